@@ -1,0 +1,1 @@
+"""The one LangGraph that every thread runs: recall, respond, use tools, summarise."""

@@ -1,0 +1,1 @@
+"""What Rapport knows about people, who may hear it, and how it is forgotten."""
