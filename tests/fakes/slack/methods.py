@@ -1,0 +1,233 @@
+"""The Web API's methods. Each is named as Slack names it, with `_` for `.`."""
+
+import json
+import re
+from collections import defaultdict
+
+from tests.fakes.slack.surfaces import PING, Shown, check_blocks, text_objects
+from tests.fakes.slack.workspace import File, SlackError
+
+MARKDOWN_LIMIT = 12_000
+
+
+def is_true(value):
+    return value in (True, "1", "true")
+
+
+class Methods:
+    def __init__(self, workspace, url):
+        self.workspace, self.url = workspace, url
+        self.page_size = 200
+        self.streams_allowed = True
+        self.pings, self.unfurls = [], []
+        self.statuses, self.homes = {}, {}
+        self.whispers = defaultdict(list)
+
+    def auth_test(self, args):
+        team, bot = self.workspace.team, self.workspace.bot
+        ids = {"team_id": team, "user_id": bot, "bot_id": "B0RAPPORT"}
+        return ids | {"team": "Acme", "user": "rapport", "url": f"{self.url}/"}
+
+    def bots_info(self, args):
+        return {"bot": {"id": args["bot"], "app_id": "A0RAPPORT"}}
+
+    def apps_connections_open(self, args):
+        return {"url": f"{self.url.replace('http', 'ws')}/socket"}
+
+    def users_info(self, args):
+        return {"user": self._get(self.workspace.users, args["user"], "user_not_found")}
+
+    def users_list(self, args):
+        users = self.workspace.users.values()
+        return self._page(
+            "members", [u for u in users if u["team_id"] == self.workspace.team], args
+        )
+
+    def conversations_info(self, args):
+        return {"channel": self._channel(args).json()}
+
+    def conversations_members(self, args):
+        return self._page("members", sorted(self.workspace.members(self._channel(args))), args)
+
+    def conversations_open(self, args):
+        self._get(self.workspace.users, args["users"], "user_not_found")
+        return {"channel": {"id": self.workspace.dm(args["users"]).id}}
+
+    def conversations_history(self, args):
+        messages = [m for m in self._channel(args).messages.values() if not m.thread]
+        return self._page("messages", self._between(messages, args)[::-1], args)
+
+    def conversations_replies(self, args):
+        channel = self._channel(args)
+        root = self._get(channel.messages, args["ts"], "thread_not_found")
+        replies = self.workspace.replies(channel, root.key)
+        page = self._page("messages", self._between(replies, args), args)
+        # The root leads each page, whatever range was asked for.
+        first = root.json(is_true(args.get("include_all_metadata")))
+        page["messages"].insert(0, first | ({"reply_count": len(replies)} if replies else {}))
+        return page
+
+    def chat_postMessage(self, args):
+        channel, text = self._channel(args), self._text(args)
+        # Slack posts a reply to a message that is gone at the channel's top level.
+        thread = args.get("thread_ts") if args.get("thread_ts") in channel.messages else None
+        if args.get("unfurl_links") is not False or args.get("unfurl_media") is not False:
+            self.unfurls += re.findall(r"https?://\S+", text)
+        message = self._post(channel, text, thread=thread, metadata=args.get("metadata"))
+        return {"channel": channel.id, "ts": message.key, "message": message.json()}
+
+    def chat_update(self, args):
+        message = self._own(args, "cant_update_message")
+        if message.streaming:
+            raise SlackError("streaming_state_conflict")
+        if len(args.get("text") or "") > 4000:
+            raise SlackError("msg_too_long")
+        self._write(message, self._text(args))
+        message.metadata = args.get("metadata", message.metadata)
+        return {"ts": message.key}
+
+    def chat_delete(self, args):
+        del self._channel(args).messages[self._own(args, "cant_delete_message").key]
+        return {}
+
+    def chat_startStream(self, args):
+        channel = self._channel(args)
+        if not self.streams_allowed:
+            raise SlackError("channel_type_not_supported")
+        self._get(channel.messages, args.get("thread_ts"), "invalid_thread_ts")
+        recipient = self.workspace.users.get(args.get("recipient_user_id"))
+        if channel.type != "im" and not recipient:
+            raise SlackError("missing_recipient_user_id")
+        if channel.type != "im" and args.get("recipient_team_id") != recipient["team_id"]:
+            raise SlackError("missing_recipient_team_id")
+        message = self._post(channel, self._text(args), thread=args["thread_ts"], streaming=True)
+        message.recipient = args.get("recipient_user_id")
+        return {"channel": channel.id, "ts": message.key}
+
+    def chat_appendStream(self, args):
+        message = self._stream(args)
+        self._write(message, message.text + self._text(args))
+        return {"ts": message.key}
+
+    def chat_stopStream(self, args):
+        message = self._stream(args)
+        if "markdown_text" in args:
+            self._write(message, message.text + self._text(args))
+        message.streaming, message.metadata = False, args.get("metadata")
+        return {"ts": message.key}
+
+    def chat_postEphemeral(self, args):
+        channel, thread = self._channel(args), args.get("thread_ts")
+        if args["user"] not in self.workspace.members(channel):
+            raise SlackError("user_not_in_channel")
+        blocks = self.blocks_of(args)
+        # Slack accepts one for a thread that has no replies yet, and shows it nowhere.
+        if not thread or self.workspace.replies(channel, thread):
+            self.whispers[args["user"]].append(Shown(args["user"], channel.id, thread, blocks))
+        return {"message_ts": self.workspace.new_ts()}
+
+    def views_publish(self, args):
+        blocks = self.blocks_of(args["view"], most=100)
+        self.homes[args["user_id"]] = Shown(args["user_id"], None, blocks=blocks)
+        return {}
+
+    def assistant_threads_setStatus(self, args):
+        channel = self._channel({"channel": args["channel_id"]})
+        self._get(channel.messages, args["thread_ts"], "invalid_thread_ts")
+        self.statuses[channel.id, args["thread_ts"]] = args["status"]
+        return {}
+
+    def reactions_add(self, args):
+        message = self._get(self._channel(args).messages, args["timestamp"], "message_not_found")
+        if not re.fullmatch(r"[a-z0-9_+-]+", args["name"]):
+            raise SlackError("invalid_name")
+        if args["name"] in message.reactions:
+            raise SlackError("already_reacted")
+        message.reactions.add(args["name"])
+        return {}
+
+    def reactions_remove(self, args):
+        message = self._get(self._channel(args).messages, args["timestamp"], "message_not_found")
+        if args["name"] not in message.reactions:
+            raise SlackError("no_reaction")
+        message.reactions.remove(args["name"])
+        return {}
+
+    def files_info(self, args):
+        return {"file": self._get(self.workspace.files, args["file"], "file_not_found").json()}
+
+    def files_getUploadURLExternal(self, args):
+        file = self.add_file(args["filename"], "application/octet-stream", b"")
+        return {"file_id": file.id, "upload_url": file.url}
+
+    def files_completeUploadExternal(self, args):
+        files = [self.workspace.files[file["id"]] for file in json.loads(args["files"])]
+        self._post(self._channel({"channel": args["channel_id"]}), "", files=files)
+        return {"files": [file.json() for file in files]}
+
+    def add_file(self, name, media_type, content):
+        id = self.workspace.new_id("F")
+        self.workspace.files[id] = File(id, name, media_type, content, f"{self.url}/files/{id}")
+        return self.workspace.files[id]
+
+    def blocks_of(self, args, most=50):
+        """Check a message's or view's blocks, and note whom it would notify."""
+        fallback = args.get("text", "")
+        blocks = args.get("blocks") or [
+            {"type": "section", "text": {"type": "mrkdwn", "text": fallback}}
+        ]
+        check_blocks(blocks, most)
+        for text in (fallback, *(text["text"] for text in text_objects(blocks))):
+            self.pings += PING.findall(text)
+        return blocks
+
+    def _post(self, channel, text, **fields):
+        message = self.workspace.add_message(channel, self.workspace.bot, "", **fields)
+        self._write(message, text)
+        self.statuses.pop((channel.id, message.thread), None)
+        return message
+
+    def _write(self, message, text):
+        message.text = text
+        self.pings += PING.findall(text)
+
+    def _text(self, args):
+        markdown = args.get("markdown_text")
+        if markdown and (args.get("text") or args.get("blocks")):
+            raise SlackError("markdown_text_conflict")
+        if markdown and len(markdown) > MARKDOWN_LIMIT:
+            raise SlackError("msg_too_long")
+        if not (markdown or args.get("text")):
+            raise SlackError("no_text")
+        return markdown or args["text"][:40_000]
+
+    def _channel(self, args):
+        return self._get(self.workspace.channels, args["channel"], "channel_not_found")
+
+    def _own(self, args, error):
+        message = self._get(self._channel(args).messages, args["ts"], "message_not_found")
+        if message.user != self.workspace.bot:
+            raise SlackError(error)
+        return message
+
+    def _stream(self, args):
+        message = self._own(args, "message_not_owned_by_bot")
+        if not message.streaming:
+            raise SlackError("message_not_in_streaming_state")
+        return message
+
+    def _get(self, table, key, error):
+        if key not in table:
+            raise SlackError(error)
+        return table[key]
+
+    def _between(self, messages, args):
+        oldest, latest = args.get("oldest", "0"), args.get("latest", "9")
+        metadata = is_true(args.get("include_all_metadata"))
+        return [message.json(metadata) for message in messages if oldest < message.key < latest]
+
+    def _page(self, name, items, args):
+        start = int(args.get("cursor") or 0)
+        end = start + min(int(args.get("limit", 100)), self.page_size)
+        cursor = str(end) if end < len(items) else ""
+        return {name: items[start:end], "response_metadata": {"next_cursor": cursor}}

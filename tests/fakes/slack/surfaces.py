@@ -1,0 +1,66 @@
+"""Block Kit as Slack checks and draws it, and what in a text would notify people."""
+
+import re
+from dataclasses import dataclass, field
+
+from tests.fakes.slack.workspace import SlackError
+
+PING = re.compile(r"<(?:!(?:here|channel|everyone|subteam\^\w+)|@[UW]\w+)(?:\|[^>]*)?>")
+
+
+def unescape(text):
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def require(condition):
+    if not condition:
+        raise SlackError("invalid_blocks")
+
+
+def text_objects(blocks):
+    for block in blocks:
+        if block["type"] == "section":
+            yield block["text"]
+        elif block["type"] == "context":
+            yield from block["elements"]
+
+
+def check_blocks(blocks, most):
+    require(0 < len(blocks) <= most)
+    for block in blocks:
+        require(block["type"] in ("section", "context", "actions", "divider"))
+        if block["type"] == "context":
+            require(0 < len(block["elements"]) <= 10)
+        if block["type"] == "actions":
+            buttons = block["elements"]
+            require(0 < len(buttons) <= 25)
+            require(len({button["action_id"] for button in buttons}) == len(buttons))
+            for button in buttons:
+                require(button["text"]["type"] == "plain_text")
+                require(0 < len(button["text"]["text"]) <= 75)
+                require(len(button["action_id"]) <= 255 and 0 < len(button["value"]) <= 2000)
+    for text in text_objects(blocks):
+        require(0 < len(text["text"]) <= 3000)
+
+
+@dataclass(eq=False)
+class Shown:
+    """What one person alone sees: ephemeral messages, or their Home tab (no channel)."""
+
+    user: str
+    channel: str | None
+    thread: str | None = None
+    blocks: list = field(default_factory=list)
+
+    @property
+    def text(self):
+        return "\n".join(unescape(text["text"]) for text in text_objects(self.blocks))
+
+    @property
+    def elements(self):
+        rows = (block for block in self.blocks if block["type"] == "actions")
+        return [button for row in rows for button in row["elements"]]
+
+    @property
+    def buttons(self):
+        return [unescape(button["text"]["text"]) for button in self.elements]
