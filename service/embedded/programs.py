@@ -3,6 +3,7 @@
 import shutil
 import stat
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from memory.errors import RapportError
@@ -17,24 +18,36 @@ def announce(news: str) -> None:
     print(news, file=sys.stderr, flush=True)
 
 
+async def once(marker: Path, title: str, prepare: Callable[[], Awaitable[None]]) -> None:
+    """Run `prepare` unless some command has run it to its end, which `marker` records."""
+    if marker.exists():
+        return
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    with open_lock(marker.with_suffix(".lock")) as lock:
+        if not try_lock(lock):
+            announce(f"Waiting for another command that is preparing {title}...")
+            await take(lock)
+        if not marker.exists():
+            await prepare()
+            marker.touch()
+
+
 async def install(prefix: Path, title: str, specs: list[str]) -> Path:
     """Install the packages in `prefix` unless they are there, and return its `bin` folder.
 
     An interrupted install starts over, with the packages that it had already downloaded.
     """
-    finished = prefix / ".installed"
+
+    async def prepare() -> None:
+        # The marker's lock lies in the same folder, and has to stay.
+        for leftover in prefix.iterdir():
+            if leftover.is_dir() and not leftover.is_symlink():
+                shutil.rmtree(leftover)
+        await _download(prefix, title, specs)
+        _let_everyone_read(prefix)
+
     with explaining_file_errors(CACHE_SETTING):
-        if not finished.exists():
-            prefix.parent.mkdir(parents=True, exist_ok=True)
-            with open_lock(prefix.with_name(prefix.name + ".lock")) as lock:
-                if not try_lock(lock):
-                    announce(f"Waiting for another command to install {title}...")
-                    await take(lock)
-                if not finished.exists():
-                    shutil.rmtree(prefix, ignore_errors=True)
-                    await _download(prefix, title, specs)
-                    _let_everyone_read(prefix)
-                    finished.touch()
+        await once(prefix / ".installed", title, prepare)
     return prefix / "bin"
 
 

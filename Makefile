@@ -1,0 +1,62 @@
+# Each target makes the environment that it needs. Progress goes to standard error, so that
+# `echo hi | make -s chat` prints only the answer.
+
+PYTHON ?= python3
+DATA ?= ../shared/data
+VENV := .venv
+BIN := $(VENV)/bin
+RUNTIME := $(VENV)/requirements.txt
+TOOLS := $(VENV)/requirements-dev.txt
+
+.PHONY: help chat serve test test-live lint bench chaos pin
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
+	@echo 'Pass options with ARGS, as in: make chat ARGS="--user ada"'
+
+chat: $(RUNTIME) ## Talk to Rapport in this terminal
+	@exec $(BIN)/rapport chat $(ARGS)
+
+serve: $(RUNTIME) ## Run everything that is configured
+	@exec $(BIN)/rapport serve $(ARGS)
+
+test: $(TOOLS) ## Run the tests
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-live: $(TOOLS) ## Run the tests that need the try-out model
+	$(BIN)/pytest -m live $(ARGS)
+
+lint: $(TOOLS) ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(TOOLS) ## Run the benchmarks on the folder DATA
+	$(BIN)/python -m benchmarks --data "$(DATA)" $(ARGS)
+
+chaos: $(TOOLS) ## Kill workers and the database under load, and count the replies
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--no-annotate --custom-compile-command "make pin"
+
+pin: $(TOOLS) ## Pin what pyproject.toml asks for (ARGS=--upgrade for the newest versions)
+	$(PIN) $(ARGS) --output-file requirements.txt
+	$(PIN) $(ARGS) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+
+# The environment keeps a copy of each list that it has installed. One make installs at a time,
+# under a lock on descriptor 9, and an install that was interrupted starts over.
+$(RUNTIME) $(TOOLS): $(VENV)/%: %
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Rapport needs Python 3.11 or newer: name one, as in make PYTHON=python3.12" >&2; exit 1; }
+	@set -e; exec >&2 </dev/null 9<Makefile; \
+	$(PYTHON) -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'; \
+	if ! cmp -s $< $@; then \
+		echo "Installing $< in $(VENV), which takes a minute or two..."; \
+		if [ -e $(VENV)/unfinished ]; then rm -rf $(BIN) $(VENV)/lib $(RUNTIME) $(TOOLS); fi; \
+		mkdir -p $(VENV); touch $(VENV)/unfinished; \
+		[ -x $(BIN)/python ] && [ -x $(BIN)/pip ] || $(PYTHON) -m venv $(VENV); \
+		$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $< -e .; \
+	fi; \
+	cp $< $@; rm -f $(VENV)/unfinished

@@ -1,0 +1,3 @@
+release: python -m service migrate
+web: python -m service serve
+worker: python -m service serve worker
