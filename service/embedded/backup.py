@@ -3,6 +3,8 @@
 A backup holds text as the database does, sealed. The key that opens it is not in the file.
 """
 
+# ruff: noqa: ASYNC240 - brief file operations, while nothing else runs
+
 import asyncio
 import os
 import tempfile
@@ -23,26 +25,26 @@ HEADER_BYTES = 4096
 
 async def backup(database_url: str, file: Path) -> None:
     """Write a consistent copy of the database to a new file, even while Rapport is running."""
-    if os.path.lexists(file):  # noqa: ASYNC240
+    if os.path.lexists(file):
         raise RapportError(f"{file} already exists: give the backup another name.")
     try:
         with tempfile.NamedTemporaryFile(dir=file.parent, suffix=".partial", delete=False) as draft:
             try:
-                await _run("pg_dump", "--format=custom", url=database_url, output=draft)
+                await _run("pg_dump", "--format=custom", f"--file={draft.name}", url=database_url)
                 os.fsync(draft.fileno())
-                Path(draft.name).rename(file)  # noqa: ASYNC240
+                Path(draft.name).rename(file)
             finally:
-                Path(draft.name).unlink(missing_ok=True)  # noqa: ASYNC240
+                Path(draft.name).unlink(missing_ok=True)
     except OSError as error:
         raise RapportError(f"Cannot write {file} ({error.strerror}): name another.") from error
 
 
 async def restore(database_url: str, file: Path) -> None:
     """Load a backup into a database that has no tables: all of it, or else nothing."""
-    with tempfile.TemporaryFile() as script:
+    with tempfile.NamedTemporaryFile() as script:
         try:
             with file.open("rb") as archive:
-                await _run("pg_restore", "--file=-", *PORTABLE, feed=archive, output=script)
+                await _run("pg_restore", f"--file={script.name}", *PORTABLE, feed=archive)
         except OSError as error:
             raise RapportError(f"Cannot read {file} ({error.strerror}): check its name.") from error
         except _ProgramError as error:
@@ -56,14 +58,13 @@ async def restore(database_url: str, file: Path) -> None:
             )
         header = os.pread(script.fileno(), HEADER_BYTES, 0)
         os.pwrite(script.fileno(), header.replace(TOO_NEW, b" " * len(TOO_NEW), 1), 0)
-        strictly = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-"]
-        await _run("psql", *strictly, url=database_url, feed=script)
+        strictly = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
+        await _run("psql", *strictly, "--file=-", url=database_url, feed=script)
 
 
 async def _has_tables(database_url: str) -> bool:
-    with tempfile.TemporaryFile() as schema:
-        await _run("pg_dump", "--schema-only", url=database_url, output=schema)
-        schema.seek(0)
+    with tempfile.NamedTemporaryFile() as schema:
+        await _run("pg_dump", "--schema-only", f"--file={schema.name}", url=database_url)
         return any(line.startswith(b"CREATE TABLE") for line in schema)
 
 
@@ -79,11 +80,7 @@ class _ProgramError(RapportError):
 
 
 async def _run(
-    program: str,
-    *arguments: str,
-    url: str | None = None,
-    feed: IO[bytes] | None = None,
-    output: IO[bytes] | None = None,
+    program: str, *arguments: str, url: str | None = None, feed: IO[bytes] | None = None
 ) -> None:
     environment = {"PGCONNECT_TIMEOUT": "10", **os.environ, "LC_ALL": "C"}
     if url is not None:
@@ -91,13 +88,11 @@ async def _run(
         arguments = (*arguments, "--no-password", f"--dbname={address}")
         if password:
             environment["PGPASSWORD"] = password
-    if feed is not None:
-        os.lseek(feed.fileno(), 0, os.SEEK_SET)
     process = await asyncio.create_subprocess_exec(
         await postgres_programs() / program,
         *arguments,
         stdin=feed or asyncio.subprocess.DEVNULL,
-        stdout=output or asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.PIPE,
         env=environment,
     )

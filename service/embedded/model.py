@@ -91,12 +91,12 @@ class Ollama(SharedServer):
 async def _prepare(ollama: Ollama) -> None:
     weights = ollama.folder / "weights"
     weights.mkdir(exist_ok=True)
+    shutil.rmtree(ollama.folder / "models", ignore_errors=True)  # an interrupted import
     _require_room(ollama.folder)
     announce("Downloading the try-out model, SmolLM2 1.7B (3.4 GB, first use only)...")
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     for name, digest in SHA256.items():
         await download(f"{hub}/{SOURCE}/{name}", weights / name, digest)
-    # Ollama drops the files that only the import needed when it next starts.
     async with ollama:
         announce("Compressing the model to 1 GB, which takes a few minutes...")
         try:
@@ -108,7 +108,16 @@ async def _prepare(ollama: Ollama) -> None:
             "Ollama could not import the try-out model: check the free memory and disk space, "
             f"and run the command again. Its log is {ollama.log}."
         )
+    _drop_unused_layers(ollama.folder / "models")
     shutil.rmtree(weights)
+
+
+def _drop_unused_layers(models: Path) -> None:
+    """Free the 7 GB that only the import needed, which Ollama would keep for now."""
+    manifests = "".join(path.read_text() for path in models.glob(f"manifests/*/*/{NAME}/*"))
+    for layer in models.glob("blobs/sha256-*"):
+        if manifests and layer.name.removeprefix("sha256-") not in manifests:
+            layer.unlink()
 
 
 def _require_room(folder: Path) -> None:

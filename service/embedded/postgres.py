@@ -13,6 +13,7 @@ from typing import IO, Any
 import platformdirs
 from psycopg import pq
 
+from memory.errors import RapportError
 from service.embedded.home import (
     cache_folder,
     database_folder,
@@ -43,7 +44,8 @@ LONE_GROUP = 65533
 async def embedded_postgres(home: Path) -> AsyncIterator[str]:
     """Yield the URL of the home's database, which runs until its last user has ended."""
     async with EmbeddedPostgres(home) as server:
-        yield server.url
+        # SCRAM proves the server too, so no other program on the port can pose as it.
+        yield f"{server.url}?sslmode=disable&require_auth=scram-sha-256"
 
 
 async def postgres_programs() -> Path:
@@ -79,6 +81,10 @@ class EmbeddedPostgres(SharedServer):
         programs = await postgres_programs()
         if not self._data.exists():
             await self._create(programs, server_lock)
+        if not (self._data / "password").exists():
+            raise RapportError(
+                f"{self._data} is not a whole Rapport database: set RAPPORT_HOME to another folder."
+            )
         # The lock shows that no server runs, whichever process has the old one's id by now.
         (self._data / "postmaster.pid").unlink(missing_ok=True)
         settings = {**self._settings, "port": self.port}
@@ -86,7 +92,7 @@ class EmbeddedPostgres(SharedServer):
         return {"args": [programs / "postgres", *options], **_working_in(self._data)}
 
     async def is_ready(self) -> bool:
-        address = f"host={LOOPBACK} port={self.port} user=rapport connect_timeout=2"
+        address = f"host={LOOPBACK} port={self.port} user=rapport sslmode=disable connect_timeout=2"
         return pq.PGconn.ping(address.encode()) == pq.Ping.OK
 
     async def _create(self, programs: Path, server_lock: IO[str]) -> None:

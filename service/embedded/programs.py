@@ -1,5 +1,7 @@
 """Install programs from conda-forge, once."""
 
+# ruff: noqa: ASYNC240 - brief file operations, while nothing else runs
+
 import shutil
 import stat
 import sys

@@ -66,7 +66,7 @@ class SharedServer(ABC):
     async def join(self) -> None:
         """Become a user of the server, starting it if need be, and return once it answers."""
         with explaining_file_errors(self.folder_setting):
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._claim_folder()
             async with holding(self.folder / "gate.lock"):
                 self._membership = open_lock(self.folder / "users.lock")
                 try:
@@ -100,6 +100,16 @@ class SharedServer(ABC):
         grave = [line for line in lines if "FATAL" in line or "error" in line.lower()]
         cause = (grave or lines or ["it gave no reason"])[-1]
         return RapportError(f"{self.title} did not start ({cause}): see {self.log}.")
+
+    def _claim_folder(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Root could use it, but would leave files behind that lock its owner out.
+        if self.folder.stat().st_uid != os.geteuid():
+            raise RapportError(
+                f"{self.folder} belongs to another user: run as that user, "
+                f"or set {self.folder_setting} to another folder."
+            )
+        self.folder.chmod(0o700)
 
     async def _start(self) -> None:
         await self._stop_orphan()
