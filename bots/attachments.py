@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import math
 import resource
 import sys
 from collections.abc import Sequence
@@ -137,9 +138,11 @@ def _document(name: str, text: str, gaps: list[str]) -> list[Document | Unread]:
 
 
 def _text(data: bytes) -> str:
-    decoded = charset_normalizer.from_bytes(data).best()
+    # Unicode only, however odd it looks: a guessed code page garbles text without anyone knowing.
+    unicode = ["utf_8", "utf_16", "utf_32"]
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=unicode, threshold=math.inf).best()
     if decoded is None:
-        raise _Unreadable(_UNSUPPORTED)
+        raise _Unreadable(f"{_UNSUPPORTED}, or it is text that needs saving as UTF-8")
     return str(decoded)
 
 

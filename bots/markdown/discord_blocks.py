@@ -82,9 +82,10 @@ def _write_fixed_width(pen: Pen, block: Block, glue: str, seam: Seam) -> None:
         pen.words(discord_literal(info) if info != language else BREAK)
         glue, seam = "\n", Seam.LINE
     for text in [_as_code(block.token.content)] if block.is_code else _tables(block):
-        pen.line(glue, seam, "")
-        _write_fence(pen, language, text)
-        glue, seam = "\n", Seam.BLOCK
+        for fenced in _fenced(language, text):
+            pen.line(glue, seam, "")
+            pen.atom(fenced)
+            glue, seam = "\n", Seam.BLOCK
 
 
 def _tables(block: Block) -> list[str]:
@@ -100,7 +101,9 @@ def _as_code(text: str) -> str:
     return _FENCE_IN_CODE.sub(f"``{BREAK}", defuse(text.removesuffix("\n")))
 
 
-def _write_fence(pen: Pen, language: str, code: str) -> None:
+def _fenced(language: str, code: str) -> list[str]:
+    """Fence code in as few blocks as fit a message each, so that it can be copied whole."""
+    pen = Pen()
     opening = f"{FENCE}{language}\n"
     first, *others = code.split("\n")
     pen.atom(opening + first[:1])  # so that no message ends with an empty block
@@ -111,4 +114,4 @@ def _write_fence(pen: Pen, language: str, code: str) -> None:
         pen.line("\n", Seam.LINE, opening)
         pen.verbatim(line)
     pen.pieces[-1].text += pen.ending
-    pen.ending = ""
+    return cut(pen.pieces, LIMIT)

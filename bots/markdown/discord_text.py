@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 
 from markdown_it.token import Token
 
-from bots.markdown.parser import URL, normalise, parse_inline
+from bots.markdown.parser import URL, clean, parse_inline
 from bots.markdown.parts import BREAK, Mark, Pen, Seam, length
 
 MAX_URL = 1_200  # a longer address leaves no room in a message, and is drawn as text
@@ -20,7 +20,7 @@ _PREVIEWED = re.compile(r"(?i:https?:(?=//)|discord(?=\.gg/|(?:app)?\.com/invite
 
 def discord_literal(text: str) -> str:
     """Draw someone's words as they were typed: no formatting, no ping and no preview."""
-    drawn = (_address(run) if is_url else _escape(run) for run, is_url in _runs(normalise(text)))
+    drawn = (_address(run) if is_url else _escape(run) for run, is_url in _runs(clean(text)))
     return _escape_markers("".join(drawn))
 
 
@@ -36,7 +36,6 @@ def plain(source: str) -> str:
 
 def write_inline(pen: Pen, source: str, indent: str) -> None:
     """Write running text, starting each further line with `indent`."""
-    open_tags: list[str] = []
     line_start = True
     for token in _merged(_spell_out(source, keep_links=True)):
         if token.type == "text":
@@ -47,41 +46,45 @@ def write_inline(pen: Pen, source: str, indent: str) -> None:
         elif token.type == "code_inline":
             _write_code(pen, token.content)
         elif token.nesting > 0:
-            open_tags.append(token.tag)
             stars = _EMPHASIS.get(token.tag)
             pen.open(Mark(stars, stars) if stars else Mark("[", f"]({_address(_href(token))})"))
         else:
-            open_tags.pop()
             pen.close()
         line_start = token.type == "text" and token.content.endswith("\n")
 
 
 def _spell_out(source: str, *, keep_links: bool = False) -> Iterator[Token]:
-    """Yield tokens in which images, and the links that Discord cannot mask, are plain words."""
+    """Yield tokens in which images are links, and links that cannot be masked are plain words."""
     tokens = parse_inline(source)
-    endings: list[Token] = []
+    endings: list[list[Token]] = []
     for index, token in enumerate(tokens):
-        if token.type == "image":
-            label = plain(token.content)
-            if keep_links and _can_mask(label, token):
-                link = Token("link_open", "a", 1, attrs={"href": _href(token)})
-                yield from (link, _text(label), Token("link_close", "a", -1))
+        if token.type == "link_close":
+            yield from endings.pop()
+        elif token.type in ("link_open", "image"):
+            inside = [_text(plain(token.content))] if token.type == "image" else []
+            label, is_simple = _label(inside or _link_content(tokens, index))
+            if keep_links and is_simple and not endings and _can_mask(label, token):
+                yield Token("link_open", "a", 1, attrs={"href": _href(token)})
+                ending = [Token("link_close", "a", -1), _title(token)]
             else:
-                yield from (_text(label), _target(label, token))
-        elif token.type == "link_open":
-            following = map(tokens.__getitem__, range(index + 1, len(tokens)))
-            inside = list(takewhile(lambda each: each.type != "link_close", following))
-            label = "".join(each.content for each in inside)
-            nests = any(each.type in ("image", "link_open") for each in inside)
-            if keep_links and not nests and _can_mask(label, token):
-                yield token
-                endings.append(Token("link_close", "a", -1))
+                ending = [_target(label, token), _title(token)]
+            if inside:
+                yield from inside + ending
             else:
-                endings.append(_target(label, token))
-        elif token.type == "link_close":
-            yield endings.pop()
+                endings.append(ending)
         else:
             yield token
+
+
+def _link_content(tokens: Sequence[Token], start: int) -> list[Token]:
+    following = (tokens[index] for index in range(start + 1, len(tokens)))
+    return list(takewhile(lambda token: token.type != "link_close", following))
+
+
+def _label(content: Sequence[Token]) -> tuple[str, bool]:
+    """Return a link's words, and whether it is free of other links."""
+    is_simple = not any(token.type in ("image", "link_open") for token in content)
+    return "".join(token.content for token in content), is_simple
 
 
 def _merged(tokens: Iterator[Token]) -> Iterator[Token]:
@@ -95,7 +98,10 @@ def _merged(tokens: Iterator[Token]) -> Iterator[Token]:
                 continue
         kept.append(_text("\n") if token.type in ("softbreak", "hardbreak") else token)
     for is_text, run in groupby(kept, lambda token: token.type == "text"):
-        yield from [_text("".join(token.content for token in run))] if is_text else run
+        if is_text:
+            yield _text("".join(token.content for token in run))
+        else:
+            yield from run
 
 
 def _can_mask(label: str, link: Token) -> bool:
@@ -109,6 +115,10 @@ def _target(label: str, link: Token) -> Token:
     if link.markup == "autolink" or target in ("", label):
         return _text("")
     return _text(f" ({target})" if label else target)
+
+
+def _title(link: Token) -> Token:
+    return _text(f" ({link.attrs['title']})" if "title" in link.attrs else "")
 
 
 def _href(link: Token) -> str:

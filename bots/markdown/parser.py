@@ -16,6 +16,7 @@ _URL_CHARACTER = r"[^\s<>()\[\]`*\"\\\u200b\u3000-\u303f\uff00-\uff65]"
 _URL_REST = rf"://(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\))+(?<![.,:;!?'_~])"
 URL = re.compile(rf"(?i:https?){_URL_REST}")
 _AFTER_SCHEME = re.compile(rf"(?i:(?<=http)|(?<=https)){_URL_REST}")
+BAR = re.compile(r"(?<!\\)\|")  # ends a table's cell, even inside backticks
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
 InlineRule = Callable[[StateInline, bool], bool]
@@ -54,9 +55,24 @@ class Block:
         return self.token.type in ("fence", "code_block")
 
 
-def normalise(markdown: str) -> str:
+def clean(text: str) -> str:
     """Unify line ends, and replace the characters that no platform accepts."""
-    return _UNSENDABLE.sub("\ufffd", markdown.replace("\r\n", "\n").replace("\r", "\n"))
+    return _UNSENDABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def normalise(markdown: str) -> str:
+    """Clean Markdown, and fold a row's surplus cells, which parsers drop, into its last one."""
+    source = clean(markdown)
+    lines = source.split("\n")
+    for block in parse_blocks(source) if "|" in source else ():
+        for number in block.lines[2:] if block.styles else ():
+            cells = BAR.split(lines[number])
+            last = len(block.styles) - bool(cells[0].strip(" \t>"))
+            end = len(cells) - (not cells[-1].strip())
+            if end > last:
+                cells[last:end] = ["\\|".join(cells[last:end])]
+                lines[number] = "|".join(cells)
+    return "\n".join(lines)
 
 
 def parse_inline(source: str) -> list[Token]:

@@ -14,6 +14,7 @@ _GLYPH = (
     r"(?:[\u0300-\u036f\u3099\u309a\ufe0f\U0001f3fb-\U0001f3ff]|\u200d[^\\]){0,6}"
 )
 _CHUNK = re.compile(rf"(?:{_GLYPH}){{1,24}}", re.DOTALL)
+_FULL_STOPS = tuple("。！？")
 _WORD = re.compile(r"([ \t]*)([^ \t。！？]*[。！？]+[」』）”]*|[^ \t]+|$)")
 
 
@@ -57,24 +58,20 @@ class Pen:
         self._written = 0  # how many of the marks have their opener in a piece
         self._glue = ""
         self._seam = Seam.GLYPH
-        self._lead: str | None = None
-
-    @property
-    def depth(self) -> int:
-        return len(self._marks)
+        self._lead: str | None = ""  # None in the middle of a line
 
     def line(self, glue: str, seam: Seam, lead: str) -> None:
         """Start a line after `glue`, or after `lead` if it turns out to start a message."""
-        self._glue, self._seam, self._lead = self._glue + glue, seam, lead
+        self._space(glue, seam)
+        self._lead = lead
 
     def open(self, mark: Mark) -> None:
         self._marks.append(mark)
 
     def close(self) -> None:
-        if self._written < len(self._marks):
+        if self._glue or self._written < len(self._marks):
             self.atom("")
-        self.pieces[-1].text += self._glue + self._marks.pop().closer
-        self._glue, self._seam, self._lead = "", Seam.GLYPH, None
+        self.pieces[-1].text += self._marks.pop().closer
         self._written -= 1
 
     def atom(self, text: str) -> None:
@@ -98,11 +95,16 @@ class Pen:
     def words(self, text: str) -> None:
         """Write part of a line, to be cut at a space or after a sentence that ends without one."""
         for spaces, word in _WORD.findall(text):
-            self._glue += spaces
-            if spaces or (word and self.pieces and self.pieces[-1].text.endswith("。")):
-                self._seam = max(self._seam, Seam.WORD)
+            if spaces or (word and self.pieces and self.pieces[-1].text.endswith(_FULL_STOPS)):
+                self._space(spaces, Seam.WORD)
             if word:
                 self.verbatim(word)
+
+    def _space(self, glue: str, seam: Seam) -> None:
+        if glue and self._written < len(self._marks):  # the space belongs inside the mark
+            self.atom("")
+        self._glue += glue
+        self._seam = max(self._seam, seam)
 
     def _reads_as_marker(self, text: str) -> bool:
         """Tell whether text from the middle of a line would mean something else at its start."""

@@ -7,7 +7,7 @@ is added depends on the text before it: a finished answer starts with what was a
 import re
 from collections.abc import Iterator
 
-from bots.markdown.parser import Block, parse_blocks, parse_inline
+from bots.markdown.parser import BAR, Block, parse_blocks, parse_inline
 from bots.markdown.parts import BREAK
 
 # Slack may look for mentions before it looks for code, so code is not trusted to hide one.
@@ -19,11 +19,11 @@ _CODE_HAZARD = re.compile(
 )
 _PROSE_HAZARD = re.compile(
     r"""
-      (?P<harmless> \\\\ )
+      (?P<harmless> \\\\ | \]\(< (?=https?://[^|<>]*>) )
     | \\<
     | (?P<angle> < )
     | (?i: &lt; | &\#0*60; | &\#x0*3c; ) (?=[!@\#&\\])    # in case entities are decoded first
-    | (?: (?<![^\W_]) (?<!/) @ | &commat; | &\#0*64; | (?i: &\#x0*40; ) ) (?=[\w&])
+    | (?: (?<![^\W_]) (?<![/=]) @ | &commat; | &\#0*64; | (?i: &\#x0*40; ) ) (?=[\w&])
     | ! (?=\[)                                            # an image becomes a link
     | \[\] (?=\()                                         # a link with no label shows its target
     | \] [(:] \s* (?=[!@\#&%\\])                          # a target that reads as a mention
@@ -48,8 +48,7 @@ def _defuse_block(block: Block, lines: list[str], growing: bool) -> str:
         return _defuse_code("\n".join(lines))
     if block.token.type != "table_open":
         return _defuse_inline("\n".join(lines), growing)
-    # A bar ends a cell even inside backticks.
-    *cells, last = re.split(r"(\n|(?<!\\)\|)", "\n".join(lines))
+    *cells, last = re.split(rf"(\n|{BAR.pattern})", "\n".join(lines))
     return "".join(_defuse_inline(cell, False) for cell in cells) + _defuse_inline(last, growing)
 
 
@@ -69,11 +68,16 @@ def _verbatim_spans(text: str, growing: bool) -> Iterator[tuple[int, int]]:
             token.type == "link_open" and _WEB_AUTOLINK.fullmatch(text, *token.meta["span"])
         ):
             start, end = token.meta["span"]
-            yield start, end
+            if "\n" not in text[start:end] or _is_harmless_as_prose(text[start:end]):
+                yield start, end
     opener = _BACKTICKS.search(text, max(end, text.rfind("\n"))) if growing else None
-    # It may never be closed, so it must be harmless as prose too.
-    if opener and not any(risk in text[opener.start() :] for risk in ("](", "]:", "<img")):
+    if opener and _is_harmless_as_prose(text[opener.start() :]):
         yield opener.start(), len(text)
+
+
+def _is_harmless_as_prose(code: str) -> bool:
+    """Check a span that Slack may not take for code: it is unclosed, or crosses lines."""
+    return not any(risk in code.lower() for risk in ("](", "]:", "<img"))
 
 
 def _defuse_code(code: str) -> str:
