@@ -1,0 +1,80 @@
+"""Accounts: the memory namespaces."""
+
+from psycopg.rows import DictRow
+
+from memory.audience import Audience
+from memory.db import rooms
+from memory.db.database import Connection
+from memory.ids import AccountId
+from memory.records import Account
+from memory.refs import AccountRef, Platform, RoomRef
+
+_SELECT = """
+    SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
+        AS linked_id
+    FROM accounts a WHERE """
+
+
+async def find(conn: Connection, ref: AccountRef) -> Account | None:
+    row = await conn.row(
+        _SELECT + "(platform, tenant, key) = (%s, %s, %s)",
+        [ref.platform.value, ref.tenant, ref.user],
+    )
+    return _account(conn, row) if row else None
+
+
+async def get(conn: Connection, account_id: AccountId) -> Account:
+    """Read an account. Erasing empties one but keeps its row, so that blocks and quotas stand."""
+    [row] = await conn.rows(_SELECT + "id = %s", [account_id])
+    return _account(conn, row)
+
+
+async def ensure(
+    conn: Connection, ref: AccountRef, name: str = "", time_zone: str | None = None
+) -> Account:
+    """Find or create an account, and keep its name and time zone current where they are given."""
+    known = await find(conn, ref)
+    if known and name in ("", known.name) and time_zone in (None, known.time_zone):
+        return known
+    account_id = await conn.value(
+        """INSERT INTO accounts AS a (platform, tenant, key, name, time_zone)
+        VALUES (%s, %s, %s, %s, %s) ON CONFLICT (platform, tenant, key) DO UPDATE
+        SET name = coalesce(excluded.name, a.name),
+            time_zone = coalesce(excluded.time_zone, a.time_zone)
+        RETURNING id""",
+        [
+            ref.platform.value,
+            ref.tenant,
+            ref.user,
+            conn.sealer.seal(name) if name else None,
+            time_zone,
+        ],
+    )
+    return await get(conn, account_id)
+
+
+async def direct_audience(conn: Connection, account: Account) -> Audience:
+    """Act as someone's DM, as their commands do wherever they are typed."""
+    return Audience(account, await rooms.ensure(conn, RoomRef.direct(account.ref)))
+
+
+async def set_paused(conn: Connection, account_id: AccountId, paused: bool) -> None:
+    await conn.execute("UPDATE accounts SET paused = %s WHERE id = %s", [paused, account_id])
+
+
+async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:
+    """Say whether this is the first time."""
+    query = "UPDATE accounts SET greeted = true WHERE id = %s AND NOT greeted"
+    return bool(await conn.execute(query, [account_id]))
+
+
+def _account(conn: Connection, row: DictRow) -> Account:
+    return Account(
+        id=row["id"],
+        ref=AccountRef(Platform(row["platform"]), row["tenant"], row["key"]),
+        name=conn.unseal(row["name"]) or row["key"],
+        time_zone=row["time_zone"],
+        paused=row["paused"],
+        greeted=row["greeted"],
+        linked_id=row["linked_id"],
+    )

@@ -1,0 +1,84 @@
+"""The connection pool, and the fence between those who write and those who erase."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from psycopg import AsyncConnection
+from psycopg.abc import QueryNoTemplate as Query
+from psycopg.rows import DictRow
+from psycopg_pool import AsyncConnectionPool
+
+from memory.sealing import Sealer
+
+Params = Sequence[Any] | Mapping[str, Any] | None
+Pool = AsyncConnectionPool[AsyncConnection[DictRow]]
+
+# Advisory locks last one transaction, so they work through PgBouncer too.
+FENCE_LOCK = 0x7261_7070_0001
+MIGRATION_LOCK = 0x7261_7070_0002
+
+
+class Connection:
+    """A borrowed connection, with the key to what it reads."""
+
+    def __init__(self, raw: AsyncConnection[DictRow], sealer: Sealer) -> None:
+        self.raw = raw
+        self.sealer = sealer
+
+    async def execute(self, query: Query, params: Params = None) -> int:
+        """Run a statement and count the rows that it touched."""
+        return (await self.raw.execute(query, params)).rowcount
+
+    async def rows(self, query: Query, params: Params = None) -> list[DictRow]:
+        return await (await self.raw.execute(query, params, binary=True)).fetchall()
+
+    async def row(self, query: Query, params: Params = None) -> DictRow | None:
+        return next(iter(await self.rows(query, params)), None)
+
+    async def column(self, query: Query, params: Params = None) -> list[Any]:
+        return [next(iter(row.values())) for row in await self.rows(query, params)]
+
+    async def value(self, query: Query, params: Params = None) -> Any:
+        return next(iter(await self.column(query, params)), None)
+
+    def unseal(self, sealed: bytes | None) -> str:
+        return "" if sealed is None else self.sealer.unseal(sealed)
+
+
+class Database:
+    """Lends connections. Never hold one across a call to a model, a platform or the pool."""
+
+    def __init__(self, pool: Pool, sealer: Sealer) -> None:
+        self.pool = pool
+        self.sealer = sealer
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        """Lend a connection on which each statement commits by itself."""
+        async with self.pool.connection() as raw:
+            yield Connection(raw, self.sealer)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        async with self.connection() as conn, conn.raw.transaction():
+            yield conn
+
+    @asynccontextmanager
+    async def fenced(self) -> AsyncIterator[Connection]:
+        """Open a transaction that no erasure overlaps.
+
+        Write everything that derives from a message or a fact in one, after checking in it that
+        the source is still there and unchanged. An erasure then either came first and fails the
+        check, or comes later and finds what was written.
+        """
+        async with self.transaction() as conn:
+            await conn.execute("SELECT pg_advisory_xact_lock_shared(%s)", [FENCE_LOCK])
+            yield conn
+
+    @asynccontextmanager
+    async def erasing(self) -> AsyncIterator[Connection]:
+        """Open a transaction that no fenced one overlaps. Keep it short: replies wait for it."""
+        async with self.transaction() as conn:
+            await conn.execute("SELECT pg_advisory_xact_lock(%s)", [FENCE_LOCK])
+            yield conn

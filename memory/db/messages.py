@@ -1,0 +1,176 @@
+"""Messages: the record from which all else derives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from psycopg.abc import QueryNoTemplate as Query
+from psycopg.rows import DictRow
+from psycopg.sql import SQL, Composable
+
+from memory.db.database import Connection, Params
+from memory.ids import AccountId, FactId, MessageId, ThreadId
+from memory.records import Message, Thread
+from memory.refs import MessageRef
+from memory.text import clean
+
+
+@dataclass(frozen=True)
+class NewMessage:
+    thread: Thread
+    account_id: AccountId
+    text: str = field(repr=False)
+    said_at: datetime
+    ref: MessageRef | None = None
+    from_bot: bool = False
+    was_open: bool | None = False
+    thread_only: bool = False
+    parent_id: MessageId | None = None
+    recalled_messages: Sequence[MessageId] = ()
+    recalled_facts: Sequence[FactId] = ()
+    learn: bool = False
+
+
+_INSERT = """
+    INSERT INTO messages (
+        thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
+        channel, key, recalled_messages, recalled_facts, body, learn_after)
+    SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
+        %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
+        %(facts)s::bigint[], %(body)s, CASE WHEN %(learn)s THEN now() END
+    WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
+    ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
+
+
+async def add(conn: Connection, new: NewMessage) -> MessageId | None:
+    """Store a message, unless it is stored already or was erased. Call it behind the fence.
+
+    It is in no window and cannot be recalled until `enter` gives it a position.
+    """
+    message_id: MessageId | None = await conn.value(_INSERT, _values(conn, new))
+    return message_id
+
+
+async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
+    """Store messages as `add` does, each at the end of its thread."""
+    if not batch:
+        return []
+    async with conn.raw.cursor() as cursor:
+        await cursor.executemany(_INSERT, [_values(conn, new) for new in batch], returning=True)
+        rows = [await result.fetchone() async for result in cursor.results()]
+    ids = [row["id"] if row else None for row in rows]
+    await enter(conn, filter(None, ids))
+    return ids
+
+
+async def enter(conn: Connection, ids: Iterable[MessageId]) -> None:
+    """Give messages the next positions in their threads, in the order they were stored."""
+    await conn.execute(
+        """WITH waiting AS (
+            SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
+                AS from_end
+            FROM messages WHERE id = ANY(%s) AND position IS NULL),
+        grown AS (
+            UPDATE threads t SET last_position = last_position + added
+            FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
+            WHERE t.id = counts.thread_id RETURNING t.id, last_position)
+        UPDATE messages m SET position = last_position - from_end
+        FROM waiting JOIN grown ON grown.id = waiting.thread_id WHERE m.id = waiting.id""",
+        [list(ids)],
+    )
+
+
+async def waiting(conn: Connection, thread_id: ThreadId, up_to: MessageId) -> list[MessageId]:
+    """List a thread's messages that no turn has reached yet."""
+    query = "SELECT id FROM messages WHERE thread_id = %s AND position IS NULL AND id <= %s"
+    return await conn.column(query, [thread_id, up_to])
+
+
+async def select(
+    conn: Connection, condition: str | Composable, params: Params = None
+) -> list[Message]:
+    """Read the messages `m` that meet a condition, which may end in ORDER BY and LIMIT."""
+    query: Query = SQL(
+        """SELECT m.*, a.name AS speaker, a.key AS speaker_key
+        FROM messages m JOIN accounts a ON a.id = m.account_id WHERE {}"""
+    ).format(SQL(condition) if isinstance(condition, str) else condition)
+    return [_message(conn, row) for row in await conn.rows(query, params)]
+
+
+async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
+    return await select(conn, "m.id = ANY(%s) ORDER BY m.id", [list(ids)])
+
+
+async def get(conn: Connection, message_id: MessageId) -> Message | None:
+    return next(iter(await get_many(conn, [message_id])), None)
+
+
+async def find(conn: Connection, ref: MessageRef) -> Message | None:
+    found = await select(conn, "m.channel = %s AND m.key = %s", [ref.channel, ref.key])
+    return next(iter(found), None)
+
+
+async def reply_to(conn: Connection, question_id: MessageId) -> Message | None:
+    found = await select(conn, "m.parent_id = %s AND m.from_bot", [question_id])
+    return next(iter(found), None)
+
+
+async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) -> list[Message]:
+    """Read the last of a thread's messages after a position, oldest first."""
+    condition = "m.thread_id = %s AND m.position > %s ORDER BY m.position DESC LIMIT %s"
+    return (await select(conn, condition, [thread_id, after, limit]))[::-1]
+
+
+async def are_unchanged(conn: Connection, read: Iterable[Message]) -> bool:
+    """Say whether messages are still as they were read. Ask behind the fence."""
+    revisions = {(message.id, message.revision) for message in read}
+    query = "SELECT id, revision FROM messages WHERE id = ANY(%s)"
+    rows = await conn.rows(query, [[message_id for message_id, _ in revisions]])
+    return revisions == {(row["id"], row["revision"]) for row in rows}
+
+
+async def bury(conn: Connection, refs: Iterable[MessageRef]) -> int:
+    """Leave tombstones, and count the new ones."""
+    buried = list(refs)
+    return await conn.execute(
+        "INSERT INTO tombstones SELECT * FROM unnest(%s::text[], %s::text[]) ON CONFLICT DO NOTHING",
+        [[ref.channel for ref in buried], [ref.key for ref in buried]],
+    )
+
+
+def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
+    return {
+        "thread": new.thread.id,
+        "room": new.thread.room_id,
+        "account": new.account_id,
+        "parent": new.parent_id,
+        "said_at": new.said_at,
+        "from_bot": new.from_bot,
+        "was_open": new.was_open,
+        "thread_only": new.thread_only,
+        "channel": new.ref and new.ref.channel,
+        "key": new.ref and new.ref.key,
+        "messages": list(new.recalled_messages) or None,
+        "facts": list(new.recalled_facts) or None,
+        "body": conn.sealer.seal(clean(new.text)),
+        "learn": new.learn,
+    }
+
+
+def _message(conn: Connection, row: DictRow) -> Message:
+    return Message(
+        id=row["id"],
+        thread_id=row["thread_id"],
+        room_id=row["room_id"],
+        account_id=row["account_id"],
+        speaker=conn.unseal(row["speaker"]) or row["speaker_key"],
+        from_bot=row["from_bot"],
+        text=conn.unseal(row["body"]),
+        said_at=row["said_at"],
+        position=row["position"],
+        revision=row["revision"],
+        was_open=row["was_open"],
+        thread_only=row["thread_only"],
+        parent_id=row["parent_id"],
+        ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
+    )

@@ -1,0 +1,97 @@
+"""Opening a database: reach it, check the key, bring its schema up to date."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import psycopg
+from psycopg import AsyncConnection
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+
+from memory.db.database import MIGRATION_LOCK, Database, Pool
+from memory.db.schema import migrate
+from memory.errors import RapportError
+from memory.sealing import Sealer
+
+CONNECTION_OPTIONS: dict[str, Any] = {
+    "autocommit": True,
+    "prepare_threshold": None,  # PgBouncer may run each transaction on another connection
+    "client_encoding": "utf8",
+    "connect_timeout": 10,
+    # A connection that a network drops in silence must fail well within a worker's lease.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+}
+
+# libpq's own words can quote the URL, so they are only matched, never shown.
+_CAUSES = {
+    "password": "it refused the user or password",
+    "pg_hba": "it does not admit this user from here",
+    "does not exist": "that database or user does not exist",
+    "resolve": "its host name is unknown",
+    "translate host": "its host name is unknown",
+    "timeout": "it did not answer in time",
+    "too many": "it has no connection to spare",
+    "SSL": "TLS could not be agreed",
+}
+
+
+async def connect(url: str) -> AsyncConnection[DictRow]:
+    """Open one connection, or say in a line why that failed."""
+    try:
+        conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        raise RapportError(
+            "DATABASE_URL is malformed. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME."
+        ) from None
+    try:
+        return await AsyncConnection[DictRow].connect(
+            url, row_factory=dict_row, **CONNECTION_OPTIONS
+        )
+    except psycopg.Error as error:
+        causes = (cause for sign, cause in _CAUSES.items() if sign in str(error))
+        raise RapportError(
+            f"Cannot connect to the database: {next(causes, 'nothing answers at that address')}. "
+            "Check DATABASE_URL, and that PostgreSQL is running."
+        ) from None
+
+
+@asynccontextmanager
+async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIterator[Database]:
+    """Open a database, migrated. With the wrong key nothing in it changes."""
+    async with await connect(url) as raw, raw.transaction():
+        await raw.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+        sealer = await stored_sealer(raw, secret)
+        await migrate(raw)
+        if sealer is None:
+            sealer = Sealer.generate()
+            await raw.execute("INSERT INTO keyring (wrapped) VALUES (%s)", [sealer.wrap(secret)])
+    async with Pool(
+        url,
+        kwargs={**CONNECTION_OPTIONS, "row_factory": dict_row},
+        min_size=1,
+        max_size=pool_size,
+        timeout=10,
+        reconnect_timeout=5,  # the pool's back-off doubles; giving up starts it afresh
+        check=Pool.check_connection,
+        open=False,
+    ) as pool:
+        yield Database(pool, sealer)
+
+
+async def stored_sealer(raw: AsyncConnection[DictRow], secret: str) -> Sealer | None:
+    """Unwrap a database's keys. A new database has none."""
+    if not (await raw.execute("SELECT WHERE to_regclass('keyring') IS NOT NULL")).rowcount:
+        return None
+    row = await (await raw.execute("SELECT wrapped FROM keyring")).fetchone()
+    if row is None:
+        raise RapportError("The database has lost its keyring table's row. Restore a backup.")
+    return Sealer.unwrap(row["wrapped"], secret)
+
+
+async def rotate_secret(db: Database, new_secret: str) -> None:
+    """Wrap the data key anew. Running processes hold it already, and go on."""
+    async with db.connection() as conn:
+        await conn.execute("UPDATE keyring SET wrapped = %s", [db.sealer.wrap(new_secret)])

@@ -1,0 +1,81 @@
+"""Threads, and the counter that fences their turns."""
+
+from collections.abc import Iterable
+
+from psycopg.rows import DictRow
+
+from memory.db.database import Connection
+from memory.ids import AccountId, ThreadId
+from memory.records import Room, Thread
+from memory.refs import RoomRef, SpaceRef, ThreadRef
+
+_SELECT = """
+    SELECT t.*, r.space, r.key AS room_key FROM threads t JOIN rooms r ON r.id = t.room_id WHERE """
+
+
+async def find(conn: Connection, ref: ThreadRef) -> Thread | None:
+    row = await conn.row(
+        _SELECT + "(r.space, r.key, t.channel, t.key) = (%s, %s, %s, %s) AND NOT t.closed",
+        [str(ref.room.space), ref.room.key, ref.channel, ref.key],
+    )
+    return _thread(row) if row else None
+
+
+async def get(conn: Connection, thread_id: ThreadId) -> Thread | None:
+    row = await conn.row(_SELECT + "t.id = %s", [thread_id])
+    return _thread(row) if row else None
+
+
+async def ensure(conn: Connection, room: Room, channel: str, key: str = "") -> Thread:
+    ref = ThreadRef(room.ref, channel, key)
+    while (thread := await find(conn, ref)) is None:
+        await conn.execute(
+            "INSERT INTO threads (room_id, channel, key) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            [room.id, channel, key],
+        )
+    return thread
+
+
+async def close(conn: Connection, thread_id: ThreadId) -> None:
+    """End a thread, so that the next message in its place starts a new one."""
+    await conn.execute("UPDATE threads SET closed = true WHERE id = %s", [thread_id])
+
+
+async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
+    query = "SELECT DISTINCT account_id FROM messages WHERE thread_id = %s AND NOT from_bot"
+    return set(await conn.column(query, [thread_id]))
+
+
+async def is_unerased(conn: Connection, thread: Thread) -> bool:
+    """Say whether nothing was erased from a thread since it was read. Ask behind the fence."""
+    query = "SELECT erasures FROM threads WHERE id = %s"
+    return bool(await conn.value(query, [thread.id]) == thread.erasures)
+
+
+async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:
+    """Drop these threads' checkpoints, and refuse the writes of their turns under way."""
+    thread_ids = list(ids)
+    await conn.execute(
+        "UPDATE threads SET erasures = erasures + 1 WHERE id = ANY(%s)", [thread_ids]
+    )
+    await drop_checkpoints(conn, thread_ids)
+
+
+async def drop_checkpoints(conn: Connection, ids: Iterable[ThreadId]) -> None:
+    await conn.execute(
+        """WITH blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = ANY(%(ids)s)),
+        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = ANY(%(ids)s))
+        DELETE FROM checkpoints WHERE thread_id = ANY(%(ids)s)""",
+        {"ids": [str(thread_id) for thread_id in ids]},
+    )
+
+
+def _thread(row: DictRow) -> Thread:
+    room = RoomRef(SpaceRef.parse(row["space"]), row["room_key"])
+    return Thread(
+        id=row["id"],
+        room_id=row["room_id"],
+        ref=ThreadRef(room, row["channel"], row["key"]),
+        last_position=row["last_position"],
+        erasures=row["erasures"],
+    )

@@ -1,0 +1,13 @@
+"""Tokens spent, by day (UTC), person and purpose."""
+
+from memory.db.database import Connection
+from memory.ids import AccountId
+
+
+async def add(conn: Connection, account_id: AccountId | None, purpose: str, tokens: int) -> None:
+    await conn.execute(
+        """INSERT INTO token_use AS u VALUES ((now() AT TIME ZONE 'UTC')::date, %s, %s, 1, %s)
+        ON CONFLICT (day, account_id, purpose)
+        DO UPDATE SET calls = u.calls + 1, tokens = u.tokens + excluded.tokens""",
+        [account_id, purpose, tokens],
+    )

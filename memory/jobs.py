@@ -1,0 +1,16 @@
+"""The queue, as the lower floors see it. A job only wakes a worker: the tables say what is owed."""
+
+from typing import Protocol
+
+from memory.db.database import Connection
+from memory.records import Thread
+
+
+class Jobs(Protocol):
+    """Each call queues inside the caller's transaction."""
+
+    async def answer(self, conn: Connection, thread: Thread) -> None:
+        """Have a thread's waiting turns answered."""
+
+    async def digest(self, conn: Connection) -> None:
+        """Have whatever waits to be indexed or learned taken up."""

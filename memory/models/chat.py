@@ -1,0 +1,170 @@
+"""The chat model, at any OpenAI-compatible endpoint. Callers decide when to try again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import add_ai_message_chunks
+
+from memory.ids import AccountId
+from memory.models.errors import ModelUnavailable, RequestRefused, error_for_status
+from memory.models.reasoning import without_reasoning
+from memory.text import clean, count_tokens
+
+if TYPE_CHECKING:
+    from langchain_openai import ChatOpenAI
+
+MAX_ANSWER_CHARACTERS = 40_000  # a model that loops is cut off here
+
+Purpose = Literal["answer", "learn", "summarize", "check"]
+Meter = Callable[[AccountId | None, Purpose, int, int], Awaitable[None]]
+Schema = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    name: str
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+    timeout: float = 60  # seconds of silence before a call is given up
+    temperature: float | None = None  # None leaves it to the endpoint: some refuse any other
+
+
+class ChatModel:
+    """Calls fail only with a `ModelError`. Tools and schemas are dropped where they are refused."""
+
+    def __init__(self, config: ModelConfig, meter: Meter) -> None:
+        self.config = config
+        self._meter = meter
+        self.refused: set[str] = set()  # the request options that this endpoint turned down
+
+    async def answer(
+        self,
+        prompt: Sequence[BaseMessage],
+        account_id: AccountId | None,
+        show: Callable[[str], None],
+        tools: Sequence[Schema] = (),
+        *,
+        must_answer: bool = False,
+    ) -> AIMessage:
+        """Stream an answer or tool calls, handing `show` the readable text so far."""
+        options: dict[str, Any] = {"stream_options": {"include_usage": True}}
+        if tools:
+            options["tools"] = list(tools)
+
+        async def stream(accepted: dict[str, Any]) -> AIMessage:
+            if must_answer and "tools" in accepted:
+                accepted = accepted | {"tool_choice": "none"}
+            chunks: list[AIMessageChunk] = []
+            text = ""
+            async with asyncio.timeout(self.config.timeout) as silence:
+                async for chunk in self._client.astream(prompt, **accepted):
+                    silence.reschedule(asyncio.get_running_loop().time() + self.config.timeout)
+                    chunks.append(chunk)
+                    if chunk.text:
+                        text += chunk.text
+                        show(clean(without_reasoning(text, finished=False)))
+                    if len(text) > MAX_ANSWER_CHARACTERS:
+                        return add_ai_message_chunks(*chunks)
+            whole = add_ai_message_chunks(*chunks)
+            if not (whole.response_metadata.get("finish_reason") or whole.usage_metadata):
+                raise ModelUnavailable("The model's stream ended early. Check its endpoint.")
+            return whole
+
+        return await self._call(stream, options, prompt, "answer", account_id)
+
+    async def complete(
+        self,
+        prompt: Sequence[BaseMessage],
+        purpose: Purpose,
+        account_id: AccountId | None,
+        schema: Schema | None = None,
+    ) -> str:
+        """Get a whole text. With a JSON schema, ask for such JSON; the caller still checks it."""
+        options: dict[str, Any] = {}
+        if schema:
+            # In the body, since as an argument the SDK would parse the answer and reject fences.
+            shape = {"name": schema.get("title", "answer"), "schema": schema, "strict": True}
+            options["extra_body"] = {
+                "response_format": {"type": "json_schema", "json_schema": shape}
+            }
+
+        async def invoke(accepted: dict[str, Any]) -> AIMessage:
+            async with asyncio.timeout(2 * self.config.timeout):
+                return await self._client.ainvoke(prompt, **accepted)
+
+        return (await self._call(invoke, options, prompt, purpose, account_id)).text
+
+    async def _call(
+        self,
+        send: Callable[[dict[str, Any]], Awaitable[AIMessage]],
+        options: dict[str, Any],
+        prompt: Sequence[BaseMessage],
+        purpose: Purpose,
+        account_id: AccountId | None,
+    ) -> AIMessage:
+        wanted = [name for name in options if name not in self.refused]
+        while True:
+            try:
+                reply = await _translating_errors(send({name: options[name] for name in wanted}))
+                break
+            except RequestRefused:
+                if not wanted:
+                    raise
+                wanted.pop()
+        self.refused |= options.keys() - set(wanted)
+        if used := reply.usage_metadata:
+            read, written = used["input_tokens"], used["output_tokens"]
+        else:
+            read, written = (
+                sum(count_tokens(part.text) for part in prompt),
+                count_tokens(reply.text),
+            )
+        await self._meter(account_id, purpose, read, written)
+        return AIMessage(
+            clean(without_reasoning(reply.text)),
+            tool_calls=reply.tool_calls,
+            invalid_tool_calls=reply.invalid_tool_calls,
+        )
+
+    @cached_property
+    def _client(self) -> "ChatOpenAI":
+        # Imported on first use: it takes seconds, and many commands never call a model.
+        from langchain_openai import ChatOpenAI
+
+        return ChatOpenAI(
+            model=self.config.name,
+            base_url=self.config.base_url,
+            api_key=cast(Any, self.config.api_key or "none"),
+            temperature=self.config.temperature,
+            max_retries=0,
+            stream_usage=False,
+            stream_chunk_timeout=None,
+            use_responses_api=False,
+        )
+
+
+async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:
+    import httpx2
+    import openai
+
+    try:
+        return await call
+    except openai.APIStatusError as error:
+        raise error_for_status(error.status_code, error.response.headers) from None
+    except (TimeoutError, openai.APITimeoutError):
+        raise ModelUnavailable(
+            "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
+        ) from None
+    except (openai.APIConnectionError, httpx2.HTTPError):
+        raise ModelUnavailable(
+            "Cannot reach the model. Check OPENAI_BASE_URL, and that its server is running."
+        ) from None
+    except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError):
+        raise ModelUnavailable(
+            "The model's endpoint sent no usable answer. Check that OPENAI_BASE_URL names an "
+            "OpenAI-compatible API."
+        ) from None

@@ -1,0 +1,57 @@
+"""What recall is asked, and what it returns. Pasted secrets are masked in every text."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+
+from memory.audience import Audience
+from memory.ids import ThreadId
+from memory.records import Fact, Message
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a thread that is in the prompt already, so not worth recalling."""
+
+    thread_id: ThreadId
+    first_position: int
+
+
+@dataclass(frozen=True)
+class Query:
+    audience: Audience
+    text: str = field(repr=False)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    zone: tzinfo = UTC
+    window: Window | None = None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One line of a ranking: a message, or a current fact with its source if that is visible."""
+
+    score: float
+    message: Message | None
+    fact: Fact | None = None
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A past message with the exchange around it, in order."""
+
+    score: float
+    messages: tuple[Message, ...]
+
+
+@dataclass(frozen=True)
+class ScoredFact:
+    score: float
+    fact: Fact
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What is relevant to a turn, best first. The prompt takes as much of each as fits."""
+
+    facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too; the profile is read apart
+    preferences: tuple[ScoredFact | Episode, ...] = ()
+    episodes: tuple[Episode, ...] = ()

@@ -1,0 +1,78 @@
+"""Encryption at rest: AES-GCM under a data key, which the operator's secret key wraps."""
+
+import hashlib
+import os
+from typing import Self
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from memory.errors import RapportError
+
+KEY_BYTES = 32
+NONCE_BYTES = 12
+SALT_BYTES = 16
+
+
+class WrongKey(RapportError):
+    def __init__(self) -> None:
+        super().__init__(
+            "RAPPORT_SECRET_KEY is not the key that this database was sealed with. Set the "
+            "original key: without it the data cannot be read."
+        )
+
+
+class Sealer:
+    """Seals text and hashes search terms, each under a key of its own."""
+
+    def __init__(self, keys: bytes) -> None:
+        self._keys = keys
+        self._cipher = AESGCM(keys[:KEY_BYTES])
+        self._term_key = keys[KEY_BYTES:]
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(os.urandom(2 * KEY_BYTES))
+
+    @classmethod
+    def unwrap(cls, wrapped: bytes, secret: str) -> Self:
+        salt, sealed = wrapped[:SALT_BYTES], wrapped[SALT_BYTES:]
+        try:
+            return cls(_decrypt(_wrapping_cipher(secret, salt), sealed))
+        except InvalidTag:
+            raise WrongKey from None
+
+    def wrap(self, secret: str) -> bytes:
+        salt = os.urandom(SALT_BYTES)
+        return salt + _encrypt(_wrapping_cipher(secret, salt), self._keys)
+
+    def seal(self, text: str) -> bytes:
+        return self.seal_bytes(text.encode(errors="replace"))
+
+    def unseal(self, sealed: bytes) -> str:
+        return self.unseal_bytes(sealed).decode()
+
+    def seal_bytes(self, plain: bytes) -> bytes:
+        return _encrypt(self._cipher, plain)
+
+    def unseal_bytes(self, sealed: bytes) -> bytes:
+        return _decrypt(self._cipher, sealed)
+
+    def digest(self, text: str, size: int = 8) -> bytes:
+        """Hash text so that equal texts match, and nobody without the key can try guesses."""
+        data = text.encode(errors="replace")
+        return hashlib.blake2b(data, key=self._term_key, digest_size=size).digest()
+
+
+def _wrapping_cipher(secret: str, salt: bytes) -> AESGCM:
+    # Stretched, because operators sometimes choose a passphrase.
+    return AESGCM(hashlib.scrypt(secret.encode(), salt=salt, n=2**14, r=8, p=1, dklen=KEY_BYTES))
+
+
+def _encrypt(cipher: AESGCM, plain: bytes) -> bytes:
+    nonce = os.urandom(NONCE_BYTES)
+    return nonce + cipher.encrypt(nonce, plain, None)
+
+
+def _decrypt(cipher: AESGCM, sealed: bytes) -> bytes:
+    return cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], None)

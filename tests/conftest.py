@@ -1,0 +1,106 @@
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from uuid import uuid4
+
+import psycopg
+import pytest
+from hypothesis import HealthCheck, settings
+from psycopg.conninfo import make_conninfo
+
+from memory.db.opening import open_database
+from memory.metrics import Metrics
+from memory.models.chat import ChatModel, ModelConfig
+from memory.models.embedder import DEFAULT_MODEL, LocalEmbedder
+from memory.models.meter import TokenMeter
+from service.embedded.home import cache_folder
+from tests.fakes.model import NAME, FakeModel
+from tests.world import World
+
+pytest_plugins = ["tests.postgres"]
+
+SECRET_KEY = "a-secret-key-for-tests-only"
+SETTINGS = ("RAPPORT_", "OPENAI_", "SLACK_", "DISCORD_", "LANGSMITH_", "DATABASE_URL", "PORT")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Keep a developer's own tokens and database out of every test."""
+    for name in list(os.environ):
+        if name.startswith(SETTINGS) and not name.startswith("RAPPORT_TEST_"):
+            del os.environ[name]
+
+
+@contextmanager
+def new_database(postgres_url, template="template1"):
+    name = f"test_{uuid4().hex}"
+    with psycopg.connect(postgres_url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        try:
+            yield name, make_conninfo(postgres_url, dbname=name)
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def migrated_template(postgres_url):
+    async def migrate(url):
+        async with open_database(url, SECRET_KEY):
+            pass
+
+    with new_database(postgres_url) as (name, url), ThreadPoolExecutor(1) as aside:
+        aside.submit(asyncio.run, migrate(url)).result()
+        yield name
+
+
+@pytest.fixture
+def empty_database_url(postgres_url):
+    with new_database(postgres_url) as (_, url):
+        yield url
+
+
+@pytest.fixture
+def database_url(postgres_url, migrated_template):
+    with new_database(postgres_url, migrated_template) as (_, url):
+        yield url
+
+
+@pytest.fixture
+async def db(database_url):
+    async with open_database(database_url, SECRET_KEY) as database:
+        yield database
+
+
+@pytest.fixture
+def world(db):
+    return World(db)
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    return LocalEmbedder(DEFAULT_MODEL, cache_folder() / "embedders")
+
+
+@pytest.fixture
+def metrics():
+    return Metrics()
+
+
+@pytest.fixture
+async def model():
+    async with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+def chat(model, db, metrics):
+    return ChatModel(ModelConfig(NAME, model.url), TokenMeter(db, metrics))

@@ -1,0 +1,82 @@
+import asyncio
+
+import pytest
+from langchain_core.messages import HumanMessage
+
+from memory.models.chat import ChatModel, ModelConfig
+from memory.models.errors import ModelError, ModelUnavailable
+from memory.models.meter import TokenMeter
+from memory.models.reasoning import without_reasoning
+from tests.fakes.model import CUT, NAME, Failure, ToolCall
+
+PROMPT = [HumanMessage("Hi")]
+TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
+
+
+async def test_reasoning_never_shows_however_it_is_chunked(chat, model):
+    model.answer = ["<Thi", "nk>x</thi", "nk>Hello"]
+    shown = []
+    assert (await chat.answer(PROMPT, None, shown.append)).text == "Hello"
+    assert shown == ["", "", "Hello"]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("<think>never closed", ""),
+        ("opened by the template</think>\nHi", "Hi"),
+        ("A<thinking>`x`</thinking> B", "A B"),
+        ("Use `<think>` tags:\n```\n<think>x</think>\n```", None),
+        ("1 < 2 and x <t", None),
+    ],
+)
+def test_only_reasoning_is_removed(written, shown):
+    assert without_reasoning(written) == (written if shown is None else shown)
+
+
+async def test_tool_calls_are_returned(chat, model):
+    model.answer = ToolCall("look", {"for": "it"})
+    [call] = (await chat.answer(PROMPT, None, print, [TOOL])).tool_calls
+    assert (call["name"], call["args"]) == ("look", {"for": "it"})
+
+
+async def test_a_model_without_tools_or_schemas_is_asked_without_them(chat, model):
+    model.unsupported = {"tools", "response_format"}
+    assert (await chat.answer(PROMPT, None, print, [TOOL])).text == "Noted."
+    assert await chat.complete(PROMPT, "learn", None, {"type": "object"}) == "They talked."
+    assert "stream_options" in model.prompts[0].body
+
+
+async def test_fenced_json_reaches_the_caller(chat, model):
+    model.structured = "```json\n{}\n```"
+    assert await chat.complete(PROMPT, "learn", None, {"type": "object"}) == model.structured
+
+
+async def test_a_rate_limit_says_how_long_to_wait(chat, model):
+    model.answer = Failure(429, {"Retry-After": "7"})
+    with pytest.raises(ModelUnavailable) as raised:
+        await chat.answer(PROMPT, None, print)
+    assert raised.value.retry_after == 7
+
+
+@pytest.mark.parametrize(("status", "setting"), [(401, "OPENAI_API_KEY"), (404, "RAPPORT_MODEL")])
+async def test_a_fault_in_the_setup_names_its_setting(chat, model, status, setting):
+    model.answer = Failure(status)
+    with pytest.raises(ModelError, match=setting) as raised:
+        await chat.answer(PROMPT, None, print)
+    assert not isinstance(raised.value, ModelUnavailable)
+
+
+@pytest.mark.parametrize("then", [CUT, asyncio.Event()])
+async def test_a_stream_that_breaks_or_falls_silent_can_be_tried_again(model, db, metrics, then):
+    chat = ChatModel(ModelConfig(NAME, model.url, timeout=0.5), TokenMeter(db, metrics))
+    model.answer = ["Half an", then]
+    with pytest.raises(ModelUnavailable):
+        await chat.answer(PROMPT, None, print)
+
+
+async def test_tokens_are_counted_even_where_the_endpoint_does_not_say(chat, model, db):
+    model.unsupported = {"stream_options"}
+    await chat.answer(PROMPT, None, print)
+    async with db.connection() as conn:
+        assert await conn.value("SELECT tokens FROM token_use WHERE purpose = 'answer'") == 3
