@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import html
+import inspect
 import re
 from collections import Counter
 
@@ -30,7 +31,7 @@ class FakeSlack:
         self.methods = Methods(self.workspace, url="")
         self.api = WebApi(self.methods, minute)
         self.delivery = Delivery(minute)
-        self.pings = self.methods.pings
+        self.pings, self.unfurls = self.methods.pings, self.methods.unfurls
         self._responses, self._response_uses = {}, Counter()
 
     async def __aenter__(self):
@@ -64,7 +65,8 @@ class FakeSlack:
     async def until(self, predicate, timeout=30):
         async with asyncio.timeout(timeout):
             while True:
-                if result := predicate():
+                result = predicate()
+                if result := (await result if inspect.isawaitable(result) else result):
                     return result
                 await asyncio.sleep(0.01)
 
@@ -207,8 +209,9 @@ class FakeSlack:
         return list(self.methods.whispers[user])
 
     def files(self, user):
-        messages = self.workspace.dm(user).messages.values()
-        return [file for message in messages if message.user == self.bot for file in message.files]
+        """List the files sent to a person's DM, as (name, bytes)."""
+        sent = (m for m in self.workspace.dm(user).messages.values() if m.user == self.bot)
+        return [(file.name, file.content) for message in sent for file in message.files]
 
     # Faults
 
