@@ -70,7 +70,7 @@ class Ollama(SharedServer):
         return f"http://{LOOPBACK}:{self.port}"
 
     async def prepare(self, server_lock: IO[str]) -> dict[str, Any]:
-        programs = await install(cache_folder() / "ollama", "Ollama", ["ollama >=0.24 cpu*"])
+        programs = await install(cache_folder() / "ollama", "Ollama", ["ollama 0.24.* cpu*"])
         environment = {
             "HOME": self.folder,
             "OLLAMA_HOST": self.url,

@@ -2,6 +2,7 @@
 
 # ruff: noqa: ASYNC240 - brief file operations, while nothing else runs
 
+import asyncio
 import shutil
 import stat
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from memory.errors import RapportError
+from service.embedded import installer
 from service.embedded.home import cache_folder, explaining_file_errors
 from service.embedded.locks import open_lock, take, try_lock
 
@@ -54,31 +56,26 @@ async def install(prefix: Path, title: str, specs: list[str]) -> Path:
 
 
 async def _download(prefix: Path, title: str, specs: list[str]) -> None:
-    # Imported here, because only the first run needs it.
-    import rattler
-    from rattler import exceptions
-
     announce(f"Installing {title} in {prefix} (first use only)...")
-    downloads = cache_folder() / "conda"
+    process = await asyncio.create_subprocess_exec(
+        *[sys.executable, "-P", installer.__file__, prefix, cache_folder() / "conda", *specs],
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        start_new_session=True,
+    )
     try:
-        packages = await rattler.solve(
-            ["conda-forge"],
-            specs,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(package.size or 0 for package in packages) / 1e6
-        announce(f"Fetching {len(packages)} packages, {megabytes:.0f} MB...")
-        await rattler.install(packages, prefix, cache_dir=downloads / "packages")
-    except exceptions.SolverError as error:
-        raise RapportError(
-            f"conda-forge has no {title} for this machine: use a server of your own instead."
-        ) from error
-    except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
+        status = await process.wait()
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if status == installer.NO_BUILD:
+        raise RapportError(f"conda-forge has no {title} for this machine: use one of your own.")
+    if status:
         raise RapportError(
             f"Could not install {title} from conda-forge: check the network and the free space "
-            f"in {downloads.parent}, then run the command again."
-        ) from error
+            f"in {cache_folder()}, then run the command again."
+        )
 
 
 def _let_everyone_read(prefix: Path) -> None:

@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
-from service.embedded.programs import once
+from memory.errors import RapportError
+from service.embedded import programs
+from service.embedded.programs import install, once
 
 
 async def test_racing_commands_prepare_once_and_all_wait_for_it(tmp_path, capsys):
@@ -39,3 +41,20 @@ async def test_interrupted_preparation_is_done_again(tmp_path):
         await once(tmp_path / "ready", "the model", prepare)
 
     assert len(attempts) == 2
+
+
+async def test_install_without_a_network_says_so_and_is_not_taken_for_done(
+    tmp_path, monkeypatch, unused_tcp_port, capfd
+):
+    monkeypatch.setattr(programs, "cache_folder", lambda: tmp_path)
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{unused_tcp_port}")
+    for exemptions in ["NO_PROXY", "no_proxy"]:
+        monkeypatch.delenv(exemptions, raising=False)
+
+    for _ in range(2):
+        with pytest.raises(RapportError, match="check the network"):
+            await install(tmp_path / "prefix", "PostgreSQL", ["postgresql"])
+
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert [line.split()[0] for line in printed.err.splitlines()] == ["Installing"] * 2
