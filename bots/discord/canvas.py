@@ -1,12 +1,10 @@
 """The Discord messages of one reply."""
 
-import hashlib
-
 from discord import MessageFlags
 
 from bots.discord.cards import clip
 from bots.discord.messages import is_spoken
-from bots.discord.rest import NO_PINGS, Code, Json, Rest
+from bots.discord.rest import NO_PINGS, Code, Json, Rest, tolerating
 from bots.markdown import discord_parts
 from bots.platform import PlatformError, PostId, Question, Refused, Unavailable
 
@@ -35,24 +33,22 @@ class DiscordCanvas:
         await self._rest.call("POST", f"/channels/{await self._place()}/typing", patience=0)
 
     async def post(self, index: int, text: str, *, final: bool) -> PostId:
-        seed = f"{self._question.ref.key}/{index}"
+        nonce = f"{self._question.ref.key}.{index}"
         while True:
-            message = await self._create(text, nonce=hashlib.sha256(seed.encode()).hexdigest()[:25])
+            message = await self._create(text, nonce)
             post = _post_id(message)
             # A nonce that Discord knows returns its first message: with older text, or deleted.
             if post not in self._deleted and await self._bring_up_to_date(message, text):
                 return post
-            seed = post
+            nonce = message["id"]
 
     async def update(self, post: PostId, text: str, *, final: bool) -> None:
         path, body = self._follow(post), {"content": text, **_QUIET}
-        try:
+        with tolerating(Code.THREAD_ARCHIVED):
             await self._rest.call("PATCH", path, body, patience=0)
-        except Refused as error:
-            if str(error) != Code.THREAD_ARCHIVED:
-                raise
-            await self._rest.call("PATCH", f"/channels/{self._channel}", {"archived": False})
-            await self._rest.call("PATCH", path, body, patience=0)
+            return
+        await self._rest.call("PATCH", f"/channels/{self._channel}", {"archived": False})
+        await self._rest.call("PATCH", path, body, patience=0)
 
     async def find(self, index: int, after: PostId | None) -> PostId | None:
         thread = self._question.thread
@@ -68,11 +64,8 @@ class DiscordCanvas:
 
     async def delete(self, post: PostId) -> None:
         self._deleted.add(post)
-        try:
+        with tolerating(Code.UNKNOWN_MESSAGE):
             await self._rest.call("DELETE", self._follow(post))
-        except Refused as error:
-            if str(error) != Code.UNKNOWN_MESSAGE:
-                raise
 
     async def close(self) -> None:
         """Do nothing: Discord's typing sign ends by itself."""
@@ -114,34 +107,28 @@ class DiscordCanvas:
 
     async def _create(self, text: str, nonce: str) -> Json:
         channel = await self._place()
-        path = f"/channels/{channel}/messages"
         body = {"content": text, "nonce": nonce, "enforce_nonce": True, **_QUIET}
-        message: Json
         if self._is_in_line(channel):
             # Every part replies, so that it can be told from other answers around it, and so
             # that Discord refuses it once the question is deleted.
             reply = {"message_id": self._question.ref.key, "fail_if_not_exists": True}
-            try:
-                message = await self._rest.call(
-                    "POST", path, {**body, "message_reference": reply}, patience=0
-                )
-                return message
-            except Refused as error:
-                if str(error) != Code.REPLY_NEEDS_HISTORY:
-                    raise
-        message = await self._rest.call("POST", path, body, patience=0)
-        return message
+            with tolerating(Code.REPLY_NEEDS_HISTORY):
+                return await self._send(channel, body | {"message_reference": reply})
+        return await self._send(channel, body)
+
+    async def _send(self, channel: str, body: Json) -> Json:
+        sent: Json = await self._rest.call(
+            "POST", f"/channels/{channel}/messages", body, patience=0
+        )
+        return sent
 
     async def _bring_up_to_date(self, message: Json, text: str) -> bool:
         """Make a post read `text`. Return False if it is gone."""
-        try:
+        with tolerating(Code.UNKNOWN_MESSAGE):
             if message["content"].strip() != text.strip():
                 await self.update(_post_id(message), text, final=False)
-        except Refused as error:
-            if str(error) != Code.UNKNOWN_MESSAGE:
-                raise
-            return False
-        return True
+            return True
+        return False
 
     async def _first_post(self, channel: str, since: int) -> PostId | None:
         bot = await self._rest.bot_id()

@@ -12,7 +12,7 @@ from bots.cards import Card
 from bots.discord import cards, messages, places
 from bots.discord.canvas import PAGE, DiscordCanvas
 from bots.discord.config import DiscordConfig
-from bots.discord.rest import NO_PINGS, Code, Json, Rest
+from bots.discord.rest import NO_PINGS, Code, Json, Rest, tolerating
 from bots.incoming import Attachment
 from bots.platform import Canvas, Earlier, Question, Refused, Unavailable
 from memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
@@ -45,13 +45,10 @@ class DiscordClient:
     async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
         if not (space.key.isdigit() and account.user.isdigit()):
             return False
-        try:
+        with tolerating(Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER, Code.UNKNOWN_GUILD):
             await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
-        except Refused as error:
-            if str(error) in (Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER, Code.UNKNOWN_GUILD):
-                return False
-            raise
-        return True
+            return True
+        return False
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
         if thread.key == before.key or limit < 1:

@@ -12,8 +12,8 @@ from discord import InteractionType, MessageFlags, Permissions
 
 from bots.cards import Caller, Card, CommandHandler, Usage
 from bots.discord import cards, messages, places
-from bots.discord.rest import Code, Json, Rest
-from bots.platform import PlatformError, Refused, Unavailable
+from bots.discord.rest import Code, Json, Rest, tolerating
+from bots.platform import PlatformError, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -94,11 +94,8 @@ class Commands:
             # If another listener got there first, the refusal keeps the command from running twice.
             await self._rest.call("POST", path, body)
         except Unavailable:
-            try:
+            with tolerating(Code.ALREADY_ACKNOWLEDGED):
                 await self._rest.call("POST", path, body)
-            except Refused as error:
-                if str(error) != Code.ALREADY_ACKNOWLEDGED:
-                    raise
 
     async def _show(self, interaction: Json, making: Awaitable[Card]) -> None:
         try:

@@ -118,8 +118,10 @@ class Channels:
             message.reply_to = channel.messages.get(reference["message_id"])
             require(message.reply_to or not reference.get("fail_if_not_exists", True))
         message.components = components
-        message.files = [(world.new_id(), *file) for file in call.files]
+        message.files = [w.File(world.new_id(), *file) for file in call.files]
         if nonce:
+            replaced = (each.question for each in self.posted if each.key == nonce)
+            message.question = nonce.partition(".")[0] if "." in nonce else next(replaced, None)
             self._nonces[channel.id, nonce] = message, time.monotonic()
         world.note_side_effects(message, body)
         self.posted.append(self.add(message))

@@ -140,21 +140,13 @@ class FakeDiscord:
         return [each for each in answers if channel in (None, each.channel)]
 
     def replies_to(self, message):
-        """List what replies to a message, or follows it in its thread."""
-        thread = message.thread or message.key
-        return [
-            each
-            for each in self.bot_messages(message.channel)
-            if each.reply_to is message
-            or (not each.reply_to and each.thread == thread and int(each.key) > int(message.key))
-        ]
+        return [each for each in self.bot_messages() if each.question == message.key]
 
     def whispers(self, user):
         return [Shown([each]) for each in self._standing(user) if each.components]
 
     def files(self, user):
-        """List the files sent to a person's DM, as (name, bytes)."""
-        return [(file[1], file[3]) for each in self._standing(user) for file in each.files]
+        return [file for each in self._standing(user) for file in each.files]
 
     def fail(self, operation, how, times=1):
         assert how in ("rate_limit", "error", "lost_response")
@@ -171,8 +163,8 @@ class FakeDiscord:
         ]
 
     def _host(self, files):
-        hosted = [(self.world.new_id(), *file) for file in files]
-        self.api.files |= {key: content for key, *_, content in hosted}
+        hosted = [w.File(self.world.new_id(), *file) for file in files]
+        self.api.files |= {file.id: file.content for file in hosted}
         return hosted
 
     async def _type(self, kind, user, channel, line, files=()):

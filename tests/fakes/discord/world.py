@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 EPOCH_MS = 1_420_070_400_000
 TEXT, DM, VOICE, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
@@ -17,6 +18,13 @@ LONG_AGO = "2024-01-01T00:00:00+00:00"
 class ApiError(Exception):
     def __init__(self, status, code):
         self.status, self.code = status, code
+
+
+class File(NamedTuple):
+    id: str
+    name: str
+    media_type: str
+    content: bytes
 
 
 @dataclass
@@ -44,10 +52,11 @@ class Message:
     flags: int = 0
     reply_to: "Message | None" = field(default=None, repr=False)
     forwarded: str | None = None
-    files: list = field(default_factory=list)  # (id, name, media type, bytes)
+    files: list = field(default_factory=list)
     components: list = field(default_factory=list)
     reactions: list = field(default_factory=list)
     edited_at: str | None = None
+    question: str | None = None  # the key of the message that it answers, read from its nonce
     streaming = False
 
     @property
