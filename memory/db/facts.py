@@ -39,7 +39,8 @@ async def add(conn: Connection, new: NewFact) -> FactId:
             confidence, pinned, body, quote, topic, claim)
         VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s, %(kind)s,
             %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
-            coalesce(%(topic)s, nextval('fact_groups')), coalesce(%(claim)s, nextval('fact_groups')))
+            coalesce(%(topic)s, nextval('fact_groups')),
+            coalesce(%(claim)s, nextval('fact_groups')))
         RETURNING id""",
         vars(new)
         | {

@@ -133,7 +133,8 @@ async def bury(conn: Connection, refs: Iterable[MessageRef]) -> int:
     """Leave tombstones, and count the new ones."""
     buried = list(refs)
     return await conn.execute(
-        "INSERT INTO tombstones SELECT * FROM unnest(%s::text[], %s::text[]) ON CONFLICT DO NOTHING",
+        "INSERT INTO tombstones SELECT unnest(%s::text[]), unnest(%s::text[])"
+        " ON CONFLICT DO NOTHING",
         [[ref.channel for ref in buried], [ref.key for ref in buried]],
     )
 

@@ -30,7 +30,8 @@ async def ensure(conn: Connection, room: Room, channel: str, key: str = "") -> T
     ref = ThreadRef(room.ref, channel, key)
     while (thread := await find(conn, ref)) is None:
         await conn.execute(
-            "INSERT INTO threads (room_id, channel, key) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            "INSERT INTO threads (room_id, channel, key) VALUES (%s, %s, %s)"
+            " ON CONFLICT DO NOTHING",
             [room.id, channel, key],
         )
     return thread
