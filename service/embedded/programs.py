@@ -57,8 +57,9 @@ async def install(prefix: Path, title: str, specs: list[str]) -> Path:
 
 async def _download(prefix: Path, title: str, specs: list[str]) -> None:
     announce(f"Installing {title} in {prefix} (first use only)...")
+    arguments = [str(prefix), str(cache_folder() / "conda"), *specs]
     process = await asyncio.create_subprocess_exec(
-        *[sys.executable, "-P", installer.__file__, prefix, cache_folder() / "conda", *specs],
+        *[sys.executable, "-P", installer.__file__, *arguments],
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.DEVNULL,
         start_new_session=True,
