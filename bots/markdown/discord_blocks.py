@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bots.markdown.discord_tables import lay_out
-from bots.markdown.discord_text import defuse, discord_literal, plain, write_inline
+from bots.markdown.discord_text import defuse, plain, write_inline, write_text
 from bots.markdown.parser import Block, Container, normalise, parse_blocks
 from bots.markdown.parts import BREAK, Pen, Seam, cut
 
@@ -79,7 +79,7 @@ def _write_fixed_width(pen: Pen, block: Block, glue: str, seam: Seam) -> None:
         prefix = _prefix(block.containers, block.opened)
         pen.margin = ""
         pen.line(glue + prefix, seam, prefix)
-        pen.words(discord_literal(info) if info != language else BREAK)
+        write_text(pen, info if info != language else BREAK, line_start=True)
         glue, seam = "\n", Seam.LINE
     for text in [_as_code(block.token.content)] if block.is_code else _tables(block):
         for fenced in _fenced(language, text):

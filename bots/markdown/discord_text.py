@@ -42,7 +42,7 @@ def write_inline(pen: Pen, source: str, indent: str) -> None:
             for number, line in enumerate(token.content.split("\n")):
                 if number:
                     pen.line("\n" + indent, Seam.LINE, pen.margin)
-                _write_text(pen, line, line_start or number > 0)
+                write_text(pen, line, line_start or number > 0)
         elif token.type == "code_inline":
             _write_code(pen, token.content)
         elif token.nesting > 0:
@@ -129,7 +129,8 @@ def _text(content: str) -> Token:
     return Token("text", "", 0, content=content)
 
 
-def _write_text(pen: Pen, line: str, line_start: bool) -> None:
+def write_text(pen: Pen, line: str, line_start: bool) -> None:
+    """Write part of a line literally, keeping each address in one piece."""
     for run, is_url in _runs(line):
         if is_url:
             pen.atom(_address(run))

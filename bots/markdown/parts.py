@@ -118,6 +118,10 @@ def length(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
+def is_visible(text: str) -> bool:
+    return bool(text.replace(BREAK, "").strip())
+
+
 def cut(pieces: Sequence[Piece], limit: int, early: Mapping[Seam, int] | None = None) -> list[str]:
     """Join pieces into messages of at most `limit`, none of them blank.
 
@@ -126,7 +130,7 @@ def cut(pieces: Sequence[Piece], limit: int, early: Mapping[Seam, int] | None = 
     """
     starts = [*_starts(pieces, limit, early or {}), len(pieces)]
     messages = (_join(pieces, start, end) for start, end in pairwise(starts))
-    return [message for message in messages if message.replace(BREAK, "").strip()]
+    return [message for message in messages if is_visible(message)]
 
 
 def _starts(pieces: Sequence[Piece], limit: int, early: Mapping[Seam, int]) -> Iterator[int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bots.markdown.parser import Block, Container, normalise, parse_blocks, parse_inline
-from bots.markdown.parts import BREAK, Mark, Pen, Seam, cut, length
+from bots.markdown.parts import BREAK, Mark, Pen, Piece, Seam, cut, is_visible, length
 from bots.markdown.slack_text import defuse
 
 LIMIT = 12_000
@@ -29,6 +29,12 @@ def slack_parts(markdown: str) -> list[str]:
     As an answer grows its parts only grow, so a fence that the answer leaves open stays open.
     """
     source = defuse(_ENDLESS_FENCE.sub(rf"\g<0>{BREAK}", normalise(markdown)))
+    if length(source) < min(EARLY.values()):
+        return [source.lstrip("\n").rstrip()] if is_visible(source) else []
+    return cut(_pieces(source), LIMIT, EARLY)
+
+
+def _pieces(source: str) -> list[Piece]:
     lines = source.split("\n")
     pen = Pen()
     position = 0
@@ -47,7 +53,7 @@ def slack_parts(markdown: str) -> list[str]:
         after_heading = block.token.type == "heading_open"
     if pen.pieces and length(pen.pieces[0].glue) < MAX_REPEATED:
         pen.pieces[0].reopen = pen.pieces[0].glue.lstrip("\n")
-    return cut(pen.pieces, LIMIT, EARLY)
+    return pen.pieces
 
 
 def _markers(containers: Sequence[Container]) -> str:
@@ -92,7 +98,7 @@ def _write_code(pen: Pen, block: Block, lines: list[str]) -> None:
     code = block.token.content.removesuffix("\n").count("\n") + bool(block.token.content)
     for number, line in enumerate(lines[1:], 1):
         if number > code:  # the closing fence, which is never a message's first line
-            pen.pieces[-1].text += "\n" + line.rstrip()[: len(indent) + MAX_REPEATED]
+            pen.pieces[-1].text += "\n" + line[: len(indent) + MAX_REPEATED]
         else:
             pen.line("\n", Seam.LINE if number > 1 else Seam.GLYPH, opening)
             pen.verbatim(line)

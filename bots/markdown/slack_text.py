@@ -31,7 +31,7 @@ _PROSE_HAZARD = re.compile(
     re.VERBOSE,
 )
 _WEB_AUTOLINK = re.compile(r"<https?://[^|]*>")
-_BACKTICKS = re.compile(r"(?<![\\`])`+")
+_UNFINISHED = re.compile(r"(?<![\\`])`|<https?://[^\s|<>]*$")
 
 
 def defuse(source: str) -> str:
@@ -53,7 +53,8 @@ def _defuse_block(block: Block, lines: list[str], growing: bool) -> str:
 
 
 def _defuse_inline(text: str, growing: bool) -> str:
-    drawn, position = [], 0
+    drawn: list[str] = []
+    position = 0
     for start, end in _verbatim_spans(text, growing):
         drawn += _defuse_prose(text[position:start]), _defuse_code(text[start:end])
         position = end
@@ -61,23 +62,23 @@ def _defuse_inline(text: str, growing: bool) -> str:
 
 
 def _verbatim_spans(text: str, growing: bool) -> Iterator[tuple[int, int]]:
-    """Find code spans and `<https://…>` links, and the code span that is still being written."""
+    """Find code spans and `<https://…>` links, and one that is still being written."""
     end = 0
-    for token in parse_inline(text):
+    for token in parse_inline(text) if "`" in text or "<" in text else ():
         if token.type == "code_inline" or (
             token.type == "link_open" and _WEB_AUTOLINK.fullmatch(text, *token.meta["span"])
         ):
             start, end = token.meta["span"]
             if "\n" not in text[start:end] or _is_harmless_as_prose(text[start:end]):
                 yield start, end
-    opener = _BACKTICKS.search(text, max(end, text.rfind("\n"))) if growing else None
+    opener = _UNFINISHED.search(text, max(end, text.rfind("\n"))) if growing else None
     if opener and _is_harmless_as_prose(text[opener.start() :]):
         yield opener.start(), len(text)
 
 
 def _is_harmless_as_prose(code: str) -> bool:
     """Check a span that Slack may not take for code: it is unclosed, or crosses lines."""
-    return not any(risk in code.lower() for risk in ("](", "]:", "<img"))
+    return not any(risk in code.lower() for risk in ("](", "]:", "<img", "&lt;", "&#", "<\\"))
 
 
 def _defuse_code(code: str) -> str:

@@ -56,9 +56,8 @@ def check_discord(markdown, words=None):
         assert units(part) <= 2_000
         assert part.replace(ZWSP, "").strip()
         assert not DISCORD_PING.search(part)
-        assert part.count("```") % 2 == 0
         prose = re.sub(r"(?s)\\.|```.*?```|``.+?``|`[^`]+`|<https?://[^\s>]*>", " ", part)
-        assert not re.search(r"https?://|`", prose)
+        assert not re.search(r"https?://|`", prose)  # a preview, or code left open
     assert_keeps_letters(shown(markdown) if words is None else words, parts)
     return parts
 

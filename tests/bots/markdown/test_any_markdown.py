@@ -31,6 +31,7 @@ seeded = settings(
 AWKWARD = {
     "long info string": "```" + "i" * 1_900 + "\n" + "code\n" * 3_000 + "```",
     "endless info string": "```" + "i" * 13_000 + "\ncode\n```",
+    "addresses as info": "~~~" + "https://a.b/c*" * 200,
     "endless fence": "`" * 13_000 + "\ncode\n" + "`" * 13_000,
     "one line of code": "```\n" + "x" * 13_000 + "\n```",
     "cjk": "漢" * 13_000,
@@ -58,15 +59,25 @@ def test_unsendable_characters_are_replaced():
     assert check_slack("a\0b\ud800") == check_discord("a\0b\ud800") == ["a\ufffdb\ufffd"]
 
 
-def test_every_commonmark_example_is_drawn():
+@pytest.fixture
+def examples():
     if not SPEC.exists():
         pytest.skip("the CommonMark examples are not here")
-    for example in json.loads(SPEC.read_text(encoding="utf-8")):
-        markdown = example["markdown"]
+    return [example["markdown"] for example in json.loads(SPEC.read_text(encoding="utf-8"))]
+
+
+def test_the_commonmark_examples_are_drawn_as_one_long_answer(examples):
+    answer = "\n".join(each for each in examples if "```" not in each and "~~~" not in each)
+    assert len(check_slack(answer)) > 1
+    assert len(check_discord(answer)) > 1
+
+
+def test_every_commonmark_example_is_drawn(examples):
+    for markdown in examples:
         check_discord(markdown)
         drawn = "".join(check_slack(markdown))
         if not any(defused in markdown for defused in ("<", "![", "[]")):
-            assert shown(drawn).split() == shown(markdown).split(), example["example"]
+            assert shown(drawn).split() == shown(markdown).split()
 
 
 @settings(seeded, max_examples=400)

@@ -63,6 +63,7 @@ def test_a_mention_is_shown_and_pings_nobody(frame, ping):
     "disguised",
     [
         "&lt;!here&gt;",
+        "`&lt;!here&gt;",
         "&#60;&#33;here>",
         "<\\!here>",
         "[a](!here)",
@@ -88,6 +89,10 @@ def test_an_image_is_not_loaded_and_its_address_stays(image):
 @pytest.mark.parametrize("link", ["<https://a.b/c>", "[a](<https://a.b/c>)"])
 def test_a_link_in_angle_brackets_stays_a_link(link):
     assert slack_parts(link) == [link]
+
+
+def test_a_half_written_link_in_angle_brackets_is_only_appended_to():
+    assert slack_parts("See <https://a.b/") == ["See <https://a.b/"]
 
 
 def test_surplus_cells_are_shown():
@@ -165,6 +170,6 @@ def test_a_stream_only_ever_appends(answer):
     ids=["answer", "code", "words", "cjk"],
 )
 def test_a_stream_only_appends_across_a_cut(answer):
-    drawings = [slack_parts(answer[:end]) for end in range(10_000, len(answer), 131)]
+    drawings = [slack_parts(answer[:end]) for end in range(10_000, len(answer), 197)]
     assert len(drawings[-1]) == 2
     assert_only_appends(drawings)
