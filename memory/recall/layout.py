@@ -1,0 +1,54 @@
+"""Where messages stand among each other: their neighbours, and the sitting they belong to."""
+
+import numpy as np
+
+from memory.db.candidates import Floats, Integers, MessageCandidates
+
+PAUSE_SECONDS = 6 * 3600  # a longer silence ends a sitting, as a DM is one endless thread
+REACH = 2
+
+
+class Layout:
+    """Only candidates are laid out, so a message that is not visible is nobody's neighbour."""
+
+    def __init__(self, messages: MessageCandidates) -> None:
+        order = np.lexsort((messages.position, messages.thread))
+        thread, position = messages.thread[order], messages.position[order]
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order))
+
+        self._neighbours: dict[int, Integers] = {}
+        for step in range(1, REACH + 1):
+            adjacent = (thread[step:] == thread[:-step]) & (
+                position[step:] - position[:-step] == step
+            )
+            earlier, later = order[:-step][adjacent], order[step:][adjacent]
+            for offset, rows, others in ((step, earlier, later), (-step, later, earlier)):
+                self._neighbours[offset] = np.full(len(order), -1)
+                self._neighbours[offset][rows] = others
+
+        opens = np.ones(len(order), np.bool_)
+        opens[1:] = (np.diff(thread) != 0) | (np.diff(messages.said_at[order]) > PAUSE_SECONDS)
+        self._order, self._openings = order, np.flatnonzero(opens)
+        self.sitting: Integers = (np.cumsum(opens) - 1)[rank]
+        self.place_in_sitting: Integers = rank - self._openings[self.sitting]
+
+    def neighbour(self, offset: int) -> Integers:
+        """Give the row so many places later in each message's thread, or -1."""
+        return self._neighbours[offset]
+
+    def at(self, offset: int, values: Floats) -> Floats:
+        """Give each message its neighbour's value, or 0."""
+        return np.append(values, 0)[self._neighbours[offset]]
+
+    def best_nearby(self, values: Floats) -> Floats:
+        """Give each message the best of its own and its neighbours' values, which are 0 or more."""
+        best = np.append(values, 0)
+        rows = np.flatnonzero(values)
+        for neighbours in self._neighbours.values():
+            near = neighbours[rows]
+            best[near] = np.maximum(best[near], values[rows])
+        return best[:-1]
+
+    def best_in_sitting(self, values: Floats) -> Floats:
+        return np.maximum.reduceat(values[self._order], self._openings)[self.sitting]

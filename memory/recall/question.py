@@ -1,0 +1,77 @@
+"""Read a query: whom and which days it names, what it is about, and what it wants."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+
+from memory.ids import AccountId
+from memory.recall.dates import Period, find_periods
+from memory.recall.terms import STOP_WORDS, terms_of
+from memory.secrets import mask_secrets
+from memory.text import clean
+
+MAX_CHARACTERS = 1200
+MAX_TERMS = 48
+
+_ASKS_WHEN = re.compile(
+    r"^\W*when\b|\bhow long\b|\b(what|which) (year|month|day|date)\b", re.IGNORECASE
+)
+_ASKS_ADVICE = re.compile(
+    r"\b(recommend|suggest|recommendations?|suggestions?|should (I|we)|advice|ideas|tips)\b",
+    re.IGNORECASE,
+)
+# Words that speak of the conversation itself, or are mere courtesy, and so name no subject.
+_NO_SUBJECT = frozenset(
+    terms_of(
+        """discuss discussion talk chat conversation say tell speak ask mention remind remember
+        recall recap summarise summarize summary happen cover topic thing anything everything
+        hi hello hey thanks thank please ok okay yes yeah bye"""
+    )
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Question:
+    text: str  # what is embedded
+    terms: list[str]
+    has_subject: bool
+    named: list[AccountId] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
+    asks_when: bool = False
+    asks_advice: bool = False
+
+
+def read_question(
+    text: str, speakers: Mapping[AccountId, str], now: datetime, zone: tzinfo
+) -> Question:
+    """Read a query. Of a long one, only the start and the end count: the rest is a paste."""
+    text = mask_secrets(clean(text))
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[: MAX_CHARACTERS // 2]} {text[-MAX_CHARACTERS // 2 :]}"
+    periods, undated = find_periods(text, now, zone)
+    words = set(re.findall(r"\w+", undated.casefold())) - STOP_WORDS
+    named = {
+        account: parts
+        for account, name in speakers.items()
+        if (parts := re.findall(r"\w+", name)) and parts[0].casefold() in words
+    }
+    keywords = text
+    for first, *rest in named.values():
+        # People write of themselves in the first person, so "Ana's cat" is found as "my cat".
+        surname = "".join(f"(?:\\W{part})?" for part in rest)
+        name = re.compile(rf"\b{first}{surname}(['’]s)?\b", re.IGNORECASE)
+        text = name.sub(lambda found: "my" if found[1] else "I", text)
+        keywords, undated = name.sub(" ", keywords), name.sub(" ", undated)
+    terms = [term for term in dict.fromkeys(terms_of(keywords)) if term not in _NO_SUBJECT]
+    if len(terms) > MAX_TERMS:
+        del terms[MAX_TERMS // 2 : -MAX_TERMS // 2]
+    return Question(
+        text=text,
+        terms=terms,
+        has_subject=not _NO_SUBJECT.issuperset(terms_of(undated)),
+        named=list(named),
+        periods=periods,
+        asks_when=bool(_ASKS_WHEN.search(text)),
+        asks_advice=bool(_ASKS_ADVICE.search(text)),
+    )

@@ -1,0 +1,144 @@
+"""Score every candidate: a weighted sum of signals, less a bounded amount for age.
+
+A point of score is about a factor of e in the odds that a message holds the answer.
+`python -m benchmarks.recall.weights` fits the weights, and shows what each signal adds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory.db.candidates import Candidates, FactCandidates, Flags, Floats, MessageCandidates
+from memory.ids import AccountId
+from memory.recall.dates import Period
+from memory.recall.layout import Layout
+from memory.recall.matching import Match
+from memory.recall.question import Question
+from memory.recall.wording import Trait
+
+DAY = 86_400
+WEIGHTS = {
+    "closeness": 6.5,
+    "keywords": 0.05,
+    "keywords nearby": 0.15,
+    "answers a match": 0.3,
+    "follows a match": 0.07,
+    "sitting": 0.25,
+    "opens sitting": 1.2,
+    "asks": -0.5,
+    "speaker named": 2.1,
+    "date named": 2.6,
+    "tells when": 1.5,
+    "preference": 2.0,
+    "taste words": 1.3,
+}
+MOST_FADING = 1.0
+ONLY_DATE = 20.0  # "What did we discuss on Monday?" has nothing else to go by
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A question, with who asks it and when."""
+
+    question: Question
+    person: list[AccountId]
+    advice: float  # from 0 to 1: how much it asks for a suggestion
+    now: float
+    half_life_days: float | None
+
+
+def message_signals(
+    asking: Asking, messages: MessageCandidates, match: Match, layout: Layout
+) -> dict[str, Floats]:
+    def has(trait: Trait) -> Floats:
+        return ((messages.traits & trait.value) > 0).astype(np.float64)
+
+    strength = _strength(match)
+    advised = asking.advice * np.isin(messages.account, asking.person)
+    return _own_signals(asking, messages, match) | {
+        "keywords nearby": sum(map(layout.best_nearby, match.terms), np.zeros(len(strength))),
+        "answers a match": layout.at(-1, strength * has(Trait.ASKS)),
+        "follows a match": layout.at(-2, strength),
+        "sitting": layout.best_in_sitting(strength),
+        "opens sitting": 1 / (1 + layout.place_in_sitting / 4),
+        "asks": has(Trait.ASKS),
+        "tells when": has(Trait.TELLS_TIME) * asking.question.asks_when,
+        "taste words": has(Trait.TELLS_TASTE) * advised,
+        "x prev": layout.at(-1, strength),
+        "x next": layout.at(1, strength),
+        "x next2": layout.at(2, strength),
+        "x cover": match.coverage,
+        "x len": np.log1p(np.minimum(messages.term_count, 30)),
+        "x time": has(Trait.TELLS_TIME),
+        "x advkw": asking.advice * match.keywords,
+        "x advclose": advised * messages.preference * match.closeness,
+        "x kwz": match.keywords / (match.keywords.max(initial=0) + 1e-9),
+        "x sitkw": sum(map(layout.best_in_sitting, match.terms), np.zeros(len(strength))),
+        "x bot": has(Trait.FROM_BOT),
+    }
+
+
+def score_messages(
+    asking: Asking, messages: MessageCandidates, match: Match, layout: Layout
+) -> Floats:
+    scores = _weigh(message_signals(asking, messages, match, layout))
+    return scores + _for_time(asking, messages, match, lasting=False)
+
+
+def score_facts(asking: Asking, facts: FactCandidates, match: Match) -> Floats:
+    """Score a fact as a message that is a sitting by itself."""
+    signals = _own_signals(asking, facts, match)
+    signals |= {
+        "keywords nearby": match.keywords,
+        "sitting": _strength(match),
+        "taste words": signals["preference"],
+    }
+    return _weigh(signals) + _for_time(asking, facts, match, facts.lasting)
+
+
+def within(periods: list[Period], said_at: Floats) -> Flags:
+    inside = np.zeros(len(said_at), np.bool_)
+    for period in periods:
+        inside |= (period.start.timestamp() <= said_at) & (said_at < period.end.timestamp())
+    return inside
+
+
+def _own_signals(asking: Asking, rows: Candidates, match: Match) -> dict[str, Floats]:
+    return {
+        "closeness": match.closeness,
+        "keywords": match.keywords,
+        "speaker named": np.isin(rows.account, asking.question.named).astype(np.float64),
+        "date named": _near(asking.question.periods, rows.said_at),
+        "preference": asking.advice * rows.preference * np.isin(rows.account, asking.person),
+    }
+
+
+def _strength(match: Match) -> Floats:
+    """Sum up a match, for the messages around it to share in."""
+    return np.maximum(5 * match.closeness + 0.25 * match.keywords - 1, 0)
+
+
+def _near(periods: list[Period], said_at: Floats) -> Floats:
+    """Give 1 inside a period and less around it. People tell of a day for a week or so after."""
+    nearness = np.zeros(len(said_at))
+    for period in periods:
+        early = (period.start.timestamp() - said_at) / (2 * DAY)
+        late = (said_at - period.end.timestamp()) / (7 * DAY)
+        nearness = np.maximum(nearness, np.exp(-np.maximum(early, late).clip(0, 50)))
+    return nearness
+
+
+def _for_time(asking: Asking, rows: Candidates, match: Match, lasting: Flags | bool) -> Floats:
+    """Fade what is old, unless it lasts, has all the question's words or is asked for by date."""
+    question = asking.question
+    dated = within(question.periods, rows.said_at)
+    bonus = ONLY_DATE * dated * (not question.has_subject)
+    if not asking.half_life_days:
+        return bonus
+    half_lives = np.maximum(asking.now - rows.said_at, 0) / (asking.half_life_days * DAY)
+    faded = (1 - np.exp2(-half_lives.clip(max=50))) * (1 - match.coverage) * ~(dated | lasting)
+    return np.asarray(bonus - MOST_FADING * faded)
+
+
+def _weigh(signals: dict[str, Floats]) -> Floats:
+    return np.asarray(sum(WEIGHTS.get(name, 0) * values for name, values in signals.items()))

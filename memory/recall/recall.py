@@ -1,0 +1,200 @@
+"""Search an audience's memory: as a ranking, for a turn, or for learning."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.db import candidates, facts
+from memory.db.candidates import Probe
+from memory.db.database import Connection, Database
+from memory.ids import AccountId, FactId, MessageId
+from memory.models.embedder import Embedder, EmbedderUnavailable
+from memory.recall.episodes import FOUND_CHARACTERS, Episodes
+from memory.recall.matching import match
+from memory.recall.meaning import Meaning, Space
+from memory.recall.question import read_question
+from memory.recall.ranking import Asking
+from memory.recall.results import Episode, Hit, Query, Recollection, ScoredFact
+from memory.recall.selection import select
+from memory.recall.survey import Survey, best_first, best_of_each_topic, survey
+from memory.recall.terms import terms_of
+from memory.recall.wording import hash_terms
+from memory.records import Fact, FactKind
+from memory.secrets import mask_secrets
+from memory.text import clean
+
+log = logging.getLogger(__name__)
+
+DEFAULT_HALF_LIFE_DAYS = 180.0
+TURN_PATIENCE_SECONDS = 15
+SIMILAR_ENOUGH = 0.2
+
+
+@dataclass(frozen=True)
+class _Sense:
+    """What the embedder made of a query. Without one, the search goes by keywords."""
+
+    space: Space | None = None
+    probe: Probe | None = None
+    advice: float = 0
+
+
+class Recall:
+    def __init__(
+        self,
+        db: Database,
+        embedder: Embedder,
+        half_life_days: float | None = DEFAULT_HALF_LIFE_DAYS,
+    ) -> None:
+        """With a half-life of None or 0, nothing fades."""
+        self._db = db
+        self._meaning = Meaning(embedder)
+        self._half_life_days = half_life_days
+
+    async def search(
+        self, query: Query, limit: int = 10, only: Literal["facts", "messages"] | None = None
+    ) -> list[Hit]:
+        """Rank messages and current facts together, best first, with no cut-off for relevance.
+
+        A fact that matches at least as well as its source takes that message's line.
+        """
+        found, _ = await self.survey(query)
+        rows = best_first(found.message_scores, 0 if only == "facts" else limit)
+        scores = dict(
+            zip(found.messages.id[rows].tolist(), found.message_scores[rows], strict=True)
+        )
+        topics = best_of_each_topic(
+            found.facts, _as_lines(found), 0 if only == "messages" else limit
+        )
+        sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
+        async with self._db.connection() as conn:
+            current = await _current(conn, query, found, topics)
+            read = await candidates.read_messages(conn, query.audience, [*scores, *sources])
+        messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
+
+        hits = []
+        lines = _as_lines(found)
+        for fact in current:
+            score = float(lines[topics[fact.topic]])
+            source = fact.message_id or MessageId(0)
+            if only == "facts" or score >= scores.get(source, -np.inf):
+                scores.pop(source, None)
+                hits.append(Hit(score, messages.get(source), fact))
+        hits += [Hit(float(score), messages[id]) for id, score in scores.items() if id in messages]
+        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+    async def recollect(self, query: Query) -> Recollection:
+        """Find what is relevant to a turn. That may be nothing."""
+        found, probe = await self.survey(query, TURN_PATIENCE_SECONDS)
+        chosen = select(found)
+        exchanges = chosen.preferences + chosen.episodes
+        if not exchanges and not chosen.topics:
+            return Recollection()
+        async with self._db.connection() as conn:
+            current = await _current(conn, query, found, chosen.topics)
+            ids = [id for exchange in exchanges for id in exchange.ids]
+            messages = await candidates.read_messages(conn, query.audience, ids)
+            long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
+            closest = await candidates.closest_pieces(conn, long, probe) if long and probe else {}
+
+        person = query.audience.speaker.person
+        stated: list[ScoredFact] = []
+        episodes = Episodes(messages, found.asking.question.terms, closest)
+        preferences: list[ScoredFact | Episode] = [*episodes.make(chosen.preferences)]
+        for fact in current:
+            scored, own = ScoredFact(chosen.topics[fact.topic], fact), fact.account_id in person
+            if own and fact.slot:
+                continue  # the profile is in every prompt
+            (preferences if own and fact.kind is FactKind.PREFERENCE else stated).append(scored)
+        return Recollection(
+            facts=tuple(sorted(stated, key=lambda each: -each.score)),
+            preferences=tuple(sorted(preferences, key=lambda each: -each.score)),
+            episodes=tuple(episodes.make(chosen.episodes)),
+        )
+
+    async def similar_facts(self, owner: AccountId, text: str, limit: int = 8) -> list[Fact]:
+        """Find an account's indexed statements that are most like a text, one for each claim.
+
+        They come from every room, replaced ones too: this is for learning, never for a reply.
+        """
+        text = mask_secrets(clean(text))
+        sense = await self._sense(text)
+        async with self._db.connection() as conn:
+            own = await candidates.of_owner(conn, owner, sense.probe)
+            matched = match([own], self._hashes(dict.fromkeys(terms_of(text))), sense.space)
+            likeness = matched.closeness + matched.coverage / 2
+            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+            ids = own.id[best_first(likeness, len(likeness))].tolist()
+            read = {fact.id: fact for fact in await facts.get_many(conn, ids[: limit * 10])}
+        claims: dict[int, Fact] = {}
+        for fact in filter(None, map(read.get, ids)):
+            claims.setdefault(fact.claim, fact)
+        return list(claims.values())[:limit]
+
+    async def survey(
+        self, query: Query, patience: float | None = None
+    ) -> tuple[Survey, Probe | None]:
+        """Score all that the audience may have, waiting so many seconds for the query's vector."""
+        audience = query.audience
+        speakers: dict[AccountId, str] = {}
+        if not audience.is_direct and audience.hears_others:
+            async with self._db.connection() as conn:
+                speakers = await candidates.speaker_names(conn, audience.room.id)
+        question = read_question(query.text, speakers, query.now, query.zone)
+        sense = await self._sense(question.text, patience)
+        skip = query.window and (query.window.thread_id, query.window.first_position)
+        async with self._db.connection() as conn:
+            messages = await candidates.of_messages(conn, audience, sense.probe, skip)
+            statements = await candidates.of_facts(conn, audience, sense.probe)
+        advice = sense.advice if sense.probe else float(question.asks_advice)
+        asking = Asking(
+            question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
+        )
+        terms = self._hashes(question.terms)
+        return survey(asking, messages, statements, terms, sense.space), sense.probe
+
+    async def _sense(self, text: str, patience: float | None = None) -> _Sense:
+        if not text.strip():
+            return _Sense()
+        try:
+            async with asyncio.timeout(patience):
+                space, vectors = await self._meaning.embed([text])
+        except EmbedderUnavailable as error:
+            log.warning("Searching by keywords alone. %s", error)
+            return _Sense()
+        except TimeoutError:
+            log.warning("Searching by keywords alone. The embedder did not answer in time.")
+            self._meaning.rest()
+            return _Sense()
+        return _Sense(space, Probe(space.name, vectors[0]), space.asks_advice(vectors))
+
+    def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
+        return np.frombuffer(hash_terms(self._db.sealer, list(terms)), np.uint32)
+
+
+def _as_lines(found: Survey) -> candidates.Floats:
+    """Give a fact its source's score where it is the reason for that score."""
+    if not len(found.messages.id):
+        return found.fact_scores
+    sourced = found.sources >= 0
+    is_reason = found.fact_match.closeness >= found.message_match.closeness[found.sources]
+    of_source = found.message_scores[found.sources]
+    capped = np.where(is_reason, of_source, np.minimum(found.fact_scores, of_source - 1))
+    return np.where(sourced, capped, found.fact_scores)
+
+
+async def _current(
+    conn: Connection, query: Query, found: Survey, topics: Iterable[int]
+) -> list[Fact]:
+    """Read what holds now on these topics."""
+    ids = found.facts.id[np.isin(found.facts.topic, list(topics))].tolist()
+    current = await facts.current(conn, query.audience, map(FactId, ids)) if ids else []
+    return [
+        replace(fact, text=mask_secrets(fact.text), quote=mask_secrets(fact.quote))
+        for fact in current
+    ]

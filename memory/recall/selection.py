@@ -1,0 +1,121 @@
+"""The cut-off: which of the ranked messages and facts are worth a place in a prompt.
+
+Scores only order. Relevance is judged on the match itself, whatever its age, so the best of a bad
+lot is left out and an old exact match is not.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory.db.candidates import Candidates, Flags, Floats
+from memory.recall.matching import Match
+from memory.recall.ranking import Asking, within
+from memory.recall.survey import Survey, best_first, best_of_each_topic
+from memory.recall.wording import Trait
+
+COVERAGE_WORTH = 0.4
+RELEVANT = 0.36
+RELEVANT_PREFERENCE = 0.12  # to a request for advice, which seldom names what it should heed
+SPREAD = 6.0  # how far below the best score a memory may be
+MAX_EPISODES = 30
+MAX_FACTS = 20
+MAX_PREFERENCES = 5  # of facts, and of messages
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A message that was found, and the ids of those to show with it, its own too, in order."""
+
+    score: float
+    found: int
+    ids: list[int]
+
+
+@dataclass(frozen=True)
+class Selection:
+    topics: dict[int, float]
+    preferences: list[Exchange]
+    episodes: list[Exchange]
+
+
+def select(survey: Survey) -> Selection:
+    messages, facts, layout = survey.messages, survey.facts, survey.layout
+    asking = survey.asking
+
+    relevant = _is_relevant(asking, messages, survey.message_match)
+    asks = (messages.traits & Trait.ASKS.value) > 0
+    relevant |= layout.at(-1, (relevant & asks).astype(np.float64)) > 0
+    relevant_facts = _is_relevant(asking, facts, survey.fact_match)
+    best = max(
+        survey.message_scores[relevant].max(initial=-np.inf),
+        survey.fact_scores[relevant_facts].max(initial=-np.inf),
+    )
+    relevant &= survey.message_scores >= best - SPREAD
+    relevant_facts &= survey.fact_scores >= best - SPREAD
+
+    # Where a preference was learned, the fact speaks for it: the message may be out of date.
+    stated = np.maximum(messages.preference, 0.5 * (messages.traits & Trait.TELLS_TASTE.value > 0))
+    heeded = _is_heeded(asking, messages, survey.message_match, stated)
+    heeded[survey.sources[(survey.sources >= 0) & (facts.preference > 0)]] = False
+    heeded_facts = _is_heeded(asking, facts, survey.fact_match, facts.preference)
+    preferences = best_first(_only(heeded, survey.message_scores), MAX_PREFERENCES)
+    relevant[preferences] = False
+    episodes = best_first(_only(relevant, survey.message_scores), MAX_EPISODES)
+
+    # What a recalled message said may have changed since, so its facts' topics come along.
+    relevant_facts |= np.isin(survey.sources, [*episodes, *preferences]) & _is_replaced(survey)
+    topics = {
+        **best_of_each_topic(facts, _only(heeded_facts, survey.fact_scores), MAX_PREFERENCES),
+        **best_of_each_topic(facts, _only(relevant_facts, survey.fact_scores), MAX_FACTS),
+    }
+    return Selection(
+        {topic: float(survey.fact_scores[row]) for topic, row in topics.items()},
+        [_exchange(survey, row, asks, with_reply=False) for row in preferences],
+        [_exchange(survey, row, asks, with_reply=True) for row in episodes],
+    )
+
+
+def _is_relevant(asking: Asking, rows: Candidates, match: Match) -> Flags:
+    question = asking.question
+    if question.has_subject:
+        return _evidence(match) >= RELEVANT
+    if not question.periods and not question.named:
+        return np.zeros(len(rows.id), np.bool_)
+    dated = within(question.periods, rows.said_at) | (not question.periods)
+    return dated & (np.isin(rows.account, question.named) | (not question.named))
+
+
+def _is_heeded(asking: Asking, rows: Candidates, match: Match, preference: Floats) -> Flags:
+    """Find the asker's own preferences that bear on a request for advice."""
+    near = (_evidence(match) >= RELEVANT_PREFERENCE) & (asking.advice >= 0.5)
+    return near & (preference >= 0.5) & np.isin(rows.account, asking.person)
+
+
+def _is_replaced(survey: Survey) -> Flags:
+    topics, topic_of = np.unique(survey.facts.topic, return_inverse=True)
+    newest = np.full(len(topics), -np.inf)
+    np.maximum.at(newest, topic_of, survey.facts.said_at)
+    return survey.facts.said_at < newest[topic_of]
+
+
+def _evidence(match: Match) -> Floats:
+    return np.maximum(match.closeness, 0) + COVERAGE_WORTH * match.coverage
+
+
+def _only(wanted: Flags, scores: Floats) -> Floats:
+    return np.where(wanted, scores, -np.inf)
+
+
+def _exchange(survey: Survey, row: int, asks: Flags, with_reply: bool) -> Exchange:
+    """Put a message after what it answers, and a person's message before its own answer."""
+    messages = survey.messages
+    before, after = survey.layout.neighbour(-1)[row], survey.layout.neighbour(1)[row]
+    from_bot = messages.traits[row] & Trait.FROM_BOT.value
+    rows = [row]
+    if before >= 0 and (from_bot or asks[before]):
+        rows.insert(0, before)
+    if after >= 0 and with_reply and not from_bot:
+        rows.append(after)
+    score = float(survey.message_scores[row])
+    return Exchange(score, int(messages.id[row]), messages.id[rows].tolist())

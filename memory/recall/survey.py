@@ -1,0 +1,93 @@
+"""Everything that an audience may have, scored for one question."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.db.candidates import FactCandidates, Floats, Integers, MessageCandidates
+from memory.recall.layout import Layout
+from memory.recall.matching import Match, match
+from memory.recall.meaning import Space
+from memory.recall.ranking import Asking, score_facts, score_messages
+
+
+@dataclass(frozen=True)
+class Survey:
+    asking: Asking
+    messages: MessageCandidates
+    layout: Layout
+    message_match: Match  # its own, or that of a fact learned from it
+    message_scores: Floats
+    facts: FactCandidates
+    sources: Integers  # each fact's row among the messages, or -1
+    fact_match: Match
+    fact_scores: Floats
+
+
+def survey(
+    asking: Asking,
+    messages: MessageCandidates,
+    facts: FactCandidates,
+    terms: NDArray[np.uint32],
+    space: Space | None,
+) -> Survey:
+    both = match([messages, facts], terms, space)
+    fact_match = both[len(messages.id) :]
+    sources = _rows(messages.id, facts.source)
+    message_match = _lend(fact_match, sources, both[: len(messages.id)])
+    layout = Layout(messages)
+    return Survey(
+        asking,
+        messages,
+        layout,
+        message_match,
+        score_messages(asking, messages, message_match, layout),
+        facts,
+        sources,
+        fact_match,
+        score_facts(asking, facts, fact_match),
+    )
+
+
+def best_first(scores: Floats, limit: int) -> Integers:
+    """List the rows with the highest scores, leaving out those at minus infinity."""
+    rows = np.flatnonzero(np.isfinite(scores))
+    if len(rows) > limit:
+        rows = np.sort(rows[np.argpartition(-scores[rows], limit)[:limit]])
+    return rows[np.argsort(-scores[rows], kind="stable")]
+
+
+def best_of_each_topic(facts: FactCandidates, scores: Floats, limit: int) -> dict[int, int]:
+    """Give the best topics, each with its best row. An old wording thus finds the new one."""
+    best: dict[int, int] = {}
+    for row in best_first(scores, len(scores)):
+        if len(best) >= limit:
+            break
+        best.setdefault(int(facts.topic[row]), int(row))
+    return best
+
+
+def _rows(ids: Integers, wanted: Integers) -> Integers:
+    if not len(ids) or not len(wanted):
+        return np.full(len(wanted), -1)
+    order = np.argsort(ids)
+    rows = order[np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)]
+    return np.where(ids[rows] == wanted, rows, -1)
+
+
+def _lend(facts: Match, sources: Integers, messages: Match) -> Match:
+    """Let a message match as well as its facts do: they spell out what it only implies."""
+    sourced = sources >= 0
+
+    def lent(theirs: Floats, own: Floats) -> Floats:
+        best = own.copy()
+        np.maximum.at(best.T, sources[sourced], theirs.T[sourced])
+        return best
+
+    return replace(
+        messages,
+        closeness=lent(facts.closeness, messages.closeness),
+        terms=lent(facts.terms, messages.terms),
+        coverage=lent(facts.coverage, messages.coverage),
+    )

@@ -1,0 +1,65 @@
+"""What the wording of a text shows, with no model: its traits and its pieces."""
+
+import re
+from enum import IntFlag
+
+from memory.db.candidates import TERM_BYTES
+from memory.recall.dates import MONTHS, WEEKDAYS
+from memory.sealing import Sealer
+
+# In UTF-8 bytes, which follow tokens in every script better than characters do.
+PIECE_BYTES = 400
+REPLY_PIECE_BYTES = 1000  # the bot writes most of the text, and is asked about least
+
+
+class Trait(IntFlag):
+    FROM_BOT = 1
+    ASKS = 2
+    TELLS_TIME = 4
+    TELLS_TASTE = 8
+
+
+_PATTERNS = {
+    Trait.ASKS: re.compile("[?？؟]"),
+    Trait.TELLS_TIME: re.compile(
+        r"\b(yesterday|today|tonight|tomorrow|ago|recently|last|next|since|weekend|weeks?|months?"
+        rf"|years?|\d{{4}}|{'|'.join(WEEKDAYS + MONTHS)})\b",
+        re.IGNORECASE,
+    ),
+    Trait.TELLS_TASTE: re.compile(
+        r"\bI(['’](m|ve))?( [\w'’]+){0,3} (like|loved?|prefer|hated?|dislike|avoid|enjoy|stand"
+        r"|allergic|intolerant|vegan|vegetarian|refuse|never|only|fan)\b|\bmy favou?rite\b",
+        re.IGNORECASE,
+    ),
+}
+_SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[\n。！？])")
+_WORD = re.compile(r"\S{1,25}\s?|\s")
+
+
+def traits_of(text: str, from_bot: bool) -> Trait:
+    found = Trait(sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(text)))
+    return found & ~Trait.TELLS_TASTE | Trait.FROM_BOT if from_bot else found
+
+
+def pieces_of(text: str, size: int) -> list[str]:
+    """Cut text into pieces of like length, under `size` bytes, between sentences where it can."""
+    total = len(text.encode())
+    share = total / (total // size + 1)
+    pieces, used = [""], 0
+    for sentence in _SENTENCE_END.split(text):
+        for part in [sentence] if len(sentence.encode()) <= size else _WORD.findall(sentence):
+            length = len(part.encode())
+            if used and length and (used >= share or used + length > size):
+                pieces.append("")
+                used = 0
+            pieces[-1] += part
+            used += length
+    return pieces
+
+
+def piece_bytes(from_bot: bool) -> int:
+    return REPLY_PIECE_BYTES if from_bot else PIECE_BYTES
+
+
+def hash_terms(sealer: Sealer, terms: list[str]) -> bytes:
+    return b"".join(sealer.digest(term, TERM_BYTES) for term in terms)
