@@ -1,6 +1,5 @@
 """One reply: a native stream in a thread, and a post that is edited anywhere else."""
 
-import re
 import time
 from contextlib import suppress
 
@@ -15,7 +14,6 @@ STATUS_SECONDS = 60  # Slack drops a status after two minutes
 SEEN = "eyes"
 # A workspace may append 100 times a minute, and edit 50 times.
 STREAM_PACE, EDIT_PACE = 0.8, 1.5
-CLOSING_FENCE = re.compile(r"\n[ >]*(`{3,}|~{3,})\s*\Z")
 
 
 class SlackCanvas:
@@ -90,7 +88,7 @@ class SlackCanvas:
                 await react(channel=self._channel, timestamp=question.key, name=SEEN)
 
     async def _start_stream(self, text: str) -> PostId | None:
-        asker, text = self._question.asker, _left_open(text)
+        asker = self._question.asker
         home = (await self._directory.person(asker.user)).home
         try:
             stream = await self._api.chat_startStream(
@@ -126,7 +124,6 @@ class SlackCanvas:
         """Append what is new, if the stream is open and known to hold the text's beginning."""
         # Forgotten until Slack confirms: appending again after a lost response would double text.
         sent = self._streams.pop(post, None)
-        text = text if final else _left_open(text)
         if sent is None or not text.startswith(sent):
             return False
         new: Json = {
@@ -169,8 +166,3 @@ class SlackCanvas:
         tag = (message.get("metadata") or {}).get("event_payload") or {}
         wanted = self._tag(index)["event_payload"]
         return not message.get("files") and all(tag.get(k, v) == v for k, v in wanted.items())
-
-
-def _left_open(text: str) -> str:
-    """Hold back a last closing fence, so that more code can be appended inside its block."""
-    return CLOSING_FENCE.sub("", text)

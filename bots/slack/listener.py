@@ -88,11 +88,15 @@ class SlackListener:
                 raise RapportError(setup.explain(setup.BOT_TOKEN, refusal)) from None
 
     def _build_app(self, client: SlackClient) -> AsyncApp:
+        async def authorize() -> AuthorizeResult:
+            me = await self._directory.identity()
+            return AuthorizeResult(enterprise_id=None, team_id=me.team, bot_user_id=me.user)
+
         app = AsyncApp(
             name="slack_bolt.app",  # Bolt silences the logger of this name too
             logger=silent_logger(),
             client=client.api,
-            authorize=self._authorize,
+            authorize=authorize,
             process_before_response=True,  # acknowledge only what a listener has finished
             request_verification_enabled=False,  # done before Bolt parses the body
             ignoring_self_events_enabled=False,  # it would hide the bot's own joining and leaving
@@ -121,10 +125,6 @@ class SlackListener:
         except ValueError:
             raise web.HTTPBadRequest from None
         return await to_aiohttp_response(await self._app.async_dispatch(parsed))
-
-    async def _authorize(self) -> AuthorizeResult:
-        me = await self._directory.identity()
-        return AuthorizeResult(enterprise_id=None, team_id=me.team, bot_user_id=me.user)
 
     async def _only_this_workspace(
         self, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]

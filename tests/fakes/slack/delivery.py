@@ -48,7 +48,7 @@ class Delivery:
         self.request_url = None  # set it to deliver by HTTP
         self.sockets = {}  # socket: its transport
         self.deaf = set()  # sockets that stay open and answer nothing
-        self.connections = 0
+        self.connections = self.heartbeats = 0
         self.pending, self.abandoned = {}, []
         self._wake = asyncio.Event()
 
@@ -87,6 +87,7 @@ class Delivery:
                     continue
                 if frame.type is WSMsgType.PING:
                     await socket.pong(frame.data)
+                    self.heartbeats += 1
                 elif frame.type is WSMsgType.TEXT:
                     self._acknowledge(frame.json()["envelope_id"])
         finally:

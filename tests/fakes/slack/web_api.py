@@ -83,6 +83,7 @@ class WebApi:
         self.scopes = {"commands", "app_mentions:read"}.union(*map(scopes_of, METHODS))
         self.installed = True
         self.calls = []  # the names of the methods called
+        self.redirects = {}  # file id: where its download is sent
         self.failures = defaultdict(deque)
         self._recent = defaultdict(deque)
 
@@ -112,6 +113,8 @@ class WebApi:
     async def download(self, request):
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
             return web.Response(text="<html>Sign in</html>", content_type="text/html")
+        if target := self.redirects.get(request.match_info["id"]):
+            raise web.HTTPFound(target)
         file = self.methods.workspace.files[request.match_info["id"]]
         return web.Response(body=file.content, content_type=file.media_type)
 
