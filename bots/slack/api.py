@@ -1,6 +1,7 @@
 """Slack's Web API, with every failure turned into a `PlatformError`."""
 
 import logging
+import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -32,8 +33,8 @@ def failure(status: int, headers: Mapping[str, str], code: str | None = None) ->
     if status == 429 or code in (RATE_LIMITED, "rate_limited"):
         seconds = headers.get("Retry-After", "")
         return Unavailable(RATE_LIMITED, int(seconds) if seconds.isdecimal() else 1)
-    kind = Unavailable if status >= 500 or code in PASSING_ERRORS else Refused
-    return kind(code or f"http_{status}")
+    is_passing = status >= 500 or code in PASSING_ERRORS or (status == 200 and not code)
+    return (Unavailable if is_passing else Refused)(code or f"http_{status}")
 
 
 @contextmanager
@@ -87,6 +88,8 @@ class Api(AsyncWebClient):
         )
         self.config = config
         self.http = session
+        # Its successor is for apps declared as agents. The canvas copes if this one is withdrawn.
+        warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
     async def api_call(self, api_method: str, **arguments: Any) -> AsyncSlackResponse:
         try:

@@ -76,16 +76,17 @@ class SlackCanvas:
             await self._api.chat_delete(channel=self._channel, ts=post)
 
     async def _show_life(self, shown: bool) -> None:
-        """Set the thread's status. Outside a thread there is none, so react to the question."""
-        question = self._question.ref
-        with suppress(Refused):  # no reply should fail for want of a sign
-            if self._root:
+        """Set the thread's status or, where Slack has none, react to the question."""
+        if self._root:
+            with suppress(Refused):
                 await self._api.assistant_threads_setStatus(
                     channel_id=self._channel, thread_ts=self._root, status=STATUS if shown else ""
                 )
-            elif question.channel == self._channel:
-                react = self._api.reactions_add if shown else self._api.reactions_remove
-                await react(channel=self._channel, timestamp=question.key, name=SEEN)
+                return
+        if self._question.ref.channel == self._channel:
+            react = self._api.reactions_add if shown else self._api.reactions_remove
+            with suppress(Refused):  # no reply should fail for want of a sign
+                await react(channel=self._channel, timestamp=self._question.ref.key, name=SEEN)
 
     async def _start_stream(self, text: str) -> PostId | None:
         asker = self._question.asker

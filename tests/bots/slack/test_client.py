@@ -1,0 +1,208 @@
+import contextlib
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from bots.cards import Card
+from bots.incoming import Attachment
+from bots.platform import PlatformError, Refused, Unavailable
+from bots.slack import SlackClient, SlackConfig
+from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from tests.bots.slack.conftest import config_for
+
+SPACE = SpaceRef(Platform.SLACK, "T0ACME")
+
+
+def thread_of(channel, key=""):
+    return ThreadRef(RoomRef(SPACE, channel), channel, key)
+
+
+@contextlib.asynccontextmanager
+async def serving(respond):
+    """Serve on loopback, and yield the address with a list of the requests that came."""
+    requests = []
+
+    async def handle(request):
+        requests.append(request)
+        return respond(request)
+
+    async with RawTestServer(handle) as server:
+        yield str(server.make_url("/")), requests
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({}, RoomKind.OPEN),
+        ({"private": True}, RoomKind.CLOSED),
+        ({"type": "mpim"}, RoomKind.CLOSED),
+        ({"shared": True}, RoomKind.EXTERNAL),
+        ({"private": True, "shared": True}, RoomKind.EXTERNAL),
+    ],
+)
+async def test_a_rooms_kind_follows_its_readers(slack, client, fields, kind):
+    slack.add_user("Gus", guest=True)
+    channel = await slack.add_channel("room", **fields)
+    assert await client.room_kind(RoomRef(SPACE, channel)) is kind
+
+
+async def test_a_new_guest_on_the_last_page_makes_a_room_external(slack, client, general):
+    slack.methods.page_size = 10
+    for n in range(30):
+        slack.add_user(f"Person {n}")
+    assert await client.room_kind(RoomRef(SPACE, general)) is RoomKind.OPEN
+    await slack.join(slack.add_user("Gus", guest=True, id="UZZZ"), general)
+    assert await client.room_kind(RoomRef(SPACE, general)) is RoomKind.EXTERNAL
+    assert slack.api.calls.count("users.info") == 1
+
+
+@pytest.mark.parametrize("method", ["conversations.info", "conversations.members", "users.list"])
+async def test_a_failed_lookup_gives_no_kind(slack, client, general, method):
+    slack.fail(method, "error")
+    with pytest.raises(Unavailable):
+        await client.room_kind(RoomRef(SPACE, general))
+
+
+async def test_only_active_full_members_are_members(slack, client, ana):
+    others = [{"guest": True}, {"deleted": True}, {"team_id": "T0OTHER"}]
+    users = [ana, "U404", *(slack.add_user("Other", **fields) for fields in others)]
+    members = [user for user in users if await client.is_member(SPACE, slack.account(user))]
+    assert members == [ana]
+    assert not await client.is_member(SpaceRef(Platform.SLACK, "T0OTHER"), slack.account(ana))
+
+
+async def test_history_is_the_root_and_the_latest_messages_with_speakers(
+    slack, client, ana, general
+):
+    slack.methods.page_size = 2
+    alert = {"bot_id": "B1", "username": "Deploys", "attachments": [{"text": "deploy is Friday"}]}
+    root, ben = await slack.say(ana, general, "", **alert), slack.add_user("Ben")
+    for n in range(5):
+        await slack.say((ana, ben)[n % 2], general, f"{n} & <@{ana}>", thread=root)
+    await slack.say(ben, general, "joined", thread=root, subtype="channel_join")
+    call = await slack.say(ana, general, "When?", thread=root, mention=True)
+    await slack.say(ben, general, "later", thread=root)
+    found = await client.history(thread_of(general, root.key), MessageRef(general, call.key), 3)
+    assert [(m.author_name, m.text, m.is_bot) for m in found] == [
+        ("Deploys", "deploy is Friday", True),
+        ("Ben", "3 & @Ana", False),
+        ("Ana", "4 & @Ana", False),
+    ]
+    assert (
+        await client.history(thread_of(general, root.key), MessageRef(general, root.key), 3) == []
+    )
+
+
+async def test_a_running_threads_history_is_its_latest_messages(slack, client, ana, general):
+    *_, last = [await slack.say(ana, general, str(n)) for n in range(5)]
+    found = await client.history(thread_of(general), MessageRef(general, last.key), 2)
+    assert [message.text for message in found] == ["2", "3"]
+
+
+async def test_a_whisper_shows_in_the_thread_the_channel_or_the_dm(slack, client, ana, general):
+    root, account = await slack.say(ana, general, "Hi"), slack.account(ana)
+    await client.whisper(thread_of(general, root.key), account, Card("no replies yet"))
+    await slack.say(ana, general, "More", thread=root)
+    await client.whisper(thread_of(general, root.key), account, Card("<!here>"))
+    await client.whisper(thread_of("C0GONE"), account, Card("not there"))
+    assert [(shown.channel, shown.thread, shown.text) for shown in slack.whispers(ana)] == [
+        (general, None, "no replies yet"),
+        (general, root.key, "<!here>"),
+        (slack.dm(ana), None, "not there"),
+    ]
+    assert (slack.bot_messages(), slack.pings) == ([], [])
+
+
+async def test_a_file_is_sent_to_the_dm(slack, client, ana):
+    await client.send_file(slack.account(ana), "memory.json", b"\x00\xff")
+    assert slack.files(ana) == [("memory.json", b"\x00\xff")]
+
+
+@pytest.mark.parametrize("emoji", ["brain", ":brain:", "🧠"])
+async def test_marking_a_message_twice_is_harmless(slack, client, ana, general, emoji):
+    said = await slack.say(ana, general, "I live in Oslo")
+    for _ in range(2):
+        await client.mark_learned(MessageRef(general, said.key), emoji)
+    assert said.reactions == {"brain"}
+
+
+async def test_a_link_leads_to_the_message_in_its_thread(client):
+    link = client.link(thread_of("C1", "1.000001"), MessageRef("C1", "2.000002"))
+    assert link == "https://slack.com/archives/C1/p2000002?thread_ts=1.000001&cid=C1"
+
+
+@pytest.fixture
+def file(slack):
+    return slack.methods.add_file("a.txt", "text/plain", b"hello")
+
+
+def fetch(client, file, limit=100):
+    return client.download(None, Attachment(file.name, file.media_type, 0, file.id), limit)
+
+
+async def test_a_file_is_fetched_within_its_limit(client, file):
+    assert await fetch(client, file, 5) == b"hello"
+    with pytest.raises(Refused, match="too_large"):
+        await fetch(client, file, 4)
+
+
+async def test_a_file_that_is_larger_than_it_claims_is_refused(slack, client, file):
+    file.url = slack.methods.add_file("b.txt", "text/plain", b"x" * 1000).url
+    with pytest.raises(Refused, match="too_large"):
+        await fetch(client, file)
+
+
+async def test_a_sign_in_page_is_not_taken_for_the_file(slack, client, file):
+    file.url = slack.methods.add_file("login", "text/html", b"<html>").url
+    with pytest.raises(Refused, match="denied"):
+        await fetch(client, file)
+
+
+async def test_a_redirect_within_slack_is_followed_but_not_forever(slack, client, file):
+    slack.api.redirects[file.id] = slack.methods.add_file("b", "text/plain", b"moved").url
+    assert await fetch(client, file) == b"moved"
+    slack.api.redirects[file.id] = file.url
+    with pytest.raises(Refused, match="redirects"):
+        await fetch(client, file)
+
+
+@pytest.mark.parametrize("redirected", [False, True])
+async def test_no_other_host_is_asked_for_a_file(slack, client, file, redirected):
+    async with serving(lambda request: web.Response()) as (url, requests):
+        if redirected:
+            slack.api.redirects[file.id] = url
+        else:
+            file.url = url
+        with pytest.raises(Refused, match="foreign"):
+            await fetch(client, file)
+    assert requests == []
+
+
+@pytest.mark.parametrize(
+    ("address", "trusted"),
+    [
+        ("https://files.slack.com/a", True),
+        ("https://files.slack-gov.com/a", True),
+        ("http://files.slack.com/a", False),
+        ("https://files.slack.com:8443/a", False),
+        ("https://files.slack.com.a.example/a", False),
+        ("https://files.slack.com@a.example/a", False),
+        ("https://[", False),
+        ("", False),
+    ],
+)
+def test_only_slacks_own_origins_are_trusted(address, trusted):
+    assert SlackConfig().trusts(address, "files") is trusted
+
+
+@pytest.mark.parametrize("status", [200, 404, 429, 502])
+@pytest.mark.parametrize("media_type", ["text/plain", "text/html", "application/json"])
+async def test_a_proxys_page_fails_as_a_platform_error(slack, status, media_type):
+    def page(request):
+        return web.Response(status=status, text="ZEBRA", content_type=media_type)
+
+    async with serving(page) as (url, _), SlackClient(config_for(slack, api_url=url)) as client:
+        with pytest.raises(PlatformError if status == 404 else Unavailable) as raised:
+            await client.direct_thread(slack.account("U1"))
+    assert "ZEBRA" not in str(raised.value)
