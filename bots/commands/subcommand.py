@@ -1,0 +1,42 @@
+"""What a subcommand is: its usage, and the functions behind it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from bots.cards import Caller, Card, Choice, Usage
+from memory.audience import Audience
+from memory.records import Account
+from memory.refs import Platform
+
+
+@dataclass(frozen=True)
+class Request:
+    caller: Caller
+    audience: Audience  # the caller's DM, wherever they typed
+    argument: str = field(default="", repr=False)
+
+    @property
+    def account(self) -> Account:
+        return self.audience.speaker
+
+    @property
+    def has_buttons(self) -> bool:
+        """The terminal has none, so its cards say what to type."""
+        return self.caller.account.platform is not Platform.LOCAL
+
+
+Answer = Callable[[Request], Awaitable[Card]]
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    """Its functions may raise `RapportError`, which the caller gets as a card.
+
+    `press` answers the buttons whose action is `COMMAND:SUBCOMMAND:ARGUMENT`. Anyone can send
+    any action, so it checks the argument as it would check typed text.
+    """
+
+    usage: Usage
+    run: Answer
+    press: Answer | None = None
+    complete: Callable[[Request], Awaitable[list[Choice]]] | None = None
