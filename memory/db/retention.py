@@ -1,0 +1,74 @@
+"""What time takes: old messages and facts, and all of those who have left."""
+
+from datetime import timedelta
+
+from memory.db import accounts, facts, messages
+from memory.db.database import Connection
+from memory.ids import AccountId
+from memory.records import Fact, Message
+from memory.refs import AccountRef, SpaceRef
+
+_LASTING_TOPIC = """EXISTS (
+    SELECT FROM facts x WHERE x.topic = f.topic AND (x.pinned OR x.slot IS NOT NULL))"""
+
+# Each room keeps its newest word on a lasting topic, since that may be all that it can see.
+_EXEMPT = f"""(f.pinned OR {_LASTING_TOPIC} AND NOT EXISTS (
+    SELECT FROM facts x WHERE x.topic = f.topic AND x.room_id = f.room_id
+        AND (x.said_at, x.id) > (f.said_at, f.id)))"""
+
+
+async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Message], list[Fact]]:
+    """Read a batch of what is due, with the statements that would be current again without it."""
+    said = await messages.select(
+        conn, "m.stored_at < now() - %s ORDER BY m.stored_at LIMIT %s", [age, limit]
+    )
+    due = await conn.column(
+        f"""(SELECT id FROM facts f WHERE stored_at < now() - %s AND NOT {_EXEMPT} LIMIT %s)
+        UNION SELECT id FROM facts f WHERE message_id = ANY(%s) AND NOT {_EXEMPT}""",
+        [age, limit, [message.id for message in said]],
+    )
+    stale = await conn.column(
+        f"""SELECT f.id FROM facts newer JOIN facts f USING (topic)
+        WHERE newer.id = ANY(%s) AND f.claim <> newer.claim
+            AND (f.said_at, f.id) < (newer.said_at, newer.id) AND NOT {_LASTING_TOPIC}""",
+        [due],
+    )
+    return said, await facts.get_many(conn, due + stale)
+
+
+async def sweep(conn: Connection, age: timedelta) -> None:
+    """Drop the ids that have served their purpose."""
+    await conn.execute("DELETE FROM erased_replies WHERE erased_at < now() - %s", [age])
+    for table in ("confirmations", "link_codes", "link_tries"):
+        await conn.execute(f"DELETE FROM {table} WHERE expires_at < now()")
+
+
+async def note_departure(conn: Connection, who: SpaceRef | AccountRef) -> None:
+    """Start a grace period, unless one is running or nothing was ever stored."""
+    if any(key := await _key(conn, who)):
+        await conn.execute("INSERT INTO departures VALUES (%s, %s) ON CONFLICT DO NOTHING", key)
+
+
+async def cancel_departure(conn: Connection, who: SpaceRef | AccountRef) -> None:
+    query = "DELETE FROM departures WHERE space = %s OR account_id = %s"
+    await conn.execute(query, await _key(conn, who))
+
+
+async def take_departure(conn: Connection, grace: timedelta) -> SpaceRef | AccountId | None:
+    """Remove and return one departure whose grace period is over."""
+    row = await conn.row(
+        """DELETE FROM departures WHERE ctid = (
+            SELECT ctid FROM departures WHERE left_at <= now() - %s LIMIT 1 FOR UPDATE)
+        RETURNING *""",
+        [grace],
+    )
+    if row is None:
+        return None
+    return SpaceRef.parse(row["space"]) if row["space"] else AccountId(row["account_id"])
+
+
+async def _key(conn: Connection, who: SpaceRef | AccountRef) -> tuple[str | None, int | None]:
+    if isinstance(who, SpaceRef):
+        return str(who) if who.key else None, None  # nobody can remove the bot from all DMs
+    account = await accounts.find(conn, who)
+    return None, account.id if account else None

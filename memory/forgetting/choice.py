@@ -1,0 +1,136 @@
+"""Plan the forgetting of the facts and messages that a person chose."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from memory.db import erasing, provenance
+from memory.db.database import Connection
+from memory.forgetting.clues import Finder, clues_in
+from memory.forgetting.echoes import Origin
+from memory.forgetting.plan import Plan
+from memory.forgetting.redaction import GAP, Span, Statement, cut, find, has_words, overlaps
+from memory.ids import FactId, MessageId
+from memory.recall.terms import fold
+from memory.records import Account, Fact, Message
+
+
+async def plan_choice(
+    conn: Connection,
+    account: Account,
+    topics: Collection[int],
+    message_ids: Collection[MessageId],
+    newest_fact: FactId | None,
+) -> Plan:
+    said, stated = await erasing.within(conn, erasing.Scope(accounts=account.person))
+    plan = Plan()
+    chosen_ids = set(message_ids)
+    await plan.take(conn, [message for message in said if message.id in chosen_ids])
+    going = _versions(stated, set(topics), newest_fact)
+    plan.drop(stated=going)
+
+    by_source: dict[MessageId | None, list[Fact]] = defaultdict(list)
+    sources = await provenance.sources(conn, [fact.id for fact in stated])
+    for fact in stated:
+        by_source[sources[fact.id][0] if fact.id in sources else None].append(fact)
+
+    cutter = _Cutter(plan, going)
+    for message in said:
+        if going and not message.from_bot and message.id not in plan.messages:
+            cutter.redact(message, by_source.get(message.id, []))
+    for fact in going:
+        source = sources.get(fact.id)
+        siblings = [
+            each for each in by_source[source[0]] if each.id not in plan.facts
+        ] if source else []  # fmt: skip
+        if fact.message_id is None:
+            cutter.redact_quotes(fact, siblings)
+        clues = cutter.telling(fact, siblings)
+        quoting = [each.id for each in siblings if each in plan.new_quotes]
+        plan.origins.append(Origin(clues.copy, source, [fact.id, *quoting]))
+
+    emptied = [message for message in said if message.parent_id in plan.messages]
+    plan.drop(message for message in emptied if message.from_bot)
+    await plan.add_echoes(conn)
+    return plan
+
+
+def _versions(stated: Sequence[Fact], topics: set[int], newest: FactId | None) -> list[Fact]:
+    """Pick the statements on these topics, and on those that are the same but were learned apart.
+
+    Of what was learned after `newest`, pick only repeats: the person has not seen the rest.
+    """
+    seen = [fact for fact in stated if newest is None or fact.id <= newest]
+    slots = {fact.slot for fact in seen if fact.topic in topics and fact.slot}
+    texts = {fold(fact.text) for fact in seen if fact.topic in topics}
+    same = {fact.topic for fact in seen if fact.slot in slots or fold(fact.text) in texts}
+    claims = {fact.claim for fact in seen if fact.topic in same}
+    return [fact for fact in stated if fact.claim in claims or fold(fact.text) in texts]
+
+
+class _Cutter:
+    """Adds to a plan the cuts that take some statements out of their owner's words."""
+
+    def __init__(self, plan: Plan, going: Sequence[Fact]) -> None:
+        self._plan = plan
+        self._statements = {fact.id: Statement(fact) for fact in going}
+        self._clues = {clue for each in self._statements.values() for clue in each.clues}
+        self._finder = Finder()
+
+    def redact(self, message: Message, learned: Sequence[Fact]) -> None:
+        text = message.text
+        going = [fact for fact in learned if fact.id in self._statements]
+        held = self._finder.find(text, self._clues)
+        if not going and not held:
+            return
+        siblings = [fact for fact in learned if fact not in going]
+        kept = [span for fact in siblings for span in find(fact.quote, text)]
+        spans: list[Span] = []
+        for fact in going:  # a quote that cannot be placed could be anywhere
+            spans += find(fact.quote, text) or ([(0, len(text))] if has_words(fact.quote) else [])
+        quoted = list(spans)
+        for statement in self._statements.values():
+            if statement.clues & held:
+                again = statement.said_in(_blanked(text, quoted))
+                spans += [span for span in again if not overlaps(span, kept)]
+        if not spans:
+            return
+
+        rest = cut(text, spans)
+        if has_words(rest) or siblings:
+            self._plan.new_texts[message] = rest
+        else:
+            self._plan.drop([message])
+        for fact in siblings:
+            places = find(fact.quote, text)
+            if not places:
+                self._requote(fact, GAP if self._finder.find(fact.quote, held) else fact.quote)
+            elif overlaps(places[0], spans):
+                self._requote(fact, cut(text, spans, places[0]))
+        lost = clues_in(" ".join(text[start:end] for start, end in spans))
+        lost -= self._finder.find(" ".join([rest, *(fact.text for fact in siblings)]), lost)
+        quoting = [fact.id for fact in siblings if fact in self._plan.new_quotes]
+        clues = lost if going else lost | held
+        self._plan.origins.append(Origin(clues.copy, (message.id, message.thread_id), quoting))
+
+    def redact_quotes(self, fact: Fact, siblings: Sequence[Fact]) -> None:
+        """Cut a statement out of its siblings' quotes, when their message has expired."""
+        statement = self._statements[fact.id]
+        for sibling in siblings:
+            quote = self._plan.new_quotes.get(sibling, sibling.quote)
+            self._requote(sibling, cut(quote, find(fact.quote, quote) or statement.said_in(quote)))
+
+    def telling(self, fact: Fact, siblings: Sequence[Fact]) -> set[str]:
+        """Pick the clues that point to a statement and not to what stays of its message."""
+        clues = self._statements[fact.id].clues
+        return clues - self._finder.find(" ".join(each.text for each in siblings), clues) or clues
+
+    def _requote(self, fact: Fact, quote: str) -> None:
+        if quote != fact.quote:
+            self._plan.new_quotes[fact] = quote
+
+
+def _blanked(text: str, spans: Sequence[Span]) -> str:
+    """Hide spans behind line breaks, so that all else keeps its place."""
+    for start, end in spans:
+        text = text[:start] + "\n" * (end - start) + text[end:]
+    return text

@@ -1,0 +1,97 @@
+"""All that one erasure changes. Working it out changes nothing, so it is also the preview."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, field
+from functools import partial
+from operator import add
+
+from memory.db import erasing, messages, provenance, threads
+from memory.db.database import Connection
+from memory.forgetting.clues import clues_in
+from memory.forgetting.echoes import Origin, find_echoes
+from memory.forgetting.redaction import Statement
+from memory.ids import AccountId, FactId, MessageId
+from memory.records import Fact, Message
+
+
+@dataclass(frozen=True)
+class Erased:
+    messages: int = 0  # people's own, whole
+    facts: int = 0  # statements: each repeat and each earlier version counts
+    replies: int = 0
+    redacted: int = 0  # messages that lost some words
+
+    def __add__(self, other: "Erased") -> "Erased":
+        return Erased(*map(add, astuple(self), astuple(other)))
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+
+@dataclass(repr=False)
+class Plan:
+    messages: dict[MessageId, Message] = field(default_factory=dict)  # the bot's too
+    facts: dict[FactId, Fact] = field(default_factory=dict)
+    new_texts: dict[Message, str] = field(default_factory=dict)
+    new_quotes: dict[Fact, str] = field(default_factory=dict)
+    origins: list[Origin] = field(default_factory=list)  # of the words to look for in replies
+
+    @property
+    def counts(self) -> Erased:
+        replies = sum(message.from_bot for message in self.messages.values())
+        return Erased(len(self.messages) - replies, len(self.facts), replies, len(self.new_texts))
+
+    @property
+    def owner(self) -> AccountId | None:
+        """Whose words these are, if they are one account's."""
+        said = [each for each in (*self.messages.values(), *self.new_texts) if not each.from_bot]
+        owners = {each.account_id for each in said} | {f.account_id for f in self.facts.values()}
+        return owners.pop() if len(owners) == 1 else None
+
+    def drop(self, said: Iterable[Message] = (), stated: Iterable[Fact] = ()) -> None:
+        """Add these rows, and nothing that came from them."""
+        self.messages |= {message.id: message for message in said}
+        self.facts |= {fact.id: fact for fact in stated}
+
+    async def take(
+        self, conn: Connection, said: Iterable[Message] = (), stated: Iterable[Fact] = ()
+    ) -> None:
+        """Add these rows, with the messages' answers and facts, and note the words of all."""
+        whole = {message.id: message for message in said}
+        answers, learned = await erasing.derived_from(conn, whole)
+        statements = {fact.id: fact for fact in (*stated, *learned) if fact.id not in self.facts}
+        self.drop([*whole.values(), *answers], statements.values())
+        sources = await provenance.sources(conn, statements)
+        self.origins += [
+            Origin(partial(clues_in, message.text), (message.id, message.thread_id))
+            for message in whole.values()
+            if not message.from_bot
+        ]
+        self.origins += [
+            Origin(partial(_clues_of, fact), sources.get(fact.id), [fact.id])
+            for fact in statements.values()
+        ]
+
+    async def add_echoes(self, conn: Connection) -> None:
+        """Add the replies that repeat what is going. Call it last."""
+        echoes = await find_echoes(conn, self.origins, set(self.messages))
+        self.drop(await messages.get_many(conn, echoes))
+
+    async def carry_out(self, conn: Connection, *, bury_rewritten: bool = True) -> None:
+        touched = [*self.messages.values(), *self.new_texts]
+        buried = touched if bury_rewritten else self.messages.values()
+        await messages.bury(conn, [message.ref for message in buried if message.ref])
+        await erasing.clear_extras(conn, [message.id for message in touched])
+        # A turn checks that its facts still exist, which says nothing of their quotes.
+        quoting = await erasing.threads_answering(conn, self.new_quotes) if self.new_quotes else []
+        await threads.invalidate(conn, {message.thread_id for message in touched} | set(quoting))
+        await erasing.rewrite(
+            conn,
+            {message.id: text for message, text in self.new_texts.items()},
+            {fact.id: quote for fact, quote in self.new_quotes.items()},
+        )
+        await erasing.delete(conn, self.messages, self.facts)
+
+
+def _clues_of(fact: Fact) -> set[str]:
+    return Statement(fact).clues
