@@ -29,3 +29,10 @@ _SECRET = re.compile(
 
 def mask_secrets(text: str) -> str:
     return _SECRET.sub(lambda found: (found["label"] or "") + MASK, text)
+
+
+def find_secrets(text: str) -> list[tuple[int, int]]:
+    """List where each secret starts and ends."""
+    return [
+        (found.start() + len(found["label"] or ""), found.end()) for found in _SECRET.finditer(text)
+    ]

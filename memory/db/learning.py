@@ -1,0 +1,136 @@
+"""What waits to be learned, and what a new fact is compared with.
+
+A message waits while `learn_after` is set. It has failed when that is cleared with all its
+attempts used.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from memory.db import facts, messages
+from memory.db.database import Connection
+from memory.ids import AccountId, MessageId
+from memory.records import Account, Fact, Message, Slot
+
+MAX_ATTEMPTS = 10
+CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its message
+
+_FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
+_CLAIM = """UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
+    WHERE id = ({}) RETURNING id, learn_attempts"""
+_COMPARABLE = """(f.account_id = %(own)s OR f.account_id = %(linked)s
+    AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
+
+
+async def claim_next(conn: Connection) -> tuple[MessageId, int] | None:
+    """Take the newest message that is due, and say which attempt this is."""
+    due = """SELECT id FROM messages WHERE learn_after <= now()
+        ORDER BY said_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"""
+    row = await conn.row(_CLAIM.format(due), [CLAIM_TIME])
+    return (row["id"], row["learn_attempts"]) if row else None
+
+
+async def claim(conn: Connection, message_id: MessageId) -> int:
+    """Take a message whether or not it is due, and say which attempt this is."""
+    row = await conn.row(_CLAIM.format("%s"), [CLAIM_TIME, message_id])
+    return row["learn_attempts"] if row else 0
+
+
+async def finish(conn: Connection, message: Message) -> None:
+    """End a message's wait. If it changed since it was read, it is due again at once."""
+    await conn.execute(
+        """UPDATE messages SET learn_attempts = 0,
+            learn_after = CASE WHEN revision <> %s THEN now() END
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [message.revision, message.id],
+    )
+
+
+async def postpone(
+    conn: Connection, message_id: MessageId, delay: timedelta, *, attempted: bool
+) -> None:
+    await conn.execute(
+        """UPDATE messages SET learn_after = now() + %s,
+            learn_attempts = greatest(learn_attempts - %s, 0)
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [delay, int(not attempted), message_id],
+    )
+
+
+async def give_up(conn: Connection, message_id: MessageId) -> None:
+    await conn.execute(
+        """UPDATE messages SET learn_after = NULL, learn_attempts = %s
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [MAX_ATTEMPTS, message_id],
+    )
+
+
+async def count_waiting(conn: Connection, account_ids: Iterable[AccountId] | None = None) -> int:
+    """Count the messages still to be learned, due or not, of everyone or of these accounts."""
+    count: int = await conn.value(
+        """SELECT count(*) FROM messages WHERE learn_after IS NOT NULL
+        AND (%(ids)s::bigint[] IS NULL OR account_id = ANY(%(ids)s))""",
+        {"ids": None if account_ids is None else list(account_ids)},
+    )
+    return count
+
+
+async def count_failed(conn: Connection) -> int:
+    count: int = await conn.value(f"SELECT count(*) FROM messages WHERE {_FAILED}")
+    return count
+
+
+async def retry_failed(conn: Connection) -> int:
+    """Make every failed message due again, and count them."""
+    query = f"UPDATE messages SET learn_after = now(), learn_attempts = 0 WHERE {_FAILED}"
+    return await conn.execute(query)
+
+
+async def lock_person(conn: Connection, account: Account) -> None:
+    """Let one transaction at a time add facts for a person, so that their ids only grow."""
+    query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
+    await conn.execute(query, [account.person])
+
+
+async def last_fact_id(conn: Connection, account: Account) -> int:
+    query = "SELECT coalesce(max(id), 0) FROM facts WHERE account_id = ANY(%s)"
+    last: int = await conn.value(query, [account.person])
+    return last
+
+
+async def comparable(
+    conn: Connection, account: Account, similar: Iterable[Fact], slot: Slot | None, after: int
+) -> list[Fact]:
+    """Read these facts, those in a slot, and those too new for a search to have found.
+
+    Of a linked account, only the facts from its DM are read.
+    """
+    return await facts.select(
+        conn,
+        _COMPARABLE
+        + """ AND (f.id = ANY(%(similar)s) OR f.slot = %(slot)s OR f.id > %(after)s
+            OR f.id IN (SELECT id FROM fact_search JOIN facts USING (id)
+                WHERE embedder = '' AND account_id IN (%(own)s, %(linked)s)
+                ORDER BY id DESC LIMIT 20))""",
+        {
+            "own": account.id,
+            "linked": account.linked_id,
+            "similar": [fact.id for fact in similar],
+            "slot": slot and slot.value,
+            "after": after,
+        },
+    )
+
+
+async def facts_from(conn: Connection, message_id: MessageId) -> list[Fact]:
+    return await facts.select(conn, "f.message_id = %s", [message_id])
+
+
+async def reply_before(conn: Connection, message: Message) -> Message | None:
+    """Read the message just before one in its thread, if it is the bot's reply to its author."""
+    found = await messages.select(
+        conn,
+        "m.thread_id = %s AND m.position = %s::integer - 1 AND m.account_id = %s AND m.from_bot",
+        [message.thread_id, message.position, message.account_id],
+    )
+    return next(iter(found), None)

@@ -1,0 +1,148 @@
+"""Store a statement as a fact, linked to its owner's others, behind the fence."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from memory.db import facts, learning
+from memory.db.database import Connection, Database
+from memory.learning.comparison import Judge
+from memory.learning.linking import Link, link_by_model, link_by_rule
+from memory.learning.statements import Statement
+from memory.metrics import Metrics
+from memory.models.errors import ModelError
+from memory.recall.index import Index
+from memory.recall.recall import Recall
+from memory.recall.terms import terms_of
+from memory.records import Account, Fact, Message
+
+log = logging.getLogger(__name__)
+
+SIMILAR_FACTS = 6
+MAX_ROUNDS = 5  # of comparing anew while other jobs add facts; then rules alone place the fact
+PATIENCE_SECONDS = 8
+
+# Returns the message that a fact rests on, or None if nothing may be written after all.
+Source = Callable[[Connection], Awaitable[Message | None]]
+
+
+@dataclass
+class _Comparison:
+    last_fact_id: int = 0
+    similar: list[Fact] = field(default_factory=list)
+    judged: set[int] = field(default_factory=set)
+    link: Link | None = None
+
+
+class Keeper:
+    def __init__(
+        self, db: Database, judge: Judge, index: Index, recall: Recall, metrics: Metrics
+    ) -> None:
+        self._db = db
+        self._judge = judge
+        self._index = index
+        self._recall = recall
+        self._metrics = metrics
+
+    async def keep(
+        self,
+        owner: Account,
+        new: Statement,
+        source: Source,
+        *,
+        link: Link | None = None,
+        may_ask: bool = True,
+        awaited: bool = False,
+    ) -> Fact | None:
+        """Store a statement, or return the fact that already holds it for the same message.
+
+        If it is `awaited` by someone, a model that is slow or down is done without.
+        """
+        compared = _Comparison(link=link)
+        for attempt in count(1):
+            if not compared.link:
+                await self._compare(owner, new, compared, may_ask, awaited)
+            async with self._db.fenced() as conn:
+                await learning.lock_person(conn, owner)
+                known = await learning.comparable(
+                    conn, owner, compared.similar, new.slot, compared.last_fact_id
+                )
+                found = link or link_by_rule(new, known) or compared.link
+                is_stale = any(fact.id > compared.last_fact_id for fact in known)
+                if not found and is_stale and attempt < MAX_ROUNDS:
+                    continue
+                if (message := await source(conn)) is None:
+                    return None
+                if twin := _twin(new, await learning.facts_from(conn, message.id)):
+                    return twin
+                fact_id = await facts.add(conn, _new_fact(new, message, found))
+                [fact] = await facts.get_many(conn, [fact_id])
+            break
+        self._metrics.facts.labels("learned").inc()
+        await self._index.add_facts([fact.id])
+        return fact
+
+    async def _compare(
+        self, owner: Account, new: Statement, so_far: _Comparison, may_ask: bool, awaited: bool
+    ) -> None:
+        async with self._db.connection() as conn:
+            so_far.last_fact_id = last = await learning.last_fact_id(conn, owner)
+            # Read before the search: a fact indexed between the two would be in neither.
+            unindexed = await learning.comparable(conn, owner, [], None, last) if last else []
+        if not last:
+            return
+        similar = [
+            fact
+            for account_id in owner.person
+            for fact in await self._recall.similar_facts(account_id, new.text, SIMILAR_FACTS)
+        ]
+        so_far.similar += similar + unindexed
+        async with self._db.connection() as conn:
+            known = await learning.comparable(conn, owner, so_far.similar, new.slot, last)
+        if not may_ask or link_by_rule(new, known):
+            return
+        rank = {fact.id: place for place, fact in enumerate(similar)}
+        unjudged = [fact for fact in known if fact.id not in so_far.judged]
+        unjudged.sort(key=lambda fact: (rank.get(fact.id, 2), -fact.id))
+        so_far.judged.update(fact.id for fact in unjudged)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS if awaited else None):
+                so_far.link = await link_by_model(self._judge, owner.id, new, unjudged)
+        except (ModelError, TimeoutError):
+            if not awaited:
+                raise
+            log.warning("The model did not compare a fact, so rules alone link it.")
+
+
+def _twin(new: Statement, siblings: Sequence[Fact]) -> Fact | None:
+    """Find the fact that an earlier reading of the same words gave."""
+    terms = set(terms_of(new.text))
+    for fact in siblings:
+        other = set(terms_of(fact.text))
+        overlaps = new.quote in fact.quote or fact.quote in new.quote
+        is_same = new.quote == fact.quote or new.text == fact.text
+        if is_same or (overlaps and (terms <= other or other <= terms)):
+            return fact
+    return None
+
+
+def _new_fact(new: Statement, message: Message, link: Link | None) -> facts.NewFact:
+    repeated = link.fact if link and link.is_repeat else None
+    return facts.NewFact(
+        message.account_id,
+        message.room_id,
+        message.id,
+        new.text,
+        new.quote,
+        message.said_at,
+        message.was_open,
+        new.kind,
+        # Only the newest statement is read, so a repeat carries on what the others had.
+        new.slot or (repeated.slot if repeated else None),
+        new.confidence,
+        new.pinned or bool(repeated and repeated.pinned),
+        topic=link.fact.topic if link else None,
+        claim=repeated.claim if repeated else None,
+    )

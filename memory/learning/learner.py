@@ -1,0 +1,251 @@
+"""Learn from messages in the background, from the model's save tool, and on command."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from memory.audience import Audience
+from memory.db import accounts, facts, learning, messages, threads
+from memory.db.database import Connection, Database
+from memory.errors import RapportError
+from memory.ids import AccountId, MessageId
+from memory.learning.comparison import Judge
+from memory.learning.dates import resolve_dates
+from memory.learning.evidence import Evidence
+from memory.learning.extraction import extract
+from memory.learning.keeper import Keeper
+from memory.learning.linking import Link
+from memory.learning.own_words import readable
+from memory.learning.slots import kind_of, slot_of
+from memory.learning.statements import MAX_FACT_CHARACTERS, Proposal, Statement
+from memory.learning.words import QUESTION_WORD
+from memory.learning.worth import worth_learning
+from memory.metrics import Metrics
+from memory.models.chat import ChatModel
+from memory.models.errors import ModelError, ModelUnavailable
+from memory.recall.index import Index
+from memory.recall.recall import Recall
+from memory.records import Account, Fact, FactKind, Message
+from memory.refs import RoomKind
+from memory.secrets import find_secrets, mask_secrets
+from memory.text import clean
+
+log = logging.getLogger(__name__)
+
+FIRST_DELAY_SECONDS = 30  # it doubles with each attempt
+LONGEST_DELAY_SECONDS = 24 * 3600
+OVER_QUOTA_DELAY = timedelta(minutes=30)
+SHORT_ANSWER_CHARACTERS = 80
+NOTES_THREAD = "notes"
+
+
+@dataclass(frozen=True)
+class Learned:
+    message: Message
+    facts: list[Fact]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A message as it was read, with the reply before it if that asked what it answers."""
+
+    author: Account
+    message: Message
+    asked_in: Message | None = None
+    question: str = ""
+
+    async def check(self, conn: Connection) -> Message | None:
+        """Read the message again, unless it has changed or its author has paused learning."""
+        read = filter(None, (self.message, self.asked_in))
+        if (await accounts.get(conn, self.author.id)).paused:
+            return None
+        unchanged = await messages.are_unchanged(conn, read)
+        return await messages.get(conn, self.message.id) if unchanged else None
+
+
+class Learner:
+    def __init__(
+        self,
+        db: Database,
+        chat: ChatModel,
+        index: Index,
+        recall: Recall,
+        metrics: Metrics,
+        *,
+        zone: tzinfo = UTC,
+        may_spend: Callable[[AccountId], Awaitable[bool]] | None = None,
+    ) -> None:
+        """`zone` is for people whose own is not known. `may_spend` says who has tokens left."""
+        self._db = db
+        self._chat = chat
+        self._index = index
+        self._metrics = metrics
+        self._zone = zone
+        self._may_spend = may_spend
+        self._keeper = Keeper(db, Judge(chat), index, recall, metrics)
+
+    async def learn(self, message_id: MessageId) -> list[Fact]:
+        """Learn a message now, due or not. A `ModelError` is recorded for a retry, and raised."""
+        async with self._db.connection() as conn:
+            attempt = await learning.claim(conn, message_id)
+            message = await messages.get(conn, message_id)
+        return await self._attempt(message, attempt) if message else []
+
+    async def learn_next(self) -> Learned | None:
+        """Learn the newest message that is due, if any. One that must wait yields no facts."""
+        while True:
+            async with self._db.connection() as conn:
+                if (claimed := await learning.claim_next(conn)) is None:
+                    return None
+                message_id, attempt = claimed
+                if attempt > learning.MAX_ATTEMPTS:  # its last worker never came back
+                    await learning.give_up(conn, message_id)
+                elif message := await messages.get(conn, message_id):
+                    break
+        try:
+            return Learned(message, await self._attempt(message, attempt))
+        except ModelError as error:
+            log.warning("Learning failed, in attempt %d. %s", attempt, error)
+            return Learned(message, [])
+
+    async def propose(
+        self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT
+    ) -> Fact | None:
+        """Store what the answering model wants saved, if the message bears it out."""
+        if (reading := await self._read(message)) is None:
+            return None
+        proposal = Proposal(clean(text), clean(quote), FactKind(kind))
+        for statement in self._accepted(reading, [proposal]):
+            return await self._keeper.keep(reading.author, statement, reading.check, awaited=True)
+        return None
+
+    async def remember(
+        self,
+        audience: Audience,
+        text: str,
+        *,
+        replaces: Fact | None = None,
+        kind: FactKind | None = None,
+    ) -> Fact:
+        """Store words as the speaker's message in this room, and as a fact exactly as written."""
+        statement = _dictated(clean(text).strip(), replaces, kind)
+        speaker = audience.speaker
+
+        async def write_note(conn: Connection) -> Message | None:
+            said_at = datetime.now(UTC)
+            if replaces:
+                if not await facts.all_exist(conn, [replaces.id]):
+                    return None
+                said_at = max(said_at, replaces.said_at)
+            thread = await threads.ensure(conn, audience.room, "", NOTES_THREAD)
+            was_open = audience.kind is RoomKind.OPEN
+            note = messages.NewMessage(
+                thread, speaker.id, statement.text, said_at, was_open=was_open
+            )
+            [note_id] = await messages.add_entered(conn, [note])
+            return await messages.get(conn, note_id) if note_id else None
+
+        if replaces and replaces.account_id not in speaker.person:
+            raise RapportError("That fact is someone else's. Choose one of your own.")
+        fact = await self._keeper.keep(
+            speaker,
+            statement,
+            write_note,
+            link=Link(replaces, replaces.text == statement.text) if replaces else None,
+            may_ask=await self._has_tokens(speaker.id),
+            awaited=True,
+        )
+        if fact is None:
+            raise RapportError("That fact has been forgotten. Save the new words by themselves.")
+        await self._index.add_messages(filter(None, [fact.message_id]))
+        return fact
+
+    async def _attempt(self, message: Message, attempt: int) -> list[Fact]:
+        learned: list[Fact] = []
+        if worth_learning(message.text) and (reading := await self._read(message)):
+            if not await self._has_tokens(message.account_id):
+                async with self._db.connection() as conn:
+                    await learning.postpone(conn, message.id, OVER_QUOTA_DELAY, attempted=False)
+                return []
+            try:
+                learned = await self._extract(reading)
+            except ModelError as error:
+                await self._record_failure(message, attempt, error)
+                raise
+        async with self._db.connection() as conn:
+            await learning.finish(conn, message)
+        return learned
+
+    async def _read(self, message: Message) -> _Reading | None:
+        """Gather what learning a message takes, unless nothing may be learned from it."""
+        if message.from_bot or message.thread_only:
+            return None
+        async with self._db.connection() as conn:
+            author = await accounts.get(conn, message.account_id)
+            is_short = len(message.text) <= SHORT_ANSWER_CHARACTERS
+            reply = await learning.reply_before(conn, message) if is_short else None
+        if author.paused:
+            return None
+        question = _open_question(reply.text) if reply else ""
+        return _Reading(author, message, reply if question else None, question)
+
+    async def _extract(self, reading: _Reading) -> list[Fact]:
+        words = readable(Evidence(reading.message.text).own)
+        proposals = await extract(self._chat, reading.author.id, words, reading.question)
+        kept = [
+            await self._keeper.keep(reading.author, statement, reading.check)
+            for statement in self._accepted(reading, proposals)
+        ]
+        return list({fact.id: fact for fact in kept if fact}.values())
+
+    def _accepted(self, reading: _Reading, proposals: list[Proposal]) -> list[Statement]:
+        """Keep what the message supports, in its own order: of two versions, the later holds."""
+        message = reading.message
+        evidence = Evidence(message.text, reading.question)
+        accepted = list(filter(None, map(evidence.accept, proposals)))
+        self._metrics.facts.labels("refused").inc(len(proposals) - len(accepted))
+        today = message.said_at.astimezone(reading.author.zone(self._zone)).date()
+        return [
+            replace(each, text=resolve_dates(each.text, today))
+            for each in sorted(accepted, key=lambda each: message.text.find(each.quote))
+        ]
+
+    async def _record_failure(self, message: Message, attempt: int, error: ModelError) -> None:
+        self._metrics.errors.labels("learning").inc()
+        asked = error.retry_after if isinstance(error, ModelUnavailable) else 0
+        seconds = min(max(asked, FIRST_DELAY_SECONDS * 2 ** (attempt - 1)), LONGEST_DELAY_SECONDS)
+        async with self._db.connection() as conn:
+            if attempt >= learning.MAX_ATTEMPTS:
+                await learning.give_up(conn, message.id)
+            else:
+                delay = timedelta(seconds=seconds)
+                await learning.postpone(conn, message.id, delay, attempted=True)
+
+    async def _has_tokens(self, account_id: AccountId) -> bool:
+        return self._may_spend is None or await self._may_spend(account_id)
+
+
+def _open_question(reply: str) -> str:
+    """Find the question that a reply ends on, if it takes more than yes or no."""
+    last = re.split(r"(?<=[.!?])\s+|\n", mask_secrets(reply).strip())[-1]
+    is_open = last.endswith("?") and QUESTION_WORD.search(last)
+    return last if is_open and len(last) <= 2 * SHORT_ANSWER_CHARACTERS else ""
+
+
+def _dictated(text: str, replaces: Fact | None, kind: FactKind | None) -> Statement:
+    if not text:
+        raise RapportError("There is nothing to remember. Write the fact after the command.")
+    if len(text) > MAX_FACT_CHARACTERS:
+        raise RapportError(
+            f"A fact holds at most {MAX_FACT_CHARACTERS} characters. Split it into shorter ones."
+        )
+    if find_secrets(text):
+        raise RapportError(
+            "That looks like a password or a key, which is never remembered. Leave it out."
+        )
+    if replaces:
+        return Statement(text, text, replaces.kind, replaces.slot, 1, replaces.pinned)
+    slot = None if kind is FactKind.NOTE else slot_of(text)
+    return Statement(text, text, kind or kind_of(text, slot), slot, 1)

@@ -1,0 +1,90 @@
+"""Tell an author's own words from what they quote or paste."""
+
+import re
+
+from memory.learning.words import ANY_FIRST_PERSON, REQUEST, SPEECH, any_of
+from memory.secrets import find_secrets
+
+HIDDEN = "\0"  # no stored message holds it
+MAX_CHARACTERS = 8_000  # learning reads no further into a message
+
+_BLOCK = re.compile(
+    r"""(?P<fence>```|~~~|\"\"\") .*? (?:(?P=fence)|\Z)
+    | ^[ \t]* (?:>>>|&gt;&gt;&gt;) .*
+    | ^[ \t]* (?:>|&gt;) [^\n]*
+    | ^[ \t-]* (?:(?:begin\ )?forwarded\ message|original\ message|(?:from|subject):\ |dear\ \w) .*
+    | \[ (?:secret|forgotten|redacted|…) \]""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+_IN_MARKS = re.compile(
+    r"""["“„][^"“”]{1,2000}["”“] | «[^«»]+» | 「[^「」]+」 | `[^`\n]+`
+    | (?<!\w)['‘](?=\w) (?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500} ['’](?!\w)""",
+    re.VERBOSE,
+)
+_LEAD_IN = re.compile(r"(?:^|(?<=[.!?] ))([^\n.!?:：]{1,200})(?::(?=\s)|：)", re.MULTILINE)
+_PASTED = any_of(
+    """e-?mail letter text message note_from post review transcript bio draft essay poem story
+    quote lyrics sentence paragraph example template script log traduis traduce übersetze""",
+    "翻译 翻訳",
+)
+_SPEAKER = re.compile(r"\s*(?:\[[^\]]*\] ?)?[*@]*[^\W\d][\w.-]*(?: [A-Z][\w.-]*)?\**")
+_LABEL = any_of(
+    """update note fyi ps also btw reminder remember context correction edit news fact me info
+    background important question problem context name city job location allerg\\w+ diet goal
+    anyway ok okay so well honestly actually confession warning tip again today status sorry"""
+)
+
+
+def own_words(text: str) -> str:
+    """Put `HIDDEN` in place of each character that is quoted, pasted or secret.
+
+    The rest stays where it was, so a span of the result is the same span of the text.
+    """
+    own = text[:MAX_CHARACTERS]
+    if len(text) > MAX_CHARACTERS:
+        own = own[:-1] + HIDDEN  # the clause that was cut may have gone on to say otherwise
+    for start, end in find_secrets(own):
+        own = _hide(own, start, end)
+    own = _BLOCK.sub(lambda block: HIDDEN * len(block[0]), own)
+    for marked in _IN_MARKS.finditer(own):
+        if _is_speech(marked[0], own[max(0, marked.start() - 30) : marked.start()]):
+            own = _hide(own, *marked.span())
+    for lead_in in _LEAD_IN.finditer(own):
+        own = _hide(own, lead_in.end(), _end_of_introduced(own, lead_in))
+    return own
+
+
+def readable(own: str) -> str:
+    return re.sub(rf"{HIDDEN}[{HIDDEN}\s]*(?<!\s)", "[…]", own).strip()
+
+
+def _is_speech(marked: str, before: str) -> bool:
+    """Tell somebody's sentence from a title or a name."""
+    return bool(
+        ANY_FIRST_PERSON.search(marked)
+        or re.search(r"[.!?。！？](?!\w)", marked)
+        or SPEECH.search(before)
+        or before.rstrip(" ")[-1:] in ("", "\n", ":")
+    )
+
+
+def _end_of_introduced(own: str, lead_in: re.Match[str]) -> int:
+    """Find where the text ends that a colon introduces as someone else's."""
+    words, start = lead_in[1], lead_in.end()
+    rest = own[start:]
+    if rest.lstrip().startswith(HIDDEN):
+        return start  # it is marked off already
+    if REQUEST.search(words) or _PASTED.search(words):
+        return len(own)
+    if SPEECH.search(words):
+        gap = re.search(r"(?<=\S)[ \t]*\n\s*\n", rest)
+        return start + gap.start() if gap else len(own)
+    starts_line = own[lead_in.start() - 1 : lead_in.start()] in ("", "\n")
+    is_label = _LABEL.search(words) or ANY_FIRST_PERSON.search(words)
+    if starts_line and _SPEAKER.fullmatch(words) and not is_label:
+        return start + len(rest.partition("\n")[0])
+    return start
+
+
+def _hide(text: str, start: int, end: int) -> str:
+    return text[:start] + HIDDEN * (end - start) + text[end:]

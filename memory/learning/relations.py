@@ -1,0 +1,98 @@
+"""How two statements relate, as far as their words show. Every rule is the same both ways."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from memory.learning.words import CHANGE, DISLIKING, LIKING, NEGATION, any_of, words_of
+from memory.recall.terms import terms_of
+
+_FILLER = any_of(
+    """a an the am is are do does i really very absolutely also still just now nowadays currently
+    actually anymore any_more longer these_days again called named please"""
+)
+_STOPPED = any_of("stopped quit gave_up")
+_ATTRIBUTE = re.compile(r"my ((?:\w+ ){1,4}?)(?:is|are) ")
+_RELATIVE = re.compile(r"my (\w+)")
+_SINGLE_VALUED = any_of("favou?rite birthday address number age email timezone pronouns")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A statement with its polarity taken out: "I hate olives" reads as not "like olives"."""
+
+    words: tuple[str, ...]
+    terms: frozenset[str]
+    negative: bool
+    tells_of_change: bool
+    attribute: str  # "favourite colour", in "My favourite colour is red"
+    subject: str  # "brother", in "My brother hates jazz"
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        plain = " ".join(words_of(LIKING.sub(_like, DISLIKING.sub("not like", text))))
+        core, negations = NEGATION.subn("", _STOPPED.sub("not", plain))
+        core = _FILLER.sub("", core)
+        attribute, subject = _ATTRIBUTE.match(plain), _RELATIVE.match(plain)
+        return cls(
+            tuple(word if len(word) < 4 else _stem(word) for word in core.split()),
+            frozenset(terms_of(core)),
+            negations % 2 == 1,
+            bool(CHANGE.search(text)),
+            attribute[1] if attribute else "",
+            subject[1] if subject else "",
+        )
+
+    def repeats(self, other: Self) -> bool:
+        return bool(self.words) and (self.words, self.negative) == (other.words, other.negative)
+
+    def contradicts(self, other: Self) -> bool:
+        if self.words == other.words:
+            return bool(self.words) and self.negative != other.negative
+        is_single = self.attribute == other.attribute and _SINGLE_VALUED.search(self.attribute)
+        return bool(is_single) and not (self.negative or other.negative)
+
+    def may_repeat(self, other: Self) -> bool:
+        """Say whether to believe a model that calls the two the same."""
+        if self._differs_in_subject(other) or _numbers(self.terms) != _numbers(other.terms):
+            return False
+        return not self._is_parallel(other) and not (
+            self.terms == other.terms and self.negative != other.negative
+        )
+
+    def may_contradict(self, other: Self) -> bool:
+        """Say whether to believe a model that says the two cannot both hold."""
+        if self._differs_in_subject(other):
+            return False
+        if self.tells_of_change or other.tells_of_change:
+            return True
+        shared = (self.terms & other.terms) - {"like"}
+        return bool(
+            (self.attribute and self.attribute == other.attribute)
+            or (shared and self.negative != other.negative)
+            or (shared and _numbers(self.terms) and _numbers(other.terms))
+        )
+
+    def _differs_in_subject(self, other: Self) -> bool:
+        """Keep "My brother hates jazz" apart from "I hate jazz" and "My aunt hates jazz"."""
+        one, two = ({*terms_of(each.subject)} for each in (self, other))
+        return not (one <= other.terms and two <= self.terms)
+
+    def _is_parallel(self, other: Self) -> bool:
+        """Tell "I play cello" and "I play chess": the same frame around something else."""
+        return self.words[:1] == other.words[:1] and bool(
+            self.terms - other.terms and other.terms - self.terms
+        )
+
+
+def _like(found: re.Match[str]) -> str:
+    return found[0] if found[0].lower().startswith("favo") else "like"
+
+
+def _stem(word: str) -> str:
+    """Level "smokes" and "smoking", but keep the past tense apart."""
+    return re.sub(r"(?:ing|es|e|s)$", "", word)
+
+
+def _numbers(terms: frozenset[str]) -> set[str]:
+    return {term for term in terms if any(map(str.isdigit, term))}
