@@ -1,0 +1,131 @@
+"""What lies under a key in each namespace, and putting something there."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from memory.audience import Audience
+from memory.db import browsing, facts, messages, store_keys, threads
+from memory.db.database import Database
+from memory.errors import RapportError
+from memory.forgetting import Forgetter
+from memory.ids import MessageId
+from memory.learning import Learner
+from memory.recall.index import Index
+from memory.records import Fact, FactKind, Message
+from memory.refs import RoomKind
+from memory.secrets import find_secrets
+from memory.store.values import OWN_KEYS, number_in, text_to_keep, value_of
+
+MAX_EPISODE_CHARACTERS = 200_000
+EPISODES_THREAD = "store"
+
+
+class Facts:
+    def __init__(self, db: Database, learner: Learner, forgetter: Forgetter) -> None:
+        self._db = db
+        self._learner = learner
+        self._forgetter = forgetter
+
+    async def under(self, audience: Audience, key: str) -> list[Fact]:
+        """Read the statements under a key that the audience may have, oldest first."""
+        async with self._db.connection() as conn:
+            if (topic := number_in(key, "fact")) is not None:
+                return await facts.history(conn, audience, topic)
+            ids = await store_keys.holders(conn, audience.speaker.id, key, "fact")
+            topics = {fact.topic for fact in await facts.get_many(conn, ids)}
+            visible = [f for topic in topics for f in await facts.history(conn, audience, topic)]
+        return sorted((fact for fact in visible if fact.id in ids), key=lambda fact: fact.id)
+
+    async def put(
+        self, audience: Audience, key: str, value: Mapping[str, Any], source: Message | None
+    ) -> None:
+        held = next(reversed(await self.under(audience, key)), None)
+        settable = ("kind", "quote") if source else ("kind",)
+        text = text_to_keep(key, value, value_of(held) if held else {}, *settable)
+        if value.get("kind") not in (None, "fact", "preference"):
+            raise RapportError('"kind" is "fact" or "preference".')
+        kind = FactKind(value["kind"]) if value.get("kind") else None
+        if source:
+            fact = await self._propose(source, text, value.get("quote"), kind)
+        elif held and kind not in (None, held.kind):
+            raise RapportError('A fact keeps its "kind". Delete the key first, or use another.')
+        elif held and held.text == text and await self._is_current(audience, held):
+            return
+        else:
+            fact = await self._learner.remember(audience, text, replaces=held, kind=kind)
+        if not key.startswith(OWN_KEYS):
+            async with self._db.fenced() as conn:
+                await store_keys.assign(conn, audience.speaker.id, key, "fact", fact.id)
+
+    async def delete(self, audience: Audience, key: str) -> None:
+        if held := await self.under(audience, key):
+            _require_own(audience, held[-1])
+            await self._forgetter.forget(audience.speaker, topics={fact.topic for fact in held})
+
+    async def _propose(self, source: Message, text: str, quote: Any, kind: FactKind | None) -> Fact:
+        if not isinstance(quote, str):
+            raise RapportError('Give a "quote": the words of the message that state the fact.')
+        fact = await self._learner.propose(source, text, quote, kind or FactKind.FACT)
+        if fact is None:
+            raise RapportError("The message does not bear that out. Quote its author's own words.")
+        return fact
+
+    async def _is_current(self, audience: Audience, fact: Fact) -> bool:
+        async with self._db.connection() as conn:
+            return bool(await facts.current(conn, audience, [fact.id]))
+
+
+class Episodes:
+    def __init__(self, db: Database, forgetter: Forgetter, index: Index | None) -> None:
+        self._db = db
+        self._forgetter = forgetter
+        self._index = index
+
+    async def under(self, audience: Audience, key: str) -> list[Message]:
+        async with self._db.connection() as conn:
+            if (number := number_in(key, "message")) is not None:
+                ids = [MessageId(number)]
+            else:
+                ids = await store_keys.holders(conn, audience.speaker.id, key, "message")
+            return await browsing.visible(conn, audience, ids)
+
+    async def put(
+        self, audience: Audience, key: str, value: Mapping[str, Any], source: Message | None
+    ) -> None:
+        """Store the speaker's words, to be recalled but not learned, in place of the key's last."""
+        if source or key.startswith(OWN_KEYS):
+            raise RapportError("What was said in a conversation cannot be added to or rewritten.")
+        held = await self.under(audience, key)
+        text = text_to_keep(key, value, value_of(held[-1]) if held else {})
+        if len(text) > MAX_EPISODE_CHARACTERS:
+            raise RapportError(f"An episode holds at most {MAX_EPISODE_CHARACTERS:,} characters.")
+        if find_secrets(text):
+            raise RapportError(
+                "That holds a password or a key, which is never recalled. Remove it."
+            )
+        if held and held[-1].text == text:
+            return
+        speaker = audience.speaker
+        async with self._db.fenced() as conn:
+            thread = await threads.ensure(conn, audience.room, "", EPISODES_THREAD)
+            was_open = audience.kind is RoomKind.OPEN
+            new = messages.NewMessage(
+                thread, speaker.id, text, datetime.now(UTC), was_open=was_open
+            )
+            added = list(filter(None, await messages.add_entered(conn, [new])))
+            await store_keys.assign(conn, speaker.id, key, "message", added[0])
+        if held:
+            await self._forgetter.forget(speaker, message_ids=[message.id for message in held])
+        if self._index:
+            await self._index.add_messages(added)
+
+    async def delete(self, audience: Audience, key: str) -> None:
+        if held := await self.under(audience, key):
+            _require_own(audience, held[-1])
+            await self._forgetter.forget(audience.speaker, message_ids=[each.id for each in held])
+
+
+def _require_own(audience: Audience, memory: Fact | Message) -> None:
+    if memory.account_id not in audience.speaker.person:
+        raise RapportError("That memory is someone else's. Only they can have it forgotten.")

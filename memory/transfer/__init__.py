@@ -1,0 +1,7 @@
+"""Bring a history in, and take everything out."""
+
+from memory.transfer.exporter import Exporter
+from memory.transfer.importer import Importer
+from memory.transfer.results import Imported, Progress, Skip
+
+__all__ = ["Exporter", "Imported", "Importer", "Progress", "Skip"]

@@ -1,0 +1,38 @@
+"""Tell which of a file's messages are new, and which this installation has met before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from memory.db import importing, passports
+from memory.db.database import Connection
+from memory.ids import MessageId
+from memory.transfer.entries import Said
+from memory.transfer.results import Skip
+
+
+@dataclass(frozen=True)
+class Known:
+    id: MessageId
+
+
+Standing = Known | Skip | Literal["new"]
+
+
+async def standings(conn: Connection, batch: Sequence[Said]) -> list[Standing]:
+    stored = await importing.at_addresses(conn, (said.ref for said in batch if said.ref))
+    uids = [said.uid for said in batch if said.uid]  # only an export has any, and it has one owner
+    travelled = await passports.find(conn, batch[0].owner, uids) if uids else {}
+
+    def standing(said: Said) -> Standing:
+        if said.uid in travelled:
+            message_id = travelled[said.uid].message_id
+            return Known(message_id) if message_id else Skip.ERASED
+        if said.ref not in stored:
+            return "new"
+        if (message := stored[said.ref]) is None:
+            return Skip.ERASED
+        is_same = (message.text, message.from_bot) == (said.text, said.from_bot)
+        return Known(message.id) if is_same else Skip.ID_TAKEN
+
+    return [standing(said) for said in batch]

@@ -1,0 +1,130 @@
+"""ChatGPT's conversations.json: each conversation is a tree, of which one branch is current."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
+
+from memory.errors import RapportError
+from memory.refs import AccountRef, MessageRef
+from memory.text import clean
+from memory.transfer.entries import Entry, Place, Said
+from memory.transfer.fields import Moment, Name, checked
+from memory.transfer.json_stream import BadLine, Values
+from memory.transfer.limits import TEXT_CHARACTERS
+from memory.transfer.request import Request
+from memory.transfer.results import Skip
+
+_Time = Annotated[Moment | None, BeforeValidator(lambda time: time or None)]
+
+# Marks that ChatGPT's own pages draw as links. An entity's second field is the name shown.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"]{0,100}", ?"([^"]{0,300})"[^\ue200\ue201]*\ue201')
+_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]|【[\\d:]+†[^【】]*】")
+
+
+class Author(BaseModel):
+    role: str
+
+
+class Content(BaseModel):
+    content_type: str = "text"
+    parts: list[Any] | None = None
+
+
+class Message(BaseModel):
+    author: Author
+    content: Content | None = None
+    create_time: _Time = None
+    recipient: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Node(BaseModel):
+    message: Message | None = None
+    parent: Name | None = None
+
+
+class Conversation(BaseModel):
+    mapping: dict[Name, Node]
+    conversation_id: Name | None = None
+    id: Name | None = None
+    current_node: Name | None = None
+    create_time: _Time = None
+    update_time: _Time = None
+
+
+def read(values: Values, request: Request) -> Iterator[Entry]:
+    request.refuse_room()
+    if request.user is None:
+        raise RapportError("A ChatGPT export does not say whose it is. Give --user.")
+    for line, value in values:
+        yield from _entries(line, checked(Conversation, line, value), request.user.ref)
+
+
+def _entries(line: int, conversation: Conversation, owner: AccountRef) -> Iterator[Entry]:
+    branch = _current_branch(line, conversation)
+    for key, node in conversation.mapping.items():
+        if node.message and key not in branch:
+            yield Skip.OTHER_BRANCH
+    thread = conversation.conversation_id or conversation.id or next(iter(branch), "")
+    place = Place.direct(owner)
+    channel, time = place.channel("chatgpt"), conversation.create_time or conversation.update_time
+    for key, message in branch.items():
+        if message is None:
+            continue
+        time = message.create_time or time
+        text = _text(message)
+        if isinstance(text, Skip):
+            yield text
+            continue
+        if time is None:
+            raise BadLine(line, 'a conversation has no "create_time"; export it again')
+        # Conversations that were branched from one another repeat their nodes' ids.
+        ref = MessageRef(place.channel("chatgpt", thread), key)
+        from_bot = message.author.role == "assistant"
+        yield Said(line, owner, place, (channel, thread), ref, text, time, from_bot)
+
+
+def _current_branch(line: int, conversation: Conversation) -> dict[str, Message | None]:
+    nodes = conversation.mapping
+    key = conversation.current_node if conversation.current_node in nodes else _newest_leaf(nodes)
+    branch: dict[str, Message | None] = {}
+    while key is not None and key in nodes:
+        if key in branch:
+            raise BadLine(line, "a conversation's messages form a loop; export it again")
+        branch[key] = nodes[key].message
+        key = nodes[key].parent
+    return dict(reversed(branch.items()))
+
+
+def _newest_leaf(nodes: dict[str, Node]) -> str | None:
+    def written(key: str) -> float:
+        message = nodes[key].message
+        time: datetime | None = message.create_time if message else None
+        return time.timestamp() if time else 0
+
+    parents = {node.parent for node in nodes.values()}
+    return max((key for key in reversed(nodes) if key not in parents), key=written, default=None)
+
+
+def _text(message: Message) -> str | Skip:
+    content, role = message.content or Content(), message.author.role
+    if role == "system":
+        return Skip.SYSTEM
+    if role not in ("user", "assistant") or message.recipient not in (None, "all"):
+        return Skip.TOOL
+    is_hidden = (message.metadata or {}).get("is_visually_hidden_from_conversation")
+    if is_hidden or content.content_type.endswith("editable_context"):
+        return Skip.HIDDEN
+    if content.content_type not in ("text", "multimodal_text"):
+        return Skip.TOOL
+    # A part is text, an image, or a transcript of speech.
+    parts = (part.get("text") if isinstance(part, dict) else part for part in content.parts or ())
+    text = clean("\n".join(part for part in parts if isinstance(part, str)))
+    if len(text) > TEXT_CHARACTERS:
+        return Skip.TOO_LONG
+    if role == "assistant":
+        text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
+    return text.strip() or Skip.EMPTY

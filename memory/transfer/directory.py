@@ -1,0 +1,49 @@
+"""The accounts, rooms and threads that one import writes to, each looked up once."""
+
+from datetime import UTC, datetime
+
+from memory.db import accounts, rooms, threads
+from memory.db.database import Connection
+from memory.records import Account, Room, Thread
+from memory.refs import AccountRef, RoomRef
+from memory.transfer.entries import Place
+from memory.transfer.results import Imported
+
+THREADS_KEPT = 1000
+
+
+class Directory:
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+        self.accounts: dict[AccountRef, Account] = {}
+        self._rooms: dict[RoomRef, Room] = {}
+        self._threads: dict[tuple[RoomRef, str, str], Thread] = {}
+
+    async def account(self, ref: AccountRef) -> Account:
+        if ref not in self.accounts:
+            self.accounts[ref] = await accounts.ensure(self._conn, ref)
+        return self.accounts[ref]
+
+    async def room(self, place: Place) -> Room:
+        """Find a room as it is now. Only a new one takes its name and kind from the file."""
+        if place.room not in self._rooms:
+            known = await rooms.find(self._conn, place.room)
+            room = known or await rooms.ensure(self._conn, place.room, place.name, place.kind)
+            self._rooms[place.room] = room
+        return self._rooms[place.room]
+
+    async def thread(self, place: Place, channel: str, key: str) -> Thread:
+        name = (place.room, channel, key)
+        if name not in self._threads:
+            if len(self._threads) == THREADS_KEPT:
+                self._threads.clear()
+            room = await self.room(place)
+            self._threads[name] = await threads.ensure(self._conn, room, channel, key)
+        return self._threads[name]
+
+
+def not_after_now(time: datetime, result: Imported) -> datetime:
+    """Hold a date to the present: one from the future would outrank every later correction."""
+    now = datetime.now(UTC)
+    result.redated += time > now
+    return min(time, now)

@@ -1,0 +1,129 @@
+"""Restore an export's facts with their history, pins and shares, and the account's settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memory.db import accounts, facts, importing, messages, passports, shares, store_keys
+from memory.db.database import Connection
+from memory.db.facts import NewFact
+from memory.db.passports import Passport
+from memory.errors import RapportError
+from memory.ids import FactId, MessageId
+from memory.records import Account, Message
+from memory.refs import SpaceRef
+from memory.transfer.directory import Directory, not_after_now
+from memory.transfer.entries import Settings, Stated
+from memory.transfer.results import Imported, Skip
+
+
+class FactWriter:
+    def __init__(
+        self, conn: Connection, directory: Directory, result: Imported, after: MessageId
+    ) -> None:
+        """`after` is the last message that was stored before this import began."""
+        self._conn = conn
+        self._directory = directory
+        self._result = result
+        self._after = after
+        self._topics: dict[int, int] = {}  # from the file's numbers to the database's
+        self._claims: dict[int, int] = {}
+        self._older_sources: list[Message] = []
+        self._known: set[FactId] = set()
+
+    async def apply(self, settings: Settings) -> None:
+        """Apply an export's settings once. Sharing everything needs an account with nothing."""
+        conn, owner = self._conn, await self._directory.account(settings.owner)
+        is_blank = await importing.is_blank(conn, owner.id)
+        if not await passports.record(conn, owner.id, {settings.uid: Passport()}):
+            return
+        name = settings.name if is_blank else ""
+        await accounts.ensure(conn, owner.ref, name, owner.time_zone or settings.time_zone)
+        if settings.paused:
+            await accounts.set_paused(conn, owner.id, True)
+            self._directory.accounts[owner.ref] = replace(owner, paused=True)
+        if is_blank:
+            for space in settings.shares_all_with:
+                await shares.add(conn, owner.id, space, [None])
+        elif withheld := set(settings.shares_all_with) - await self._sharing_all(owner):
+            self._result.skipped[Skip.NOT_SHARED] += len(withheld)
+
+    async def write(self, batch: Sequence[Stated]) -> None:
+        conn, owner = self._conn, await self._directory.account(batch[0].owner)
+        uids = [uid for stated in batch for uid in (stated.uid, stated.source) if uid]
+        travelled = await passports.find(conn, owner.ref, uids)
+        sharing_all = await self._sharing_all(owner)
+        for stated in batch:
+            if stated.uid in travelled:
+                await self._meet(stated, travelled[stated.uid].fact_id)
+                continue
+            source = travelled.get(stated.source) if stated.source else None
+            if source and not await self._still_says(source.message_id, stated.quote):
+                self._result.skipped[Skip.ERASED] += 1
+                continue
+            if stated.place.room.is_direct and not sharing_all <= stated.may_reach:
+                raise RapportError(
+                    "All facts in this DM are shared with a space, and the file holds some that "
+                    "were not. Run /memory unshare, then import it again."
+                )
+            fact_id = await self._add(owner, stated, source.message_id if source else None)
+            travelled[stated.uid] = Passport(fact_id=fact_id)
+            await passports.record(conn, owner.id, {stated.uid: travelled[stated.uid]})
+
+    async def rests_on_nothing_erased(self) -> bool:
+        """Ask behind the fence."""
+        return await messages.are_unchanged(
+            self._conn, self._older_sources
+        ) and await facts.all_exist(self._conn, self._known)
+
+    async def _meet(self, stated: Stated, fact_id: FactId | None) -> None:
+        """Note where a fact that is here already belongs, so that newer versions can join it."""
+        here = await facts.get_many(self._conn, [fact_id]) if fact_id else []
+        if not here:
+            self._result.skipped[Skip.ERASED] += 1
+        for fact in here:
+            self._result.known += 1
+            self._known.add(fact.id)
+            self._topics.setdefault(stated.topic, fact.topic)
+            self._claims.setdefault(stated.claim, fact.claim)
+
+    async def _still_says(self, message_id: MessageId | None, quote: str) -> bool:
+        if message_id and message_id > self._after:
+            return True
+        source = await messages.get(self._conn, message_id) if message_id else None
+        if source is None:
+            return False
+        self._older_sources.append(source)
+        return source.revision == 0 or quote in source.text
+
+    async def _add(self, owner: Account, stated: Stated, source: MessageId | None) -> FactId:
+        conn = self._conn
+        if stated.topic not in self._topics:
+            held = await importing.slot_topic(conn, owner.id, stated.slot) if stated.slot else None
+            self._topics[stated.topic] = held or await importing.new_group(conn)
+        if stated.claim not in self._claims:
+            self._claims[stated.claim] = await importing.new_group(conn)
+        new = NewFact(
+            owner.id,
+            (await self._directory.room(stated.place)).id,
+            source,
+            stated.text,
+            stated.quote,
+            not_after_now(stated.said_at, self._result),
+            stated.was_open,
+            stated.kind,
+            stated.slot,
+            stated.confidence,
+            stated.pinned,
+            self._topics[stated.topic],
+            self._claims[stated.claim],
+        )
+        fact_id = await facts.add(conn, new)
+        for space in stated.shared_with:
+            await shares.add(conn, owner.id, space, [fact_id])
+        if stated.key is not None:
+            await store_keys.assign(conn, owner.id, stated.key, "fact", fact_id)
+        self._result.facts += 1
+        return fact_id
+
+    async def _sharing_all(self, owner: Account) -> set[SpaceRef]:
+        return {space for space, fact in await shares.of(self._conn, owner.id) if fact is None}

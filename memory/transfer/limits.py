@@ -1,0 +1,12 @@
+"""What an import refuses. docs/import-export.md states each of these."""
+
+MIB = 2**20
+
+FILE_BYTES = 1024 * MIB  # of JSON, once unpacked
+OWN_FILE_BYTES = 256 * MIB  # the same, when people import for themselves
+ZIP_EXPANSION = 200  # times the packed size; chat logs reach about ten
+LINE_CHARACTERS = 2_000_000
+CONVERSATION_CHARACTERS = 32_000_000
+TEXT_CHARACTERS = 200_000
+NAME_CHARACTERS = 200  # ids, threads and authors
+NESTING = 64

@@ -1,0 +1,77 @@
+"""Messages as JSON Lines: `{"id", "thread", "author", "time", "text"}`."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from memory.errors import RapportError
+from memory.refs import AccountRef, MessageRef, RoomKind
+from memory.transfer.entries import Entry, Said
+from memory.transfer.fields import Key, Moment, Name, Text, account_ref, checked
+from memory.transfer.json_stream import BadLine, Values
+from memory.transfer.limits import TEXT_CHARACTERS
+from memory.transfer.request import Request
+from memory.transfer.results import Skip
+
+
+class Line(BaseModel):
+    id: Name
+    thread: Key
+    author: Name
+    time: Moment
+    text: Text
+    role: Literal["user", "assistant", "system", "tool"] | None = None
+
+
+def read(values: Callable[[], Values], request: Request) -> Iterator[Entry]:
+    owner_of = _owners(values, request)
+    for number, line, author in _lines(values()):
+        if (owner := owner_of(author)) is None:
+            yield Skip.OTHER_AUTHOR
+        elif line.role in ("system", "tool"):
+            yield Skip.SYSTEM if line.role == "system" else Skip.TOOL
+        elif not line.text.strip():
+            yield Skip.EMPTY
+        else:
+            place = request.place(owner)
+            yield Said(
+                number,
+                owner,
+                place,
+                (place.channel(), line.thread),
+                MessageRef(place.channel(owner), line.id),
+                line.text,
+                line.time,
+                from_bot=line.role == "assistant",
+                was_open=place.kind is RoomKind.OPEN,
+            )
+
+
+def _lines(values: Values) -> Iterator[tuple[int, Line, AccountRef]]:
+    for number, value in values:
+        line = checked(Line, number, value)
+        if len(line.text) > TEXT_CHARACTERS:
+            raise BadLine(number, f'"text" is longer than {TEXT_CHARACTERS:,} characters; split it')
+        yield number, line, account_ref(number, line.author)
+
+
+def _owners(
+    values: Callable[[], Values], request: Request
+) -> Callable[[AccountRef], AccountRef | None]:
+    """Decide whose each author's words become. Two authors never become one person."""
+    if (user := request.user) is None:
+        return lambda author: author
+    authors = {author for _, _, author in _lines(values())}
+    if len(authors) == 1:
+        return lambda _: user.ref
+    if not request.is_private:
+        return lambda author: author
+    namesakes = {author for author in authors if str(author).casefold() == user.name.casefold()}
+    own = {user.ref} & authors or namesakes
+    if len(own) != 1:
+        raise RapportError(
+            "The file has several authors, and the person it is for is not one of them. "
+            + ("Leave out --user, or name an author." if request.by_operator else "Keep only one.")
+        )
+    return lambda author: user.ref if author in own else None

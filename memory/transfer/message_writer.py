@@ -1,0 +1,130 @@
+"""Store a file's messages, each reply tied to what it answered."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from memory.db import importing, messages, passports, store_keys
+from memory.db.database import Connection
+from memory.db.long_write import GaveWay
+from memory.db.messages import NewMessage
+from memory.db.passports import Passport
+from memory.ids import MessageId
+from memory.learning import worth_learning
+from memory.refs import MessageRef
+from memory.transfer.arrivals import Known, Standing, standings
+from memory.transfer.directory import Directory, not_after_now
+from memory.transfer.entries import Recalled, Said
+from memory.transfer.json_stream import BadLine
+from memory.transfer.results import Imported, Skip
+
+
+def teaches(said: Said) -> bool:
+    return not (said.from_bot or said.thread_only or said.learned) and worth_learning(said.text)
+
+
+class MessageWriter:
+    def __init__(
+        self,
+        conn: Connection,
+        directory: Directory,
+        result: Imported,
+        learn: bool,
+        after: MessageId,
+    ) -> None:
+        """`after` is the last message that was stored before this import began."""
+        self._conn = conn
+        self._directory = directory
+        self._result = result
+        self._learn = learn
+        self._after = after
+        self._questions: dict[int, MessageId | None] = {}  # by `_exchange`
+
+    async def write(self, batch: Sequence[Said]) -> None:
+        """Write in runs without repeats, so that a repeat meets its original in the database."""
+        run: list[Said] = []
+        names: set[MessageRef | UUID] = set()
+        for said in batch:
+            own = {name for name in (said.ref, said.uid) if name}
+            if names & own:
+                await self._write(run)
+                run, names = [], set()
+            run.append(said)
+            names |= own
+        if run:
+            await self._write(run)
+
+    async def link(self, batch: Sequence[Recalled]) -> None:
+        """Tie the replies that this import stored to the memories that were behind them."""
+        uids = [uid for recalled in batch for uid in (recalled.reply, *recalled.sources)]
+        travelled = await passports.find(self._conn, batch[0].owner, uids)
+        for recalled in batch:
+            reply = travelled.get(recalled.reply, Passport()).message_id
+            sources = [travelled[uid] for uid in recalled.sources if uid in travelled]
+            if reply and reply > self._after:
+                said = [source.message_id for source in sources if source.message_id]
+                stated = [source.fact_id for source in sources if source.fact_id]
+                await importing.set_recalled(self._conn, reply, said, stated)
+
+    async def _write(self, run: list[Said]) -> None:
+        found = await standings(self._conn, run)
+        await self._refuse_reused_ids(run, found)
+        new = [said for said, standing in zip(run, found, strict=True) if standing == "new"]
+        added = iter(await messages.add_entered(self._conn, [await self._new(s) for s in new]))
+        parents: dict[MessageId, MessageId] = {}
+        arrived: dict[UUID, Passport] = {}
+        for said, standing in zip(run, found, strict=True):
+            message_id = self._count(standing, next(added) if standing == "new" else None)
+            if not said.from_bot:
+                self._questions[_exchange(said)] = message_id
+            elif standing == "new" and message_id and (q := self._questions.get(_exchange(said))):
+                parents[message_id] = q
+            if said.key is not None and standing == "new" and message_id:
+                owner = await self._directory.account(said.owner)
+                await store_keys.assign(self._conn, owner.id, said.key, "message", message_id)
+            if said.uid:
+                arrived[said.uid] = Passport(message_id)
+        if parents:
+            await importing.set_parents(self._conn, parents)
+        if arrived:
+            owner = await self._directory.account(run[0].owner)
+            await passports.record(self._conn, owner.id, arrived)
+
+    async def _refuse_reused_ids(self, run: list[Said], found: list[Standing]) -> None:
+        for said, standing in zip(run, found, strict=True):
+            if standing is Skip.ID_TAKEN and said.ref:
+                holder = await messages.find(self._conn, said.ref)
+                if holder and holder.id > self._after:
+                    raise BadLine(said.line, 'an earlier message has the same "id"; change one')
+
+    async def _new(self, said: Said) -> NewMessage:
+        owner = await self._directory.account(said.owner)
+        learn = self._learn and not owner.paused and teaches(said)
+        self._result.model_calls += learn
+        return NewMessage(
+            await self._directory.thread(said.place, *said.thread),
+            owner.id,
+            said.text,
+            not_after_now(said.said_at, self._result),
+            said.ref,
+            said.from_bot,
+            said.was_open,
+            said.thread_only,
+            learn=learn,
+        )
+
+    def _count(self, standing: Standing, added: MessageId | None) -> MessageId | None:
+        if isinstance(standing, Known):
+            self._result.known += 1
+            return standing.id
+        if isinstance(standing, Skip):
+            self._result.skipped[standing] += 1
+            return None
+        if added is None:  # stored or erased by someone else since it was looked up
+            raise GaveWay
+        self._result.messages += 1
+        return added
+
+
+def _exchange(said: Said) -> int:
+    """Name a person's side of a thread, in few bytes: a file can have very many."""
+    return hash((said.owner, said.place.room, said.thread))

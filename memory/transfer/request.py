@@ -1,0 +1,41 @@
+"""Who asks for an import, and where they want it."""
+
+from dataclasses import dataclass
+
+from memory.errors import RapportError
+from memory.local import LOCAL_SPACE, kind_of
+from memory.records import Account
+from memory.refs import AccountRef, RoomKind, RoomRef
+from memory.transfer import limits
+from memory.transfer.entries import Place
+
+
+@dataclass(frozen=True)
+class Request:
+    user: Account | None
+    room: str
+    learn: bool
+    by_operator: bool
+
+    def __post_init__(self) -> None:
+        is_direct = kind_of(self.room) is RoomKind.DIRECT
+        if not self.by_operator and not (self.user and is_direct):
+            raise RapportError("Only the operator can import for others or into a shared room.")
+
+    @property
+    def max_bytes(self) -> int:
+        return limits.FILE_BYTES if self.by_operator else limits.OWN_FILE_BYTES
+
+    @property
+    def is_private(self) -> bool:
+        return self.room == "dm"
+
+    def place(self, author: AccountRef) -> Place:
+        if self.is_private:
+            return Place.direct(author)
+        name = self.room.partition(":")[2]
+        return Place(RoomRef(LOCAL_SPACE, self.room), kind_of(self.room), name)
+
+    def refuse_room(self) -> None:
+        if not self.is_private:
+            raise RapportError("An export cannot be moved into a shared room. Leave out --room.")

@@ -1,0 +1,137 @@
+"""Read Rapport's own export. Only the operator's import believes what it says about places."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from memory.records import FactKind
+from memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
+from memory.transfer import format
+from memory.transfer.entries import Entry, Place, Recalled, Said, Settings, Stated
+from memory.transfer.fields import account_ref, checked
+from memory.transfer.json_stream import BadLine, Values
+from memory.transfer.request import Request
+from memory.transfer.results import Skip
+
+
+def read(values: Values, request: Request) -> Iterator[Entry]:
+    request.refuse_room()
+    line, value = next(values)
+    if value.get("version") != format.VERSION:
+        fault = f"this Rapport reads version {format.VERSION} of the export format only; upgrade it"
+        raise BadLine(line, fault)
+    export = _Export(line, checked(format.Header, line, value), request)
+    yield from export.settings()
+    for line, value in values:
+        if isinstance(value, dict) and value.get("type") == "end":
+            break
+        yield from export.entries(line, value)
+    else:
+        raise BadLine(line, "the export is cut short after this line; export it again")
+    for line, _ in values:
+        raise BadLine(line, "something follows the export's end; import each file by itself")
+
+
+class _Export:
+    def __init__(self, line: int, header: format.Header, request: Request) -> None:
+        claimed = account_ref(line, header.account)
+        self._header = header
+        self._owner = request.user.ref if request.user else claimed
+        self._is_trusted = request.by_operator and self._owner == claimed
+        self._home = Place.direct(self._owner)
+        self._rooms: dict[int, Place] = {}
+
+    def settings(self) -> Iterator[Entry]:
+        header = self._header
+        yield from self._withheld(header.shares_all_with)
+        yield Settings(
+            header.id,
+            self._owner,
+            header.name if self._is_trusted else "",
+            header.time_zone,
+            header.paused,
+            self._granted(header.shares_all_with),
+        )
+
+    def entries(self, line: int, value: Any) -> Iterator[Entry]:
+        match value:
+            case {"type": "room"}:
+                room = checked(format.Room, line, value)
+                ref = RoomRef(SpaceRef.parse(room.space), room.key)
+                self._rooms[room.number] = Place(ref, room.kind, room.name)
+            case {"type": "message"}:
+                yield self._said(line, checked(format.Message, line, value))
+            case {"type": "fact"}:
+                yield from self._stated(line, checked(format.Fact, line, value))
+            case {"type": "recall"}:
+                recall = checked(format.Recall, line, value)
+                yield Recalled(self._owner, recall.reply, (*recall.messages, *recall.facts))
+            case {"type": "usage"}:
+                pass  # limits belong to the installation
+            case _:
+                raise BadLine(line, 'its "type" is not one that an export has; export it again')
+
+    def _said(self, line: int, message: format.Message) -> Said:
+        place, address = self._place(line, message.room), message.address
+        return Said(
+            line,
+            self._owner,
+            place,
+            (self._channel(message.thread.channel), message.thread.key),
+            MessageRef(self._channel(address.channel), address.key) if address else None,
+            message.text,
+            message.time,
+            from_bot=message.role == "assistant",
+            was_open=message.was_open and place.kind is RoomKind.OPEN,
+            thread_only=message.thread_only,
+            learned=message.learned,
+            uid=message.id,
+            key=message.key,
+        )
+
+    def _stated(self, line: int, fact: format.Fact) -> Iterator[Entry]:
+        place, origin = self._place(line, fact.room), self._rooms[fact.room]
+        if fact.kind is FactKind.NOTE and not self._is_trusted:
+            yield Skip.NOT_SHARED
+            return
+        reach = set(map(SpaceRef.parse, fact.shared_with))
+        if origin.room.is_direct:
+            reach.update(map(SpaceRef.parse, self._header.shares_all_with))
+        elif fact.was_open and origin.kind is RoomKind.OPEN:
+            reach.add(origin.room.space)
+        yield from self._withheld(fact.shared_with)
+        yield Stated(
+            fact.id,
+            self._owner,
+            place,
+            fact.source,
+            fact.topic,
+            fact.claim,
+            fact.kind,
+            fact.slot,
+            fact.text,
+            fact.quote,
+            fact.time,
+            fact.confidence,
+            fact.pinned,
+            was_open=fact.was_open and place.kind is RoomKind.OPEN,
+            shared_with=self._granted(fact.shared_with),
+            may_reach=frozenset(reach),
+            key=fact.key,
+        )
+
+    def _place(self, line: int, number: int) -> Place:
+        if (place := self._rooms.get(number)) is None:
+            raise BadLine(line, 'no earlier line describes its "room"; export it again')
+        is_direct = place.room.is_direct or place.kind is RoomKind.DIRECT
+        return place if self._is_trusted and not is_direct else self._home
+
+    def _channel(self, claimed: str) -> str:
+        """Keep a file from taking an address that belongs, or will belong, to another message."""
+        is_own = claimed in (self._home.channel(), self._home.channel(self._owner))
+        return claimed if self._is_trusted or is_own else self._home.channel("moved", claimed)
+
+    def _granted(self, spaces: list[str]) -> tuple[SpaceRef, ...]:
+        return tuple(map(SpaceRef.parse, spaces)) if self._is_trusted else ()
+
+    def _withheld(self, spaces: list[str]) -> list[Skip]:
+        return [] if self._is_trusted else [Skip.NOT_SHARED] * len(spaces)
