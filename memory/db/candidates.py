@@ -1,7 +1,7 @@
 """Reading what a search may rank. The audience rule picks the rows, so it bounds statistics too.
 
-A search reads a few numbers of every visible row. They travel as whole columns in PostgreSQL's
-binary form, which NumPy reads without making a Python object for each value.
+A search reads a few numbers of every visible row. They travel as one string of packed
+records, which NumPy reads without making a Python object for each value.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from memory.ids import AccountId, MessageId, RoomId, ThreadId
 from memory.records import Message
 
 TERM_BYTES = 4
-_ARRAY_HEADER_BYTES = 20
+_POSTGRES_EPOCH = 946_684_800  # it counts microseconds from 2000
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -63,48 +63,46 @@ class FactCandidates(Candidates):
     lasting: Flags  # pinned, or part of a profile
 
 
-# Each column's type on the wire, and its value.
-_Columns = dict[str, tuple[str, str]]
 _SIMILARITY = """CASE WHEN s.embedder IS DISTINCT FROM %(embedder)s::text THEN 'NaN'
     WHEN cardinality(s.vectors) = 1 THEN -(s.vectors[1] <#> (SELECT vector FROM probe))
     ELSE (SELECT -min(piece <#> (SELECT vector FROM probe))
         FROM (SELECT unnest(s.vectors) AS piece) pieces) END"""
-_COMMON: _Columns = {
-    "id": (">i8", "s.id"),
-    "similarity": (">f8", _SIMILARITY),
-    "term_count": (">i4", f"length(s.terms) / {TERM_BYTES}"),
+# The fields of `message_search.packed`, and of a fact packed likewise.
+_Fields = dict[str, str]
+_COMMON = {
+    "id": ">i8",
+    "account": ">i8",
+    "said_at": ">i8",
+    "term_count": ">i4",
+    "preference": ">f4",
 }
-_MESSAGE: _Columns = _COMMON | {
-    "account": (">i8", "s.account_id"),
-    "said_at": (">f8", "date_part('epoch', s.said_at - 'epoch')"),
-    "preference": (">f4", "s.preference"),
-    "thread": (">i8", "s.thread_id"),
-    "position": (">i4", "s.position"),
-    "traits": (">i2", "s.traits"),
-}
-_FACT: _Columns = _COMMON | {
-    "account": (">i8", "f.account_id"),
-    "said_at": (">f8", "date_part('epoch', f.said_at)"),
-    "preference": (">i4", "(f.kind = 'preference')::integer"),
-    "topic": (">i8", "f.topic"),
-    "source": (">i8", "coalesce(CASE WHEN {quotable} THEN f.message_id END, 0)"),
-    "lasting": ("?", "f.pinned OR f.slot IS NOT NULL"),
-}
+_MESSAGE = _COMMON | {"thread": ">i8", "position": ">i4", "traits": ">i2"}
+_FACT = _COMMON | {"topic": ">i8", "source": ">i8", "lasting": "?"}
+_PACKED_FACT = """int8send(f.id) || int8send(f.account_id) || timestamptz_send(f.said_at)
+    || int4send(length(s.terms)) || float4send((f.kind = 'preference')::integer)
+    || int8send(f.topic) || int8send(coalesce(CASE WHEN {quotable} THEN f.message_id END, 0))
+    || boolsend(f.pinned OR f.slot IS NOT NULL)"""
+_NATIVE = {"i": np.int64, "f": np.float64, "b": np.bool_}
 
 
-async def of_messages(
+async def of_audience(
     conn: Connection, audience: Audience, probe: Probe | None, skip: tuple[ThreadId, int] | None
-) -> MessageCandidates:
-    """Read an audience's messages, but for one thread's from the position in `skip` on."""
-    rows = SQL("message_search s WHERE {}").format(visible_messages(audience, "s"))
+) -> tuple[MessageCandidates, FactCandidates]:
+    """Read an audience's messages and its statements, replaced and repeated ones too.
+
+    `skip` leaves out one thread's messages from a position on.
+    """
+    said = SQL("message_search s WHERE {}").format(visible_messages(audience, "s"))
     if skip:
-        rows += SQL(" AND NOT (s.thread_id = {} AND s.position >= {})").format(*skip)
-    return MessageCandidates(**await _read(conn, _MESSAGE, rows, probe))
-
-
-async def of_facts(conn: Connection, audience: Audience, probe: Probe | None) -> FactCandidates:
-    """Read every statement that an audience may have, replaced and repeated ones too."""
-    return await _facts(conn, visible_facts(audience), quotable_facts(audience), probe)
+        said += SQL(" AND NOT (s.thread_id = {} AND s.position >= {})").format(*skip)
+    async with conn.raw.transaction():
+        # The planner counts a DM's rows twice, as the room's and as the person's. For a long
+        # history it would then read everyone's, or spend longer compiling than searching.
+        await conn.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+        return (
+            MessageCandidates(**await _read(conn, _MESSAGE, SQL("s.packed"), said, probe)),
+            await _facts(conn, visible_facts(audience), quotable_facts(audience), probe),
+        )
 
 
 async def of_owner(conn: Connection, owner: AccountId, probe: Probe | None) -> FactCandidates:
@@ -155,27 +153,28 @@ async def _facts(
     conn: Connection, condition: Composable, quotable: Composable, probe: Probe | None
 ) -> FactCandidates:
     rows = SQL("facts f JOIN fact_search s USING (id) WHERE {}").format(condition)
-    return FactCandidates(**await _read(conn, _FACT, rows, probe, quotable=quotable))
+    packed = SQL(_PACKED_FACT).format(quotable=quotable)
+    return FactCandidates(**await _read(conn, _FACT, packed, rows, probe))
 
 
 async def _read(
-    conn: Connection, columns: _Columns, rows: Composable, probe: Probe | None, **parts: Composable
+    conn: Connection, fields: _Fields, packed: Composable, rows: Composable, probe: Probe | None
 ) -> dict[str, Any]:
-    arrays = ", ".join(
-        f"array_send(array_agg({value})) AS {name}" for name, (_, value) in columns.items()
-    )
     query = SQL(
-        f"""WITH probe AS (SELECT %(vector)s::halfvec AS vector)
-        SELECT {arrays}, string_agg(s.terms, '') AS terms FROM {{rows}} AND s.terms IS NOT NULL"""
-    ).format(rows=rows, **parts)
+        """WITH probe AS (SELECT %(vector)s::halfvec AS vector)
+        SELECT string_agg({}, '') AS records, string_agg(float8send({}), '') AS similarity,
+            string_agg(s.terms, '') AS terms
+        FROM {} AND s.terms IS NOT NULL"""
+    ).format(packed, SQL(_SIMILARITY), rows)
     vector = probe and vector_literal(probe.vector)
     [row] = await conn.rows(query, {"embedder": probe and probe.embedder, "vector": vector})
-    read = {name: _column(row[name], wire) for name, (wire, _) in columns.items()}
-    return read | {"terms": np.frombuffer(row["terms"] or b"", np.uint32)}
-
-
-def _column(array: bytes | None, wire: str) -> NDArray[Any]:
-    """Read an array without NULLs: a header, then each value after its length."""
-    cells = memoryview(array or b"")[_ARRAY_HEADER_BYTES:]
-    values = np.frombuffer(cells, [("length", ">i4"), ("value", wire)])["value"]
-    return values.astype({"i": np.int64, "f": np.float64, "b": np.bool_}[values.dtype.kind])
+    records = np.frombuffer(row["records"] or b"", list(fields.items()))
+    columns: dict[str, Any] = {
+        name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields
+    }
+    return columns | {
+        "said_at": columns["said_at"] / 1e6 + _POSTGRES_EPOCH,
+        "term_count": columns["term_count"] // TERM_BYTES,
+        "similarity": np.frombuffer(row["similarity"] or b"", ">f8").astype(np.float64),
+        "terms": np.frombuffer(row["terms"] or b"", np.uint32),
+    }

@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LOCAL_BATCH = 16
+SHORT_CALL_CHARACTERS = 4000
 REMOTE_BATCH = 64
 REMOTE_TIMEOUT_SECONDS = 60
 REFUSED_INPUT = (400, 413, 422)
@@ -50,25 +52,23 @@ class LocalEmbedder:
         self._cache_folder = cache_folder
         self._model: TextEmbedding | None = None
         self._loading = threading.Lock()
-        self._bulk_cores = asyncio.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+        self._bulk = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2), "embedder")
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        """Embed in threads. Batches share half the cores, and a lone text waits for none."""
-        if len(texts) <= 1:
+        """Embed in threads. Batches share half the cores, and a short call waits for none."""
+        if sum(map(len, texts)) <= SHORT_CALL_CHARACTERS:
             return await asyncio.to_thread(self._run, texts)
         # A batch is padded to its longest text, so texts of like length go together.
         order = np.argsort([len(text) for text in texts])
         batches = _batches([texts[place] for place in order], LOCAL_BATCH)
         await asyncio.to_thread(self._load)
-        vectors: Vectors = np.concatenate(await asyncio.gather(*map(self._run_bulk, batches)))
+        loop = asyncio.get_running_loop()
+        runs = [loop.run_in_executor(self._bulk, self._run, batch) for batch in batches]
+        vectors: Vectors = np.concatenate(await asyncio.gather(*runs))
         return vectors[np.argsort(order)]
 
-    async def _run_bulk(self, texts: Sequence[str]) -> Vectors:
-        async with self._bulk_cores:
-            return await asyncio.to_thread(self._run, texts)
-
     def _run(self, texts: Sequence[str]) -> Vectors:
-        return _unit(list(self._load().embed(texts)))
+        return _unit(list(self._load().embed(texts, LOCAL_BATCH)))
 
     def _load(self) -> "TextEmbedding":
         with self._loading:
@@ -97,7 +97,7 @@ class RemoteEmbedder:
             raise EmbedderUnavailable(
                 "The embedding endpoint did not answer. Check its URL and that it is running."
             ) from None
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise EmbedderUnavailable(
                 "The embedding endpoint did not answer with one vector for each text. "
                 "Check that its URL names an OpenAI-compatible API."
@@ -152,7 +152,7 @@ def _unit(rows: ArrayLike) -> Vectors:
     vectors = np.asarray(rows, dtype=np.float32)
     if not len(vectors):
         return vectors.reshape(0, 0)
+    if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
+        raise ValueError("not one finite vector a row")
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    if not np.isfinite(lengths).all():
-        raise ValueError("a vector is not finite")
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)

@@ -11,7 +11,7 @@ from memory.recall.wording import piece_bytes, pieces_of
 from memory.records import Message
 from memory.secrets import mask_secrets
 
-FOUND_CHARACTERS = 1500
+FOUND_CHARACTERS = 1000
 CONTEXT_CHARACTERS = 300
 GAP = "[…]"
 

@@ -49,6 +49,8 @@ REQUESTS = (
     "Which library do you suggest for this project?",
     "I'm looking for a new hobby, do you have tips?",
     "How can I make my savings grow?",
+    "Plan a day out for us.",
+    "Would this dish be all right for me?",
 )
 
 OTHERS = (

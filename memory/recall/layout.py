@@ -1,11 +1,21 @@
 """Where messages stand among each other: their neighbours, and the sitting they belong to."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from memory.db.candidates import Floats, Integers, MessageCandidates
+from memory.recall.dates import Period
 
 PAUSE_SECONDS = 6 * 3600  # a longer silence ends a sitting, as a DM is one endless thread
 REACH = 2
+
+
+def last_sitting(messages: MessageCandidates) -> Period:
+    """Give the time of the sitting that the newest of some messages belongs to."""
+    sitting = Layout(messages).sitting
+    times = messages.said_at[sitting == sitting[messages.said_at.argmax()]]
+    return Period(*(datetime.fromtimestamp(at, UTC) for at in (times.min() - 1, times.max() + 1)))
 
 
 class Layout:
@@ -44,7 +54,7 @@ class Layout:
     def best_nearby(self, values: Floats) -> Floats:
         """Give each message the best of its own and its neighbours' values, which are 0 or more."""
         best = np.append(values, 0)
-        rows = np.flatnonzero(values)
+        rows = np.flatnonzero(values > 0)
         for neighbours in self._neighbours.values():
             near = neighbours[rows]
             best[near] = np.maximum(best[near], values[rows])

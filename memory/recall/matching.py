@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import log1p
 from typing import Self
 
 import numpy as np
@@ -19,10 +21,10 @@ CLOSENESS_OF_FULL_MATCH = 0.6  # stands in for a vector that is missing
 @dataclass(frozen=True)
 class Match:
     closeness: Floats  # near 0 for an unrelated text, 1 for the same
-    terms: Floats  # BM25, with a row for each of the question's terms that occurs
+    terms: Floats  # BM25, with a row for each of the question's terms
     coverage: Floats  # the share of the question's terms that it has, weighted by their rarity
 
-    @property
+    @cached_property
     def keywords(self) -> Floats:
         return np.asarray(self.terms.sum(axis=0))
 
@@ -33,27 +35,21 @@ class Match:
 def match(pools: Sequence[Candidates], terms: NDArray[np.uint32], space: Space | None) -> Match:
     """Match the rows of several pools, end to end, under one set of statistics."""
     lengths = np.concatenate([pool.term_count for pool in pools])
-    counts = np.concatenate([_count(pool, terms) for pool in pools], axis=1)
-    present = counts > 0
-    texts_with = present.sum(axis=1)
-    rarity = np.log1p((len(lengths) + UNSEEN_TEXTS - texts_with + 0.5) / (texts_with + 0.5))
-    coverage = rarity @ present / max(rarity.sum(), 1e-9)
-
-    mean_length = max(lengths.sum() / max(len(lengths), 1), 1)
-    damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths / mean_length)
-    counts, rarity = counts[texts_with > 0], rarity[texts_with > 0]
-    bm25 = rarity[:, None] * counts * (SATURATION + 1) / (counts + damping)
+    ends, occurring = np.cumsum(lengths), np.concatenate([pool.terms for pool in pools])
+    mean_length = max(len(occurring) / max(len(lengths), 1), 1)
+    bm25 = np.zeros((len(terms), len(lengths)))
+    coverage, total_rarity = np.zeros(len(lengths)), 1e-9
+    for scores, term in zip(bm25, terms, strict=True):
+        owners = np.searchsorted(ends, np.flatnonzero(occurring == term), side="right")
+        rows, counts = np.unique(owners, return_counts=True)
+        rarity = log1p((len(lengths) + UNSEEN_TEXTS - len(rows) + 0.5) / (len(rows) + 0.5))
+        damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths[rows] / mean_length)
+        scores[rows] = rarity * counts * (SATURATION + 1) / (counts + damping)
+        coverage[rows] += rarity
+        total_rarity += rarity
+    coverage /= total_rarity
 
     similarity = np.concatenate([pool.similarity for pool in pools])
     closeness = space.closeness(similarity) if space else similarity
     closeness = np.where(np.isnan(closeness), CLOSENESS_OF_FULL_MATCH * coverage, closeness)
     return Match(closeness, bm25, coverage)
-
-
-def _count(pool: Candidates, terms: NDArray[np.uint32]) -> NDArray[np.float32]:
-    """Count each term in each row."""
-    ends = np.cumsum(pool.term_count)
-    counts = np.zeros((len(terms), len(ends)), np.float32)
-    for own, term in zip(counts, terms, strict=True):
-        np.add.at(own, np.searchsorted(ends, np.flatnonzero(pool.terms == term), side="right"), 1)
-    return counts

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from memory.ids import AccountId
@@ -21,14 +21,16 @@ _ASKS_ADVICE = re.compile(
     r"\b(recommend|suggest|recommendations?|suggestions?|should (I|we)|advice|ideas|tips)\b",
     re.IGNORECASE,
 )
-# Words that speak of the conversation itself, or are mere courtesy, and so name no subject.
-_NO_SUBJECT = frozenset(
-    terms_of(
-        """discuss discussion talk chat conversation say tell speak ask mention remind remember
-        recall recap summarise summarize summary happen cover topic thing anything everything
-        hi hello hey thanks thank please ok okay yes yeah bye"""
-    )
+_ASKS_OF_SELF = re.compile(r"\babout (me|myself)\b", re.IGNORECASE)
+# Words that speak of the conversation itself, or are mere courtesy, name no subject.
+_CONVERSING = frozenset(terms_of("discuss discussion talk chat conversation recap"))
+_TELLING = _CONVERSING.union(
+    terms_of("say tell speak ask mention remind remember recall know summarise summarize happen")
 )
+_NO_SUBJECT = _TELLING.union(
+    terms_of("topic thing anything everything hi hello hey thanks please ok okay yes yeah bye")
+)
+_VAGUELY_PAST = frozenset(terms_of("last time earlier before previous previously recently"))
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,14 +38,16 @@ class Question:
     text: str  # what is embedded
     terms: list[str]
     has_subject: bool
-    named: list[AccountId] = field(default_factory=list)
-    periods: list[Period] = field(default_factory=list)
-    asks_when: bool = False
-    asks_advice: bool = False
+    wants_recap: bool  # of the named days or people, having no other subject
+    wants_last_sitting: bool
+    named: list[AccountId]
+    periods: list[Period]
+    asks_when: bool
+    asks_advice: bool
 
 
 def read_question(
-    text: str, speakers: Mapping[AccountId, str], now: datetime, zone: tzinfo
+    text: str, asker: AccountId, speakers: Mapping[AccountId, str], now: datetime, zone: tzinfo
 ) -> Question:
     """Read a query. Of a long one, only the start and the end count: the rest is a paste."""
     text = mask_secrets(clean(text))
@@ -57,20 +61,26 @@ def read_question(
         if (parts := re.findall(r"\w+", name)) and parts[0].casefold() in words
     }
     keywords = text
-    for first, *rest in named.values():
+    for first, *others in named.values():
         # People write of themselves in the first person, so "Ana's cat" is found as "my cat".
-        surname = "".join(f"(?:\\W{part})?" for part in rest)
+        surname = "".join(f"(?:\\W{part})?" for part in others)
         name = re.compile(rf"\b{first}{surname}(['’]s)?\b", re.IGNORECASE)
         text = name.sub(lambda found: "my" if found[1] else "I", text)
         keywords, undated = name.sub(" ", keywords), name.sub(" ", undated)
     terms = [term for term in dict.fromkeys(terms_of(keywords)) if term not in _NO_SUBJECT]
     if len(terms) > MAX_TERMS:
         del terms[MAX_TERMS // 2 : -MAX_TERMS // 2]
+    rest = set(terms_of(undated))
+    has_subject = bool(rest - _NO_SUBJECT - _VAGUELY_PAST)
+    whom = [*named] or ([asker] if not has_subject and _ASKS_OF_SELF.search(keywords) else [])
+    asks = bool(rest & _TELLING) or "what" in undated.casefold()
     return Question(
         text=text,
         terms=terms,
-        has_subject=not _NO_SUBJECT.issuperset(terms_of(undated)),
-        named=list(named),
+        has_subject=has_subject,
+        wants_recap=not has_subject and asks and bool(periods or whom),
+        wants_last_sitting=not (has_subject or periods or whom) and bool(rest & _CONVERSING),
+        named=whom,
         periods=periods,
         asks_when=bool(_ASKS_WHEN.search(text)),
         asks_advice=bool(_ASKS_ADVICE.search(text)),

@@ -18,20 +18,25 @@ from memory.recall.wording import Trait
 
 DAY = 86_400
 WEIGHTS = {
-    "closeness": 6.5,
-    "keywords": 0.05,
+    "closeness": 4.4,
+    "coverage": 2.5,
     "keywords nearby": 0.15,
-    "answers a match": 0.3,
-    "follows a match": 0.07,
-    "sitting": 0.25,
-    "opens sitting": 1.2,
-    "asks": -0.5,
-    "speaker named": 2.1,
-    "date named": 2.6,
-    "tells when": 1.5,
-    "preference": 2.0,
-    "taste words": 1.3,
+    "answers a match": 0.42,
+    "follows a match": 0.16,
+    "precedes a match": 0.07,
+    "sitting": 0.43,
+    "opens sitting": 1.24,
+    "asks": -0.3,
+    "substance": 0.26,
+    "speaker named": 2.04,
+    "date named": 2.78,
+    "tells time": 0.15,
+    "tells when": 1.41,
+    "preference": 3.15,
+    "close preference": 2.24,
+    "taste words": 1.27,
 }
+FULL_SUBSTANCE = 30  # terms
 MOST_FADING = 1.0
 ONLY_DATE = 20.0  # "What did we discuss on Monday?" has nothing else to go by
 
@@ -64,17 +69,9 @@ def message_signals(
         "asks": has(Trait.ASKS),
         "tells when": has(Trait.TELLS_TIME) * asking.question.asks_when,
         "taste words": has(Trait.TELLS_TASTE) * advised,
-        "x prev": layout.at(-1, strength),
-        "x next": layout.at(1, strength),
-        "x next2": layout.at(2, strength),
-        "x cover": match.coverage,
-        "x len": np.log1p(np.minimum(messages.term_count, 30)),
-        "x time": has(Trait.TELLS_TIME),
-        "x advkw": asking.advice * match.keywords,
-        "x advclose": advised * messages.preference * match.closeness,
-        "x kwz": match.keywords / (match.keywords.max(initial=0) + 1e-9),
-        "x sitkw": sum(map(layout.best_in_sitting, match.terms), np.zeros(len(strength))),
-        "x bot": has(Trait.FROM_BOT),
+        "precedes a match": layout.at(1, strength),
+        "substance": np.log1p(np.minimum(messages.term_count, FULL_SUBSTANCE)),
+        "tells time": has(Trait.TELLS_TIME),
     }
 
 
@@ -86,11 +83,13 @@ def score_messages(
 
 
 def score_facts(asking: Asking, facts: FactCandidates, match: Match) -> Floats:
-    """Score a fact as a message that is a sitting by itself."""
+    """Score a fact as a message of substance that is a sitting by itself."""
     signals = _own_signals(asking, facts, match)
     signals |= {
         "keywords nearby": match.keywords,
         "sitting": _strength(match),
+        "opens sitting": np.full(len(facts.id), 0.5),
+        "substance": np.full(len(facts.id), np.log1p(FULL_SUBSTANCE)),
         "taste words": signals["preference"],
     }
     return _weigh(signals) + _for_time(asking, facts, match, facts.lasting)
@@ -104,12 +103,14 @@ def within(periods: list[Period], said_at: Floats) -> Flags:
 
 
 def _own_signals(asking: Asking, rows: Candidates, match: Match) -> dict[str, Floats]:
+    preference = asking.advice * rows.preference * np.isin(rows.account, asking.person)
     return {
         "closeness": match.closeness,
-        "keywords": match.keywords,
+        "coverage": match.coverage,
         "speaker named": np.isin(rows.account, asking.question.named).astype(np.float64),
         "date named": _near(asking.question.periods, rows.said_at),
-        "preference": asking.advice * rows.preference * np.isin(rows.account, asking.person),
+        "preference": preference,
+        "close preference": preference * match.closeness,
     }
 
 
@@ -132,7 +133,7 @@ def _for_time(asking: Asking, rows: Candidates, match: Match, lasting: Flags | b
     """Fade what is old, unless it lasts, has all the question's words or is asked for by date."""
     question = asking.question
     dated = within(question.periods, rows.said_at)
-    bonus = ONLY_DATE * dated * (not question.has_subject)
+    bonus = ONLY_DATE * dated * question.wants_recap
     if not asking.half_life_days:
         return bonus
     half_lives = np.maximum(asking.now - rows.said_at, 0) / (asking.half_life_days * DAY)
@@ -141,4 +142,4 @@ def _for_time(asking: Asking, rows: Candidates, match: Match, lasting: Flags | b
 
 
 def _weigh(signals: dict[str, Floats]) -> Floats:
-    return np.asarray(sum(WEIGHTS.get(name, 0) * values for name, values in signals.items()))
+    return np.asarray(sum(WEIGHTS[name] * values for name, values in signals.items()))

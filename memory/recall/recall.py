@@ -15,6 +15,7 @@ from memory.db.database import Connection, Database
 from memory.ids import AccountId, FactId, MessageId
 from memory.models.embedder import Embedder, EmbedderUnavailable
 from memory.recall.episodes import FOUND_CHARACTERS, Episodes
+from memory.recall.layout import last_sitting
 from memory.recall.matching import match
 from memory.recall.meaning import Meaning, Space
 from memory.recall.question import read_question
@@ -68,9 +69,8 @@ class Recall:
         scores = dict(
             zip(found.messages.id[rows].tolist(), found.message_scores[rows], strict=True)
         )
-        topics = best_of_each_topic(
-            found.facts, _as_lines(found), 0 if only == "messages" else limit
-        )
+        lines = _as_lines(found)
+        topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
         sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
         async with self._db.connection() as conn:
             current = await _current(conn, query, found, topics)
@@ -78,7 +78,6 @@ class Recall:
         messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
 
         hits = []
-        lines = _as_lines(found)
         for fact in current:
             score = float(lines[topics[fact.topic]])
             source = fact.message_id or MessageId(0)
@@ -145,12 +144,13 @@ class Recall:
         if not audience.is_direct and audience.hears_others:
             async with self._db.connection() as conn:
                 speakers = await candidates.speaker_names(conn, audience.room.id)
-        question = read_question(query.text, speakers, query.now, query.zone)
+        question = read_question(query.text, audience.speaker.id, speakers, query.now, query.zone)
         sense = await self._sense(question.text, patience)
-        skip = query.window and (query.window.thread_id, query.window.first_position)
+        skip = (query.window.thread_id, query.window.first_position) if query.window else None
         async with self._db.connection() as conn:
-            messages = await candidates.of_messages(conn, audience, sense.probe, skip)
-            statements = await candidates.of_facts(conn, audience, sense.probe)
+            messages, statements = await candidates.of_audience(conn, audience, sense.probe, skip)
+        if question.wants_last_sitting and len(messages.id):
+            question = replace(question, periods=[last_sitting(messages)], wants_recap=True)
         advice = sense.advice if sense.probe else float(question.asks_advice)
         asking = Asking(
             question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days

@@ -5,6 +5,7 @@ lot is left out and an old exact match is not.
 """
 
 from dataclasses import dataclass
+from math import log, sqrt
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from memory.recall.survey import Survey, best_first, best_of_each_topic
 from memory.recall.wording import Trait
 
 COVERAGE_WORTH = 0.4
-RELEVANT = 0.36
-RELEVANT_PREFERENCE = 0.12  # to a request for advice, which seldom names what it should heed
+CHANCE = 0.095  # the spread of an unrelated text's evidence
+LEAST_BAR, HIGHEST_BAR = 0.2, 0.36
+SUPPORTING = 0.15  # enough beside something that is clearly relevant
+RELEVANT_PREFERENCE = 0.04  # a request seldom names what it should heed, and a miss is costly
 SPREAD = 6.0  # how far below the best score a memory may be
 MAX_EPISODES = 30
 MAX_FACTS = 20
@@ -44,6 +47,8 @@ def select(survey: Survey) -> Selection:
     asking = survey.asking
 
     relevant = _is_relevant(asking, messages, survey.message_match)
+    if relevant.any() and asking.question.has_subject:
+        relevant |= _evidence(survey.message_match) >= SUPPORTING
     asks = (messages.traits & Trait.ASKS.value) > 0
     relevant |= layout.at(-1, (relevant & asks).astype(np.float64)) > 0
     relevant_facts = _is_relevant(asking, facts, survey.fact_match)
@@ -78,12 +83,16 @@ def select(survey: Survey) -> Selection:
 
 def _is_relevant(asking: Asking, rows: Candidates, match: Match) -> Flags:
     question = asking.question
+    dated = within(question.periods, rows.said_at)
     if question.has_subject:
-        return _evidence(match) >= RELEVANT
-    if not question.periods and not question.named:
-        return np.zeros(len(rows.id), np.bool_)
-    dated = within(question.periods, rows.said_at) | (not question.periods)
-    return dated & (np.isin(rows.account, question.named) | (not question.named))
+        return _evidence(match) >= np.where(dated, _bar(dated.sum()), _bar(len(dated)))
+    of_named = np.isin(rows.account, question.named) | (not question.named)
+    return (dated | (not question.periods)) & of_named & question.wants_recap
+
+
+def _bar(texts: int) -> float:
+    """Ask for more evidence than the best of so many unrelated texts would have by chance."""
+    return min(max(CHANCE * sqrt(2 * log(texts + 1)), LEAST_BAR), HIGHEST_BAR)
 
 
 def _is_heeded(asking: Asking, rows: Candidates, match: Match, preference: Floats) -> Flags:

@@ -79,6 +79,8 @@ def _rows(ids: Integers, wanted: Integers) -> Integers:
 def _lend(facts: Match, sources: Integers, messages: Match) -> Match:
     """Let a message match as well as its facts do: they spell out what it only implies."""
     sourced = sources >= 0
+    if not sourced.any():
+        return messages
 
     def lent(theirs: Floats, own: Floats) -> Floats:
         best = own.copy()

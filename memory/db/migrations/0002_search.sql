@@ -19,6 +19,11 @@ CREATE TABLE message_search (
     retry_at timestamptz, -- after the embedder refused it
     embedder text NOT NULL DEFAULT '', -- model and width; '' until embedded
     terms bytea, -- NULL until indexed
+    -- What the ranking reads, packed once instead of at each search.
+    packed bytea GENERATED ALWAYS AS (
+        int8send(id) || int8send(account_id) || timestamptz_send(said_at)
+        || int4send(length(terms)) || float4send(preference)
+        || int8send(thread_id) || int4send(position) || int2send(traits)) STORED,
     vectors halfvec[] -- one for each piece of the text
 ) WITH (toast_tuple_target = 8160); -- every search reads every value, so keep them in the row
 CREATE INDEX ON message_search (room_id, account_id);

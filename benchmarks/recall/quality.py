@@ -1,0 +1,100 @@
+"""Recall@10: the share of a question's evidence among the first ten results."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from benchmarks.recall.sets import Stored, read_conversations, store, store_facts
+from memory.db.database import Database
+from memory.ids import MessageId
+from memory.models.embedder import Embedder
+from memory.recall.index import Index
+from memory.recall.recall import Recall
+from memory.recall.results import Episode, Query, Recollection
+
+COLUMNS = ("Vectors alone", "Rapport", "With facts", "Past the cut-off")
+SHOWN_KINDS = ("multi-hop", "multi-thread", "unspoken-preference")
+
+# Made up, and about nothing that the conversations mention.
+UNRELATED = (
+    "hi",
+    "thanks, that's all",
+    "What is the boiling point of tungsten?",
+    "Explain how DNS resolvers cache answers.",
+    "Convert 17 furlongs to metres.",
+    "Why does this regex backtrack so badly?",
+    "Who signed the Treaty of Westphalia?",
+    "Prove that there are infinitely many primes.",
+    "How does a mutex differ from a semaphore?",
+    "What causes the Coriolis effect?",
+    "Write a SQL query that finds duplicate rows.",
+    "What does habeas corpus mean?",
+)
+
+Table = dict[str, dict[str, list[float]]]
+
+
+async def run(db: Database, embedder: Embedder, data: Path) -> None:
+    index, recall = Index(db, embedder), Recall(db, embedder)
+    table: Table = defaultdict(lambda: defaultdict(list))
+    silent = []
+    for conversation in read_conversations(data):
+        stored = await store(db, index, conversation)
+        queries = [ask(stored, question["question"]) for question in conversation.questions]
+        _score(table, "Vectors alone", stored, await _nearest(embedder, stored))
+        _score(table, "Rapport", stored, [await _first_ten(recall, query) for query in queries])
+        recalled = [_messages_in(await recall.recollect(query)) for query in queries]
+        _score(table, "Past the cut-off", stored, recalled)
+        silent += [await recall.recollect(ask(stored, t)) == Recollection() for t in UNRELATED]
+        if conversation.facts:
+            await store_facts(db, index, stored)
+            _score(table, "With facts", stored, [await _first_ten(recall, q) for q in queries])
+
+    print(f"\n| Recall@10 | Questions | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
+    for row, cells in sorted(table.items()):
+        means = (f"{fmean(cells[column]):.3f}" if cells[column] else "" for column in COLUMNS)
+        print(f"| {row} | {len(cells['Rapport'])} | {' | '.join(means)} |")
+    print(f"\nUnrelated messages that recalled nothing: {sum(silent)} of {len(silent)}")
+
+
+def ask(stored: Stored, text: str) -> Query:
+    """Ask as the conversation ends, when decay tells its messages apart the most."""
+    times = (datetime.fromisoformat(record["time"]) for record in stored.conversation.messages)
+    return Query(stored.audience, text, now=max(times))
+
+
+async def _first_ten(recall: Recall, query: Query) -> list[MessageId]:
+    return [hit.message.id for hit in await recall.search(query, 10) if hit.message]
+
+
+async def _nearest(embedder: Embedder, stored: Stored) -> list[list[MessageId]]:
+    """Rank by the exact cosine between the question and each message, after its author's name."""
+    conversation = stored.conversation
+    form = "{text}" if conversation.is_dm else "{author}: {text}"
+    texts = await embedder.embed([form.format(**record) for record in conversation.messages])
+    asked = await embedder.embed([record["question"] for record in conversation.questions])
+    ids = np.array(list(stored.ids.values()))
+    return [ids[np.argsort(-(texts @ vector))[:10]].tolist() for vector in asked]
+
+
+def _messages_in(recollection: Recollection) -> list[MessageId]:
+    episodes = [*recollection.episodes, *recollection.preferences]
+    return [m.id for each in episodes if isinstance(each, Episode) for m in each.messages]
+
+
+def _score(table: Table, column: str, stored: Stored, results: Iterable[list[MessageId]]) -> None:
+    conversation = stored.conversation
+    name = "assistant" if conversation.is_dm else "locomo"
+    for number, (question, found) in enumerate(zip(conversation.questions, results, strict=True)):
+        rows = [name]
+        if not conversation.is_tuned_on(number):
+            rows.append(f"{name}, held out")
+        if question["kind"] in SHOWN_KINDS:
+            rows += [f"{row}, {question['kind']}" for row in rows]
+        evidence = stored.evidence(question)
+        for row in rows:
+            table[row][column].append(len(evidence.intersection(found)) / len(evidence))

@@ -1,0 +1,131 @@
+"""The public conversations, and storing them as the product does."""
+
+import json
+import secrets
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from memory.audience import Audience
+from memory.db import accounts, facts, messages, rooms, threads
+from memory.db.database import Database
+from memory.db.facts import NewFact
+from memory.db.messages import NewMessage
+from memory.db.opening import open_database
+from memory.ids import MessageId
+from memory.models.embedder import DEFAULT_MODEL, Embedder, LocalEmbedder
+from memory.recall.index import Index
+from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef
+from service.embedded.home import cache_folder
+from service.embedded.postgres import embedded_postgres
+
+Record = dict[str, Any]
+
+TUNING_CONVERSATIONS = ("conv-26", "conv-43", "conv-49")
+
+
+@dataclass(frozen=True)
+class Conversation:
+    name: str
+    messages: list[Record]
+    questions: list[Record]
+    facts: list[Record]
+
+    @property
+    def is_dm(self) -> bool:
+        return len({message["author"] for message in self.messages}) == 1
+
+    def is_tuned_on(self, question_number: int) -> bool:
+        """Say whether the weights were fitted on a question, or it was held out."""
+        return question_number % 2 == 0 if self.is_dm else self.name in TUNING_CONVERSATIONS
+
+
+@dataclass(frozen=True)
+class Stored:
+    conversation: Conversation
+    audience: Audience
+    ids: dict[str, MessageId]
+
+    def evidence(self, question: Record) -> set[MessageId]:
+        return {self.ids[key] for key in question["evidence"]}
+
+
+def read_conversations(data: Path) -> list[Conversation]:
+    folders = [*sorted((data / "locomo").glob("*/")), data / "assistant"]
+    if not (data / "assistant" / "messages.jsonl").exists():
+        raise SystemExit(f"{data} has no assistant/messages.jsonl. See docs/benchmarks.md.")
+    parts = ("messages", "questions", "facts")
+    return [
+        Conversation(folder.name, *(_records(folder / f"{part}.jsonl") for part in parts))
+        for folder in folders
+    ]
+
+
+def default_embedder() -> Embedder:
+    return LocalEmbedder(DEFAULT_MODEL, cache_folder() / "embedders")
+
+
+@asynccontextmanager
+async def throwaway_database() -> AsyncIterator[Database]:
+    with tempfile.TemporaryDirectory(prefix="rapport-bench-") as home:
+        async with (
+            embedded_postgres(Path(home)) as url,
+            open_database(url, secrets.token_hex()) as db,
+        ):
+            yield db
+
+
+async def store(db: Database, index: Index, conversation: Conversation) -> Stored:
+    """Store and index a conversation: one person's in their DM, two people's in a closed room."""
+    name, records = conversation.name, conversation.messages
+    async with db.fenced() as conn:
+        people = {
+            author: await accounts.ensure(conn, AccountRef(Platform.LOCAL, name, author))
+            for author in dict.fromkeys(record["author"] for record in records)
+        }
+        asker = next(iter(people.values()))
+        shared = RoomRef(SpaceRef(Platform.LOCAL), name)
+        place = RoomRef.direct(asker.ref) if conversation.is_dm else shared
+        room = await rooms.ensure(conn, place, kind=RoomKind.CLOSED)
+        batch = [
+            NewMessage(
+                await threads.ensure(conn, room, name, record["thread"]),
+                people[record["author"]].id,
+                record["text"],
+                datetime.fromisoformat(record["time"]),
+                MessageRef(name, record["id"]),
+                from_bot=record.get("role") == "assistant",
+            )
+            for record in records
+        ]
+        ids = [id for id in await messages.add_entered(conn, batch) if id]
+    await index.add_messages(ids)
+    keys = [record["id"] for record in records]
+    return Stored(conversation, Audience(asker, room), dict(zip(keys, ids, strict=True)))
+
+
+async def store_facts(db: Database, index: Index, stored: Stored) -> None:
+    """Store a set's own facts, each as learned from the first message that it cites."""
+    ids = []
+    async with db.fenced() as conn:
+        sources = {each.id: each for each in await messages.get_many(conn, stored.ids.values())}
+        for record in stored.conversation.facts:
+            source = sources[stored.ids[record["evidence"][0]]]
+            new = NewFact(
+                source.account_id,
+                source.room_id,
+                source.id,
+                record["fact"],
+                source.text,
+                source.said_at,
+            )
+            ids.append(await facts.add(conn, new))
+    await index.add_facts(ids)
+
+
+def _records(file: Path) -> list[Record]:
+    return list(map(json.loads, file.read_bytes().splitlines())) if file.exists() else []

@@ -1,0 +1,71 @@
+import pytest
+
+from memory.recall.index import Index
+from memory.recall.recall import Recall
+from memory.recall.results import Episode, Query
+from tests.memory.recall.endpoint import FakeEndpoint
+
+
+class Remembering:
+    """The real embedder, asked only once for the same texts in a test run."""
+
+    def __init__(self, embedder):
+        self.name = embedder.name
+        self._embedder = embedder
+        self._known = {}
+
+    async def embed(self, texts):
+        if tuple(texts) not in self._known:
+            self._known[tuple(texts)] = await self._embedder.embed(texts)
+        return self._known[tuple(texts)]
+
+
+class Mind:
+    """An index and a recall over one world. Each question first indexes what waits."""
+
+    def __init__(self, world, embedder, **options):
+        self.world = world
+        self.index = Index(world.db, embedder)
+        self.recall = Recall(world.db, embedder, **options)
+
+    async def query(self, person, text, room="dm", **fields):
+        while await self.index.catch_up():
+            pass
+        return Query(await self.world.audience(person, room), text, **fields)
+
+    async def search(self, *asked, only=None, **fields):
+        return await self.recall.search(await self.query(*asked, **fields), only=only)
+
+    async def ranking(self, *asked, **fields):
+        return [(hit.fact or hit.message).text for hit in await self.search(*asked, **fields)]
+
+    async def recollect(self, *asked, **fields):
+        return await self.recall.recollect(await self.query(*asked, **fields))
+
+    async def recalled(self, *asked, **fields):
+        found = await self.recollect(*asked, **fields)
+        return texts([*found.facts, *found.preferences, *found.episodes])
+
+
+def texts(memories):
+    return [
+        said.text
+        for memory in memories
+        for said in (memory.messages if isinstance(memory, Episode) else [memory.fact])
+    ]
+
+
+@pytest.fixture(scope="session")
+def remembering(embedder):
+    return Remembering(embedder)
+
+
+@pytest.fixture
+def mind(world, remembering):
+    return Mind(world, remembering)
+
+
+@pytest.fixture
+async def endpoint():
+    async with FakeEndpoint() as fake:
+        yield fake

@@ -1,0 +1,118 @@
+import asyncio
+
+import pytest
+
+from memory.db import search
+from memory.recall import recall
+from tests.memory.recall.conftest import Mind
+from tests.memory.recall.test_discretion import TOKEN
+
+
+@pytest.fixture
+def mind(world, endpoint):
+    return Mind(world, endpoint.embedder())
+
+
+async def widths(db):
+    async with db.connection() as conn:
+        return await conn.column(
+            """SELECT vector_dims(vectors[1]) FROM (SELECT 0, id, vectors FROM message_search
+            UNION ALL SELECT 1, id, vectors FROM fact_search ORDER BY 1, 2) AS every"""
+        )
+
+
+async def test_keywords_serve_while_the_endpoint_refuses_and_all_is_embedded_later(
+    world, mind, endpoint, caplog
+):
+    endpoint.status = 429
+    said = await world.say("ana", "My cat is Miso.", thread="1")
+    await world.say("ana", "The report is late.", thread="2")
+    await mind.index.add_messages([said.id])
+    await mind.index.add_facts([(await world.fact(said, "Has a cat, Miso.")).id])
+    assert await mind.recalled("ana", "What is my cat called?") == ["Has a cat, Miso.", said.text]
+    assert await widths(world.db) == [None] * 3
+    assert "429" in caplog.text
+    assert "Miso" not in caplog.text
+
+    endpoint.status = 200
+    assert [await mind.index.catch_up(2) for _ in range(3)] == [2, 1, 0]
+    assert await widths(world.db) == [384] * 3
+
+
+async def test_a_silent_endpoint_delays_one_turn_only(world, mind, endpoint, monkeypatch):
+    await world.say("ana", "My cat is Miso.")
+    query = await mind.query("ana", "cat")
+    endpoint.may_answer.clear()
+    monkeypatch.setattr(recall, "TURN_PATIENCE_SECONDS", 0.05)
+    assert (await mind.recall.recollect(query)).episodes
+    monkeypatch.setattr(recall, "TURN_PATIENCE_SECONDS", None)
+    assert (await asyncio.wait_for(mind.recall.recollect(query), 20)).episodes
+
+
+async def test_a_refused_text_holds_up_no_other_and_is_tried_again(world, mind, endpoint):
+    endpoint.refuses = lambda text: len(text) > 150 or "poison" in text
+    for text in ("poison ivy", "a long story. " * 50, "short", " "):
+        await world.say("ana", text)
+    assert (await mind.ranking("ana", "ivy"))[0] == "poison ivy"
+    assert await widths(world.db) == [None, 384, 384, 384]
+
+    endpoint.refuses = lambda text: False
+    async with world.db.connection() as conn:
+        assert await search.count_unembedded(conn) == 1
+        await conn.execute("UPDATE message_search SET retry_at = retry_at - interval '2 hours'")
+    assert await mind.index.catch_up() == 1
+    assert await widths(world.db) == [384] * 4
+
+
+@pytest.mark.parametrize("name", ["wider", "words"])
+async def test_another_embedder_is_noticed_and_nothing_is_lost(world, mind, endpoint, name):
+    said = await world.say("ana", "My cat is Miso.")
+    await world.fact(said)
+    query = await mind.query("ana", "cat")
+    endpoint.width = 1536
+    changed = Mind(world, endpoint.embedder(name))
+    for each in (mind, changed):
+        assert (await each.recall.recollect(query)).facts
+    assert await changed.index.catch_up() == 2
+    assert await widths(world.db) == [1536, 1536]
+    assert (await changed.recall.recollect(query)).facts
+
+
+@pytest.mark.parametrize(
+    ("erasure", "left"),
+    [("DELETE FROM messages", []), ("UPDATE messages SET revision = revision + 1", [None])],
+)
+async def test_a_late_vector_is_not_written(world, mind, endpoint, erasure, left):
+    await mind.index.catch_up()
+    said = await world.say("ana", "My locker is ZEBRA-41.")
+    endpoint.called.clear()
+    endpoint.may_answer.clear()
+    indexing = asyncio.create_task(mind.index.add_messages([said.id]))
+    await endpoint.called.wait()
+    async with world.db.erasing() as conn:
+        await conn.execute(erasure)
+    endpoint.may_answer.set()
+    await indexing
+    assert await widths(world.db) == left
+
+
+async def test_a_dropped_message_is_indexed_anew(world, mind):
+    said = await world.say("ana", "My locker is ZEBRA-41.")
+    query = await mind.query("ana", "zebra")
+    async with world.db.erasing() as conn:
+        await conn.execute("UPDATE messages SET body = %s", [conn.sealer.seal("I keep bees.")])
+        await search.drop_messages(conn, [said.id])
+    assert await mind.recall.search(query) == []
+    assert await mind.recalled("ana", "zebra") == []
+    assert await mind.recalled("ana", "bees") == ["I keep bees."]
+
+
+async def test_no_word_is_stored_and_no_secret_is_sent(world, mind, endpoint):
+    said = await world.say("ana", f"zebra {TOKEN}")
+    await mind.search("ana", f"is {TOKEN} valid?")
+    await mind.index.add_messages([said.id])
+    assert [text for text in endpoint.texts if "[secret]" in text] == [
+        "zebra [secret]",
+        "is [secret] valid?",
+    ]
+    assert "zebra" not in await world.dump(unsealed=False)

@@ -1,0 +1,180 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from memory.recall.results import Recollection, Window
+from memory.records import FactKind, Slot
+from tests.memory.recall.conftest import Mind, texts
+
+SMALL_TALK = (
+    "The quarterly report is due on the ninth.",
+    "My bicycle has a flat tyre.",
+    "How do I undo a git commit?",
+    "My sister moved house.",
+)
+
+
+def ago(days):
+    return datetime.now(UTC) - timedelta(days)
+
+
+async def chat(world, person, *said, **fields):
+    return [await world.say(person, text, thread=text, **fields) for text in said]
+
+
+async def test_an_episode_is_found_by_meaning_and_comes_with_its_exchange(world, mind):
+    await chat(world, "ana", *SMALL_TALK)
+    asked = await world.say("ana", "Our puppy keeps chewing the sofa.", at=ago(30))
+    answer = await world.reply(asked, "Try a frozen carrot.")
+    [episode, *_] = (await mind.recollect("ana", "What was the trouble with my dog?")).episodes
+    assert episode.messages == (asked, answer)
+
+
+async def test_the_bots_side_comes_after_the_question_it_answered(world, mind):
+    asked = await world.say("ana", "Name one for me.")
+    answer = await world.reply(asked, "The Golden Heron is a fine restaurant in Ghent.")
+    [episode] = (await mind.recollect("ana", "Which restaurant in Ghent was it?")).episodes
+    assert episode.messages == (asked, answer)
+
+
+async def test_an_answer_is_found_through_the_question_before_it(world, mind):
+    await chat(world, "ana", *SMALL_TALK, room="closed:team")
+    await world.say("ben", "Where did you go on holiday?", "closed:team")
+    await world.say("ana", "Madeira, with my mum.", "closed:team")
+    ranking = await mind.ranking("ben", "Where did Ana go on holiday?", "closed:team")
+    assert "Madeira, with my mum." in ranking[:2]
+
+
+async def test_nothing_relevant_means_nothing_recalled(world, mind):
+    assert await mind.recollect("ana", "Where do I live?") == Recollection()
+    [said, *_] = await chat(world, "ana", "I hate olives.", "hi", "thanks!", *SMALL_TALK)
+    await world.fact(said, kind=FactKind.PREFERENCE)
+    for text in ("What is the boiling point of tungsten?", "hi, how are you today?", "", "\0👍"):
+        assert await mind.recollect("ana", text) == Recollection()
+    assert len(await mind.search("ana", "What is the boiling point of tungsten?")) >= 7
+
+
+async def test_a_standing_preference_shapes_a_request_that_does_not_name_it(world, mind):
+    await chat(world, "ana", "I hated that show's ending.", *SMALL_TALK)
+    found = await mind.recollect("ana", "what should I watch tonight?")
+    assert texts(found.preferences) == ["I hated that show's ending."]
+
+    await world.fact(await world.say("ana", "I'm vegan."), kind=FactKind.PREFERENCE)
+    found = await mind.recollect("ana", "Suggest a dinner for me")
+    assert texts(found.preferences).count("I'm vegan.") == 1
+
+
+async def test_other_peoples_tastes_are_not_the_askers_preferences(world, mind):
+    said = await world.say("ben", "I can't stand comedies.", "open:general")
+    await world.fact(said, kind=FactKind.PREFERENCE)
+    found = await mind.recollect("ana", "What film should I watch?", "open:general")
+    assert found.preferences == ()
+
+
+async def test_a_replaced_preference_gives_way_to_the_new_one(world, mind):
+    kind = FactKind.PREFERENCE
+    old = await world.fact(await world.say("ana", "I love olives.", at=ago(9)), kind=kind)
+    await world.fact(await world.say("ana", "I can't stand olives now."), kind=kind, replaces=old)
+    found = await mind.recollect("ana", "Which pizza topping should I get?")
+    assert texts(found.preferences) == ["I can't stand olives now."]
+
+
+async def test_an_old_wording_finds_what_holds_now(world, mind):
+    old = await world.fact(await world.say("ana", "I drive a Volvo.", at=ago(9)))
+    await world.fact(await world.say("ana", "I only cycle these days."), replaces=old)
+    assert texts((await mind.recollect("ana", "Volvo")).facts) == ["I only cycle these days."]
+    assert await mind.ranking("ana", "Volvo", only="facts") == ["I only cycle these days."]
+
+
+async def test_a_repeat_is_recalled_once_and_the_profile_not_at_all(world, mind):
+    first = await world.fact(await world.say("ana", "My cat is Miso.", thread="1"))
+    await world.fact(await world.say("ana", "My cat is Miso.", thread="2"), repeats=first)
+    await world.fact(await world.say("ana", "Call me Cat."), slot=Slot.NAME)
+    found = await mind.recollect("ana", "What is my cat called?")
+    assert texts(found.facts) == ["My cat is Miso."]
+    assert texts(found.episodes).count("My cat is Miso.") == 1
+
+
+async def test_a_fact_leads_to_its_source(world, mind):
+    await chat(world, "ana", "The violin shop was shut.", *SMALL_TALK)
+    said = await world.say("ana", "Yes, since I was six.")
+    fact = await world.fact(said, "Has played the cello since the age of six.")
+    first, *others = await mind.search("ana", "How long have I played the cello?")
+    assert (first.fact, first.message) == (fact, said)
+    assert said not in [hit.message for hit in others]
+
+
+async def test_last_tuesday_is_the_askers_own(world, mind):
+    zone = ZoneInfo("Pacific/Auckland")
+    for day, hour, text in [(10, 23, "kayaks"), (11, 1, "tax forms"), (12, 1, "a discussion")]:
+        await chat(world, "ana", text, at=datetime(2025, 3, day, hour, tzinfo=zone))
+    asked, now = "what did we discuss last Tuesday?", datetime(2025, 3, 14, tzinfo=UTC)
+    assert await mind.recalled("ana", asked, now=now, zone=zone) == ["tax forms"]
+    assert await mind.recalled("ana", asked, now=now) == ["a discussion"]
+    assert await mind.recalled("ana", "what did we discuss yesterday?", now=now) == []
+
+
+async def test_last_time_is_the_latest_sitting_outside_the_window(world, mind):
+    await world.say("ana", "kayaks", at=ago(3))
+    await world.say("ana", "tax forms", at=ago(2))
+    asked = await world.say("ana", "What did we talk about last time?")
+    window = Window(asked.thread_id, asked.position)
+    assert await mind.recalled("ana", asked.text, window=window) == ["tax forms"]
+
+
+async def test_asking_about_oneself_brings_ones_facts(world, mind):
+    await world.fact(await world.say("ana", "I keep bees."))
+    found = await mind.recollect("ana", "What do you know about me?")
+    assert texts(found.facts) == ["I keep bees."]
+
+
+async def test_age_orders_equal_matches_but_hides_no_exact_one(world, mind):
+    await chat(world, "ana", "My locker code is 4417.", at=ago(3000))
+    await chat(world, "ana", "The gym lockers are tiny.", "The door code changed.")
+    assert (await mind.recalled("ana", "locker code"))[0] == "My locker code is 4417."
+
+    old = await world.say("ben", "I parked by the river.", thread="1", at=ago(900))
+    new = await world.say("ben", "I parked by the river.", thread="2")
+    first, second = await mind.search("ben", "Where is my car?")
+    assert (first.message, second.message) == (new, old)
+    assert first.score > second.score + 0.5
+
+
+async def test_pinned_facts_do_not_fade(world, mind, remembering):
+    for person, pinned in (("ana", True), ("ben", False)):
+        await world.fact(await world.say(person, "I keep bees.", at=ago(900)), pinned=pinned)
+
+    async def score(mind, person):
+        return (await mind.recollect(person, "Who makes my honey?")).facts[0].score
+
+    unfaded = await score(Mind(world, remembering, half_life_days=None), "ben")
+    assert await score(mind, "ben") + 0.5 < unfaded
+    assert abs(await score(mind, "ana") - unfaded) < 0.01
+
+
+async def test_a_detail_deep_in_a_long_message_is_found_and_shown(world, mind):
+    filler = "The committee reviewed the budget and adjourned. " * 60
+    detail = (
+        "Our puppy is terrified of thunder and fireworks. She hides under the bed and whimpers "
+        "until it is over. The vet says that terriers often grow out of it."
+    )
+    await world.say("ana", f"{filler}\n{detail}\n{filler}")
+    [shown] = await mind.recalled("ana", "What scares my dog?")
+    assert "terrified of thunder" in shown
+    assert len(shown) < 1000
+
+
+async def test_chinese_is_found_by_a_word_of_it(world, mind):
+    [said, *_] = await chat(world, "ana", "我对花生过敏", "我住在上海", "今天天气很好", *SMALL_TALK)
+    assert (await mind.recalled("ana", "花生"))[0] == "我对花生过敏"
+    fact = await world.fact(said, "对花生过敏")
+    assert (await mind.search("ana", "花生", only="facts"))[0].fact == fact
+
+
+async def test_similar_facts_are_the_owners_from_every_room(world, mind):
+    oslo = await world.fact(await world.say("ana", "I live in Oslo.", "closed:team"))
+    await world.fact(await world.say("ana", "I play chess."))
+    await world.fact(await world.say("ben", "I live in Porto.", "closed:team"))
+    await mind.index.catch_up()
+    similar = await mind.recall.similar_facts(oslo.account_id, "I moved to Porto.")
+    assert similar[0] == oslo
+    assert {fact.speaker for fact in similar} == {"ana"}
