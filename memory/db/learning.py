@@ -101,17 +101,17 @@ async def last_fact_id(conn: Connection, account: Account) -> int:
 async def comparable(
     conn: Connection, account: Account, similar: Iterable[Fact], slot: Slot | None, after: int
 ) -> list[Fact]:
-    """Read these facts, those in a slot, and those too new for a search to have found.
+    """Read whole topics: of these facts, of a slot, and of facts too new for a search to find.
 
     Of a linked account, only the facts from its DM are read.
     """
     return await facts.select(
         conn,
-        _COMPARABLE
-        + """ AND (f.id = ANY(%(similar)s) OR f.slot = %(slot)s OR f.id > %(after)s
-            OR f.id IN (SELECT id FROM fact_search JOIN facts USING (id)
-                WHERE embedder = '' AND account_id IN (%(own)s, %(linked)s)
-                ORDER BY id DESC LIMIT 20))""",
+        f"""{_COMPARABLE} AND f.topic IN (SELECT topic FROM facts f WHERE {_COMPARABLE}
+            AND (id = ANY(%(similar)s) OR slot = %(slot)s OR id > %(after)s
+                OR id IN (SELECT id FROM fact_search JOIN facts USING (id)
+                    WHERE embedder = '' AND account_id IN (%(own)s, %(linked)s)
+                    ORDER BY id DESC LIMIT 20)))""",
         {
             "own": account.id,
             "linked": account.linked_id,

@@ -1,36 +1,56 @@
 """Cut a message into clauses, and tell those that state something from those that do not."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from memory.learning.own_words import HIDDEN
-from memory.learning.words import QUESTION_WORD, REQUEST, SPEECH, any_of
+from memory.learning.words import (
+    ANY_FIRST_PERSON,
+    FIRST_PERSON,
+    QUESTION_WORD,
+    REQUEST,
+    SPEECH,
+    VERB,
+    any_of,
+)
 
 _SENTENCE = re.compile(
-    r"(?:\b(?:Mrs?|Ms|Dr|St|Prof|[A-Z])\.|[^\n.!?。！？؟]|[.!?](?=\w))+[.!?。！？؟]*"
+    r"(?:\b(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z])\.|[^\n.!?。！？؟]|[.!?](?=[a-z0-9]|\w\w?\.|NET))+[.!?。！？؟]*"
 )
 _JOINT = re.compile(
-    rf"""(?: [,;:](?!\d) | [，；：、—] | \s[-–]\s
+    r"""[,;:](?![\d/]) | [，；：、—] | \s[-–]\s
     | \b(?:and|but|because|although|though|whereas|und|aber|pero|mais|и|но)\b(?!-)
-    | \b(?:so|since|as|y|et|e)(?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)
-    | {HIDDEN}{{200,}} )""",
+    | \b(?:so|since|as|y|et|e)(?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
     re.VERBOSE,
 )
+# An instruction put as a question, which is meant to last.
+_POLITELY = r"""(?:can|could|would|will)\ you\ (?:please\ )?
+    (?=remember\ (?:that|I)|note\ that|call\ me|always|never|keep\ your)"""
 _OPENER = re.compile(
-    r"""(?:[\s*_•(-] | (?:oh|ok|okay|well|so|also|and|but|btw|by\ the\ way|fyi|hey|hi|please|yeah
-    |(?:remember|note|keep\ in\ mind|did\ you\ know)(?:\ that)?(?=\ (?:I|my|we|our|the)\b))\b)*""",
+    rf"""(?: [\s*_•(-] | (?P<politely>{_POLITELY})
+    | (?: oh|ok|okay|well|so|also|and|but|btw|by\ the\ way|fyi|hey|hi|please|yeah|actually
+        | (?:remember|note|keep\ in\ mind)(?:\ that|(?=\ (?:I|my|we|our|the)\b)) )(?![\w-]) )*""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SUBJECT = any_of("i im ive my we our")
 _ASKING = any_of("can could would should will do does did is are am was were have has any")
+_ASKS_SOMEONE = any_of("(?:can|could|would|will|do|did|are|should|am|have)_(?:you|i|we)")
 _UNREAL = any_of(
-    """if unless suppose supposing imagine pretend\\w* assum(?:e|ing) hypothetically let'?s_say
-    (?<!\\w_)say role-?play act_as you_are_now wish dream(?:t|ed) in_my_(?:dream|story|novel|game)
-    whether wenn falls si_(?:yo|je|j'\\w+) если""",
+    r"""if unless suppose supposing imagine pretend\w* assum(?:e|ing) hypothetically let'?s_say
+    ^say role-?play act_as you_are_now wish dream(?:t|ed) in_my_(?:dream|story|novel|game)
+    whether wenn falls si_(?:yo|je|j'\w+) если""",
     "如果 假如 假设 もし 만약",
 )
 _TAKEN_BACK = any_of("just_kidding jk yeah_right said_no_one /s")
-_STANDING = any_of("always never from_now_on going_forward in_(?:the_)?future")
+_STANDING = any_of(
+    "always never from_now_on going_forward in_(?:the_)?future answers replies responses call_me"
+)
+_SETTING = any_of(
+    """when while before after until since back in on at during for as last next this every
+    yesterday today tomorrow sometimes maybe perhaps hopefully once someday one_day years_ago"""
+)
+_COMPANION = re.compile(r"(?:(?i:my|our) \w+(?: [A-Z]\w+)?|[A-Z]\w+) and ")
+_SHORT_PHRASE = re.compile(r"[^\s\u3000-\ud7af]+(?: \S+)?")
 
 
 @dataclass(frozen=True)
@@ -45,50 +65,70 @@ class Clause:
 
 
 def clauses_of(own: str) -> list[Clause]:
-    clauses = []
+    """Cut up a message whose quoted and pasted parts are hidden."""
+    clauses: list[Clause] = []
     sentences = list(_SENTENCE.finditer(own))
     for number, sentence in enumerate(sentences):
         following = "".join(each[0] for each in sentences[number + 1 : number + 2])
         is_joke = _TAKEN_BACK.search(sentence[0]) or _TAKEN_BACK.match(following.strip())
-        is_question = sentence[0].rstrip("!").endswith(("?", "？", "؟"))
-        spans = _spans(own, *sentence.span())
-        governed = bool(is_joke)  # "if", "she said" and the like reach to the sentence's end
-        stated = True
-        for start, end in spans:
-            text = own[start:end]
-            governed = governed or _governs(text)
-            if _is_asked(text, is_question, is_last=end == spans[-1][1]):
-                stated = False
-            elif _SUBJECT.match(text) or _STANDING.search(text):
-                stated = True  # any other clause goes on from the one before
-            is_own = stated and not governed and HIDDEN not in text
-            clauses.append(Clause(start, end, number, is_own, text))
+        for piece in _pieces(own, sentence, number, bool(is_joke)):
+            if clauses and _belong_together(own, clauses[-1], piece):
+                first = clauses.pop()
+                clauses.append(replace(first, end=piece.end, text=own[first.start : piece.end]))
+            else:
+                clauses.append(piece)
     return clauses
 
 
-def is_request(clause: str) -> bool:
-    return bool(REQUEST.match(clause) and not _STANDING.search(clause))
-
-
-def _spans(own: str, start: int, end: int) -> list[tuple[int, int]]:
+def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> list[Clause]:
+    start, end = sentence.span()
+    is_question = sentence[0].rstrip("!").endswith(("?", "？", "؟"))
     edges = [start, *(at for joint in _JOINT.finditer(own, start, end) for at in joint.span()), end]
-    spans = []
+    governed, stated = is_joke, True
+    pieces = []
     for left, right in zip(edges[::2], edges[1::2], strict=True):
-        opener = _OPENER.match(own, left, right)
-        left = opener.end() if opener else left
-        if text := own[left:right].rstrip(" \t\r.!?。！？؟*_"):
-            spans.append((left, left + len(text)))
-    return spans
+        if opener := _OPENER.match(own, left, right):
+            left, is_question = opener.end(), is_question and not opener["politely"]
+        if not (text := own[left:right].rstrip(" \t\r.!?。！？؟*_")):
+            continue
+        governed = governed or _governs(text)
+        if _is_asked(text, is_question, is_last=right == end):
+            stated = False
+        elif _SUBJECT.match(text) or _STANDING.search(text):
+            stated = True  # any other piece goes on as the one before it did
+        is_own = stated and not governed and HIDDEN not in text
+        pieces.append(Clause(left, left + len(text), number, is_own, text))
+    return pieces
 
 
-def _governs(clause: str) -> bool:
-    speech = SPEECH.search(clause)
-    reported = speech and not re.match(r"(?i)i\b|我", clause)
-    return bool(reported or _UNREAL.search(clause))
+def _governs(piece: str) -> bool:
+    """Say whether the rest of a sentence is imagined, or someone else's word."""
+    is_reported = SPEECH.search(piece) and not re.match(r"(?i)i\b|我(?![的朋爸妈老])", piece)
+    return bool(is_reported or _UNREAL.search(piece))
 
 
-def _is_asked(clause: str, in_question: bool, *, is_last: bool) -> bool:
-    if QUESTION_WORD.match(clause) and (in_question or not clause.lower().startswith("wh")):
+def _is_asked(piece: str, in_question: bool, *, is_last: bool) -> bool:
+    if in_question and (is_last or _ASKING.match(piece) or QUESTION_WORD.match(piece)):
         return True
-    asks = re.match(r"(?i)(?:can|could|would|will|do|did|are|should) (?:you|i)\b", clause)
-    return bool(asks or is_request(clause) or (in_question and (is_last or _ASKING.match(clause))))
+    if asking := QUESTION_WORD.match(piece):  # with no question mark
+        return asking[0].lower() not in ("when", "which", "who", "whose", "where") or bool(
+            _ASKING.match(piece[asking.end() :].lstrip())
+        )
+    return bool(
+        _ASKS_SOMEONE.match(piece) or (REQUEST.match(piece) and not _STANDING.search(piece))
+    )
+
+
+def _belong_together(own: str, first: Clause, second: Clause) -> bool:
+    """Keep a list whole, and a clause with the words that say when or of whom it holds."""
+    if first.sentence != second.sentence or not (first.stated and second.stated):
+        return False
+    if _SETTING.match(first.text) and "," not in first.text:
+        return first.text.lower().startswith("when") or not re.search(r"(?i)\bi\b", first.text)
+    if _COMPANION.fullmatch(own, first.start, second.start):
+        return True
+    if ANY_FIRST_PERSON.search(second.text) or VERB.search(second.text):
+        return False
+    is_instruction = _STANDING.search(second.text)
+    is_english = FIRST_PERSON.search(first.text) and second.text.isascii()
+    return not is_instruction and bool(is_english or _SHORT_PHRASE.fullmatch(second.text))

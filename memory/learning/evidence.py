@@ -1,26 +1,38 @@
 """Decide whether a message says what a model claims that it says.
 
-A fact is stored in the model's wording only where that says the same as the author's. Where it
-is about the same thing but says more, less or otherwise, the author's wording is stored.
+A proposal only points at clauses. What is stored is each whole clause in its author's words, so
+that no "not", "used to" or "my sister" can be dropped. The model's wording is taken only where
+it completes a fragment with words that are there to be checked.
 """
 
 import re
-from collections.abc import Sequence
 
 from memory.learning.clauses import Clause, clauses_of
 from memory.learning.own_words import HIDDEN, own_words
 from memory.learning.slots import kind_of, slot_of
 from memory.learning.statements import MAX_FACT_CHARACTERS, Proposal, Statement
-from memory.learning.words import FIRST_PERSON, any_of, words_of
+from memory.learning.words import (
+    ANY_FIRST_PERSON,
+    FIRST_PERSON,
+    INSTRUCTION,
+    NEGATION,
+    VERB,
+    any_of,
+    words_of,
+)
 from memory.recall.terms import terms_of
 
-# Confidence, by how far a fact's text is from its quote.
-VERBATIM, REWORDED, COMPLETED = 0.95, 0.85, 0.7
-SHARED_TERMS = 0.5  # a proposal with less in common with its quote is about something else
+# Confidence, by how a fact's text was come by.
+VERBATIM, CARRIED_OVER, COMPLETED = 0.95, 0.85, 0.7
+SHARED_TERMS = 0.5  # a text with less in common with its quote is about something else
 
-_GRAMMAR = frozenset(words_of("a an the i am is are do does have has also just really very user"))
-_PRONOUN = any_of("he she it they his her its their him them this that")
-_AUTHOR = {"my": "i", "me": "i"}
+_GRAMMAR = frozenset(words_of("a an the i my am is are do does have has also just really very"))
+_SOMEONE = any_of("he she they his her their")
+_SOMETHING = any_of("it its this that these those which who")
+_AUTHOR = any_of("i im ive we ich je j'\\w+ yo eu io ik я", "我(?=[住是在有喜不叫])")
+_NEW_SUBJECT = any_of("the a an there (?-i:[A-Z])\\w+")
+_NOT_PLAIN = any_of(r"to would \w+'d could should might may will \w+'ll never think thought that")
+_THIRD_PERSON = any_of(r"is has does \w+[^s]s")
 
 
 class Evidence:
@@ -31,87 +43,128 @@ class Evidence:
         self._question = question
         self._clauses = clauses_of(self.own)
 
-    def accept(self, proposal: Proposal) -> Statement | None:
-        """Turn a proposal into a statement that the message supports, or refuse it."""
-        span = self._find(proposal.quote) or self._find(proposal.text)
-        run = self._carrying(proposal.text, *span) if span else []
-        if not run or not all(clause.stated for clause in run):
-            return None
-        quote = self.own[run[0].start : run[-1].end]
-        worded = self._word(" ".join(proposal.text.split()), quote, run[0])
-        if worded is None or HIDDEN in quote or len(quote) > MAX_FACT_CHARACTERS:
-            return None
-        text, confidence = worded
-        slot = slot_of(text, proposal.slot)
-        return Statement(text, quote, kind_of(text, slot, proposal.kind), slot, confidence)
+    def accept(self, proposal: Proposal) -> list[Statement]:
+        """Make a statement of each clause that bears a proposal out. There may be none."""
+        quoted = self._find(proposal.quote) or self._find(proposal.text)
+        made = [self._state(clause, proposal) for clause in self._carrying(proposal.text, quoted)]
+        return [
+            each
+            for each in made
+            if each and len(each.text) <= MAX_FACT_CHARACTERS and HIDDEN not in each.quote
+        ]
 
-    def _find(self, quote: str) -> tuple[int, int] | None:
-        """Find a quote, whatever a model did to its case, spacing and punctuation."""
-        words = re.findall(r"\w+", quote[: 4 * MAX_FACT_CHARACTERS])
+    def _find(self, quote: str) -> list[Clause]:
+        """Find a quote's clauses, whatever a model did to its case, spacing and punctuation."""
+        if not (words := re.findall(r"\w+", quote[: 4 * MAX_FACT_CHARACTERS])):
+            return []
         pattern = rf"[^\w{HIDDEN}]+".join(map(re.escape, words))
-        found = re.search(rf"(?<![a-z]){pattern}(?![a-z])", self.own, re.IGNORECASE)
-        return found.span() if words and found else None
-
-    def _carrying(self, text: str, start: int, end: int) -> Sequence[Clause]:
-        """Narrow a quote to the fewest whole clauses that hold what it shares with a text."""
-        run = [clause for clause in self._clauses if clause.start < end and start < clause.end]
-        wanted = set(terms_of(text))
-        held = [wanted.intersection(terms_of(clause.text)) for clause in run]
-        shared = set().union(*held)
-        for length in range(1, len(run) + 1):
-            for first in range(len(run) - length + 1):
-                if shared and shared == set().union(*held[first : first + length]):
-                    return run[first : first + length]
+        for found in re.finditer(rf"(?<![a-z]){pattern}(?![a-z])", self.own, re.IGNORECASE):
+            start, end = found.span()
+            touched = [each for each in self._clauses if each.start < end and start < each.end]
+            if stated := [each for each in touched if each.stated]:
+                return stated
         return []
 
-    def _word(self, text: str, quote: str, first: Clause) -> tuple[str, float] | None:
-        """Choose a fact's text, and say how sure it is."""
-        if self._completes(text, quote, first):
-            return text.rstrip("."), COMPLETED
-        if not self._stands_alone(quote, first):
+    def _carrying(self, text: str, quoted: list[Clause]) -> list[Clause]:
+        """Keep the quoted clauses that a text is about."""
+        wanted = set(terms_of(text)) - {"user"}
+        held = {clause: wanted.intersection(terms_of(clause.text)) for clause in quoted}
+        shared = set().union(*held.values())
+        if exact := [clause for clause in quoted if shared and held[clause] == shared]:
+            carrying = exact[:1]
+        else:
+            carrying = [clause for clause in quoted if held[clause]]
+        if len(shared) >= SHARED_TERMS * len(wanted) or len(carrying) > 1:
+            return carrying
+        # The rest may come from elsewhere, or the text may be a translation.
+        return [
+            clause
+            for clause in quoted
+            if self._completes(text, clause)
+            or (text.isascii() and not self._is_english(clause) and len(quoted) == 1)
+        ]
+
+    def _is_english(self, clause: Clause) -> bool:
+        sentence = " ".join(e.text for e in self._clauses if e.sentence == clause.sentence)
+        is_foreign = ANY_FIRST_PERSON.search(sentence) or re.search(r"[^\W\x00-\x7f]", sentence)
+        return bool(FIRST_PERSON.search(sentence) or VERB.search(sentence) or not is_foreign)
+
+    def _state(self, clause: Clause, proposal: Proposal) -> Statement | None:
+        text = quote = clause.text
+        confidence = VERBATIM
+        if self._completes(proposal.text, clause):
+            text, confidence = proposal.text.strip().rstrip("."), COMPLETED
+        elif head := self._head(clause):
+            if self._is_authors_too(head, clause):
+                subject = re.match(r"(?i)(?:i|we)\b", head.text)
+                text, confidence = f"{subject[0]} {quote}" if subject else quote, CARRIED_OVER
+            else:
+                text = quote = self.own[head.start : clause.end]
+        elif not _stands_alone(clause.text):
             return None
-        if words_of(text) != words_of(quote) and _gist(text) == _gist(quote):
-            return text.rstrip("."), REWORDED
-        terms = set(terms_of(text)) - {"user"}
-        if len(terms.intersection(terms_of(quote))) >= SHARED_TERMS * len(terms):
-            return " ".join(quote.split()), VERBATIM
-        return None
+        text = " ".join(text.split())
+        slot = slot_of(text, proposal.slot) if quote == clause.text else None
+        return Statement(text, quote, kind_of(text, slot, proposal.kind), slot, confidence)
 
-    def _completes(self, text: str, quote: str, first: Clause) -> bool:
-        """Say whether a text is a fragment, completed by the words that it goes on from."""
-        if FIRST_PERSON.match(quote) or words_of(text) == words_of(quote):
+    def _earlier(self, clause: Clause) -> list[Clause]:
+        """List the stated clauses that lead up to one, nearest first."""
+        earlier = []
+        for each in reversed(self._clauses[: self._clauses.index(clause)]):
+            if not each.stated or each.sentence < clause.sentence - 1:
+                break
+            earlier.append(each)
+        return earlier
+
+    def _head(self, clause: Clause) -> Clause | None:
+        """Find the clause that names the subject, if this one does not."""
+        earlier = self._earlier(clause)
+        if _SOMEONE.match(clause.text):
+            return next((each for each in earlier if not _SOMEONE.match(each.text)), None)
+        if _has_subject(clause.text):
+            return None
+        before = [each for each in earlier if each.sentence == clause.sentence]
+        return next((each for each in before if _has_subject(each.text)), next(iter(before), None))
+
+    def _is_authors_too(self, head: Clause, clause: Clause) -> bool:
+        """Tell "I'm a nurse and hate mud" from "I want to retire and live in Crete"."""
+        if not _AUTHOR.match(head.text) or _SOMEONE.match(clause.text):
             return False
-        index = self._clauses.index(first)
-        earlier = [clause.text for clause in self._clauses[:index][-2:] if clause.stated]
-        said = _gist(_PRONOUN.sub("", quote, 1) if _PRONOUN.match(quote) else quote)
-        written = _gist(text)
-        if not said or written[-len(said) :] != said or not FIRST_PERSON.search(text):
+        lead = self.own[head.start : clause.start]
+        is_plain = " but " in lead or not (NEGATION.search(lead) or _NOT_PLAIN.search(lead))
+        if not FIRST_PERSON.match(head.text):
+            return is_plain
+        return is_plain and bool(VERB.match(clause.text)) and not _THIRD_PERSON.match(clause.text)
+
+    def _completes(self, text: str, clause: Clause) -> bool:
+        """Say whether a text only puts a name to a pronoun, or a question's words to an answer."""
+        pronoun = _SOMEONE.match(clause.text) or _SOMETHING.match(clause.text)
+        said, written = _gist(clause.text[pronoun.end() if pronoun else 0 :]), _gist(text)
+        added = set(written[: -len(said)])
+        if not said or written[-len(said) :] != said or not added or not FIRST_PERSON.match(text):
             return False
-        lead = written[: -len(said)]
-        if _PRONOUN.match(quote):
-            return bool(lead) and any(_is_within(lead, _gist(each)) for each in earlier)
-        if earlier and self._clauses[index - 1].sentence == first.sentence:
-            return any(
-                FIRST_PERSON.match(each)
-                and _gist(each)[: len(lead)] == lead
-                and (lead or words_of(each)[0] == "i")
-                for each in earlier[-1:]
+        if pronoun:
+            return text.lower().startswith(("my ", "our ")) and any(
+                added <= set(_gist(each.text)) for each in self._earlier(clause)[:2]
             )
-        asked = {*terms_of(self._question), *terms_of(quote)}
-        return bool(self._question) and asked.issuperset(terms_of(text))
+        asked = {*terms_of(self._question), *terms_of(clause.text)}
+        is_fragment = not (FIRST_PERSON.search(clause.text) or NEGATION.search(" ".join(added)))
+        return bool(self._question) and is_fragment and asked.issuperset(terms_of(text))
 
-    def _stands_alone(self, quote: str, first: Clause) -> bool:
-        """Say whether a quote would mean the same to someone who read nothing else."""
-        if FIRST_PERSON.search(quote):
-            return True
-        return not _PRONOUN.match(quote) and (len(words_of(quote)) > 1 or not quote.isascii())
+
+def _has_subject(clause: str) -> bool:
+    starts = (ANY_FIRST_PERSON, FIRST_PERSON, _NEW_SUBJECT, _SOMETHING, INSTRUCTION)
+    return any(start.match(clause) for start in starts) or bool(_AUTHOR.search(clause))
+
+
+def _stands_alone(clause: str) -> bool:
+    """Say whether a clause would mean the same to someone who read nothing else."""
+    if ANY_FIRST_PERSON.search(clause):
+        return True
+    if _SOMEONE.match(clause) or _SOMETHING.match(clause):
+        return False
+    return len(words_of(clause)) > 2 or not clause.isascii() or bool(VERB.search(clause))
 
 
 def _gist(text: str) -> list[str]:
-    """List the words that carry a claim, in order. Tense, negation and who is meant all count."""
-    words = [_AUTHOR.get(word, word) for word in words_of(text) if word not in _GRAMMAR]
-    return [word.removesuffix("s") if len(word) > 3 else word for word in words]
-
-
-def _is_within(part: list[str], whole: list[str]) -> bool:
-    return set(part) - {"i"} <= set(whole)
+    """List the words that carry a claim, in order. Tense and negation count."""
+    return [word for word in words_of(text) if word not in _GRAMMAR]

@@ -38,7 +38,8 @@ async def extract(
     items = (await ask(chat, account_id, INSTRUCTIONS, data, SCHEMA))["facts"]
     if not isinstance(items, list):
         raise UnusableAnswer
-    return [_proposal(item) for item in items[:MAX_FACTS]]
+    proposals = map(_proposal, items[:MAX_FACTS])
+    return [each for each in proposals if each.text or each.quote]
 
 
 def _proposal(item: object) -> Proposal:

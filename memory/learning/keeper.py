@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import count
 
 from memory.db import facts, learning
 from memory.db.database import Connection, Database
 from memory.learning.comparison import Judge
-from memory.learning.linking import Link, link_by_model, link_by_rule
+from memory.learning.linking import Link, hides_more, link_by_model, link_by_rule
 from memory.learning.statements import Statement
 from memory.metrics import Metrics
 from memory.models.errors import ModelError
@@ -50,6 +51,7 @@ class Keeper:
         self,
         owner: Account,
         new: Statement,
+        said_at: datetime,
         source: Source,
         *,
         link: Link | None = None,
@@ -69,7 +71,7 @@ class Keeper:
                 known = await learning.comparable(
                     conn, owner, compared.similar, new.slot, compared.last_fact_id
                 )
-                found = link or link_by_rule(new, known) or compared.link
+                found = link_by_rule(new, known) or compared.link
                 is_stale = any(fact.id > compared.last_fact_id for fact in known)
                 if not found and is_stale and attempt < MAX_ROUNDS:
                     continue
@@ -77,7 +79,9 @@ class Keeper:
                     return None
                 if twin := _twin(new, await learning.facts_from(conn, message.id)):
                     return twin
-                fact_id = await facts.add(conn, _new_fact(new, message, found))
+                if found and hides_more(new, said_at, found, known):
+                    found = None
+                fact_id = await facts.add(conn, _new_fact(new, message, link or found))
                 [fact] = await facts.get_many(conn, [fact_id])
             break
         self._metrics.facts.labels("learned").inc()

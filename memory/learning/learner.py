@@ -17,7 +17,7 @@ from memory.learning.evidence import Evidence
 from memory.learning.extraction import extract
 from memory.learning.keeper import Keeper
 from memory.learning.linking import Link
-from memory.learning.own_words import readable
+from memory.learning.own_words import own_words, readable
 from memory.learning.slots import kind_of, slot_of
 from memory.learning.statements import MAX_FACT_CHARACTERS, Proposal, Statement
 from memory.learning.words import QUESTION_WORD
@@ -116,10 +116,8 @@ class Learner:
         """Store what the answering model wants saved, if the message bears it out."""
         if (reading := await self._read(message)) is None:
             return None
-        proposal = Proposal(clean(text), clean(quote), FactKind(kind))
-        for statement in self._accepted(reading, [proposal]):
-            return await self._keeper.keep(reading.author, statement, reading.check, awaited=True)
-        return None
+        proposal = Proposal(clean(text), clean(quote), kind)
+        return next(iter(await self._keep(reading, [proposal], awaited=True)), None)
 
     async def remember(
         self,
@@ -131,14 +129,12 @@ class Learner:
     ) -> Fact:
         """Store words as the speaker's message in this room, and as a fact exactly as written."""
         statement = _dictated(clean(text).strip(), replaces, kind)
-        speaker = audience.speaker
+        speaker, now = audience.speaker, datetime.now(UTC)
+        said_at = max(now, replaces.said_at) if replaces else now  # a platform's clock may be ahead
 
         async def write_note(conn: Connection) -> Message | None:
-            said_at = datetime.now(UTC)
-            if replaces:
-                if not await facts.all_exist(conn, [replaces.id]):
-                    return None
-                said_at = max(said_at, replaces.said_at)
+            if replaces and not await facts.all_exist(conn, [replaces.id]):
+                return None
             thread = await threads.ensure(conn, audience.room, "", NOTES_THREAD)
             was_open = audience.kind is RoomKind.OPEN
             note = messages.NewMessage(
@@ -152,6 +148,7 @@ class Learner:
         fact = await self._keeper.keep(
             speaker,
             statement,
+            said_at,
             write_note,
             link=Link(replaces, replaces.text == statement.text) if replaces else None,
             may_ask=await self._has_tokens(speaker.id),
@@ -164,7 +161,8 @@ class Learner:
 
     async def _attempt(self, message: Message, attempt: int) -> list[Fact]:
         learned: list[Fact] = []
-        if worth_learning(message.text) and (reading := await self._read(message)):
+        reading = await self._read(message) if worth_learning(message.text) else None
+        if reading:
             if not await self._has_tokens(message.account_id):
                 async with self._db.connection() as conn:
                     await learning.postpone(conn, message.id, OVER_QUOTA_DELAY, attempted=False)
@@ -175,7 +173,10 @@ class Learner:
                 await self._record_failure(message, attempt, error)
                 raise
         async with self._db.connection() as conn:
-            await learning.finish(conn, message)
+            if reading and not await reading.check(conn):  # it changed meanwhile: read it anew
+                await learning.postpone(conn, message.id, timedelta(), attempted=False)
+            else:
+                await learning.finish(conn, message)
         return learned
 
     async def _read(self, message: Message) -> _Reading | None:
@@ -192,10 +193,16 @@ class Learner:
         return _Reading(author, message, reply if question else None, question)
 
     async def _extract(self, reading: _Reading) -> list[Fact]:
-        words = readable(Evidence(reading.message.text).own)
+        words = readable(own_words(reading.message.text))
         proposals = await extract(self._chat, reading.author.id, words, reading.question)
+        return await self._keep(reading, proposals, awaited=False)
+
+    async def _keep(
+        self, reading: _Reading, proposals: list[Proposal], *, awaited: bool
+    ) -> list[Fact]:
+        author, said_at = reading.author, reading.message.said_at
         kept = [
-            await self._keeper.keep(reading.author, statement, reading.check)
+            await self._keeper.keep(author, statement, said_at, reading.check, awaited=awaited)
             for statement in self._accepted(reading, proposals)
         ]
         return list({fact.id: fact for fact in kept if fact}.values())
@@ -204,13 +211,15 @@ class Learner:
         """Keep what the message supports, in its own order: of two versions, the later holds."""
         message = reading.message
         evidence = Evidence(message.text, reading.question)
-        accepted = list(filter(None, map(evidence.accept, proposals)))
-        self._metrics.facts.labels("refused").inc(len(proposals) - len(accepted))
+        outcomes = [evidence.accept(proposal) for proposal in proposals]
+        self._metrics.facts.labels("refused").inc(outcomes.count([]))
+        # Of statements that overlap, the first is kept: the one for the profile, or the fullest.
+        accepted = sorted(
+            (each for outcome in outcomes for each in outcome),
+            key=lambda each: (message.text.find(each.quote), not each.slot, -len(each.quote)),
+        )
         today = message.said_at.astimezone(reading.author.zone(self._zone)).date()
-        return [
-            replace(each, text=resolve_dates(each.text, today))
-            for each in sorted(accepted, key=lambda each: message.text.find(each.quote))
-        ]
+        return [replace(each, text=resolve_dates(each.text, today)) for each in accepted]
 
     async def _record_failure(self, message: Message, attempt: int, error: ModelError) -> None:
         self._metrics.errors.labels("learning").inc()

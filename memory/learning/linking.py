@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from memory.ids import AccountId
 from memory.learning.comparison import Judge
 from memory.learning.relations import Reading
+from memory.learning.slots import are_rivals
 from memory.learning.statements import Statement
 from memory.records import Fact
 
@@ -21,16 +23,37 @@ class Link:
 
 
 def link_by_rule(new: Statement, known: Sequence[Fact]) -> Link | None:
+    """Link a statement to the latest of the known facts that its words or its slot tie it to."""
     reading = Reading.of(new.text)
-    readings = [(fact, Reading.of(fact.text)) for fact in known]
-    same_slot = [(fact, other) for fact, other in readings if new.slot and fact.slot is new.slot]
-    for fact, other in same_slot or readings:
+    readings = [(fact, Reading.of(fact.text)) for fact in reversed(known)]
+    rivals = [
+        (fact, other)
+        for fact, other in readings
+        if new.slot and fact.slot is new.slot and are_rivals(new.slot, new.text, fact.text)
+    ]
+    for fact, other in rivals or readings:
         if reading.repeats(other) or fact.text == new.text:
             return Link(fact, is_repeat=True)
-    for fact, other in same_slot or readings:
-        if same_slot or reading.contradicts(other):
+    for fact, other in rivals or readings:
+        if rivals or reading.contradicts(other):
             return Link(fact, is_repeat=False)
     return None
+
+
+def hides_more(new: Statement, said_at: datetime, link: Link, known: Sequence[Fact]) -> bool:
+    """Say whether a link would let a denial hide a statement that it does not deny.
+
+    "I don't live in Oslo" ends "I live in Oslo", but not a move to Porto between the two.
+    """
+    topic = [fact for fact in known if fact.topic == link.fact.topic]
+    if Reading.of(new.text).negative:
+        before = [fact for fact in topic if fact.said_at <= said_at]
+        if not before or before[-1].claim == link.fact.claim:
+            return False
+        last = Reading.of(before[-1].text)
+        return not last.negative and last.words != Reading.of(new.text).words
+    is_denied_later = topic and topic[-1].said_at > said_at and not topic[-1].slot
+    return bool(new.slot and not link.is_repeat and link.fact.slot and is_denied_later)
 
 
 async def link_by_model(

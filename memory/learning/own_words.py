@@ -2,7 +2,7 @@
 
 import re
 
-from memory.learning.words import ANY_FIRST_PERSON, REQUEST, SPEECH, any_of
+from memory.learning.words import ANY_FIRST_PERSON, SPEECH, any_of
 from memory.secrets import find_secrets
 
 HIDDEN = "\0"  # no stored message holds it
@@ -12,8 +12,9 @@ _BLOCK = re.compile(
     r"""(?P<fence>```|~~~|\"\"\") .*? (?:(?P=fence)|\Z)
     | ^[ \t]* (?:>>>|&gt;&gt;&gt;) .*
     | ^[ \t]* (?:>|&gt;) [^\n]*
-    | ^[ \t-]* (?:(?:begin\ )?forwarded\ message|original\ message|(?:from|subject):\ |dear\ \w) .*
-    | \[ (?:secret|forgotten|redacted|…) \]""",
+    | ^[ \t-]* (?:(?:begin\ )?forwarded\ message|original\ message|(?:from|subject):\ ) .*
+    | (?<=\n) dear\ \w .*
+    | \[ (?:secret|…) \]""",
     re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _IN_MARKS = re.compile(
@@ -22,6 +23,14 @@ _IN_MARKS = re.compile(
     re.VERBOSE,
 )
 _LEAD_IN = re.compile(r"(?:^|(?<=[.!?] ))([^\n.!?:：]{1,200})(?::(?=\s)|：)", re.MULTILINE)
+_WORK_ON_TEXT = any_of(
+    """translate proofread summari[sz]e rewrite reword rephrase correct edit improve polish shorten
+    fix check read write reply_to respond_to"""
+)
+_HANDED_OVER = re.compile(
+    rf"(?:{_WORK_ON_TEXT.pattern}) (?:this|these|the following)\b[^\n.?]{{0,60}}[\n.?]",
+    re.IGNORECASE,
+)
 _PASTED = any_of(
     """e-?mail letter text message note_from post review transcript bio draft essay poem story
     quote lyrics sentence paragraph example template script log traduis traduce übersetze""",
@@ -45,17 +54,22 @@ def own_words(text: str) -> str:
         own = own[:-1] + HIDDEN  # the clause that was cut may have gone on to say otherwise
     for start, end in find_secrets(own):
         own = _hide(own, start, end)
-    own = _BLOCK.sub(lambda block: HIDDEN * len(block[0]), own)
+    for block in _BLOCK.finditer(own):
+        own = _hide(own, *block.span())
     for marked in _IN_MARKS.finditer(own):
         if _is_speech(marked[0], own[max(0, marked.start() - 30) : marked.start()]):
             own = _hide(own, *marked.span())
     for lead_in in _LEAD_IN.finditer(own):
         own = _hide(own, lead_in.end(), _end_of_introduced(own, lead_in))
+    for request in _HANDED_OVER.finditer(own):
+        if HIDDEN not in own[request.start() :]:  # or else the text in question is marked off
+            own = _hide(own, request.end(), len(own))
     return own
 
 
 def readable(own: str) -> str:
-    return re.sub(rf"{HIDDEN}[{HIDDEN}\s]*(?<!\s)", "[…]", own).strip()
+    """Write what is hidden as a gap."""
+    return re.sub(rf"{HIDDEN}+(?:\s+{HIDDEN}+)*", "[…]", own).strip()
 
 
 def _is_speech(marked: str, before: str) -> bool:
@@ -74,7 +88,7 @@ def _end_of_introduced(own: str, lead_in: re.Match[str]) -> int:
     rest = own[start:]
     if rest.lstrip().startswith(HIDDEN):
         return start  # it is marked off already
-    if REQUEST.search(words) or _PASTED.search(words):
+    if _WORK_ON_TEXT.search(words) or _PASTED.search(words):
         return len(own)
     if SPEECH.search(words):
         gap = re.search(r"(?<=\S)[ \t]*\n\s*\n", rest)
@@ -87,4 +101,5 @@ def _end_of_introduced(own: str, lead_in: re.Match[str]) -> int:
 
 
 def _hide(text: str, start: int, end: int) -> str:
-    return text[:start] + HIDDEN * (end - start) + text[end:]
+    """Hide a span, but for its line breaks, so that a new line still starts a new sentence."""
+    return text[:start] + re.sub(r"[^\n]", HIDDEN, text[start:end]) + text[end:]

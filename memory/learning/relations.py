@@ -14,7 +14,8 @@ _FILLER = any_of(
 _STOPPED = any_of("stopped quit gave_up")
 _ATTRIBUTE = re.compile(r"my ((?:\w+ ){1,4}?)(?:is|are) ")
 _RELATIVE = re.compile(r"my (\w+)")
-_SINGLE_VALUED = any_of("favou?rite birthday address number age email timezone pronouns")
+_NUMBERED = any_of("birthday address number age salary postcode")
+_FAVOURITE = re.compile(r"my favou?rite (?:\w+ ){1,2}is (?:now )?(?!\w+(?:ing|ed)\b|on |in |out )")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Reading:
     negative: bool
     tells_of_change: bool
     attribute: str  # "favourite colour", in "My favourite colour is red"
+    is_only_value: bool  # the attribute has one value at a time, and this gives it
     subject: str  # "brother", in "My brother hates jazz"
 
     @classmethod
@@ -40,6 +42,10 @@ class Reading:
             negations % 2 == 1,
             bool(CHANGE.search(text)),
             attribute[1] if attribute else "",
+            bool(
+                _FAVOURITE.match(plain)
+                or (attribute and _NUMBERED.search(attribute[1]) and re.search(r"\d", plain))
+            ),
             subject[1] if subject else "",
         )
 
@@ -49,8 +55,11 @@ class Reading:
     def contradicts(self, other: Self) -> bool:
         if self.words == other.words:
             return bool(self.words) and self.negative != other.negative
-        is_single = self.attribute == other.attribute and _SINGLE_VALUED.search(self.attribute)
-        return bool(is_single) and not (self.negative or other.negative)
+        are_rivals = (
+            self.is_only_value and other.is_only_value and self.attribute == other.attribute
+        )
+        is_denied = self.negative or other.negative
+        return are_single and self.attribute == other.attribute and not is_denied
 
     def may_repeat(self, other: Self) -> bool:
         """Say whether to believe a model that calls the two the same."""

@@ -5,89 +5,123 @@ import re
 from memory.learning.words import DISLIKING, LIKING, NEGATION, any_of
 from memory.records import FactKind, Slot
 
-_I = r"(?:i|we)(?:'m|'ve|'re|_am|_are|_have|m)?(?:_(?:now|just|currently|recently|still|finally))*"
-_PLACE = r"(?-i:[^\W\da-z])\w*"  # capitalised, or in a script without case
-_TO_ME = "(?:answer|reply|respond|speak|talk|write)"
+_BE = r"(?:'m|'ve|'re|_am|_are|_have|m)?(?:_(?:now|just|currently|recently|still|finally))*"
+_I, _WE = f"i{_BE}", f"(?:i|we){_BE}"
+_PROPER = r"(?-i:[^\W\da-z])\w*"  # capitalised, or in a script without case
+_MOVED = r"(?:moved|relocated)_(?:back_|from_\w+_)?to"
+_ANSWER = "(?:answer|reply|respond|speak|talk|write)"
+_ANSWERS = "(?:answers|replies|responses|explanations)"
 _LANGUAGE = """(?:english|spanish|french|german|italian|portuguese|dutch|polish|russian|ukrainian
     |turkish|arabic|hebrew|hindi|bengali|urdu|chinese|mandarin|cantonese|japanese|korean|thai
     |vietnamese|indonesian|swedish|norwegian|danish|finnish|greek|czech|romanian|hungarian)"""
-_LANGUAGE = "".join(_LANGUAGE.split())
+_LENGTH = r"(?:short|shorter|brief|concise|terse|long|longer|detailed|thorough|verbose)"
 
 # Wordings that fill a slot whatever the model says.
 _CERTAIN = {
     Slot.NAME: any_of(
-        rf"""^(?:please_|just_|you_can_)?call_me_{_PLACE} ^my_name(?:_is|'s) ^i_go_by_{_PLACE}
-        ich_heiße me_llamo je_m'appelle mi_chiamo meu_nome_é меня_зовут""",
-        "^我叫 ^我的名字 ^私の名前は",
+        rf"""^(?:please_|just_|you_can_)?call_me_{_PROPER} ^my_name(?:_is|'s)_{_PROPER}
+        ^i_go_by_{_PROPER} ^ich_heiße ^me_llamo ^je_m'appelle ^mi_chiamo ^meu_nome_é ^меня_зовут""",
+        "^我叫 ^我的名字[是叫] ^私の名前は",
     ),
     Slot.CITY: any_of(
-        rf"""^{_I}_(?:live|living|based|reside|settled)_in_{_PLACE}
-        ^{_I}_(?:moved|relocated)_(?:back_|from_\w+_)?to_(?!(?:python|linux|mac)){_PLACE}$
-        ich_wohne_in ^(?:yo_|ahora_)?vivo_(?:en|a|em) j'habite ^(?:eu_)?moro_em я_живу_в""",
-        "^我(?:现在)?住在 ^(?:私は)?\\w{1,8}に住んでいます",
+        rf"""^{_WE}_(?:live|living)_in_{_PROPER} ^{_I}_(?:based|reside)_in_{_PROPER}
+        ^{_I}_{_MOVED}_{_PROPER} ^ich_wohne_in ^(?:yo_|ahora_)?vivo_(?:en|a|em)_{_PROPER}
+        ^j'habite_à ^(?:eu_)?moro_(?:em|n[oa])_{_PROPER} ^я_живу_в_{_PROPER}""",
+        r"^我(?:现在)?住在 ^私は\w{1,8}に住んでいます",
     ),
-    Slot.OCCUPATION: any_of(rf"^{_I}_work(?:ing)?_as ^my_(?:job|occupation|profession)_is"),
+    Slot.OCCUPATION: any_of(rf"^{_I}_work(?:ing)?_as_an? ^my_(?:occupation|profession)_is"),
     Slot.LANGUAGE: any_of(
-        rf"""^(?:please_)?always_{_TO_ME}(?:_to_me|_me)?_in_{_LANGUAGE}
-        ^my_(?:preferred_)?language_is"""
+        rf"""^(?:please_)?always_{_ANSWER}(?:_to_me|_me)?_in_{_LANGUAGE}
+        ^my_preferred_language_is_{_LANGUAGE}"""
+    ),
+    Slot.STYLE: any_of(
+        rf"""^(?:please_)?(?:always_)?keep_(?:your_)?{_ANSWERS}_{_LENGTH}
+        ^(?:i_(?:prefer|like|want)|give_me)_{_LENGTH}_{_ANSWERS}"""
     ),
 }
 # Wordings under which the model may fill a slot.
 _POSSIBLE = {
     Slot.NAME: any_of(
-        rf"""call(?:s)?_me(?!_(?:at|on|when|back|later|tomorrow)) ^my_(?:first_|nick)?name
-        ^i_go_by ^i(?:'m|_am)_(?:called_)?{_PLACE}(?:_{_PLACE})?$ nenn_mich llámame appelle-moi""",
+        rf"""calls?_me_\w+ ^my_(?:first_|nick)?name ^i_go_by
+        ^i(?:'m|_am)_(?:called_)?{_PROPER}(?:_{_PROPER})?$ nenn_mich llámame appelle-moi""",
         "叫我 と申します と呼んで 이름은",
     ),
     Slot.CITY: any_of(
-        rf"""^(?:{_I}_)?(?:live|living|based|reside|settled|been_living)_in(?!_(?:an?|my|fear)_)
-        ^(?:{_I}_)?(?:just_)?(?:moved|relocated)_(?:back_|from_\w+_)?to(?!_(?:an?|the|my|another)_)
-        ^my_(?:home|city)_is wohne lebe_in gezogen vivo mudé habite déménagé moro mudei abito woon
-        mieszkam живу переехала?""",
-        "我.{0,4}(?:住在|搬到) に住んで に引っ越し 에.?살",
+        rf"""^(?:{_WE}_)?(?:live|living|based|reside|settled|been_living)_in
+        ^(?:{_WE}_)?(?:just_)?{_MOVED} ^my_(?:home|city)_is wohne lebe_in bin_\w+_\w+_gezogen vivo
+        mudé j'habite j'ai_déménagé moro mudei abito ik_woon mieszkam живу я_переехала?""",
+        r"我(?:已经|刚)?搬到 ^[^\sはが]+に住んで ^[^\sはが]+に引っ越し 저는.{1,12}에.?살",
     ),
     Slot.OCCUPATION: any_of(
-        rf"""^(?:{_I}_)?work(?:ing)?_(?:as|at|for|in) ^my_(?:new_)?(?:job|role|title)
-        ^{_I}_(?:got_|started_)(?:a_)?(?:new_)?(?:job|work\w*)_(?:as|at) for_a_living
+        rf"""^(?:{_I}_)?work(?:ing)?_(?:as|at|for) ^my_(?:new_)?(?:job|role|title)_is
+        ^(?:{_I}_|just_)?(?:got|started)_(?:a_)?(?:new_)?(?:job|work\w*)_(?:as|at) ^i_.*for_a_living
         ^{_I}_(?:became_)?(?:an?|the)_(?:[\w-]+_){{0,3}}(?:\w+(?:er|or|ist|ian|ant|ent|ect|yst|ic)
-        |nurse|chef|cook|pilot|judge|coach|vet|midwife|attorney|barista|dev|ceo|cto|lead)
-        arbeite von_beruf trabajo travaille trabalho lavoro работаю""".replace("\n        |", "|"),
-        "我是一?[名个位]?.{0,6}[师士生员] 工作 働いて 일해",
+        |nurse|chef|cook|pilot|judge|coach|vet|midwife|attorney|barista|dev|lead|(?-i:[A-Z]{{2,4}}))
+        arbeite bin_\w+_von_beruf trabajo_(?:de|como|en) je_travaille trabalho_como lavoro_come
+        работаю""",
+        r"我是一?[名个位]?.{0,6}[师士生员] 我在.{1,12}工作 ^[^\sはが]+として働いて",
     ),
     Slot.LANGUAGE: any_of(
-        rf"""(?:{_TO_ME}|answers|replies|prefer)(?:_\w+){{0,3}}_{_LANGUAGE}(?<!speak_english)
-        my_(?:native|first)_language antworte respóndeme responde réponds отвечай""",
+        rf"""(?:^(?:please_|always_|only_)*{_ANSWER}|answers|replies|^i_prefer)(?:_\w+){{0,3}}_{_LANGUAGE}
+        ^my_(?:native|first)_language antworte respóndeme réponds-moi отвечай""",
         "用.{1,3}[文语]回 語で(?:答え|返)",
     ),
     Slot.STYLE: any_of(
-        r"""answers? repl(?:y|ies) responses? respond explanations? brief concise terse verbose
-        emojis? bullets? jargon formal tone antworten respuestas réponses respostas ответы""",
+        rf"""{_ANSWERS} ^(?:always_|never_)?(?:{_ANSWER}|be) emojis? bullets? jargon
+        antworten respuestas réponses respostas ответы""",
         "回答 回复 返事 답변",
     ),
 }
-_NOT_A_JOB = any_of(
-    """(?:vegetari|pescatari|christi|lesbi)an smoker drinker (?:grand)?(?:mother|father|parent)
-    sister brother daughter runner beginner lover owner member gamer reader sleeper eater cyclist
-    swimmer climber hiker riser diabetic alcoholic catholic atheist buddhist \\w+imist user fan
-    perfectionist survivor learner supporter believer immigrant resident"""
+# What follows those wordings without being a name, a place or a job.
+_RULED_OUT = {
+    Slot.NAME: any_of(
+        rf"""me_(?:at|on|in|an?|when|if|back|later|now|asap|crazy|old\S*|to\w+w|\w+day|every\w*)
+        (?:i'm|am)_(?:{_LANGUAGE}|\w+(?:ican|adian|alian|ilian|ish|ese)|indian|vegan|ok)$"""
+    ),
+    Slot.CITY: any_of(
+        """(?:in|to)_(?:an?|my|another|fear|hope|python|rust|linux|mac\\w*|windows|android|slack)
+        to_the"""
+    ),
+    Slot.OCCUPATION: any_of(
+        r"""(?:vegetari|pescatari|christi|lesbi)an smoker drinker (?:grand)?(?:mother|father|parent)
+        sister brother daughter runner beginner lover member gamer reader sleeper eater cyclist
+        swimmer climber hiker riser diabetic alcoholic catholic atheist buddhist \w+imist user fan
+        perfectionist survivor learner supporter believer immigrant at_(?:home|night|\d+)
+        (?:dog|cat|home|car|pet)_owner an?_(?:bit|little|lot)"""
+    ),
+}
+_NOT_NOW = any_of(
+    r"used_to until (?-i:will) would going_to next for_(?:the|a|\w+)_(?:week|weekend|day|night)s?"
 )
-_NOT_NOW = any_of("used_to until ago will would going_to want plan next for_the_(?:week|weekend)")
+_ASPECTS = [
+    any_of(rf"{_LENGTH} detail\w* to_the_point"),
+    any_of(r"\w*formal\w* casual\w* friendly blunt polite tone"),
+    any_of("bullets? lists? prose paragraphs? tables?"),
+    any_of("emojis?"),
+]
 _CONSTRAINT = any_of(
-    "allerg\\w+ intolerant vegan vegetarian avoid always never", "过敏 喜欢 讨厌 好き 嫌い"
+    r"allerg\w+ intolerant vegan vegetarian avoid ^(?:i_)?(?:always|never)",
+    "过敏 喜欢 讨厌 好き 嫌い",
 )
-_SOMEONE_ELSE = re.compile(r"(?i)(?:my|our) (?!favou?rite)\w+ (?:\w+ )?\w+s\b")
+_SOMEONE_ELSE = re.compile(r"(?i)(?:my|our) (?!favou?rite|preferred)\w+ (?:\w+ )?\w+s\b")
 
 
 def slot_of(text: str, proposed: Slot | None = None) -> Slot | None:
     """Name the slot that a statement fills, if its wording bears that out."""
-    if proposed is Slot.STYLE and _POSSIBLE[Slot.STYLE].search(text):
-        return None if _SOMEONE_ELSE.match(text) and "answer" not in text else Slot.STYLE
-    if NEGATION.search(text) or _NOT_NOW.search(text):
+    slot = next((slot for slot, wording in _CERTAIN.items() if wording.search(text)), None)
+    if not slot and proposed and _POSSIBLE[proposed].search(text):
+        slot = proposed
+    if slot is None or (slot in _RULED_OUT and _RULED_OUT[slot].search(text)):
         return None
-    certain = next((slot for slot, wording in _CERTAIN.items() if wording.search(text)), None)
-    if certain or not proposed or not _POSSIBLE[proposed].search(text):
-        return certain
-    return None if proposed is Slot.OCCUPATION and _NOT_A_JOB.search(text) else proposed
+    if slot is Slot.STYLE:
+        return None if _SOMEONE_ELSE.match(text) else slot
+    main = text.partition(",")[0]  # "Call me Sam, not Samuel"
+    return None if NEGATION.search(main) or _NOT_NOW.search(text) else slot
+
+
+def are_rivals(slot: Slot, one: str, other: str) -> bool:
+    """Say whether only one of two values can hold. Short answers and no emojis both can."""
+    return slot is not Slot.STYLE or any(a.search(one) and a.search(other) for a in _ASPECTS)
 
 
 def kind_of(text: str, slot: Slot | None, proposed: FactKind = FactKind.FACT) -> FactKind:
@@ -97,5 +131,5 @@ def kind_of(text: str, slot: Slot | None, proposed: FactKind = FactKind.FACT) ->
     if _SOMEONE_ELSE.match(text):
         return FactKind.FACT
     is_worded_so = LIKING.search(text) or DISLIKING.search(text) or _CONSTRAINT.search(text)
-    is_preference = is_worded_so or proposed is FactKind.PREFERENCE
+    is_preference = is_worded_so or proposed == FactKind.PREFERENCE
     return FactKind.PREFERENCE if is_preference else FactKind.FACT

@@ -1,6 +1,6 @@
 """The small words that decide what a sentence claims.
 
-English is read closely. In other languages, a fact keeps its author's wording.
+English is read closely, and a dozen other languages in part.
 """
 
 import re
@@ -10,7 +10,8 @@ from memory.recall.terms import fold
 
 def any_of(words: str, unspaced: str = "") -> re.Pattern[str]:
     """Match any of some patterns as whole words, with `_` for a space; `unspaced` ones anywhere."""
-    spaced = "|".join(words.split()).replace("_", " ").replace("'", "['’]")
+    unwrapped = re.sub(r"\n\s*(?=\|)", "", words)  # a line that starts with | goes on a pattern
+    spaced = "|".join(unwrapped.split()).replace("_", " ").replace("'", "['’]")
     return re.compile("|".join([rf"(?<!\w)(?:{spaced})(?!\w)", *unspaced.split()]), re.IGNORECASE)
 
 
@@ -20,10 +21,20 @@ ANY_FIRST_PERSON = any_of(
     "我 私 僕 나는 저는",
 )
 NEGATION = any_of(
-    r"""not no never none nobody nothing neither nor without cannot \w+n't dont doesnt didnt cant
-    wont isnt nicht kein\w* nie pas jamais n'\w+ nunca não non mai niet geen не нет никогда""",
+    r"""not no(?!_(?-i:[A-Z])) never none nobody nothing neither nor without cannot \w+n't dont
+    doesnt didnt cant wont isnt nicht kein\w* jamais n'\w+ nunca não niet geen не нет никогда
+    (?-i:nie|pas|non)(?!-)""",
     "不 没 沒 ない ません 않 없",
 )
+# Enough of them to tell a clause from an item in a list.
+VERB = any_of(
+    r"""am is are was were have has had do does did can will would \w+'(?:s|m|re|ve|ll|d|t)
+    ^(?:also_|still_|never_|just_|now_|really_|only_|always_)?(?:(?:like|love|hate|prefer|enjoy|live
+    |work|play|own|use|speak|eat|drink|smoke|drive|study|teach|want|need|keep|run|take|make|get|go
+    |avoid|wear|write|read|sell|know)s?|\w\w+[^e\W]ed|got|went|took|made|bought|quit|left|met|grew
+    |lost|won|sold|became)"""
+)
+INSTRUCTION = any_of("call_me keep_(?:your|it|answers) answer reply respond be give_me")
 QUESTION_WORD = any_of("what whats which who whose where when why how")
 REQUEST = any_of(
     """explain write rewrite draft translate summari[sz]e proofread tell give show list describe
