@@ -55,9 +55,7 @@ class Reading:
     def contradicts(self, other: Self) -> bool:
         if self.words == other.words:
             return bool(self.words) and self.negative != other.negative
-        are_rivals = (
-            self.is_only_value and other.is_only_value and self.attribute == other.attribute
-        )
+        are_single = self.is_only_value and other.is_only_value
         is_denied = self.negative or other.negative
         return are_single and self.attribute == other.attribute and not is_denied
 
