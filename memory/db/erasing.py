@@ -53,9 +53,11 @@ async def derived_from(conn: Connection, ids: Collection[MessageId]) -> Found:
     )
 
 
-async def note(conn: Connection, space: SpaceRef, topic: int) -> list[Fact]:
+async def note(conn: Connection, space: SpaceRef, topic: int) -> Found:
     condition = "f.topic = %s AND f.room_id = (SELECT id FROM rooms WHERE (space, key) = (%s, %s))"
-    return await facts.select(conn, condition, [topic, str(space), NOTES_KEY])
+    versions = await facts.select(conn, condition, [topic, str(space), NOTES_KEY])
+    sources = [fact.message_id for fact in versions if fact.message_id]
+    return await messages.get_many(conn, sources), versions
 
 
 async def rooms_of(conn: Connection, space: SpaceRef, *, channels_only: bool) -> list[RoomId]:

@@ -110,7 +110,7 @@ class Forgetter:
 
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> Erased:
         async with self._db.erasing() as conn:
-            plan = await _plan_for(conn, ([], await erasing.note(conn, space, topic)))
+            plan = await _plan_for(conn, await erasing.note(conn, space, topic))
             return await self._finish(conn, plan, Reason.NOTE, by=by.id)
 
     async def deleted(self, refs: Sequence[MessageRef]) -> Erased:

@@ -1,0 +1,77 @@
+"""Find what a caller means by some words, among their own facts and messages."""
+
+from dataclasses import dataclass
+
+from bots.commands.shelf import Shelf
+from memory.db import holdings
+from memory.db.database import Database
+from memory.forgetting.clues import Finder, clues_in
+from memory.recall.recall import Recall
+from memory.recall.terms import terms_of
+from memory.records import Fact, Message, Slot
+
+# How people refer to a part of their profile without saying what it holds.
+_SLOT_TERMS = {
+    slot: set(terms_of(words))
+    for slot, words in {
+        Slot.NAME: "name nickname called",
+        Slot.CITY: "city town live home location based",
+        Slot.OCCUPATION: "job occupation profession work living role",
+        Slot.LANGUAGE: "language speak",
+        Slot.STYLE: "answer reply style",
+    }.items()
+}
+
+
+class Words:
+    """Says whether a text holds all of some words, in any form."""
+
+    def __init__(self, words: str) -> None:
+        self._clues = clues_in(words, plain_too=True)
+        self._finder = Finder()
+
+    def are_in(self, text: str) -> bool:
+        return bool(self._clues) and self._finder.find(text, self._clues) == self._clues
+
+
+@dataclass(frozen=True)
+class Matches:
+    facts: list[Fact]  # the newest statement on each topic
+    messages: list[Message]
+    is_guess: bool = False  # nothing holds the words, and this is the closest in meaning
+
+
+class Matcher:
+    def __init__(self, db: Database, recall: Recall) -> None:
+        self._db = db
+        self._recall = recall
+
+    async def match(self, shelf: Shelf) -> Matches:
+        """Look for a part of the profile, then for the words themselves, then for their meaning."""
+        request = shelf.request
+        terms = set(terms_of(request.argument))
+        named = [fact for fact in shelf.current if fact.slot and terms <= _SLOT_TERMS[fact.slot]]
+        if terms and named:
+            return Matches(named[:1], [])
+
+        words = Words(request.argument)
+        stated = [
+            versions[-1]
+            for versions in reversed(shelf.versions.values())
+            if any(words.are_in(fact.text) for fact in versions)
+        ]
+        async with self._db.connection() as conn:
+            said = [m for m in await holdings.words(conn, request.audience) if words.are_in(m.text)]
+            await shelf.look_up_rooms(conn, said)
+        # The message that asks to forget something holds its words, but is no memory of it.
+        asked = request.caller.message
+        if stated or any(asked is None or message.ref != asked for message in said):
+            return Matches(stated, said)
+        return Matches(await self._closest(shelf) if terms else [], [], is_guess=True)
+
+    async def _closest(self, shelf: Shelf) -> list[Fact]:
+        for owner in shelf.request.account.person:
+            for fact in await self._recall.similar_facts(owner, shelf.request.argument):
+                if any(fact.id == each.id for each in shelf.versions.get(fact.topic, ())):
+                    return shelf.versions[fact.topic][-1:]
+        return []

@@ -1,0 +1,153 @@
+"""`show` and `why`: what is remembered, and where it came from."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from math import ceil
+
+from bots.cards import MAX_ITEMS, Button, Card, Choice, Item, Usage
+from bots.commands.matching import Matcher
+from bots.commands.shelf import Shelf
+from bots.commands.subcommand import Request, Subcommand
+from bots.commands.wording import counted, excerpt, numbers_in
+from bots.platform import Client
+from memory.db import holdings, learning, messages, threads
+from memory.db.database import Connection, Database
+from memory.ids import MessageId
+from memory.records import Fact
+from memory.refs import Platform
+
+
+class Showing:
+    def __init__(
+        self,
+        db: Database,
+        matcher: Matcher,
+        clients: Mapping[Platform, Client],
+        disabled: Collection[str],
+    ) -> None:
+        self._db = db
+        self._matcher = matcher
+        self._clients = clients
+        self._disabled = disabled
+
+    def subcommands(self) -> list[Subcommand]:
+        show = Usage("show", "See what I remember about you, or search it", "words")
+        why = Usage("why", "See what was behind my last answer, or a fact's source", "number")
+        return [
+            Subcommand(show, self._show, press=self._show),
+            Subcommand(why, self._why, complete=self._complete),
+        ]
+
+    async def _show(self, request: Request) -> Card:
+        shelf = await Shelf.of(self._db, request)
+        pages = max(1, ceil(len(shelf.current) / MAX_ITEMS))
+        match numbers_in(request.argument or "1"):
+            case [page] if page <= pages + 1:  # forgetting may have emptied the last page
+                return await self._page(shelf, min(max(page, 1), pages), pages)
+        return await self._search(shelf)
+
+    async def _page(self, shelf: Shelf, page: int, pages: int) -> Card:
+        request = shelf.request
+        async with self._db.connection() as conn:
+            kept = await holdings.count_messages(conn, request.account.person)
+            waiting = await learning.count_waiting(conn, request.account.person)
+        text = "I have no facts about you."
+        if shelf.current:
+            text = f"I remember {counted(len(shelf.current), 'fact')} about you."
+        notes = [f"{counted(kept, 'message')} kept"]
+        if waiting:
+            notes.append(f"{waiting:,} still being learned")
+        if request.account.paused:
+            notes.append("paused until /memory resume")
+        if pages > 1:
+            notes.append(f"page {page} of {pages}")
+        if page < pages and not request.has_buttons:
+            notes.append(f"/memory show {page + 1} for more")
+        turns = [("Previous", page - 1), ("Next", page + 1)]
+        return Card(
+            text,
+            tuple(
+                self._item(shelf, fact)
+                for fact in shelf.current[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
+            ),
+            " · ".join(notes),
+            tuple(Button(label, f"memory:show:{to}") for label, to in turns if 1 <= to <= pages),
+        )
+
+    async def _search(self, shelf: Shelf) -> Card:
+        found = await self._matcher.match(shelf)
+        items = [self._item(shelf, fact) for fact in found.facts]
+        items += map(shelf.message_item, found.messages)
+        if not items:
+            return Card("Nothing that I remember matches those words.")
+        text = f"{counted(len(found.facts), 'fact')} and {counted(len(found.messages), 'message')}"
+        return Card(
+            "Nothing holds those words. This is closest." if found.is_guess else f"{text} match.",
+            tuple(items[:MAX_ITEMS]),
+            _more(items, "Add a word to narrow the search."),
+        )
+
+    async def _why(self, request: Request) -> Card:
+        async with self._db.connection() as conn:
+            shelf = await Shelf.read(conn, request)
+            if request.argument:
+                return await self._history(conn, shelf, shelf.numbered(request.argument))
+            return await self._last_answer(conn, shelf)
+
+    async def _history(self, conn: Connection, shelf: Shelf, newest: Fact) -> Card:
+        items = []
+        versions = shelf.versions[newest.topic][::-1]
+        for fact in versions[:MAX_ITEMS]:
+            detail = shelf.origin(fact)
+            if fact.claim != newest.claim:
+                detail += f" · earlier version: {excerpt(fact.text)}"
+            link = await self._link(conn, fact.message_id)
+            items.append(Item(f"You said: {excerpt(fact.quote)}", detail, link))
+        return Card(shelf.line(newest), tuple(items), _more(versions))
+
+    async def _last_answer(self, conn: Connection, shelf: Shelf) -> Card:
+        request = shelf.request
+        behind = await holdings.behind_last_answer(conn, request.account.id, request.caller.thread)
+        if behind is None:
+            return Card("I have no answer to you on record.")
+        own = {fact.id: fact for versions in shelf.versions.values() for fact in versions}
+        said = await holdings.words(conn, request.audience, behind.message_ids)
+        await shelf.look_up_rooms(conn, said)
+        items = [self._item(shelf, own[each]) for each in behind.fact_ids if each in own]
+        for message in said:
+            link = await self._link(conn, message.id) if len(items) < MAX_ITEMS else None
+            items.append(replace(shelf.message_item(message), link=link))
+        others = len(behind.fact_ids) + len(behind.message_ids) - len(items)
+        if not items and not others:
+            return Card("My last answer drew on no memories, only on its own thread.")
+        unseen = (
+            f"Not shown: {counted(others, 'memory', 'memories')} from that channel's other"
+            " speakers, from notes, or erased since."
+        )
+        return Card(
+            "I had these memories before me for my last answer.",
+            tuple(items[:MAX_ITEMS]),
+            " ".join(filter(None, [_more(items), unseen if others else ""])),
+        )
+
+    async def _complete(self, request: Request) -> list[Choice]:
+        return (await Shelf.of(self._db, request)).choices()
+
+    async def _link(self, conn: Connection, message_id: MessageId | None) -> str | None:
+        message = await messages.get(conn, message_id) if message_id else None
+        thread = await threads.get(conn, message.thread_id) if message else None
+        if not message or not message.ref or not thread:
+            return None
+        client = self._clients.get(thread.ref.room.space.platform)
+        return client.link(thread.ref, message.ref) if client else None
+
+    def _item(self, shelf: Shelf, fact: Fact) -> Item:
+        buttons = [Button("Forget", f"memory:forget:{fact.topic}", danger=True)]
+        if (toggle := "unpin" if shelf.is_pinned(fact) else "pin") not in self._disabled:
+            buttons.append(Button(toggle.capitalize(), f"memory:{toggle}:{fact.topic}"))
+        return replace(shelf.item(fact), buttons=tuple(buttons))
+
+
+def _more(every: Collection[object], advice: str = "") -> str:
+    left_out = len(every) - MAX_ITEMS
+    return f"And {left_out:,} more. {advice}".strip() if left_out > 0 else ""
