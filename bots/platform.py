@@ -1,5 +1,7 @@
 """What a worker needs from a platform. All of it works over REST, with no socket open."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NewType, Protocol
@@ -25,6 +27,16 @@ class Unavailable(PlatformError):
 
 class Refused(PlatformError):
     """Trying again will not help: the channel is gone, or the bot may not do this."""
+
+
+@contextmanager
+def tolerating(*codes: str) -> Iterator[None]:
+    """Leave the block quietly if the platform refuses with one of these codes."""
+    try:
+        yield
+    except Refused as refusal:
+        if str(refusal) not in codes:
+            raise
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,9 @@ class Canvas(Protocol):
 
     async def delete(self, post: PostId) -> None: ...
 
+    def ref(self, post: PostId) -> MessageRef:
+        """Name a post as the platform's events do."""
+
     async def close(self) -> None:
         """Take the sign of life away."""
 
@@ -104,7 +119,10 @@ class Client(Protocol):
     async def is_member(self, space: SpaceRef, account: AccountRef) -> bool: ...
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
-        """Read a thread's root and its latest messages before one, oldest first."""
+        """Read a thread's root and its latest messages before one, oldest first.
+
+        Leave out the bot's own, which may repeat something that has been forgotten since.
+        """
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         """Fetch a file from the platform's own hosts. Refuse one of more than `limit` bytes."""

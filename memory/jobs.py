@@ -4,6 +4,7 @@ from typing import Protocol
 
 from memory.db.database import Connection
 from memory.records import Thread
+from memory.refs import Platform
 
 
 class Jobs(Protocol):
@@ -14,3 +15,6 @@ class Jobs(Protocol):
 
     async def digest(self, conn: Connection) -> None:
         """Have whatever waits to be indexed or learned taken up."""
+
+    async def check_rooms(self, conn: Connection, platform: Platform) -> None:
+        """Have a platform's doubted rooms looked up."""

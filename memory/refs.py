@@ -6,6 +6,8 @@ from typing import Self
 
 from memory.errors import RapportError
 
+TERMINAL = "terminal"  # the channel of every thread held there
+
 
 class Platform(StrEnum):
     SLACK = "slack"
@@ -92,6 +94,11 @@ class ThreadRef:
     room: RoomRef
     channel: str
     key: str = ""
+
+    @property
+    def platform(self) -> Platform:
+        """Where it takes place. In the terminal, the operator can act as anyone, in their DM."""
+        return Platform.LOCAL if self.channel == TERMINAL else self.room.space.platform
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from memory.models.chat import ChatModel, ModelConfig
 from memory.models.embedder import DEFAULT_MODEL, LocalEmbedder
 from memory.models.meter import TokenMeter
 from service.embedded.home import cache_folder
+from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, FakeModel
 from tests.world import World
 
@@ -104,3 +105,10 @@ async def model():
 @pytest.fixture
 def chat(model, db, metrics):
     return ChatModel(ModelConfig(NAME, model.url), TokenMeter(db, metrics))
+
+
+@pytest.fixture
+def env(database_url, model):
+    """The settings of a whole Rapport, with a model that learns first-person statements."""
+    model.structured = scripted_learning
+    return {"DATABASE_URL": database_url, "RAPPORT_SECRET_KEY": SECRET_KEY, **model.env}

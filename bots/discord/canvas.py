@@ -4,9 +4,10 @@ from discord import MessageFlags
 
 from bots.discord.cards import clip
 from bots.discord.messages import is_spoken
-from bots.discord.rest import NO_PINGS, Code, Json, Rest, tolerating
+from bots.discord.rest import NO_PINGS, Code, Json, Rest
 from bots.markdown import discord_parts
-from bots.platform import PlatformError, PostId, Question, Refused, Unavailable
+from bots.platform import PlatformError, PostId, Question, Refused, Unavailable, tolerating
+from memory.refs import MessageRef
 
 PAGE = 100
 PAGES_SEARCHED = 10
@@ -66,6 +67,9 @@ class DiscordCanvas:
         self._deleted.add(post)
         with tolerating(Code.UNKNOWN_MESSAGE):
             await self._rest.call("DELETE", self._follow(post))
+
+    def ref(self, post: PostId) -> MessageRef:
+        return MessageRef(*post.split("/"))
 
     async def close(self) -> None:
         """Do nothing: Discord's typing sign ends by itself."""

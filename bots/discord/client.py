@@ -12,9 +12,9 @@ from bots.cards import Card
 from bots.discord import cards, messages, places
 from bots.discord.canvas import PAGE, DiscordCanvas
 from bots.discord.config import DiscordConfig
-from bots.discord.rest import NO_PINGS, Code, Json, Rest, tolerating
+from bots.discord.rest import NO_PINGS, Code, Json, Rest
 from bots.incoming import Attachment
-from bots.platform import Canvas, Earlier, Question, Refused, Unavailable
+from bots.platform import Canvas, Earlier, Question, Refused, Unavailable, tolerating
 from memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
@@ -59,6 +59,8 @@ class DiscordClient:
         latest = [each for each in page if each["id"] != thread.key and messages.is_spoken(each)]
         latest.sort(key=lambda each: int(each["id"]))
         found = root + latest[max(0, len(root) + len(latest) - limit) :]
+        own = await self.rest.bot_id()
+        found = [each for each in found if each["author"]["id"] != own]
         reader = await self._reader(thread.room.space, found)
         return [
             Earlier(

@@ -12,8 +12,8 @@ from discord import InteractionType, MessageFlags, Permissions
 
 from bots.cards import Caller, Card, CommandHandler, Usage
 from bots.discord import cards, messages, places
-from bots.discord.rest import Code, Json, Rest, tolerating
-from bots.platform import PlatformError, Unavailable
+from bots.discord.rest import Code, Json, Rest
+from bots.platform import PlatformError, Unavailable, tolerating
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ writer has to make both choices itself, so this one reports them.
 import asyncio
 import json
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from enum import StrEnum
 from http import HTTPStatus
 from importlib.metadata import version
@@ -40,16 +39,6 @@ class Code(StrEnum):
     THREAD_ARCHIVED = "50083"
     REPLY_NEEDS_HISTORY = "160002"
     THREAD_EXISTS = "160004"
-
-
-@contextmanager
-def tolerating(*codes: Code) -> Iterator[None]:
-    """Leave the block quietly if Discord refuses with one of these codes."""
-    try:
-        yield
-    except Refused as error:
-        if str(error) not in codes:
-            raise
 
 
 class Rest:

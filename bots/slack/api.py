@@ -52,16 +52,6 @@ def platform_errors() -> Iterator[None]:
         raise Unavailable(type(error).__name__) from None
 
 
-@contextmanager
-def ignoring(*codes: str) -> Iterator[None]:
-    """Pass over the refusals that mean the work is already done."""
-    try:
-        yield
-    except Refused as refusal:
-        if str(refusal) not in codes:
-            raise
-
-
 async def pages(
     method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
 ) -> AsyncIterator[Any]:

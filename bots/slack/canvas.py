@@ -4,9 +4,10 @@ import time
 from contextlib import suppress
 
 from bots.markdown import slack_parts
-from bots.platform import PostId, Question, Refused, Unavailable
-from bots.slack.api import NO_UNFURLS, RATE_LIMITED, Api, Json, ignoring, pages
+from bots.platform import PostId, Question, Refused, Unavailable, tolerating
+from bots.slack.api import NO_UNFURLS, RATE_LIMITED, Api, Json, pages
 from bots.slack.directory import Directory
+from memory.refs import MessageRef
 
 TAG = "rapport_reply"
 STATUS = "is thinking…"
@@ -62,7 +63,7 @@ class SlackCanvas:
             messages = pages(self._api.conversations_replies, "messages", ts=self._root, **span)
         else:
             messages = pages(self._api.conversations_history, "messages", **span)
-        with ignoring("thread_not_found"):
+        with tolerating("thread_not_found"):
             own = [m async for m in messages if m.get("bot_id") == me.bot and m["ts"] > oldest]
             if found := [message["ts"] for message in own if self._may_be(index, message)]:
                 post = PostId(min(found))
@@ -72,8 +73,11 @@ class SlackCanvas:
 
     async def delete(self, post: PostId) -> None:
         self._streams.pop(post, None)
-        with ignoring("message_not_found"):
+        with tolerating("message_not_found"):
             await self._api.chat_delete(channel=self._channel, ts=post)
+
+    def ref(self, post: PostId) -> MessageRef:
+        return MessageRef(self._channel, post)
 
     async def _show_life(self, shown: bool) -> None:
         """Set the thread's status or, where Slack has none, react to the question."""
@@ -150,10 +154,10 @@ class SlackCanvas:
     async def _rewrite(self, post: PostId, text: str) -> None:
         target: Json = {"channel": self._channel, "ts": post}
         target["metadata"] = self._tag(self._indexes.get(post))
-        with ignoring("streaming_state_conflict"):
+        with tolerating("streaming_state_conflict"):
             await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
             return
-        with ignoring("message_not_in_streaming_state", "stopped_by_user"):
+        with tolerating("message_not_in_streaming_state", "stopped_by_user"):
             await self._api.chat_stopStream(**target)
         await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
 

@@ -9,9 +9,9 @@ from yarl import URL
 
 from bots.cards import Card
 from bots.incoming import Attachment
-from bots.platform import Canvas, Earlier, PlatformError, Question
+from bots.platform import Canvas, Earlier, PlatformError, Question, tolerating
 from bots.slack import files, messages
-from bots.slack.api import Api, Json, ignoring, pages, platform_errors
+from bots.slack.api import Api, Json, pages, platform_errors
 from bots.slack.blocks import card_messages
 from bots.slack.canvas import SlackCanvas
 from bots.slack.config import SlackConfig
@@ -47,7 +47,7 @@ class SlackClient:
     async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
         me = await self.directory.identity()
         if space == me.space and account == me.account(account.user):
-            with ignoring("user_not_found"):
+            with tolerating("user_not_found"):
                 person = await self.directory.fetch_person(account.user)
                 return person.is_active and not person.is_outsider
         return False
@@ -59,6 +59,8 @@ class SlackClient:
             found = [message async for message in listed]
         else:
             found = (await self.api.conversations_history(limit=limit, **span))["messages"]
+        own = (await self.directory.identity()).bot
+        found = [message for message in found if message.get("bot_id") != own]
         # Slack repeats the root on every page.
         spoken = {m["ts"]: m for m in found if m["ts"] < before.key and _was_said(m)}
         newest_first = sorted(spoken, key=lambda key: (key == thread.key, key), reverse=True)
@@ -71,13 +73,15 @@ class SlackClient:
         return await files.download(self.api, file.key, limit)
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
-        with ignoring("already_reacted"):
+        with tolerating("already_reacted"):
             await self.api.reactions_add(
                 channel=message.channel, timestamp=message.key, name=_emoji_name(emoji)
             )
 
     async def whisper(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
-        with ignoring("user_not_in_channel", "channel_not_found", "not_in_channel", "is_archived"):
+        with tolerating(
+            "user_not_in_channel", "channel_not_found", "not_in_channel", "is_archived"
+        ):
             return await self._whisper(thread, account, card)
         return await self._whisper(await self.direct_thread(account), account, card)
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from psycopg import AsyncConnection
+from psycopg import AsyncConnection, OperationalError
 from psycopg.abc import QueryNoTemplate as Query
 from psycopg.rows import DictRow
 from psycopg_pool import AsyncConnectionPool
@@ -13,6 +13,7 @@ from memory.sealing import Sealer
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 Pool = AsyncConnectionPool[AsyncConnection[DictRow]]
+DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so try again later
 
 # Advisory locks last one transaction, so they work through PgBouncer too.
 FENCE_LOCK = 0x7261_7070_0001

@@ -11,7 +11,7 @@ from psycopg.sql import SQL, Composable
 from memory.db.database import Connection, Params
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.records import Message, Thread
-from memory.refs import MessageRef
+from memory.refs import MessageRef, Platform
 from memory.text import clean
 
 
@@ -80,10 +80,36 @@ async def enter(conn: Connection, ids: Iterable[MessageId]) -> None:
     )
 
 
-async def waiting(conn: Connection, thread_id: ThreadId, up_to: MessageId) -> list[MessageId]:
-    """List a thread's messages that no turn has reached yet."""
-    query = "SELECT id FROM messages WHERE thread_id = %s AND position IS NULL AND id <= %s"
-    return await conn.column(query, [thread_id, up_to])
+async def mark_for_learning(conn: Connection, message_id: MessageId) -> None:
+    query = "UPDATE messages SET learn_after = now() WHERE id = %s AND NOT thread_only"
+    await conn.execute(query, [message_id])
+
+
+async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
+    await conn.execute("UPDATE messages SET thread_only = true WHERE id = %s", [message_id])
+
+
+async def set_ref(conn: Connection, message_id: MessageId, ref: MessageRef) -> None:
+    """Say where a reply was posted, so that deleting it there erases it here."""
+    query = "UPDATE messages SET channel = %s, key = %s WHERE id = %s"
+    await conn.execute(query, [ref.channel, ref.key, message_id])
+
+
+async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[MessageRef]:
+    """List the newest message from the person in each of the most recently used DMs.
+
+    The terminal and imports have channels too, but not with ids of the platforms' form.
+    """
+    rows = await conn.rows(
+        """SELECT m.channel, m.key FROM rooms r, LATERAL (
+            SELECT m.id, m.channel, m.key FROM messages m JOIN threads t ON t.id = m.thread_id
+            WHERE m.room_id = r.id AND NOT m.from_bot AND m.parent_id IS NULL
+                AND m.channel = t.channel AND t.key = '' AND t.channel ~ '^[A-Z0-9]+$'
+            ORDER BY m.id DESC LIMIT 1) m
+        WHERE r.kind = 'direct' AND starts_with(r.space, %s) ORDER BY m.id DESC LIMIT %s""",
+        [f"{platform}:", limit],
+    )
+    return [MessageRef(row["channel"], row["key"]) for row in rows]
 
 
 async def select(

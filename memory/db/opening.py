@@ -15,7 +15,6 @@ from memory.errors import RapportError
 from memory.sealing import Sealer
 
 CONNECTION_OPTIONS: dict[str, Any] = {
-    "autocommit": True,
     "prepare_threshold": None,  # PgBouncer may run each transaction on another connection
     "client_encoding": "utf8",
     "connect_timeout": 10,
@@ -48,7 +47,7 @@ async def connect(url: str) -> AsyncConnection[DictRow]:
         ) from None
     try:
         return await AsyncConnection[DictRow].connect(
-            url, row_factory=dict_row, **CONNECTION_OPTIONS
+            url, autocommit=True, row_factory=dict_row, **CONNECTION_OPTIONS
         )
     except psycopg.Error as error:
         causes = (cause for sign, cause in _CAUSES.items() if sign in str(error))
@@ -71,6 +70,7 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
     async with Pool(
         url,
         kwargs={**CONNECTION_OPTIONS, "row_factory": dict_row},
+        configure=lambda raw: raw.set_autocommit(True),  # the queue passes that argument itself
         min_size=1,
         max_size=pool_size,
         timeout=10,

@@ -50,10 +50,14 @@ async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:
     )
 
 
-async def doubt(conn: Connection, place: RoomRef | SpaceRef) -> None:
+async def set_unknown(conn: Connection, room_id: RoomId) -> None:
+    await conn.execute("UPDATE rooms SET kind = NULL, checked_at = now() WHERE id = %s", [room_id])
+
+
+async def doubt(conn: Connection, place: RoomRef | SpaceRef) -> int:
     """Stop trusting a room's kind, or all of a space's, until it is looked up again."""
     space, key = (place.space, place.key) if isinstance(place, RoomRef) else (place, None)
-    await conn.execute(
+    return await conn.execute(
         """UPDATE rooms SET kind = NULL, checked_at = NULL
         WHERE space = %s AND key = coalesce(%s, key) AND key !~ '^[@#]'""",
         [str(space), key],

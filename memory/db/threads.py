@@ -9,6 +9,8 @@ from memory.ids import AccountId, ThreadId
 from memory.records import Room, Thread
 from memory.refs import RoomRef, SpaceRef, ThreadRef
 
+OTHER_BOTS = "#bots"  # the account that other apps' messages are kept under, as context
+
 _SELECT = """
     SELECT t.*, r.space, r.key AS room_key FROM threads t JOIN rooms r ON r.id = t.room_id WHERE """
 
@@ -43,8 +45,14 @@ async def close(conn: Connection, thread_id: ThreadId) -> None:
 
 
 async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
-    query = "SELECT DISTINCT account_id FROM messages WHERE thread_id = %s AND NOT from_bot"
-    return set(await conn.column(query, [thread_id]))
+    """List the people who have written in a thread."""
+    return set(
+        await conn.column(
+            """SELECT DISTINCT account_id FROM messages JOIN accounts a ON a.id = account_id
+            WHERE thread_id = %s AND NOT from_bot AND a.key <> %s""",
+            [thread_id, OTHER_BOTS],
+        )
+    )
 
 
 async def is_unerased(conn: Connection, thread: Thread) -> bool:

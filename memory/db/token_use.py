@@ -11,3 +11,14 @@ async def add(conn: Connection, account_id: AccountId | None, purpose: str, toke
         DO UPDATE SET calls = u.calls + 1, tokens = u.tokens + excluded.tokens""",
         [account_id, purpose, tokens],
     )
+
+
+async def today(conn: Connection, account_id: AccountId) -> tuple[int, int]:
+    """Count today's tokens: one account's, and everyone's."""
+    [row] = await conn.rows(
+        """SELECT coalesce(sum(tokens) FILTER (WHERE account_id = %s), 0)::bigint AS own,
+            coalesce(sum(tokens), 0)::bigint AS total
+        FROM token_use WHERE day = (now() AT TIME ZONE 'UTC')::date""",
+        [account_id],
+    )
+    return row["own"], row["total"]

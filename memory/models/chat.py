@@ -41,6 +41,9 @@ class ChatModel:
         self._meter = meter
         self.refused: set[str] = set()  # the request options that this endpoint turned down
 
+    async def ready(self) -> None:
+        """Return once the endpoint can be called. A model that starts on demand does so here."""
+
     async def answer(
         self,
         prompt: Sequence[BaseMessage],
@@ -106,6 +109,7 @@ class ChatModel:
         purpose: Purpose,
         account_id: AccountId | None,
     ) -> AIMessage:
+        await self.ready()
         wanted = [name for name in options if name not in self.refused]
         while True:
             try:

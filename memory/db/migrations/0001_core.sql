@@ -147,3 +147,9 @@ CREATE TABLE token_use (
     tokens bigint NOT NULL,
     UNIQUE NULLS NOT DISTINCT (day, account_id, purpose)
 );
+
+-- The last time slot for which each periodic job was queued.
+CREATE TABLE clock_slots (
+    chore text PRIMARY KEY,
+    slot timestamptz NOT NULL
+);

@@ -1,0 +1,142 @@
+"""Where every adapter's events arrive. A message is stored with its turn, in one transaction."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from bots.access import Access
+from bots.extras import Extras
+from bots.incoming import Incoming
+from bots.policy import Policy
+from bots.readers import is_fresh
+from memory.db import accounts, messages, rooms, threads, turns
+from memory.db.database import Connection, Database
+from memory.forgetting import Forgetter
+from memory.ids import AccountId
+from memory.jobs import Jobs
+from memory.records import Account, Room, Thread
+from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from memory.text import clean
+
+_COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
+
+
+class Inbox:
+    def __init__(
+        self,
+        db: Database,
+        jobs: Jobs,
+        forgetter: Forgetter,
+        access: Access,
+        policy: Policy,
+        is_subcommand: Callable[[str], bool],
+    ) -> None:
+        self._db, self._jobs, self._forgetter = db, jobs, forgetter
+        self._access, self._policy, self._is_subcommand = access, policy, is_subcommand
+
+    async def received(self, message: Incoming) -> None:
+        written = _COMMAND.match(message.text) if message.addressed else None
+        if written and self._is_subcommand(written[1]):
+            return await self._queue_command(message, written[1])
+
+        thread = message.thread
+        rules = self._policy.rules(thread.channel)
+        is_called = message.addressed or not rules.needs_mention
+        speakers = await self._speakers(thread) if thread.key else set()
+        if not (is_called or speakers):
+            return None  # nothing is kept of talk that the bot has no part in
+        if not await self._access.admits(message.author, thread, message.roles):
+            return None
+        reads_thread = thread.key not in ("", message.ref.key) and not speakers
+        if (
+            not (thread.key or thread.room.is_direct)
+            and rules.in_thread
+            and message.may_open_thread
+        ):
+            thread = replace(thread, key=message.ref.key)
+
+        async with self._db.fenced() as conn:
+            author, room, stored = await _meet(conn, message, thread)
+            is_owed = is_called or speakers == {author.id}
+            new = messages.NewMessage(
+                stored,
+                author.id,
+                message.text,
+                message.said_at,
+                message.ref,
+                was_open=await _was_open(conn, room, message.room_kind),
+                thread_only=author.paused or not is_owed,
+            )
+            if (message_id := await messages.add(conn, new)) and is_owed:
+                extras = Extras(message.quotes, message.attachments, reads_thread)
+                await turns.add(conn, stored.id, author.id, message_id, message.ref, extras.dump())
+                await self._jobs.answer(conn, stored)
+        return None
+
+    async def edited(self, message: MessageRef, text: str) -> None:
+        await self._forgetter.edited(message, clean(text))
+
+    async def deleted(self, messages: Sequence[MessageRef]) -> None:
+        await self._forgetter.deleted(messages)
+
+    async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
+        await self._forgetter.channel_deleted(space, channel)
+
+    async def channel_moved(self, space: SpaceRef, old: str, new: str) -> None:
+        async with self._db.erasing() as conn:
+            await rooms.move(conn, space, old, new)
+        await self.readers_changed(RoomRef(space, new))
+
+    async def readers_changed(self, place: RoomRef | SpaceRef) -> None:
+        platform = (place.space if isinstance(place, RoomRef) else place).platform
+        async with self._db.transaction() as conn:
+            if await rooms.doubt(conn, place):
+                await self._jobs.check_rooms(conn, platform)
+
+    async def left(self, who: SpaceRef | AccountRef) -> None:
+        await self._forgetter.left(who)
+
+    async def returned(self, who: SpaceRef | AccountRef) -> None:
+        await self._forgetter.returned(who)
+
+    async def spaces(self, platform: Platform) -> list[SpaceRef]:
+        async with self._db.connection() as conn:
+            return await rooms.spaces(conn, platform)
+
+    async def last_direct_messages(self, platform: Platform, limit: int) -> list[MessageRef]:
+        async with self._db.connection() as conn:
+            return await messages.last_direct(conn, platform, limit)
+
+    async def _speakers(self, ref: ThreadRef) -> set[AccountId]:
+        async with self._db.connection() as conn:
+            thread = await threads.find(conn, ref)
+            return await threads.speakers(conn, thread.id) if thread else set()
+
+    async def _queue_command(self, message: Incoming, command: str) -> None:
+        async with self._db.fenced() as conn:
+            if await messages.bury(conn, [message.ref]):  # it is run once, and never remembered
+                author, _, thread = await _meet(conn, message, message.thread)
+                extras = Extras(attachments=message.attachments, command=command)
+                await turns.add(conn, thread.id, author.id, None, message.ref, extras.dump())
+                await self._jobs.answer(conn, thread)
+
+
+async def _meet(
+    conn: Connection, message: Incoming, ref: ThreadRef
+) -> tuple[Account, Room, Thread]:
+    name = clean(message.author_name)
+    author = await accounts.ensure(conn, message.author, name, message.time_zone)
+    room = await rooms.ensure(conn, ref.room, clean(message.room_name))
+    return author, room, await threads.ensure(conn, room, ref.channel, ref.key)
+
+
+async def _was_open(conn: Connection, room: Room, hint: RoomKind | None) -> bool | None:
+    """Say whether a room is open just now, or None if that takes a lookup."""
+    kind = room.kind
+    # An event cannot show guests, so one that suggests "open" agrees with "external".
+    if kind and hint not in (None, kind) and (hint, kind) != (RoomKind.OPEN, RoomKind.EXTERNAL):
+        await rooms.doubt(conn, room.ref)
+        kind = None
+    if hint not in (None, RoomKind.OPEN):
+        return False
+    return kind is RoomKind.OPEN if kind and is_fresh(room) else None

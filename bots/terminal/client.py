@@ -1,0 +1,61 @@
+"""The terminal as a platform: it has no history, members or files of its own."""
+
+import asyncio
+import os
+from itertools import count
+from pathlib import Path
+
+from rich.console import Console
+
+from bots.cards import Card
+from bots.incoming import Attachment
+from bots.platform import Canvas, Earlier, Question, Refused
+from bots.terminal.screen import TerminalCanvas, draw_card
+from memory.local import kind_of
+from memory.refs import TERMINAL, AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
+
+
+class TerminalClient:
+    def __init__(self, console: Console, folder: Path) -> None:
+        self._console, self._folder = console, folder
+
+    def canvas(self, question: Question) -> Canvas:
+        return TerminalCanvas(self._console, question.ref)
+
+    async def room_kind(self, room: RoomRef) -> RoomKind:
+        return RoomKind.DIRECT if room.is_direct else kind_of(room.key)
+
+    async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
+        return True
+
+    async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
+        return []
+
+    async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
+        raise Refused("no_files")
+
+    async def mark_learned(self, message: MessageRef, emoji: str) -> None:
+        """Leave no mark: a printed line cannot take one."""
+
+    async def whisper(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
+        print(draw_card(card), file=self._console.file, flush=True)
+
+    async def direct_thread(self, account: AccountRef) -> ThreadRef:
+        return ThreadRef(RoomRef.direct(account), TERMINAL)
+
+    async def send_file(self, account: AccountRef, name: str, content: bytes) -> None:
+        try:
+            path = await asyncio.to_thread(self._save, name, content)
+        except OSError:
+            raise Refused("folder_not_writable") from None
+        print(f"Saved {path}", file=self._console.file, flush=True)
+
+    def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        return None
+
+    def _save(self, name: str, content: bytes) -> Path:
+        paths = (self._folder / (f"{number}-{name}" if number else name) for number in count())
+        path = next(path for path in paths if not path.exists())
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+        return path

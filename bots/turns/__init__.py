@@ -1,0 +1,1 @@
+"""Answering what the inbox stored: in order, once, whatever fails."""

@@ -1,0 +1,146 @@
+"""One try at answering a question, from reading it to the asides that follow the reply."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from bots.access import Access
+from bots.attachments import Attached, Unread, read_attachments
+from bots.extras import Extras
+from bots.limits import Limits
+from bots.platform import Client
+from bots.policy import Policy
+from bots.racing import first_to_end
+from bots.readers import Readers
+from bots.turns import context
+from bots.turns.asides import Asides
+from bots.turns.reply import Reply
+from graph.assistant import Assistant
+from graph.turn import Erased, Source, Turn
+from memory.audience import Audience
+from memory.db import messages, rooms, turns
+from memory.db.database import Database, DatabaseDown
+from memory.db.turns import OwedTurn
+from memory.metrics import Metrics
+from memory.models.errors import RequestRefused
+from memory.recall.index import Index
+from memory.records import Account, Message, Thread
+from memory.refs import Platform
+
+WATCH_SECONDS = 1
+NO_IMAGES = "my model does not accept images"
+
+
+@dataclass(frozen=True)
+class Means:
+    """What answering takes."""
+
+    db: Database
+    assistant: Assistant
+    index: Index
+    clients: Mapping[Platform, Client]
+    policy: Policy
+    access: Access
+    limits: Limits
+    readers: Readers
+    asides: Asides
+    metrics: Metrics
+
+
+class Answer:
+    """Runs the graph for a question, and is the outlet of that run."""
+
+    def __init__(
+        self, means: Means, owed: OwedTurn, reply: Reply, thread: Thread, speaker: Account
+    ) -> None:
+        self._means, self._owed, self._reply = means, owed, reply
+        self._thread, self._speaker = thread, speaker
+        self._attached = Attached()
+        self._to_forget: str | None = None
+
+    async def give(self, question: Message) -> None:
+        """Raise `Erased` if something changed meanwhile, and `ModelError` if the model fails."""
+        means = self._means
+        if question.position is None and (
+            refusal := await means.limits.admit(self._speaker, self._thread.ref, question.said_at)
+        ):
+            async with means.db.connection() as conn:
+                await messages.keep_to_thread(conn, question.id)
+            return await self._reply.send(refusal.notice)
+        self._reply.writer.begin()
+        self._turn = await self._prepare(question)
+        # Beside the model's call, so that it is recallable by the time its answer can be read.
+        self._indexing = asyncio.create_task(means.index.add_messages([question.id]))
+        try:
+            return await first_to_end(self._run_graph(), self._watch())
+        finally:
+            self._indexing.cancel()
+            await asyncio.gather(self._indexing, return_exceptions=True)
+
+    def show(self, text: str) -> None:
+        self._reply.writer.show(text)
+
+    def propose_forgetting(self, words: str) -> None:
+        self._to_forget = words
+
+    async def deliver(self, text: str, sources: Sequence[Source]) -> None:
+        recorded = await self._reply.record(self._thread, self._turn.question, text, sources)
+        await asyncio.wait([self._indexing], timeout=WATCH_SECONDS)  # a slow embedder can catch up
+        await self._reply.send(text, recorded)
+        waited = datetime.now(UTC) - self._owed.queued_at
+        self._means.metrics.turn_seconds.observe(waited.total_seconds())
+        await self._means.asides.follow(self._turn, self._attached.unread, self._to_forget)
+
+    async def _prepare(self, question: Message) -> Turn:
+        means, owed, thread = self._means, self._owed, self._thread
+        client, extras = means.clients[thread.ref.platform], Extras.load(owed.extras)
+        async with means.db.connection() as conn:
+            room = (await rooms.get_many(conn, [thread.room_id])).get(thread.room_id)
+        if room is None:
+            raise Erased
+        room = await means.readers.for_turn(room, force=question.was_open is None)
+        self._attached = await read_attachments(
+            client, owed.ref, extras.attachments, images=means.policy.images
+        )
+        if question.position is None:
+            earlier = []
+            if extras.reads_thread:
+                earlier = await context.read_earlier(client, means.access, thread, owed)
+            await context.enter_question(means.db, owed, thread, question, earlier, self._attached)
+        async with means.db.connection() as conn:
+            entered = await messages.get(conn, question.id)
+        if entered is None:
+            raise Erased
+        hears_others = room.ref.is_direct or means.policy.rules(thread.ref.channel).hears_others
+        return Turn(
+            Audience(self._speaker, room, hears_others),
+            thread,
+            entered,
+            self._speaker.zone(means.policy.zone),
+            self,
+            context.quotes_of(extras.quotes, self._attached),
+            context.image_urls(self._attached),
+        )
+
+    async def _run_graph(self) -> None:
+        try:
+            await self._means.assistant.answer(self._turn)
+        except RequestRefused:
+            if not self._attached.images:
+                raise
+            unseen = tuple(Unread(image.name, NO_IMAGES) for image in self._attached.images)
+            self._attached = Attached(unread=self._attached.unread + unseen)
+            quotes = context.quotes_of(Extras.load(self._owed.extras).quotes, self._attached)
+            self._turn = replace(self._turn, quotes=quotes, image_urls=())
+            await self._means.assistant.answer(self._turn)
+
+    async def _watch(self) -> None:
+        """Stop the answer soon after its question is deleted."""
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            with suppress(DatabaseDown):  # the lease decides how long an outage may last
+                async with self._means.db.connection() as conn:
+                    if not (await turns.is_asked(conn, self._owed.id) or self._reply.is_sent):
+                        raise Erased

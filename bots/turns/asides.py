@@ -1,0 +1,64 @@
+"""What only the asker is shown after a reply."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+
+from bots.attachments import Unread
+from bots.cards import MAX_ITEMS, Caller, Card, Item
+from bots.commands import MemoryCommands
+from bots.platform import Client, PlatformError, Unavailable
+from bots.private_answers import PrivateAnswers
+from graph.turn import Turn
+from memory.db import accounts
+from memory.db.database import Database
+from memory.refs import Platform
+
+log = logging.getLogger(__name__)
+
+GREETING = (
+    "I remember what you tell me: /memory show lists it. What you say in a DM stays private "
+    "until you share it."
+)
+WHISPER_TRIES = 3
+
+
+class Asides:
+    def __init__(
+        self,
+        db: Database,
+        clients: Mapping[Platform, Client],
+        commands: MemoryCommands,
+        private_answers: PrivateAnswers,
+    ) -> None:
+        self._db, self._clients = db, clients
+        self._commands, self._private_answers = commands, private_answers
+
+    async def follow(self, turn: Turn, unread: Sequence[Unread], to_forget: str | None) -> None:
+        speaker = turn.audience.speaker
+        caller = Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)
+        if not speaker.greeted:
+            async with self._db.connection() as conn:
+                is_new = await accounts.mark_greeted(conn, speaker.id)
+            if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
+                await self.whisper(caller, Card(GREETING))
+        if unread:
+            items = tuple(Item(file.name, file.reason) for file in unread[:MAX_ITEMS])
+            await self.whisper(caller, Card("I couldn't read all that you attached.", items))
+        if to_forget is not None:
+            await self.whisper(caller, await self._commands.propose_forgetting(caller, to_forget))
+        elif offer := await self._private_answers.offer(turn):
+            await self.whisper(caller, offer)
+
+    async def whisper(self, caller: Caller, card: Card) -> None:
+        """Show a card if the platform will. No turn fails for want of one."""
+        for _ in range(WHISPER_TRIES):
+            try:
+                client = self._clients[caller.thread.platform]
+                return await client.whisper(caller.thread, caller.account, card)
+            except PlatformError as error:
+                log.warning("A card was not shown: %s", error)
+                if not (isinstance(error, Unavailable) and error.retry_after):
+                    break  # it may have been shown after all
+                await asyncio.sleep(error.retry_after)
+        return None

@@ -1,0 +1,90 @@
+"""What surrounds a question: the thread before the bot was called, and attached files."""
+
+import base64
+import logging
+from collections.abc import Sequence
+
+from bots.access import Access
+from bots.attachments import Attached
+from bots.incoming import Quote
+from bots.platform import Client, Earlier, PlatformError
+from graph.turn import Erased
+from memory.db import accounts, messages, turns
+from memory.db.database import Connection, Database
+from memory.db.messages import NewMessage
+from memory.db.threads import OTHER_BOTS
+from memory.db.turns import OwedTurn
+from memory.records import Message, Thread
+from memory.refs import AccountRef
+from memory.text import clean
+
+log = logging.getLogger(__name__)
+
+EARLIER_MESSAGES = 30
+
+
+async def read_earlier(
+    client: Client, access: Access, thread: Thread, owed: OwedTurn
+) -> list[Earlier]:
+    try:
+        earlier = await client.history(thread.ref, owed.ref, EARLIER_MESSAGES)
+    except PlatformError as error:
+        log.warning("Answering without the thread's earlier messages: %s", error)
+        return []
+    authors, space = {each.author for each in earlier}, thread.ref.room.space
+    blocked = {author for author in authors if await access.is_blocked(author, space)}
+    return [each for each in earlier if each.author not in blocked]
+
+
+async def enter_question(
+    db: Database,
+    owed: OwedTurn,
+    thread: Thread,
+    question: Message,
+    earlier: Sequence[Earlier],
+    attached: Attached,
+) -> None:
+    """Give a question its place in the thread, after its context, which stays in that thread."""
+    async with db.fenced() as conn:
+        if not await messages.are_unchanged(conn, [question]):
+            raise Erased
+        context = [await _as_context(conn, thread, each) for each in earlier]
+        await messages.add_entered(conn, context)
+        await messages.enter(conn, await turns.unreached_context(conn, owed))
+        files = [
+            NewMessage(
+                thread,
+                question.account_id,
+                f"[Attached file {document.name}]\n{document.text}",
+                question.said_at,
+                thread_only=True,
+                parent_id=question.id,
+            )
+            for document in attached.documents
+        ]
+        await messages.add_entered(conn, files)
+        await messages.enter(conn, [question.id])
+
+
+def quotes_of(quotes: Sequence[Quote], attached: Attached) -> list[tuple[str, str]]:
+    unread = [(f"the file {file.name}", f"[not read: {file.reason}]") for file in attached.unread]
+    return [(quote.speaker, quote.text) for quote in quotes] + unread
+
+
+def image_urls(attached: Attached) -> list[str]:
+    return [
+        f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+        for image in attached.images
+    ]
+
+
+async def _as_context(conn: Connection, thread: Thread, earlier: Earlier) -> NewMessage:
+    ref, name, text = earlier.author, clean(earlier.author_name), earlier.text
+    if earlier.is_bot:
+        ref, name, text = (
+            AccountRef(ref.platform, ref.tenant, OTHER_BOTS),
+            "An app",
+            f"({name}) {text}",
+        )
+    author = await accounts.ensure(conn, ref, name)
+    return NewMessage(thread, author.id, text, earlier.said_at, earlier.ref, thread_only=True)

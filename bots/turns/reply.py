@@ -1,0 +1,67 @@
+"""The end of a turn: its answer is recorded behind the fence, then sent, then no longer owed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from bots.platform import Canvas
+from bots.turns.lease import Lease
+from bots.turns.posts import Posts
+from bots.turns.writer import Writer
+from graph.turn import Erased, Source
+from memory.db import facts, messages, threads, turns
+from memory.db.database import Database
+from memory.db.turns import OwedTurn
+from memory.ids import MessageId
+from memory.jobs import Jobs
+from memory.records import Fact, Message, Thread
+
+
+class Reply:
+    def __init__(
+        self, db: Database, jobs: Jobs, lease: Lease, owed: OwedTurn, canvas: Canvas
+    ) -> None:
+        self._db, self._jobs, self._lease, self._owed = db, jobs, lease, owed
+        self._canvas, self._posts = canvas, Posts(db, lease, owed, canvas)
+        self.writer = Writer(canvas, self._posts)
+        self.is_sent = False
+
+    async def record(
+        self, thread: Thread, question: Message, text: str, sources: Sequence[Source]
+    ) -> MessageId | None:
+        """Store an answer, unless anything that it was made from has been erased since."""
+        recalled = [source for source in sources if isinstance(source, Message)]
+        fact_ids = sorted({source.id for source in sources if isinstance(source, Fact)})
+        new = messages.NewMessage(
+            thread,
+            question.account_id,
+            text,
+            max(datetime.now(UTC), question.said_at),
+            from_bot=True,
+            thread_only=question.thread_only,
+            parent_id=question.id,
+            recalled_messages=sorted({message.id for message in recalled}),
+            recalled_facts=fact_ids,
+        )
+        async with self._db.fenced() as conn:
+            await self._lease.renew(conn)
+            if not (
+                await threads.is_unerased(conn, thread)
+                and await messages.are_unchanged(conn, [question, *recalled])
+                and await facts.all_exist(conn, fact_ids)
+            ):
+                raise Erased
+            [reply_id] = await messages.add_entered(conn, [new])
+        return reply_id
+
+    async def send(self, text: str, recorded: MessageId | None = None) -> None:
+        """End the turn with an answer, a notice, or no text, which takes back what was posted."""
+        if not await self.writer.finish(text) and text and self._posts.ids:
+            await self.writer.finish("")  # half an answer must not pass for the whole
+        async with self._db.fenced() as conn:
+            if recorded and self._posts.ids:
+                await messages.set_ref(conn, recorded, self._canvas.ref(self._posts.ids[0]))
+            if self._owed.message_id:
+                await messages.mark_for_learning(conn, self._owed.message_id)
+            await turns.finish(conn, self._owed.id)
+            self.is_sent = True
+            await self._jobs.digest(conn)

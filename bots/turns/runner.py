@@ -1,0 +1,153 @@
+"""Works through a thread's turns, under its lease."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, suppress
+from contextvars import ContextVar
+from dataclasses import replace
+
+from bots.cards import Caller, CommandHandler
+from bots.extras import Extras
+from bots.platform import Question
+from bots.racing import first_to_end
+from bots.turns.answer import Answer, Means
+from bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
+from bots.turns.reply import Reply
+from graph.turn import Erased
+from memory.db import accounts, messages, threads, turns
+from memory.db.database import DatabaseDown
+from memory.db.turns import OwedTurn
+from memory.ids import ThreadId, TurnId
+from memory.jobs import Jobs
+from memory.models.errors import ModelError
+from memory.records import Account, Message, Thread
+from memory.refs import Platform
+from memory.secrets import mask_secrets
+
+log = logging.getLogger(__name__)
+
+current_turn: ContextVar[TurnId | None] = ContextVar("current_turn", default=None)
+
+MAX_ATTEMPTS = 4
+MAX_RERUNS = 5  # after something that the turn read was erased or edited
+NOTICE = "Sorry, I couldn't answer that. Please try again in a moment."
+TITLE_CHARACTERS = 80
+
+
+class Runner:
+    def __init__(
+        self,
+        means: Means,
+        jobs: Jobs,
+        commands: CommandHandler,
+        lease_seconds: float = LEASE_SECONDS,
+    ) -> None:
+        self._means, self._db, self._jobs, self._commands = means, means.db, jobs, commands
+        self._lease_seconds = lease_seconds
+        self._suspects = asyncio.Lock()
+        self.is_stopping = False
+
+    async def drain(self, thread_id: ThreadId) -> None:
+        """Answer all that a thread is owed, unless another worker is doing so."""
+        lease = Lease(self._db, thread_id, self._lease_seconds)
+        # Taken again after release: the job of a turn that came just then found it still held.
+        while not self.is_stopping and await lease.take():
+            try:
+                await first_to_end(self._work_through(lease), lease.keep())
+            except LeaseLost:
+                log.warning("Thread %d was left to another worker.", thread_id)
+                return
+            finally:
+                await lease.release()
+
+    async def _work_through(self, lease: Lease) -> None:
+        while not self.is_stopping:
+            async with self._db.connection() as conn:
+                owed = await turns.begin_next(conn, lease.thread_id)
+            if owed is None:
+                return
+            current_turn.set(owed.id)
+            log.info("Turn began, at attempt %d.", owed.attempts)
+            try:
+                await self._attempt(lease, owed)
+            except (asyncio.CancelledError, DatabaseDown, LeaseLost):
+                with suppress(DatabaseDown):
+                    async with self._db.connection() as conn:
+                        await turns.hand_back(conn, owed.id)
+                raise
+            except ModelError:
+                raise
+            except Exception as error:  # a bug: it uses up an attempt, as a crash would
+                self._means.metrics.errors.labels(type(error).__name__).inc()
+                log.exception("Turn failed.")
+            else:
+                log.info("Turn ended.")
+
+    async def _attempt(self, lease: Lease, owed: OwedTurn) -> None:
+        thread, speaker, question = await self._read(owed)
+        command = Extras.load(owed.extras).command
+        if thread and command is not None and owed.attempts <= MAX_ATTEMPTS:
+            await self._run_command(owed, thread, speaker, command)
+        if thread is None or command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
+            async with self._db.connection() as conn:
+                return await turns.finish(conn, owed.id)
+
+        title = mask_secrets(question.text)[:TITLE_CHARACTERS] if question else ""
+        asked = Question(owed.ref, thread.ref, speaker.ref, title)
+        canvas = self._means.clients[thread.ref.platform].canvas(asked)
+        reply = Reply(self._db, self._jobs, lease, owed, canvas)
+        async with reply.writer, AsyncExitStack() as stack:
+            if owed.attempts > 2:
+                # One at a time, so that a turn which kills its worker takes no others with it.
+                await stack.enter_async_context(self._suspects)
+            for _ in range(MAX_RERUNS):
+                with suppress(Erased):
+                    return await self._answer(owed, reply, thread, speaker, question)
+                thread, speaker, question = await self._read(owed)
+                if thread is None:
+                    return None
+                owed = replace(owed, extras="")  # the erasure may have been of a quoted message
+            return await reply.send(NOTICE)
+
+    async def _answer(
+        self,
+        owed: OwedTurn,
+        reply: Reply,
+        thread: Thread,
+        speaker: Account,
+        question: Message | None,
+    ) -> None:
+        if question is None:
+            return await reply.send("")
+        if question.position is not None:
+            async with self._db.connection() as conn:
+                recorded = await messages.reply_to(conn, question.id)
+            if recorded:
+                return await reply.send(recorded.text, recorded.id)
+        if owed.attempts > MAX_ATTEMPTS:
+            self._means.metrics.errors.labels("abandoned_turn").inc()
+            log.error("Turn given up after %d attempts.", MAX_ATTEMPTS)
+            return await reply.send(NOTICE)
+        try:
+            return await Answer(self._means, owed, reply, thread, speaker).give(question)
+        except ModelError as error:
+            if thread.ref.platform is Platform.LOCAL:
+                raise  # the terminal's user is the operator, who should see the cause
+            self._means.metrics.errors.labels("model").inc()
+            log.error("Turn got no answer. %s", error)
+            return await reply.send(NOTICE)
+
+    async def _read(self, owed: OwedTurn) -> tuple[Thread | None, Account, Message | None]:
+        async with self._db.connection() as conn:
+            return (
+                await threads.get(conn, owed.thread_id),
+                await accounts.get(conn, owed.account_id),
+                await messages.get(conn, owed.message_id) if owed.message_id else None,
+            )
+
+    async def _run_command(
+        self, owed: OwedTurn, thread: Thread, speaker: Account, text: str
+    ) -> None:
+        files = Extras.load(owed.extras).attachments
+        caller = Caller(speaker.ref, speaker.name, thread.ref, attachments=files, message=owed.ref)
+        await self._means.asides.whisper(caller, await self._commands.run(caller, text))

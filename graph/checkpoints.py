@@ -1,0 +1,78 @@
+"""LangGraph's PostgreSQL checkpointer, made a sealed cache that erasing can rely on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+from memory.db import threads
+from memory.db.database import Connection, Database
+from memory.records import Thread
+from memory.sealing import Sealer
+
+
+def config_for(thread: Thread) -> RunnableConfig:
+    return {"configurable": {"thread_id": str(thread.id), "thread": thread}}
+
+
+class FencedSaver(BaseCheckpointSaver[int]):
+    """Keeps a thread's latest checkpoint only, and none from a turn that an erasure overtook.
+
+    The check belongs here because LangGraph also saves on error and on cancellation.
+    """
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(serde=EncryptedSerializer(_Cipher(db.sealer)))
+        self._db = db
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        async with self._db.connection() as conn:
+            return await self._on(conn).aget_tuple(config)
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        thread: Thread = config["configurable"]["thread"]
+        async with self._db.fenced() as conn:
+            if not await threads.is_unerased(conn, thread):
+                return config
+            await threads.drop_checkpoints(conn, [thread.id])
+            every_channel = checkpoint["channel_versions"]
+            return await self._on(conn).aput(config, checkpoint, metadata, every_channel)
+
+    async def aput_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        """Keep nothing of an unfinished step: a turn that fails starts again from its question."""
+
+    def _on(self, conn: Connection) -> AsyncPostgresSaver:
+        # One for each use, because a saver runs all its calls under a single lock.
+        return AsyncPostgresSaver(conn.raw, serde=self.serde)
+
+
+class _Cipher:
+    def __init__(self, sealer: Sealer) -> None:
+        self._sealer = sealer
+
+    def encrypt(self, plaintext: bytes) -> tuple[str, bytes]:
+        return "aes-gcm", self._sealer.seal_bytes(plaintext)
+
+    def decrypt(self, ciphername: str, ciphertext: bytes) -> bytes:
+        return self._sealer.unseal_bytes(ciphertext)

@@ -1,0 +1,81 @@
+"""Recalled things as lines of a prompt: dated, attributed, and quoted so that they stay data."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+
+from graph.turn import Source
+from memory.recall.results import Episode, ScoredFact
+from memory.records import Fact, FactKind, Message
+from memory.text import count_tokens, shorten
+
+NAME_TOKENS = 20
+FACT_TOKENS = 120
+MESSAGE_TOKENS = 300
+
+Memory = Fact | ScoredFact | Episode
+
+
+def quoted(text: str) -> str:
+    """Put text on one line, from which it can close neither its quotes nor the tag around them."""
+    return json.dumps(text, ensure_ascii=False).replace("</", "<\\/")
+
+
+def name_of(speaker: str) -> str:
+    plain = speaker.translate(dict.fromkeys(map(ord, '<>":'), " "))
+    return shorten(" ".join(plain.split()), NAME_TOKENS)
+
+
+@dataclass
+class Section:
+    text: str = ""
+    tokens: int = 0
+    sources: list[Source] = field(default_factory=list)
+
+
+class Memories:
+    """Writes the sections of one prompt, with no message in it twice."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._written: set[int] = set()
+
+    def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
+        """Take as many as fit, and write them in the order they were said."""
+        used = count_tokens(title) + 1
+        taken: list[tuple[Source, str]] = []
+        for memory in best_first:
+            lines = [(source, self._line(source, tokens // 2)) for source in self._new(memory)]
+            cost = sum(count_tokens(line) + 1 for _, line in lines)
+            if used + cost <= tokens:
+                used += cost
+                taken += lines
+                self._written |= {each.id for each, _ in lines if isinstance(each, Message)}
+        if not taken:
+            return Section()
+        taken.sort(key=lambda pair: (pair[0].said_at, pair[0].id))
+        text = "\n".join([title, *(line for _, line in taken)])
+        return Section(text, used, [source for source, _ in taken])
+
+    def _new(self, memory: Memory) -> list[Source]:
+        if isinstance(memory, Episode):
+            return [message for message in memory.messages if message.id not in self._written]
+        return [memory.fact if isinstance(memory, ScoredFact) else memory]
+
+    def _line(self, source: Source, most: int) -> str:
+        start, name = f"- {self._date(source.said_at)},", name_of(source.speaker)
+        if isinstance(source, Message):
+            who = f"you told {name}" if source.from_bot else f"{name} said"
+            return f"{start} {who}: {quoted(shorten(source.text, min(most, MESSAGE_TOKENS)))}"
+        if source.kind is FactKind.NOTE:
+            note = shorten(source.text, min(most, MESSAGE_TOKENS))
+            return f"{start} a note from the admins: {quoted(note)}"
+        text, quote = (shorten(each, FACT_TOKENS) for each in (source.text, source.quote))
+        if not quote:
+            return f"{start} about {name}: {quoted(text)}"
+        meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
+        return f"{start} {name} said: {quoted(quote)}{meaning}"
+
+    def _date(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self._zone):%a %Y-%m-%d}"

@@ -1,0 +1,125 @@
+"""Turns: the answers that are owed, and what has been posted for each."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from memory.db.database import Connection
+from memory.ids import AccountId, MessageId, ThreadId, TurnId
+from memory.refs import TERMINAL, MessageRef, Platform
+
+
+@dataclass(frozen=True)
+class OwedTurn:
+    id: TurnId
+    thread_id: ThreadId
+    account_id: AccountId
+    message_id: MessageId | None  # None for a command, and once the question is erased
+    ref: MessageRef
+    extras: str = field(repr=False)
+    queued_at: datetime
+    attempts: int  # this one, and those before it that ended in a crash
+    intended: int
+    posts: list[str]
+
+
+async def add(
+    conn: Connection,
+    thread_id: ThreadId,
+    account_id: AccountId,
+    message_id: MessageId | None,
+    ref: MessageRef,
+    extras: str,
+) -> None:
+    sealed = conn.sealer.seal(extras) if extras else None
+    await conn.execute(
+        """INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
+        VALUES (%s, %s, %s, %s, %s, %s)""",
+        [thread_id, account_id, message_id, ref.channel, ref.key, sealed],
+    )
+
+
+async def begin_next(conn: Connection, thread_id: ThreadId) -> OwedTurn | None:
+    """Count an attempt at a thread's next turn: one already begun, or else the first written."""
+    row = await conn.row(
+        """UPDATE turns SET attempts = attempts + 1 WHERE id = (
+            SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
+            WHERE t.thread_id = %s
+            ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
+                coalesce(m.said_at, t.queued_at), t.id
+            LIMIT 1)
+        RETURNING *""",
+        [thread_id],
+    )
+    if row is None:
+        return None
+    ref, extras = MessageRef(row.pop("channel"), row.pop("key")), conn.unseal(row.pop("extras"))
+    return OwedTurn(**row, ref=ref, extras=extras)
+
+
+async def hand_back(conn: Connection, turn_id: TurnId) -> None:
+    """Uncount an attempt that was stopped through no fault of its turn."""
+    await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])
+
+
+async def unreached_context(conn: Connection, turn: OwedTurn) -> list[MessageId]:
+    """List what was written before a question and is itself owed no answer."""
+    return await conn.column(
+        """SELECT id FROM messages m WHERE thread_id = %s AND position IS NULL AND id < %s
+        AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)""",
+        [turn.thread_id, turn.message_id],
+    )
+
+
+async def set_posts(
+    conn: Connection, turn_id: TurnId, holder: UUID, posts: list[str], intended: int
+) -> bool:
+    """Record a reply's posts, unless another worker has taken over."""
+    return bool(
+        await conn.execute(
+            """WITH held AS (
+                UPDATE leases SET last_post = coalesce(%(last)s, last_post)
+                WHERE holder = %(holder)s
+                    AND thread_id = (SELECT thread_id FROM turns WHERE id = %(id)s)
+                RETURNING 1)
+            UPDATE turns SET posts = %(posts)s, intended = %(intended)s FROM held WHERE id = %(id)s
+            """,
+            {
+                "id": turn_id,
+                "holder": holder,
+                "posts": posts,
+                "last": posts[-1] if posts else None,
+                "intended": intended,
+            },
+        )
+    )
+
+
+async def is_asked(conn: Connection, turn_id: TurnId) -> bool:
+    """Say whether a turn's question still exists."""
+    query = "SELECT FROM turns WHERE id = %s AND message_id IS NOT NULL"
+    return bool(await conn.execute(query, [turn_id]))
+
+
+async def finish(conn: Connection, turn_id: TurnId) -> None:
+    await conn.execute("DELETE FROM turns WHERE id = %s", [turn_id])
+
+
+async def any_owed(conn: Connection, thread_id: ThreadId) -> bool:
+    return bool(await conn.execute("SELECT FROM turns WHERE thread_id = %s LIMIT 1", [thread_id]))
+
+
+async def unattended(conn: Connection, platform: Platform, age: timedelta) -> list[ThreadId]:
+    """List the threads that are owed an answer and have no living worker."""
+    return await conn.column(
+        """SELECT DISTINCT t.thread_id FROM turns t JOIN accounts a ON a.id = t.account_id
+        WHERE a.platform = %s AND t.channel <> %s AND t.queued_at < now() - %s AND NOT EXISTS (
+            SELECT FROM leases l WHERE l.thread_id = t.thread_id AND l.expires_at > now())""",
+        [platform.value, TERMINAL, age],
+    )
+
+
+async def withdraw(conn: Connection, ref: MessageRef) -> bool:
+    """Drop a message's turn, and say whether it still had one."""
+    query = "DELETE FROM turns WHERE channel = %s AND key = %s"
+    return bool(await conn.execute(query, [ref.channel, ref.key]))

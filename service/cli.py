@@ -1,0 +1,148 @@
+"""The `rapport` command."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Coroutine
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from memory.errors import RapportError
+from service.logs import log_for_command, trace_of
+
+app = typer.Typer(
+    help="A Slack and Discord assistant that remembers each person across threads.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+USER_HELP = "A local name, slack:TEAM:USER or discord:USER."
+User = Annotated[str, typer.Option(help=USER_HELP)]
+Room = Annotated[str, typer.Option(help="dm, open:NAME, closed:NAME or external:NAME.")]
+ME = "me"
+
+
+class Part(StrEnum):
+    SLACK = "slack"
+    DISCORD = "discord"
+    WORKER = "worker"
+    CLOCK = "clock"
+
+
+@app.command()
+def chat(
+    user: User = ME,
+    room: Room = "dm",
+    thread: Annotated[str | None, typer.Option(help="A thread to start or continue.")] = None,
+) -> None:
+    """Talk in this terminal. Piped input is a message or a /memory command a line."""
+    from service.commands.chat import chat
+
+    _run(chat(user, room, thread))
+
+
+@app.command()
+def serve(parts: Annotated[list[Part] | None, typer.Argument()] = None) -> None:
+    """Run the named parts, or all that are configured."""
+    from service.commands.serve import serve
+
+    _run(serve(set(map(str, parts or ()))), stopping_is_normal=True)
+
+
+@app.command("import")
+def import_(
+    file: Path,
+    user: Annotated[str | None, typer.Option(help=f"Whose history it is. {USER_HELP}")] = None,
+    room: Room = "dm",
+    learn: Annotated[bool, typer.Option(help="Learn facts from the messages.")] = True,
+) -> None:
+    """Read in JSON Lines, a ChatGPT export or a Rapport export."""
+    from service.commands.transfer import import_file
+
+    _run(import_file(file, user, room, learn=learn))
+
+
+@app.command()
+def search(
+    query: Annotated[str | None, typer.Argument(help="Without one, read a query a line.")] = None,
+    user: User = ME,
+    room: Room = "dm",
+    limit: Annotated[int, typer.Option(min=1, max=1000)] = 10,
+    json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each query.")] = False,
+) -> None:
+    """Show how recall ranks what someone may have in a room."""
+    from service.commands.search import search
+
+    _run(search(query, user, room, limit, as_json=json))
+
+
+@app.command()
+def export(user: User) -> None:
+    """Write everything held about someone to standard output."""
+    from service.commands.transfer import export
+
+    _run(export(user))
+
+
+@app.command()
+def erase(
+    user: User, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
+) -> None:
+    """Erase everything held about someone."""
+    from service.commands.erase import erase
+
+    _run(erase(user, confirmed=yes))
+
+
+@app.command()
+def migrate() -> None:
+    """Create or upgrade the database's tables. Every other command does so too."""
+    from service.commands.upkeep import migrate
+
+    _run(migrate())
+
+
+def main() -> None:
+    app(prog_name="rapport")
+
+
+def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False) -> None:
+    """Run a command until it ends or a signal stops it. A failure is one line, never a traceback."""
+    from procrastinate.exceptions import ConnectorException
+
+    from memory.db.database import DatabaseDown
+
+    log_for_command()
+    try:
+        if (stopped_by := asyncio.run(_until_signalled(command))) and not stopping_is_normal:
+            sys.exit(128 + stopped_by)
+    except RapportError as error:
+        sys.exit(str(error))
+    except (DatabaseDown, ConnectorException):
+        sys.exit("The connection to the database was lost. Check that PostgreSQL is running.")
+    except BrokenPipeError:  # as from `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except Exception as error:  # its message could quote someone, so only its place is shown
+        sys.exit(f"Rapport failed with {type(error).__name__}, at {' > '.join(trace_of(error))}")
+
+
+async def _until_signalled(command: Coroutine[Any, Any, None]) -> int:
+    task, received = asyncio.create_task(command), []
+
+    def stop(number: int) -> None:
+        received.append(number)
+        task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+    return received[0] if received else 0

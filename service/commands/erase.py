@@ -1,0 +1,22 @@
+"""`rapport erase`."""
+
+import sys
+
+from bots.commands.wording import erased_in_words
+from memory.errors import RapportError
+from memory.refs import AccountRef
+from service.commands.input import input_lines, known_account
+from service.settings import load_settings
+from service.wiring import open_core
+
+
+async def erase(user: str, *, confirmed: bool) -> None:
+    settings, person = load_settings(), AccountRef.parse(user)
+    async with open_core(settings) as core:
+        account = await known_account(core.memory.db, person)
+        if not confirmed:
+            print(f"Erase everything held about {person}, for good? [y/N]", file=sys.stderr)
+            if (await anext(input_lines(), "")).lower() not in ("y", "yes"):
+                raise RapportError("Nothing was erased. Answer y, or pass --yes.")
+        erased = await core.memory.forgetter.erase_account(account)
+        print(f"Erased {erased_in_words(erased)}.")

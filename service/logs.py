@@ -1,0 +1,71 @@
+"""Logs that hold nobody's text.
+
+Rapport's own messages are written to be safe. A library's message and any exception's message may
+quote a prompt or an event, so of those only the origin and the kind are kept.
+"""
+
+import json
+import logging
+import sys
+import traceback
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+OWN = ("service", "bots", "graph", "memory")
+
+
+def _fields(record: logging.LogRecord) -> dict[str, object]:
+    is_own = record.name.partition(".")[0] in OWN
+    fields: dict[str, object] = {
+        "message": record.getMessage()
+        if is_own
+        else f"Reported by {record.name}, at {record.filename}:{record.lineno}."
+    }
+    if record.exc_info and (error := record.exc_info[1]):
+        fields["error"] = type(error).__name__
+        fields["trace"] = trace_of(error)
+    return fields
+
+
+def trace_of(error: BaseException) -> list[str]:
+    frames = traceback.extract_tb(error.__traceback__)[-8:]
+    return [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]
+
+
+class JsonLines(logging.Formatter):
+    def __init__(self, turn: Callable[[], int | None]) -> None:
+        super().__init__()
+        self._turn = turn
+
+    def format(self, record: logging.LogRecord) -> str:
+        head = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+        }
+        return json.dumps(
+            head | ({"turn": turn} if (turn := self._turn()) else {}) | _fields(record)
+        )
+
+
+class PlainLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return " ".join(map(str, _fields(record).values()))
+
+
+def log_for_service(level: str, turn: Callable[[], int | None]) -> None:
+    _install(JsonLines(turn), own=level.upper(), libraries="WARNING")
+
+
+def log_for_command() -> None:
+    _install(PlainLines(), own="WARNING", libraries="CRITICAL")
+
+
+def _install(formatter: logging.Formatter, own: str, libraries: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(formatter)
+    logging.basicConfig(level=libraries, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for name in OWN:
+        logging.getLogger(name).setLevel(own)

@@ -1,0 +1,65 @@
+"""The platforms that the settings name."""
+
+from contextlib import AsyncExitStack
+
+from bots import discord, slack
+from bots.assembly import Bots
+from bots.platform import Client, Finding, Listener
+from memory.refs import Platform
+from service.settings import Settings
+from service.wiring import policy_of
+
+
+def configured(settings: Settings) -> list[Platform]:
+    tokens = {
+        Platform.SLACK: settings.slack_bot_token or settings.slack_app_token,
+        Platform.DISCORD: settings.discord_token,
+    }
+    return [platform for platform, token in tokens.items() if token]
+
+
+def slack_config(settings: Settings) -> slack.SlackConfig:
+    return slack.SlackConfig(
+        settings.slack_bot_token,
+        settings.slack_app_token,
+        settings.slack_signing_secret,
+        settings.slack_api_url,
+    )
+
+
+def discord_config(settings: Settings) -> discord.DiscordConfig:
+    return discord.DiscordConfig(
+        settings.discord_token,
+        settings.discord_api_url,
+        settings.discord_gateway_url,
+        settings.discord_open_role,
+        settings.discord_message_content,
+    )
+
+
+async def check(settings: Settings, platform: Platform) -> list[Finding]:
+    if platform is Platform.SLACK:
+        return await slack.check(slack_config(settings))
+    has_allow_list = bool(policy_of(settings).allowed)
+    return await discord.check(discord_config(settings), has_allow_list=has_allow_list)
+
+
+async def open_clients(settings: Settings, stack: AsyncExitStack) -> dict[Platform, Client]:
+    clients: dict[Platform, Client] = {}
+    for platform in configured(settings):
+        if platform is Platform.SLACK:
+            clients[platform] = await stack.enter_async_context(
+                slack.SlackClient(slack_config(settings))
+            )
+        else:
+            clients[platform] = await stack.enter_async_context(
+                discord.DiscordClient(discord_config(settings))
+            )
+    return clients
+
+
+def listener_for(settings: Settings, client: Client, bots: Bots) -> Listener:
+    if isinstance(client, slack.SlackClient):
+        return slack.SlackListener(slack_config(settings), client, bots.inbox, bots.handlers)
+    assert isinstance(client, discord.DiscordClient)
+    return discord.DiscordListener(discord_config(settings), client, bots.inbox, bots.handlers)

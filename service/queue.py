@@ -1,0 +1,45 @@
+"""The job queue, on Procrastinate. Jobs carry ids and only wake workers: tables say what is owed."""
+
+import procrastinate
+
+from memory.db import queue
+from memory.db.database import Connection
+from memory.ids import ThreadId
+from memory.records import Thread
+from memory.refs import Platform
+
+BACKGROUND = "background"  # the other queues are named after the platform that they need
+
+
+class Queue:
+    def __init__(self, app: procrastinate.App) -> None:
+        self.app = app
+
+    async def answer(self, conn: Connection, thread: Thread) -> None:
+        if thread.ref.platform is not Platform.LOCAL:  # a terminal answers its own
+            await self._defer(conn, thread.ref.platform, "answer", thread_id=thread.id)
+
+    async def answer_again(self, conn: Connection, platform: Platform, thread: ThreadId) -> None:
+        await self._wake(conn, platform, "answer", thread_id=thread)
+
+    async def check_rooms(self, conn: Connection, platform: Platform) -> None:
+        await self._wake(conn, platform, "check_rooms", platform=platform.value)
+
+    async def digest(self, conn: Connection) -> None:
+        await self._wake(conn, BACKGROUND, "digest")
+
+    async def expire(self, conn: Connection) -> None:
+        await self._wake(conn, BACKGROUND, "expire")
+
+    async def _wake(
+        self, conn: Connection, name: str, task: str, /, **arguments: str | int
+    ) -> None:
+        """Queue a job unless one like it waits. Should that one start too early, a sweep follows."""
+        if not await queue.is_waiting(conn, task, arguments):
+            await self._defer(conn, name, task, **arguments)
+
+    async def _defer(
+        self, conn: Connection, name: str, task: str, /, **arguments: str | int
+    ) -> None:
+        deferrer = self.app.configure_task(task, queue=str(name), connection=conn.raw)
+        await deferrer.defer_async(**arguments)

@@ -1,0 +1,71 @@
+"""The running service: any of the listeners, the worker and the clock, in one process."""
+
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from bots.assembly import Bots
+from bots.platform import Client, Listener
+from bots.racing import first_to_end
+from memory.errors import RapportError
+from memory.refs import Platform
+from service import platforms
+from service.clock import run_clock
+from service.models import NO_MODEL
+from service.settings import TRYOUT, Settings
+from service.wiring import Core, bots_of, open_core
+from service.worker import Worker
+
+TOKENS = {Platform.SLACK: "SLACK_BOT_TOKEN", Platform.DISCORD: "DISCORD_TOKEN"}
+
+
+@dataclass(frozen=True)
+class Server:
+    parts: set[str]
+    core: Core
+    bots: Bots
+    clients: Mapping[Platform, Client]
+    listeners: Mapping[Platform, Listener]
+
+    async def run(self) -> None:
+        """Serve until cancelled, or until one part finds a fault in the setup."""
+        runners = [listener.run() for listener in self.listeners.values()]
+        if "worker" in self.parts:
+            runners.append(Worker(self.core, self.bots, list(self.clients)).run())
+        if "clock" in self.parts:
+            runners.append(run_clock(self.core.memory.db, self.core.queue))
+        await first_to_end(*runners)
+
+
+@asynccontextmanager
+async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncIterator[Server]:
+    """Prepare the named parts, or all that are configured."""
+    parts = _parts(settings, set(named))
+    async with AsyncExitStack() as stack:
+        core = await stack.enter_async_context(open_core(settings))
+        clients = await platforms.open_clients(settings, stack)
+        bots = bots_of(core, clients)
+        listeners = {
+            platform: platforms.listener_for(settings, client, bots)
+            for platform, client in clients.items()
+            if platform in parts
+        }
+        if "worker" in parts:
+            await core.chat.ready()
+        yield Server(parts, core, bots, clients, listeners)
+
+
+def _parts(settings: Settings, named: set[str]) -> set[str]:
+    configured = platforms.configured(settings)
+    if not (named or configured):
+        raise RapportError(
+            "No platform is set up. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN; "
+            "`rapport manifest slack` or `rapport manifest discord` starts you off."
+        )
+    for platform, token in TOKENS.items():
+        if platform in named and platform not in configured:
+            raise RapportError(f"`serve {platform}` needs {token}. Set it.")
+    parts = named or {*map(str, configured), "worker", "clock"}
+    if "worker" in parts and not (settings.has_model or settings.model == TRYOUT):
+        raise RapportError(NO_MODEL)
+    return parts

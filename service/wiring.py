@@ -1,0 +1,130 @@
+"""Builds the product from its settings. Nothing below this floor reads the environment."""
+
+import pkgutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import procrastinate
+from langchain_core.tools import BaseTool
+
+from bots.assembly import Bots
+from bots.limits import Limits
+from bots.platform import Client
+from bots.policy import Listed, Policy
+from graph.assistant import Assistant, Manner
+from graph.budget import Budget
+from graph.instructions import DEFAULT_PERSONA
+from memory.db.opening import open_database
+from memory.errors import RapportError
+from memory.metrics import Metrics
+from memory.models.chat import ChatModel
+from memory.models.meter import TokenMeter
+from memory.refs import Platform
+from memory.system import Memory
+from service.database import database_url, secret_key
+from service.models import chat_models, embedder_of
+from service.queue import Queue
+from service.settings import Settings
+
+
+@dataclass(frozen=True)
+class Core:
+    """What every command has, whether or not it talks to anyone."""
+
+    settings: Settings
+    memory: Memory
+    queue: Queue
+    chat: ChatModel
+    background_chat: ChatModel
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIterator[Core]:
+    async with AsyncExitStack() as stack:
+        key = secret_key(settings)
+        url = await stack.enter_async_context(database_url(settings))
+        db = await stack.enter_async_context(open_database(url, key, settings.pool_size))
+        app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        queue = Queue(await stack.enter_async_context(app.open_async(db.pool)))
+        metrics = Metrics()
+        meter = TokenMeter(db, metrics)
+        chat, background = chat_models(settings, meter, stack, may_try_out=may_try_out)
+        memory = Memory.assemble(
+            db,
+            queue,
+            metrics,
+            embedder_of(settings),
+            background,
+            half_life_days=settings.half_life_days,
+            zone=settings.time_zone,
+            may_spend=Limits(db, policy_of(settings)).may_spend,
+        )
+        yield Core(settings, memory, queue, chat, background)
+
+
+def bots_of(core: Core, clients: Mapping[Platform, Client]) -> Bots:
+    settings = core.settings
+    assistant = Assistant(core.memory, core.chat, core.background_chat, manner_of(settings))
+    return Bots.assemble(core.memory, assistant, clients, policy_of(settings))
+
+
+def policy_of(settings: Settings) -> Policy:
+    return Policy(
+        allowed=Listed(
+            settings.allow_spaces,
+            settings.allow_channels,
+            settings.allow_roles,
+            settings.allow_people,
+        ),
+        blocked=Listed(
+            settings.block_spaces,
+            settings.block_channels,
+            settings.block_roles,
+            settings.block_people,
+        ),
+        direct_messages=settings.direct_messages,
+        in_line=settings.in_line_channels,
+        without_mention=settings.no_mention_channels,
+        own_words_only=settings.own_words_channels,
+        disabled_commands=settings.disabled_commands,
+        linking=settings.linking,
+        messages_per_minute=settings.messages_per_minute,
+        tokens_per_day=settings.tokens_per_day,
+        total_tokens_per_day=settings.total_tokens_per_day,
+        zone=settings.time_zone,
+        images=settings.images,
+        learned_reaction=settings.learned_reaction,
+    )
+
+
+def manner_of(settings: Settings) -> Manner:
+    tools = [_load_tool(name) for name in sorted(settings.tools)]
+    return Manner(_persona(settings), Budget(settings.prompt_tokens), tools)
+
+
+def _persona(settings: Settings) -> str:
+    if settings.persona_file is None:
+        return settings.persona or DEFAULT_PERSONA
+    try:
+        persona = settings.persona_file.expanduser().read_text("utf-8-sig").strip()
+    except OSError as error:
+        raise RapportError(f"Cannot read RAPPORT_PERSONA_FILE: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        persona = ""
+    if not persona or "\0" in persona:
+        raise RapportError("RAPPORT_PERSONA_FILE holds no UTF-8 text. Save it as UTF-8.")
+    return persona
+
+
+def _load_tool(name: str) -> BaseTool:
+    try:
+        tool = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError):
+        raise RapportError(
+            f"Cannot import {name}, from RAPPORT_TOOLS. Write MODULE:NAME, and install the module "
+            "or put its folder on PYTHONPATH."
+        ) from None
+    if not isinstance(tool, BaseTool):
+        raise RapportError(f"{name}, from RAPPORT_TOOLS, is no tool. Decorate it with @tool.")
+    return tool

@@ -1,0 +1,61 @@
+import pytest
+
+from bots.access import Access
+from bots.policy import Listed, Policy
+from memory.db import access, rooms
+from memory.refs import AccountRef, Platform, RoomRef, SpaceRef, ThreadRef
+
+ANA = AccountRef(Platform.DISCORD, "", "ana")
+SERVER = SpaceRef(Platform.DISCORD, "server")
+CHANNEL = ThreadRef(RoomRef(SERVER, "general"), "general")
+DM = ThreadRef(RoomRef.direct(ANA), "dm")
+
+
+class OneServer:
+    async def is_member(self, space, account):
+        return space == SERVER
+
+
+def listed(**lists):
+    return Listed(**{name: frozenset([value]) for name, value in lists.items()})
+
+
+async def admitted(db, policy):
+    rules = Access(db, policy, {Platform.DISCORD: OneServer()})
+    return (
+        await rules.admits(ANA, CHANNEL, frozenset(["staff"])),
+        await rules.admits(ANA, DM, frozenset()),
+    )
+
+
+@pytest.mark.parametrize(
+    ("policy", "in_channel", "in_dm"),
+    [
+        (Policy(), True, True),
+        (Policy(direct_messages=False), True, False),
+        (Policy(allowed=listed(spaces="server")), True, True),
+        (Policy(allowed=listed(spaces="other")), False, False),
+        (Policy(allowed=listed(channels="general")), True, True),
+        (Policy(allowed=listed(channels="random")), False, False),
+        (Policy(allowed=listed(roles="staff")), True, False),
+        (Policy(allowed=listed(roles="board")), False, False),
+        (Policy(allowed=listed(people="discord:ana")), True, True),
+        (Policy(allowed=listed(people="ben", spaces="server")), False, False),
+        (Policy(blocked=listed(spaces="server")), False, True),
+        (Policy(blocked=listed(channels="general")), False, True),
+        (Policy(blocked=listed(roles="staff")), False, True),
+        (Policy(allowed=listed(people="ana"), blocked=listed(people="ana")), False, False),
+    ],
+)
+async def test_lists_decide_who_is_heard(db, policy, in_channel, in_dm):
+    async with db.connection() as conn:
+        await rooms.ensure(conn, CHANNEL.room)
+    assert await admitted(db, policy) == (in_channel, in_dm)
+
+
+async def test_an_admins_block_also_closes_the_dm_that_their_space_opened(db, world):
+    account = await world.account(ANA)
+    async with db.connection() as conn:
+        await access.set_blocked(conn, SERVER, account.id, True)
+    assert await admitted(db, Policy()) == (False, True)
+    assert await admitted(db, Policy(allowed=listed(spaces="server"))) == (False, False)

@@ -1,0 +1,83 @@
+import pytest
+
+from graph.budget import Budget
+from memory.db import threads
+from tests.fakes.model import Failure, ToolCall, in_turn
+
+FILLER = " blah" * 150
+
+
+async def checkpoint_size(db):
+    async with db.connection() as conn:
+        return await conn.row(
+            """SELECT count(*) AS rows, sum(size) AS bytes FROM (
+                SELECT length(checkpoint::text) AS size FROM checkpoints
+                UNION ALL SELECT length(blob) FROM checkpoint_blobs
+                UNION ALL SELECT length(blob) FROM checkpoint_writes) every"""
+        )
+
+
+async def test_older_messages_leave_the_state_for_the_summary(talk, model):
+    talk.behave(budget=Budget(2000))
+    model.plain = "Ana counted."
+    for number in range(6):
+        await talk(f"count{number}{FILLER}")
+    state = await talk.state()
+    assert "count0" not in str(state)
+    assert "count0" in next(request for request in model.requests if request.kind == "plain").text
+    assert "Ana counted." in model.prompts[-1].texts[1]
+
+
+@pytest.mark.parametrize("failure", [Failure(500), "", "<think>hm</think>"])
+async def test_no_message_is_dropped_for_a_failed_summary(talk, model, failure):
+    talk.behave(budget=Budget(2000))
+    model.plain = failure
+    for number in range(5):
+        await talk(f"count{number}{FILLER}")
+    assert "count0" in str((await talk.state())["window"])
+    model.plain = lambda request: " ".join(word for word in request.text.split() if "count" in word)
+    await talk("And now?")
+    assert "count0" in (await talk.state())["summary"]["text"]
+
+
+async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db):
+    for number in range(500):
+        await talk(f"Message {number}", thread="long")
+    size = await checkpoint_size(db)
+    assert size["rows"] <= 4
+    assert size["bytes"] < 20_000
+
+
+async def test_a_checkpoint_is_sealed_and_holds_nothing_recalled(talk, model, world):
+    talk.behave(budget=Budget(2000))
+    await talk.earlier("My locker is ZEBRA-41.")
+    model.plain = "SUMMARY"
+    for _ in range(5):
+        model.answer = in_turn(ToolCall("search_memory", {"query": "locker"}), "Hm.")
+        await talk(f"Which locker?{FILLER}")
+    assert "ZEBRA-41" in model.prompts[-1].text
+    state = str(await talk.state())
+    assert "SUMMARY" in state
+    assert "ZEBRA" not in state
+    dump = await world.dump(unsealed=False)
+    assert not any(word in dump for word in ("ZEBRA", "SUMMARY", "locker"))
+
+
+async def test_a_dropped_checkpoint_is_rebuilt_from_the_messages(talk, model, db):
+    await talk("First")
+    async with db.erasing() as conn:
+        await threads.invalidate(conn, [talk.thread.id])
+    await talk("Second")
+    assert model.prompts[-1].texts[1:3] == ["First", "Noted."]
+
+
+async def test_a_turn_that_an_erasure_overtakes_writes_no_checkpoint(talk, model, db):
+    async def erase_meanwhile(request):
+        async with db.erasing() as conn:
+            await threads.invalidate(conn, [talk.thread.id])
+        return "Noted."
+
+    await talk("First")
+    model.answer = erase_meanwhile
+    await talk("Second")
+    assert (await checkpoint_size(db))["rows"] == 0

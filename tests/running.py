@@ -1,0 +1,83 @@
+"""Rapport itself, running: inside the test's event loop, or as the real command."""
+
+import asyncio
+import os
+import sys
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+from service.server import open_server
+from service.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PATIENCE = 60
+
+
+async def until(check, timeout=PATIENCE):
+    """Wait for an async function to return something true, and return that."""
+    async with asyncio.timeout(timeout):
+        while not (found := await check()):  # noqa: ASYNC110 - the database sends no event
+            await asyncio.sleep(0.03)
+    return found
+
+
+async def idle(db):
+    """Wait until every stored message is answered and learned."""
+
+    async def nothing_is_owed():
+        async with db.connection() as conn:
+            return await conn.value(
+                """SELECT NOT EXISTS (SELECT FROM turns)
+                AND NOT EXISTS (SELECT FROM leases WHERE expires_at > now())
+                AND NOT EXISTS (SELECT FROM messages WHERE learn_after IS NOT NULL)"""
+            )
+
+    await until(nothing_is_owed)
+
+
+def settings_from(env):
+    with patch.dict(os.environ, env):
+        return Settings()
+
+
+@asynccontextmanager
+async def serving(env, *parts):
+    async with open_server(settings_from(env), parts) as server:
+        running = asyncio.create_task(server.run())
+        try:
+            yield server
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+            assert running.cancelled(), running.exception()
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+
+async def start(env, *arguments, cwd, **streams):
+    """Start the real command. `cwd` keeps a developer's own `.env` out of it."""
+    env = os.environ | {"PYTHONPATH": str(ROOT)} | env
+    command = (sys.executable, "-m", "service", *map(str, arguments))
+    return await asyncio.create_subprocess_exec(*command, env=env, cwd=cwd, **streams)
+
+
+async def rapport(env, *arguments, cwd, input="", timeout=3 * PATIENCE):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    process = await start(env, *arguments, cwd=cwd, **pipes)
+    try:
+        async with asyncio.timeout(timeout):
+            out, err = await process.communicate(
+                input.encode() if isinstance(input, str) else input
+            )
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    return Finished(process.returncode, out.decode(), err.decode())
