@@ -71,9 +71,7 @@ class Forgetting:
 
         items = [_fact_item(shelf, going) for going in _by_topic(shelf, plan)]
         items += map(shelf.message_item, said)
-        lead = (
-            "Nothing holds those words. Forget the closest?" if found.is_guess else "Forget this?"
-        )
+        lead = "No fact has those words. Forget the closest?" if found.is_guess else "Forget this?"
         unlisted = f"And {len(items) - MAX_ITEMS:,} more like these. " * (len(items) > MAX_ITEMS)
         card = Card(
             f"{lead} I would erase {erased_in_words(plan.counts)}.",

@@ -1,7 +1,9 @@
 """Find what a caller means by some words, among their own facts and messages."""
 
+import re
 from dataclasses import dataclass
 
+from bots.cards import Caller
 from bots.commands.shelf import Shelf
 from memory.db import holdings
 from memory.db.database import Database
@@ -9,6 +11,8 @@ from memory.forgetting.clues import Finder, clues_in
 from memory.recall.recall import Recall
 from memory.recall.terms import terms_of
 from memory.records import Fact, Message, Slot
+
+_REQUEST = re.compile(r"(?:(?:please|now|(?:can|could|would) you),? )*forget\b", re.IGNORECASE)
 
 # How people refer to a part of their profile without saying what it holds.
 _SLOT_TERMS = {
@@ -38,7 +42,7 @@ class Words:
 class Matches:
     facts: list[Fact]  # the newest statement on each topic
     messages: list[Message]
-    is_guess: bool = False  # nothing holds the words, and this is the closest in meaning
+    is_guess: bool = False  # no fact holds the words, and this one is the closest in meaning
 
 
 class Matcher:
@@ -63,11 +67,12 @@ class Matcher:
         async with self._db.connection() as conn:
             said = [m for m in await holdings.words(conn, request.audience) if words.are_in(m.text)]
             await shelf.look_up_rooms(conn, said)
-        # The message that asks to forget something holds its words, but is no memory of it.
-        asked = request.caller.message
-        if stated or any(asked is None or message.ref != asked for message in said):
+        # Asking to forget something uses its words, as may the answer, but is no memory of it.
+        asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
+        if stated or any(asks.isdisjoint([each.id, each.parent_id]) for each in said):
             return Matches(stated, said)
-        return Matches(await self._closest(shelf) if terms else [], [], is_guess=True)
+        closest = await self._closest(shelf) if terms else []
+        return Matches(closest, said, is_guess=bool(closest))
 
     async def _closest(self, shelf: Shelf) -> list[Fact]:
         for owner in shelf.request.account.person:
@@ -75,3 +80,8 @@ class Matcher:
                 if any(fact.id == each.id for each in shelf.versions.get(fact.topic, ())):
                     return shelf.versions[fact.topic][-1:]
         return []
+
+
+def _asks_to_forget(message: Message, caller: Caller) -> bool:
+    is_this_request = caller.message is not None and message.ref == caller.message
+    return is_this_request or bool(_REQUEST.match(message.text))

@@ -82,7 +82,7 @@ class Showing:
             return Card("Nothing that I remember matches those words.")
         text = f"{counted(len(found.facts), 'fact')} and {counted(len(found.messages), 'message')}"
         return Card(
-            "Nothing holds those words. This is closest." if found.is_guess else f"{text} match.",
+            "No fact has those words. This is closest." if found.is_guess else f"{text} match.",
             tuple(items[:MAX_ITEMS]),
             _more(items, "Add a word to narrow the search."),
         )

@@ -39,17 +39,15 @@ async def plan_choice(
             cutter.redact(message, by_source.get(message.id, []))
     for fact in going:
         source = sources.get(fact.id)
-        siblings = [
-            each for each in by_source[source[0]] if each.id not in plan.facts
-        ] if source else []  # fmt: skip
+        learned = by_source[source[0]] if source else []
+        siblings = [each for each in learned if each.id not in plan.facts]
         if fact.message_id is None:
             cutter.redact_quotes(fact, siblings)
         clues = cutter.telling(fact, siblings)
         quoting = [each.id for each in siblings if each in plan.new_quotes]
         plan.origins.append(Origin(clues.copy, source, [fact.id, *quoting]))
 
-    emptied = [message for message in said if message.parent_id in plan.messages]
-    plan.drop(message for message in emptied if message.from_bot)
+    plan.drop([each for each in said if each.from_bot and each.parent_id in plan.messages])
     await plan.add_echoes(conn)
     return plan
 
@@ -79,19 +77,13 @@ class _Cutter:
     def redact(self, message: Message, learned: Sequence[Fact]) -> None:
         text = message.text
         going = [fact for fact in learned if fact.id in self._statements]
-        held = self._finder.find(text, self._clues)
-        if not going and not held:
-            return
         siblings = [fact for fact in learned if fact not in going]
-        kept = [span for fact in siblings for span in find(fact.quote, text)]
+        held = self._finder.find(text, self._clues)
         spans: list[Span] = []
         for fact in going:  # a quote that cannot be placed could be anywhere
             spans += find(fact.quote, text) or ([(0, len(text))] if has_words(fact.quote) else [])
-        quoted = list(spans)
-        for statement in self._statements.values():
-            if statement.clues & held:
-                again = statement.said_in(_blanked(text, quoted))
-                spans += [span for span in again if not overlaps(span, kept)]
+        if held:
+            spans += self._said_again(text, spans, held, siblings)
         if not spans:
             return
 
@@ -101,16 +93,15 @@ class _Cutter:
         else:
             self._plan.drop([message])
         for fact in siblings:
-            places = find(fact.quote, text)
-            if not places:
-                self._requote(fact, GAP if self._finder.find(fact.quote, held) else fact.quote)
-            elif overlaps(places[0], spans):
-                self._requote(fact, cut(text, spans, places[0]))
-        lost = clues_in(" ".join(text[start:end] for start, end in spans))
+            if places := find(fact.quote, text):
+                if overlaps(places[0], spans):
+                    self._requote(fact, cut(text, spans, places[0]))
+            elif self._finder.find(fact.quote, held):
+                self._requote(fact, GAP)
+        lost = clues_in(" ".join(text[start:end] for start, end in spans)) | held
         lost -= self._finder.find(" ".join([rest, *(fact.text for fact in siblings)]), lost)
         quoting = [fact.id for fact in siblings if fact in self._plan.new_quotes]
-        clues = lost if going else lost | held
-        self._plan.origins.append(Origin(clues.copy, (message.id, message.thread_id), quoting))
+        self._plan.origins.append(Origin(lost.copy, (message.id, message.thread_id), quoting))
 
     def redact_quotes(self, fact: Fact, siblings: Sequence[Fact]) -> None:
         """Cut a statement out of its siblings' quotes, when their message has expired."""
@@ -123,6 +114,20 @@ class _Cutter:
         """Pick the clues that point to a statement and not to what stays of its message."""
         clues = self._statements[fact.id].clues
         return clues - self._finder.find(" ".join(each.text for each in siblings), clues) or clues
+
+    def _said_again(
+        self, text: str, quoted: Sequence[Span], held: set[str], siblings: Sequence[Fact]
+    ) -> list[Span]:
+        # "My sister lives in Oslo" holds the terms of "I live in Oslo", and is a fact of its own.
+        alike = [fact for fact in siblings if self._finder.find(fact.text, held)]
+        kept = [span for fact in alike for span in find(fact.quote, text)]
+        return [
+            span
+            for statement in self._statements.values()
+            if statement.clues & held
+            for span in statement.said_in(_blanked(text, quoted))
+            if not overlaps(span, kept)
+        ]
 
     def _requote(self, fact: Fact, quote: str) -> None:
         if quote != fact.quote:

@@ -39,9 +39,10 @@ class Statement:
 
     def _is_said(self, clause: str) -> bool:
         terms = set(terms_of(clause))
-        # One term says little: "I still smoke" repeats "I smoke", "I love smoked salmon" does not.
+        # One term says little: "I still smoke" repeats "I smoke", "Is smoking allowed?" does not.
+        is_alike = len(terms) <= 2 and _words(self.quote) <= _words(clause)
         return bool(self._codes & _codes(clause)) or any(
-            wording <= terms and (len(wording) > 1 or len(terms) <= 2) for wording in self._wordings
+            wording <= terms and (len(wording) > 1 or is_alike) for wording in self._wordings
         )
 
 
@@ -81,3 +82,7 @@ def _trimmed(text: str, span: Span) -> Span:
 
 def _codes(text: str) -> set[str]:
     return {token.lower() for token in _TOKEN.findall(text) if _CODE.match(token[:100])}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))

@@ -1,0 +1,20 @@
+import pytest
+
+from memory.forgetting import Forgetter
+
+
+class CountedJobs:
+    digests = 0
+
+    async def digest(self, conn):
+        self.digests += 1
+
+
+@pytest.fixture
+def jobs():
+    return CountedJobs()
+
+
+@pytest.fixture
+def forgetter(db, jobs, metrics):
+    return Forgetter(db, jobs, metrics)
