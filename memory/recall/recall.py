@@ -69,7 +69,7 @@ class Recall:
         scores = dict(
             zip(found.messages.id[rows].tolist(), found.message_scores[rows], strict=True)
         )
-        lines = _as_lines(found)
+        lines = found.fact_scores if only else found.fact_scores_among_messages()
         topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
         sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
         async with self._db.connection() as conn:
@@ -175,17 +175,6 @@ class Recall:
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
         return np.frombuffer(hash_terms(self._db.sealer, list(terms)), np.uint32)
-
-
-def _as_lines(found: Survey) -> candidates.Floats:
-    """Give a fact its source's score where it is the reason for that score."""
-    if not len(found.messages.id):
-        return found.fact_scores
-    sourced = found.sources >= 0
-    is_reason = found.fact_match.closeness >= found.message_match.closeness[found.sources]
-    of_source = found.message_scores[found.sources]
-    capped = np.where(is_reason, of_source, np.minimum(found.fact_scores, of_source - 1))
-    return np.where(sourced, capped, found.fact_scores)
 
 
 async def _current(

@@ -69,7 +69,7 @@ def select(survey: Survey) -> Selection:
     episodes = best_first(_only(relevant, survey.message_scores), MAX_EPISODES)
 
     # What a recalled message said may have changed since, so its facts' topics come along.
-    relevant_facts |= np.isin(survey.sources, [*episodes, *preferences]) & _is_replaced(survey)
+    relevant_facts |= np.isin(survey.sources, [*episodes, *preferences]) & survey.replaced_facts()
     topics = {
         **best_of_each_topic(facts, _only(heeded_facts, survey.fact_scores), MAX_PREFERENCES),
         **best_of_each_topic(facts, _only(relevant_facts, survey.fact_scores), MAX_FACTS),
@@ -99,13 +99,6 @@ def _is_heeded(asking: Asking, rows: Candidates, match: Match, preference: Float
     """Find the asker's own preferences that bear on a request for advice."""
     near = (_evidence(match) >= RELEVANT_PREFERENCE) & (asking.advice >= 0.5)
     return near & (preference >= 0.5) & np.isin(rows.account, asking.person)
-
-
-def _is_replaced(survey: Survey) -> Flags:
-    topics, topic_of = np.unique(survey.facts.topic, return_inverse=True)
-    newest = np.full(len(topics), -np.inf)
-    np.maximum.at(newest, topic_of, survey.facts.said_at)
-    return survey.facts.said_at < newest[topic_of]
 
 
 def _evidence(match: Match) -> Floats:

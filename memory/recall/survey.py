@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.db.candidates import FactCandidates, Floats, Integers, MessageCandidates
+from memory.db.candidates import FactCandidates, Flags, Floats, Integers, MessageCandidates
 from memory.recall.layout import Layout
 from memory.recall.matching import Match, match
 from memory.recall.meaning import Space
@@ -23,6 +23,27 @@ class Survey:
     sources: Integers  # each fact's row among the messages, or -1
     fact_match: Match
     fact_scores: Floats
+
+    def replaced_facts(self) -> Flags:
+        """Mark the statements that a newer one on their topic follows."""
+        topics, topic_of = np.unique(self.facts.topic, return_inverse=True)
+        newest = np.full(len(topics), -np.inf)
+        np.maximum.at(newest, topic_of, self.facts.said_at)
+        return self.facts.said_at < newest[topic_of]
+
+    def fact_scores_among_messages(self) -> Floats:
+        """Score facts for a list that has their sources too, so that nothing is in it twice.
+
+        A fact gets its source's score where it is the better match, or where the source is out
+        of date. Otherwise the source speaks for it.
+        """
+        scores = self.fact_scores.copy()
+        sourced = self.sources >= 0
+        sources = self.sources[sourced]
+        is_better = self.fact_match.closeness[sourced] >= self.message_match.closeness[sources]
+        is_needed = is_better | self.replaced_facts()[sourced]
+        scores[sourced] = np.where(is_needed, self.message_scores[sources], -np.inf)
+        return scores
 
 
 def survey(

@@ -1,6 +1,8 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from memory.recall.results import Recollection, Window
 from memory.records import FactKind, Slot
 from tests.memory.recall.conftest import Mind, texts
@@ -178,3 +180,18 @@ async def test_similar_facts_are_the_owners_from_every_room(world, mind):
     similar = await mind.recall.similar_facts(oslo.account_id, "I moved to Porto.")
     assert similar[0] == oslo
     assert {fact.speaker for fact in similar} == {"ana"}
+
+
+async def test_the_cut_off_suits_an_embedder_that_finds_everything_alike(world, remembering):
+    class Huddled:
+        name = "huddled"
+
+        async def embed(self, texts):
+            return (
+                np.pad(await remembering.embed(texts), [(0, 0), (0, 1)], constant_values=2) / 5**0.5
+            )
+
+    mind = Mind(world, Huddled())
+    await chat(world, "ana", "Our puppy chews the sofa.", *SMALL_TALK)
+    assert (await mind.recalled("ana", "How is my dog?"))[0] == "Our puppy chews the sofa."
+    assert await mind.recalled("ana", "What is the boiling point of tungsten?") == []
