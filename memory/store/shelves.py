@@ -16,6 +16,7 @@ from memory.records import Fact, FactKind, Message
 from memory.refs import RoomKind
 from memory.secrets import find_secrets
 from memory.store.values import OWN_KEYS, number_in, text_to_keep, value_of
+from memory.text import clean
 
 MAX_EPISODE_CHARACTERS = 200_000
 EPISODES_THREAD = "store"
@@ -41,6 +42,8 @@ class Facts:
         self, audience: Audience, key: str, value: Mapping[str, Any], source: Message | None
     ) -> None:
         held = next(reversed(await self.under(audience, key)), None)
+        if source and isinstance(proposed := value.get("text"), str):
+            value = {**value, "text": clean(proposed).strip()}  # a proposal is not kept as written
         settable = ("kind", "quote") if source else ("kind",)
         text = text_to_keep(key, value, value_of(held) if held else {}, *settable)
         if value.get("kind") not in (None, "fact", "preference"):

@@ -61,10 +61,12 @@ class Importer:
         raise RapportError("This memory kept changing, so nothing was imported. Try again.")
 
     async def _plan(self, source: Source, request: Request) -> Progress:
-        total = model_calls = 0
+        total = records = model_calls = 0
         learn = request.learn and not (request.user and request.user.paused)
         async for batch in batches(source, request):
             total += len(batch)
+            records += sum(isinstance(entry, Said | Stated) for entry in batch)
+            request.check_count(records)
             said = [entry for entry in batch if learn and isinstance(entry, Said)]
             if lessons := await asyncio.to_thread(list, filter(teaches, said)):
                 async with self._db.connection() as conn:

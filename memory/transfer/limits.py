@@ -4,6 +4,7 @@ MIB = 2**20
 
 FILE_BYTES = 1024 * MIB  # of JSON, once unpacked
 OWN_FILE_BYTES = 256 * MIB  # the same, when people import for themselves
+OWN_RECORDS = 200_000  # messages and facts in such a file
 ZIP_EXPANSION = 200  # times the packed size; chat logs reach about ten
 LINE_CHARACTERS = 2_000_000
 CONVERSATION_CHARACTERS = 32_000_000

@@ -62,12 +62,17 @@ def _owners(
     """Decide whose each author's words become. Two authors never become one person."""
     if (user := request.user) is None:
         return lambda author: author
-    authors = {author for _, _, author in _lines(values())}
+    authors: set[AccountRef] = set()  # two are enough to tell, beside the user
+    namesakes: set[AccountRef] = set()
+    for _, _, author in _lines(values()):
+        if str(author).casefold() == user.name.casefold():
+            namesakes.add(author)
+        if len(authors) < 2 or author == user.ref:
+            authors.add(author)
     if len(authors) == 1:
         return lambda _: user.ref
     if not request.is_private:
         return lambda author: author
-    namesakes = {author for author in authors if str(author).casefold() == user.name.casefold()}
     own = {user.ref} & authors or namesakes
     if len(own) != 1:
         raise RapportError(

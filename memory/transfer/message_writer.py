@@ -1,5 +1,6 @@
 """Store a file's messages, each reply tied to what it answered."""
 
+import asyncio
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -69,7 +70,9 @@ class MessageWriter:
         found = await standings(self._conn, run)
         await self._refuse_reused_ids(run, found)
         new = [said for said, standing in zip(run, found, strict=True) if standing == "new"]
-        added = iter(await messages.add_entered(self._conn, [await self._new(s) for s in new]))
+        learn = await asyncio.to_thread(lambda: [self._learn and teaches(said) for said in new])
+        rows = [await self._new(*each) for each in zip(new, learn, strict=True)]
+        added = iter(await messages.add_entered(self._conn, rows))
         parents: dict[MessageId, MessageId] = {}
         arrived: dict[UUID, Passport] = {}
         for said, standing in zip(run, found, strict=True):
@@ -96,9 +99,9 @@ class MessageWriter:
                 if holder and holder.id > self._after:
                     raise BadLine(said.line, 'an earlier message has the same "id"; change one')
 
-    async def _new(self, said: Said) -> NewMessage:
+    async def _new(self, said: Said, learn: bool) -> NewMessage:
         owner = await self._directory.account(said.owner)
-        learn = self._learn and not owner.paused and teaches(said)
+        learn = learn and not owner.paused
         self._result.model_calls += learn
         return NewMessage(
             await self._directory.thread(said.place, *said.thread),

@@ -36,6 +36,13 @@ class Request:
         name = self.room.partition(":")[2]
         return Place(RoomRef(LOCAL_SPACE, self.room), kind_of(self.room), name)
 
+    def check_count(self, records: int) -> None:
+        if not self.by_operator and records > limits.OWN_RECORDS:
+            raise RapportError(
+                f"The file holds more than {limits.OWN_RECORDS:,} messages. Split it, or ask the "
+                "operator to import it."
+            )
+
     def refuse_room(self) -> None:
         if not self.is_private:
             raise RapportError("An export cannot be moved into a shared room. Leave out --room.")

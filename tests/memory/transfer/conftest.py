@@ -2,9 +2,12 @@ import json
 
 import pytest
 
-from memory.db import messages
+from memory.db import messages, shares
 from memory.db.audience import visible_messages
-from memory.db.opening import open_database
+from memory.db.opening import connect, open_database
+from memory.forgetting import Forgetter
+from memory.metrics import Metrics
+from memory.sealing import Sealer
 from memory.transfer import Exporter, Importer
 from tests.conftest import new_database
 from tests.world import World
@@ -28,6 +31,7 @@ class Site(World):
     def __init__(self, db):
         super().__init__(db)
         self.importer = Importer(db, self)
+        self.forgetter = Forgetter(db, self, Metrics())
         self.woken = 0
 
     async def digest(self, conn):
@@ -53,6 +57,11 @@ class Site(World):
     async def texts(self, person, room="dm", space=None):
         return [message.text for message in await self.heard(person, room, space)]
 
+    async def share(self, person, space, fact=None):
+        account = await self.account(person)
+        async with self.db.connection() as conn:
+            await shares.add(conn, account.id, space, [fact and fact.id])
+
     async def sql(self, query, *params):
         async with self.db.connection() as conn:
             cursor = await conn.raw.execute(query, params or None)
@@ -65,8 +74,10 @@ def site(db):
 
 
 @pytest.fixture
-async def elsewhere(postgres_url):
+async def elsewhere(postgres_url, migrated_template):
     """A second installation, with keys of its own."""
-    with new_database(postgres_url) as (_, url):
-        async with open_database(url, "another-secret-key-for-tests") as db:
+    with new_database(postgres_url, migrated_template) as (_, url):
+        async with await connect(url) as raw:
+            await raw.execute("UPDATE keyring SET wrapped = %s", [Sealer.generate().wrap("other")])
+        async with open_database(url, "other") as db:
             yield Site(db)

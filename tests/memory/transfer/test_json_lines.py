@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory.errors import RapportError
-from memory.transfer import Skip
+from memory.transfer import Skip, limits
 from tests.memory.transfer.conftest import jsonl, line
 
 CHAT = jsonl(
@@ -109,6 +109,13 @@ async def test_in_a_shared_room_several_authors_stay_themselves(site):
 async def test_only_the_operator_imports_into_a_shared_room(site):
     with pytest.raises(RapportError, match="Only the operator"):
         await site.load(CHAT, "ana", by_operator=False, room="open:general")
+
+
+async def test_a_person_has_a_limit_that_the_operator_has_not(site, monkeypatch):
+    monkeypatch.setattr(limits, "OWN_RECORDS", 1)
+    with pytest.raises(RapportError, match="more than 1 messages"):
+        await site.load(CHAT, "ana", by_operator=False)
+    assert (await site.load(CHAT, "ana")).messages == 2
 
 
 async def test_a_future_date_is_held_to_now(site):
