@@ -21,7 +21,7 @@ CLOSENESS_OF_FULL_MATCH = 0.6  # stands in for a vector that is missing
 @dataclass(frozen=True)
 class Match:
     closeness: Floats  # near 0 for an unrelated text, 1 for the same
-    terms: Floats  # BM25, with a row for each of the question's terms
+    terms: Floats  # BM25 that counts a term once, with a row for each of the question's terms
     coverage: Floats  # the share of the question's terms that it has, weighted by their rarity
 
     @cached_property
@@ -40,11 +40,10 @@ def match(pools: Sequence[Candidates], terms: NDArray[np.uint32], space: Space |
     bm25 = np.zeros((len(terms), len(lengths)))
     coverage, total_rarity = np.zeros(len(lengths)), 1e-9
     for scores, term in zip(bm25, terms, strict=True):
-        owners = np.searchsorted(ends, np.flatnonzero(occurring == term), side="right")
-        rows, counts = np.unique(owners, return_counts=True)
+        rows = np.searchsorted(ends, np.flatnonzero(occurring == term), side="right")
         rarity = log1p((len(lengths) + UNSEEN_TEXTS - len(rows) + 0.5) / (len(rows) + 0.5))
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths[rows] / mean_length)
-        scores[rows] = rarity * counts * (SATURATION + 1) / (counts + damping)
+        scores[rows] = rarity * (SATURATION + 1) / (1 + damping)
         coverage[rows] += rarity
         total_rarity += rarity
     coverage /= total_rarity

@@ -18,23 +18,23 @@ from memory.recall.wording import Trait
 
 DAY = 86_400
 WEIGHTS = {
-    "closeness": 4.37,
-    "coverage": 2.45,
-    "keywords nearby": 0.15,
-    "answers a match": 0.43,
+    "closeness": 4.33,
+    "coverage": 2.31,
+    "keywords nearby": 0.17,
+    "answers a match": 0.42,
     "follows a match": 0.17,
-    "precedes a match": 0.08,
-    "sitting": 0.41,
-    "opens sitting": 1.29,
-    "asks": -0.32,
-    "substance": 0.24,
-    "speaker named": 2.05,
-    "date named": 2.79,
+    "precedes a match": 0.07,
+    "sitting": 0.47,
+    "opens sitting": 1.27,
+    "asks": -0.31,
+    "substance": 0.28,
+    "speaker named": 2.1,
+    "date named": 2.8,
     "tells time": 0.12,
-    "tells when": 1.44,
+    "tells when": 1.47,
     "preference": 3.1,
-    "close preference": 2.22,
-    "taste words": 1.16,
+    "close preference": 2.16,
+    "taste words": 1.14,
 }
 FULL_SUBSTANCE = 30  # terms
 MOST_FADING = 1.0

@@ -125,7 +125,7 @@ class Recall:
         sense = await self._sense(text)
         async with self._db.connection() as conn:
             own = await candidates.of_owner(conn, owner, sense.probe)
-            matched = match([own], self._hashes(dict.fromkeys(terms_of(text))), sense.space)
+            matched = match([own], self._hashes(terms_of(text)), sense.space)
             likeness = matched.closeness + matched.coverage / 2
             likeness[likeness < SIMILAR_ENOUGH] = -np.inf
             ids = own.id[best_first(likeness, len(likeness))].tolist()
@@ -174,7 +174,7 @@ class Recall:
         return _Sense(space, Probe(space.name, vectors[0]), space.asks_advice(vectors))
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
-        return np.frombuffer(hash_terms(self._db.sealer, list(terms)), np.uint32)
+        return np.frombuffer(hash_terms(self._db.sealer, terms), np.uint32)
 
 
 async def _current(

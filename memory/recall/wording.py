@@ -1,6 +1,7 @@
 """What the wording of a text shows, with no model: its traits and its pieces."""
 
 import re
+from collections.abc import Iterable
 from enum import IntFlag
 
 from memory.db.candidates import TERM_BYTES
@@ -61,5 +62,6 @@ def piece_bytes(from_bot: bool) -> int:
     return REPLY_PIECE_BYTES if from_bot else PIECE_BYTES
 
 
-def hash_terms(sealer: Sealer, terms: list[str]) -> bytes:
-    return b"".join(sealer.digest(term, TERM_BYTES) for term in terms)
+def hash_terms(sealer: Sealer, terms: Iterable[str]) -> bytes:
+    """Hash each distinct term. Sorted, the hashes show nothing of the order of the words."""
+    return b"".join(sorted({sealer.digest(term, TERM_BYTES) for term in terms}))
