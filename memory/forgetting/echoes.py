@@ -69,12 +69,15 @@ class _Spread:
             heard, ahead = in_thread[reply.thread_id], unsaid.get(reply.thread_id, [])
             while ahead and ahead[-1][0] < reply.id:
                 heard |= self._clues(ahead.pop()[1])
-            clues = heard.union(*self._recalled(reply, carried))
-            # An erased reply can no longer show that it did not repeat them.
-            if held := clues if reply.text is None else self._finder.find(reply.text, clues):
+            recalled = set[str]().union(*self._recalled(reply, carried))
+            if held := self._held(reply, heard) | self._held(reply, recalled):
                 carried[reply.id] = held
                 heard |= held
         return set(carried)
+
+    def _held(self, reply: Reply, clues: set[str]) -> set[str]:
+        # An erased reply can no longer show that it did not repeat them.
+        return clues if reply.text is None else self._finder.find(reply.text, clues)
 
     def _recalled(self, reply: Reply, carried: dict[MessageId, set[str]]) -> Iterable[Set[str]]:
         for fact_id in reply.recalled_facts:
