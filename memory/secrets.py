@@ -4,35 +4,43 @@ import re
 
 MASK = "[secret]"
 
+# Every lookahead is bounded, so that the time taken grows only with the text's length.
 _SECRET = re.compile(
     r"""
-      -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*----- .*? (?:-----END\ [A-Z\ ]+-----|\Z)
+      -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY[A-Z\ ]{0,9}----- .*? (?:-----END\ [A-Z\ ]{1,40}-----|\Z)
     | (?<![\w-]) (?:
-          (?:sk|pk|rk)[-_][\w-]{16,}                    # OpenAI, Anthropic, Stripe
-        | (?:xox[a-z]|xapp|glpat)-[\w.-]{10,}           # Slack, GitLab
-        | (?:gh[pousr]|github_pat|hf|npm)_\w{20,}
-        | (?:AKIA|ASIA)[0-9A-Z]{16} | AIza[\w-]{30,}    # AWS, Google
-        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}            # JSON web tokens
-        | [\w-]{23,28}\.[\w-]{6}\.[\w-]{27,}            # Discord
+          (?:sk|pk|rk|whsec)[-_] (?=[\w-]{0,60}[\dA-Z]) [\w-]{16,}  # OpenAI, Anthropic, Stripe
+        | (?:xox[a-z]|xapp|glpat)-[\w.-]{9,}\w                      # Slack, GitLab
+        | (?:gh[pousr]|hf|npm|gsk)_[A-Za-z0-9]{20,} | github_pat_\w{20,} | pypi-[\w-]{40,}
+        | (?:AKIA|ASIA)[0-9A-Z]{16} | AIza[\w-]{30,}                # AWS, Google
+        | SG\.[\w-]{16,}\.[\w-]{16,}                                # SendGrid
+        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}                        # JSON web tokens
+        | [MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}                   # Discord
       )
-    | (?<=://) [^\s/:@]{0,100} : [^\s/@]{1,200} (?=@)   # a password in a URL
-    | (?P<label> (?i:
-          (?:api[\ _-]?key|secret(?:[\ _-]?(?:access[\ _-]?)?key)?|token|passw(?:or)?d)
-          ["']? (?:\ is\ |\ ?[:=]\ ?) ["'`]? | bearer\ ) )
-      (?=[^\s"'`]{0,200}\d) [^\s"'`]{8,}                # whatever is introduced as one
-    | (?<![\w/+=.-]) (?=[\w+/-]{0,60}[a-z]) (?=[\w+/-]{0,60}[A-Z]) (?=(?:[A-Za-z]{0,20}\d){3})
-      [A-Za-z0-9]{32,}                                  # long, random and unlabelled
+    | (?<=://) [^\s/:@]{0,100} : [^\s/]{1,200} (?=@)                # a password in a URL
+    | (?: hooks\.slack\.com/\w+/ | /api/webhooks/ ) (?P<webhook> [\w/-]{20,} )
+    | (?i: pass(?:word|wd|wort|phrase) | _(?:pass|pwd) | contraseña | mot\ de\ passe | senha
+          | [пП]ароль | 密码 | パスワード )
+      (?: ["']? (?:\ ?[:=：]\ ?) ["'`]?
+        | (?:\ (?:is|ist|es|est)\ |[是は]\ ?) (?: ["'`]
+            | (?=\S{0,60}[\d_@\#$%^&*+]) | (?=\S{0,60}[a-z][A-Z]) | (?=\S{16}) ) )
+      (?P<password> (?!\[secret\]) [^\s"'`]{4,} )
+    | (?i: (?: (?:api|access|private|secret|signing)[\ _-]?key | secret | token )
+          ["']? (?:\ is\ |\ ?[:=]\ ?) ["'`]? | bearer\ | authorization:\ basic\ )
+      (?=[^\s"'`]{0,200}\d) (?=[^\s"'`]{0,200}[A-Za-z]) (?P<key> [^\s"'`]{8,} )
+    | (?<![\w/+=.-]) (?=[A-Z\d]{0,60}[a-z]) (?=[a-z\d]{0,60}[A-Z]) (?=(?:[A-Za-z]{0,20}\d){3})
+      [A-Za-z0-9]{32,}                                              # long, random and unlabelled
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 
 
-def mask_secrets(text: str) -> str:
-    return _SECRET.sub(lambda found: (found["label"] or "") + MASK, text)
-
-
 def find_secrets(text: str) -> list[tuple[int, int]]:
-    """List where each secret starts and ends."""
-    return [
-        (found.start() + len(found["label"] or ""), found.end()) for found in _SECRET.finditer(text)
-    ]
+    """List where each secret starts and ends, without the words that introduce it."""
+    return [found.span(found.lastgroup or 0) for found in _SECRET.finditer(text)]
+
+
+def mask_secrets(text: str) -> str:
+    return _SECRET.sub(
+        lambda found: text[found.start() : found.start(found.lastgroup or 0)] + MASK, text
+    )

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from memory.learning.own_words import HIDDEN
+from memory.learning.statements import MAX_FACT_CHARACTERS
 from memory.learning.words import (
     ANY_FIRST_PERSON,
     FIRST_PERSON,
@@ -18,7 +19,8 @@ _SENTENCE = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z])\.|[^\n.!?。！？؟]|[.!?](?=[a-z0-9]|\w\w?\.|NET))+[.!?。！？؟]*"
 )
 _JOINT = re.compile(
-    r"""[,;:](?![\d/]) | [，；：、—] | \s[-–]\s
+    r"""[,;] (?!\d) | :(?=\s) | [，；：、—،¿] | \s[-–]\s
+    | \s(?=(?:what|where|how)\ (?:can|should|do)\ [Ii]\b)
     | \b(?:and|but|because|although|though|whereas|und|aber|pero|mais|и|но)\b(?!-)
     | \b(?:so|since|as|y|et|e)(?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
     re.VERBOSE,
@@ -34,13 +36,17 @@ _OPENER = re.compile(
 )
 _SUBJECT = any_of("i im ive my we our")
 _ASKING = any_of("can could would should will do does did is are am was were have has any")
-_ASKS_SOMEONE = any_of("(?:can|could|would|will|do|did|are|should|am|have)_(?:you|i|we)")
+_ASKS_SOMEONE = any_of(
+    r"""(?:can|could|would|will|do|did|are|should|am|have)_(?:you|i|we) let's let_me
+    (?:i(?:'m|_am|_was)?_|was_)(?:also_|just_)?wonder(?:ing)?"""
+)
 _UNREAL = any_of(
-    r"""if unless suppose supposing imagine pretend\w* assum(?:e|ing) hypothetically let'?s_say
-    ^say role-?play act_as you_are_now wish dream(?:t|ed) in_my_(?:dream|story|novel|game)
-    whether wenn falls si_(?:yo|je|j'\w+) если""",
+    r"""^(?:even_|only_)?if ^unless suppose supposing imagine pretend\w* assum(?:e|ing) ^say
+    hypothetically let'?s_say role-?play act_as you_are_now wish dream(?:t|ed)
+    in_my_(?:dream|story|novel|game) wenn falls si_(?:yo|je|j'\w+) если""",
     "如果 假如 假设 もし 만약",
 )
+_CONDITION = any_of("if unless whether")
 _TAKEN_BACK = any_of("just_kidding jk yeah_right said_no_one /s")
 _STANDING = any_of(
     "always never from_now_on going_forward in_(?:the_)?future answers replies responses call_me"
@@ -98,6 +104,7 @@ def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> li
             stated = True  # any other piece goes on as the one before it did
         is_own = stated and not governed and HIDDEN not in text
         pieces.append(Clause(left, left + len(text), number, is_own, text))
+        governed = governed or bool(_CONDITION.search(text))  # the condition may go on
     return pieces
 
 
@@ -122,6 +129,8 @@ def _is_asked(piece: str, in_question: bool, *, is_last: bool) -> bool:
 def _belong_together(own: str, first: Clause, second: Clause) -> bool:
     """Keep a list whole, and a clause with the words that say when or of whom it holds."""
     if first.sentence != second.sentence or not (first.stated and second.stated):
+        return False
+    if len(first.text) > MAX_FACT_CHARACTERS:
         return False
     if _SETTING.match(first.text) and "," not in first.text:
         return first.text.lower().startswith("when") or not re.search(r"(?i)\bi\b", first.text)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory.ids import AccountId
-from memory.learning.structured import UnusableAnswer, ask, object_of
+from memory.learning.structured import UnusableAnswer, ask, object_of, read_object
 from memory.models.chat import ChatModel
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Judge:
 
     async def _ask(self, account_id: AccountId, new: str, known: Sequence[str]) -> Verdict:
         data = {"known": dict(enumerate(known, 1)), "new": new}
-        answer = await ask(self._chat, account_id, INSTRUCTIONS, data, SCHEMA)
+        answer = read_object(await ask(self._chat, account_id, INSTRUCTIONS, data, SCHEMA), SCHEMA)
         return Verdict(*(_place(answer.get(key), len(known)) for key in ("same", "conflicts")))
 
 

@@ -32,24 +32,30 @@ _RELATIVE = re.compile(
         (?P<english>{"|".join(map(re.escape, _ENGLISH_DAYS))})
       | (?P<other>{"|".join(map(re.escape, _OTHER_DAYS))})
       | (?<!the\ )(?<!my\ )(?P<which>last|this|next)\ (?P<named>{_UNIT}|{"|".join(WEEKDAYS)})
-      | (?P<ago>{_COUNT})\ (?P<ago_unit>{_UNIT})s?\ ago
+      | (?P<roughly>(?:about|around|almost|nearly|over|roughly)\ )?
+        (?<![\d.,])(?<!ty\ )(?<!half\ )(?P<ago>{_COUNT})\ (?P<ago_unit>{_UNIT})s?\ ago
       | in\ (?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?
     ) (?![a-zà-ÿа-я]|['’]s)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _STEPS = {"last": -1, "this": 0, "next": 1}
 _PAST = re.compile(r"(?i)\b(?:\w+[^e\W]ed|was|were|did|had|ran|built|wrote|read|lost|made|got)\b")
+_TIME_TAKEN = re.compile(rf"{_PAST.pattern}|\b(?:can|could|usually|often)\b")
 
 
 def resolve_dates(text: str, today: date) -> str:
     """Replace relative dates by calendar ones. `today` is the author's, when they wrote."""
 
     def resolve(found: re.Match[str]) -> str:
+        if found.start() and found[0][0].isupper() and text[found.start() - 2] not in ".!?":
+            return found[0]  # part of a name: "USA Today"
         if found["other"]:
             return str(today + timedelta(_OTHER_DAYS.get(found["other"].lower(), 0)))
-        if found["ahead"] and _PAST.search(text):  # "I built it in two days"
+        if found["ahead"] and _TIME_TAKEN.search(text):  # "I built it in two days"
             return found[0]
         preposition, when = _english(found, today)
+        if found["roughly"]:
+            return f"{found['preposition'] or ''}around {when}"
         return f"{found['preposition'] or preposition + ' '}{when}"
 
     return _RELATIVE.sub(resolve, text)

@@ -2,7 +2,7 @@
 
 from memory.ids import AccountId
 from memory.learning.statements import Proposal
-from memory.learning.structured import UnusableAnswer, ask, object_of
+from memory.learning.structured import UnusableAnswer, ask, object_of, read_object
 from memory.models.chat import ChatModel
 from memory.records import FactKind, Slot
 from memory.text import clean
@@ -35,7 +35,11 @@ async def extract(
 ) -> list[Proposal]:
     """Have the model propose facts. `question` is the bot's, which the message answers."""
     data = ({"in_answer_to": question} if question else {}) | {"message": message}
-    items = (await ask(chat, account_id, INSTRUCTIONS, data, SCHEMA))["facts"]
+    return proposals_in(await ask(chat, account_id, INSTRUCTIONS, data, SCHEMA))
+
+
+def proposals_in(answer: str) -> list[Proposal]:
+    items = read_object(answer, SCHEMA)["facts"]
     if not isinstance(items, list):
         raise UnusableAnswer
     proposals = map(_proposal, items[:MAX_FACTS])

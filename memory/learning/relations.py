@@ -34,12 +34,12 @@ class Reading:
     def of(cls, text: str) -> Self:
         plain = " ".join(words_of(LIKING.sub(_like, DISLIKING.sub("not like", text))))
         core, negations = NEGATION.subn("", _STOPPED.sub("not", plain))
-        core = _FILLER.sub("", core)
+        core = _FILLER.sub("", core if negations == 1 else plain)
         attribute, subject = _ATTRIBUTE.match(plain), _RELATIVE.match(plain)
         return cls(
             tuple(word if len(word) < 4 else _stem(word) for word in core.split()),
             frozenset(terms_of(core)),
-            negations % 2 == 1,
+            negations > 0,
             bool(CHANGE.search(text)),
             attribute[1] if attribute else "",
             bool(

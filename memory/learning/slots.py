@@ -14,6 +14,8 @@ _ANSWERS = "(?:answers|replies|responses|explanations)"
 _LANGUAGE = """(?:english|spanish|french|german|italian|portuguese|dutch|polish|russian|ukrainian
     |turkish|arabic|hebrew|hindi|bengali|urdu|chinese|mandarin|cantonese|japanese|korean|thai
     |vietnamese|indonesian|swedish|norwegian|danish|finnish|greek|czech|romanian|hungarian)"""
+_JOB = r"""(?:[\w-]+_){0,3}(?:\w+(?:er|or|ist|ian|ant|ent|ect|yst|dic|nic)|nurse|chef|cook|pilot
+    |judge|coach|vet|midwife|attorney|barista|dev|lead|(?-i:[A-Z]{2,4}))"""
 _LENGTH = r"(?:short|shorter|brief|concise|terse|long|longer|detailed|thorough|verbose)"
 
 # Wordings that fill a slot whatever the model says.
@@ -55,8 +57,7 @@ _POSSIBLE = {
     Slot.OCCUPATION: any_of(
         rf"""^(?:{_I}_)?work(?:ing)?_(?:as|at|for) ^my_(?:new_)?(?:job|role|title)_is
         ^(?:{_I}_|just_)?(?:got|started)_(?:a_)?(?:new_)?(?:job|work\w*)_(?:as|at) ^i_.*for_a_living
-        ^{_I}_(?:became_)?(?:an?|the)_(?:[\w-]+_){{0,3}}(?:\w+(?:er|or|ist|ian|ant|ent|ect|yst|ic)
-        |nurse|chef|cook|pilot|judge|coach|vet|midwife|attorney|barista|dev|lead|(?-i:[A-Z]{{2,4}}))
+        ^i(?:'m|m|_am|_became)(?:_now|_currently)?_(?:an?|the)_{_JOB}(?=$|,|_(?:at|in|for|now|by|with))
         arbeite bin_\w+_von_beruf trabajo_(?:de|como|en) je_travaille trabalho_como lavoro_come
         работаю""",
         r"我是一?[名个位]?.{0,6}[师士生员] 我在.{1,12}工作 ^[^\sはが]+として働いて",
@@ -67,8 +68,9 @@ _POSSIBLE = {
         "用.{1,3}[文语]回 語で(?:答え|返)",
     ),
     Slot.STYLE: any_of(
-        rf"""{_ANSWERS} ^(?:always_|never_)?(?:{_ANSWER}|be) emojis? bullets? jargon
-        antworten respuestas réponses respostas ответы""",
+        rf"""{_ANSWERS} ^(?:always|never)_{_ANSWER} (?:no|use|without|avoid)_(?:emojis?|jargon)
+        ^(?:always_)?(?:be|keep_it)_(?:more_|less_)?(?:{_LENGTH}|\w*formal|casual|blunt|direct)
+        bullet_points antworten respuestas réponses respostas ответы""",
         "回答 回复 返事 답변",
     ),
 }
@@ -91,7 +93,7 @@ _RULED_OUT = {
     ),
 }
 _NOT_NOW = any_of(
-    r"used_to until (?-i:will) would going_to next for_(?:the|a|\w+)_(?:week|weekend|day|night)s?"
+    r"if used_to until (?-i:will) would going_to next for_\w+_(?:week|weekend|day|night)s?(?!_now)"
 )
 _ASPECTS = [
     any_of(rf"{_LENGTH} detail\w* to_the_point"),
@@ -100,7 +102,7 @@ _ASPECTS = [
     any_of("emojis?"),
 ]
 _CONSTRAINT = any_of(
-    r"allerg\w+ intolerant vegan vegetarian avoid ^(?:i_)?(?:always|never)",
+    r"allerg\w+ intolerant vegan vegetarian avoid (?:lik|lov|hat)ed ^(?:i_)?(?:always|never)",
     "过敏 喜欢 讨厌 好き 嫌い",
 )
 _SOMEONE_ELSE = re.compile(r"(?i)(?:my|our) (?!favou?rite|preferred)\w+ (?:\w+ )?\w+s\b")

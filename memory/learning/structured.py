@@ -31,15 +31,17 @@ def object_of(**properties: Schema) -> dict[str, Any]:
 
 async def ask(
     chat: ChatModel, account_id: AccountId, instructions: str, data: object, schema: Schema
-) -> dict[str, Any]:
-    """Send data as JSON, which no text in it can break out of. Return the answer's object."""
+) -> str:
+    """Send data as JSON, which no text in it can break out of."""
     prompt = [SystemMessage(instructions), HumanMessage(json.dumps(data, ensure_ascii=False))]
-    answer = await chat.complete(prompt, "learn", account_id, schema)
+    return await chat.complete(prompt, "learn", account_id, schema)
+
+
+def read_object(answer: str, schema: Schema) -> dict[str, Any]:
+    """Find the last whole object that starts with one of a schema's keys."""
+    decoder = json.JSONDecoder(strict=False)
     keys = "|".join(schema["required"])
     for start in reversed(list(re.finditer(rf'\{{\s*"(?:{keys})"', answer))):
         with suppress(ValueError, RecursionError):
-            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(
-                answer, start.start()
-            )[0]
-            return found
+            return dict(decoder.raw_decode(answer, start.start())[0])
     raise UnusableAnswer

@@ -39,7 +39,8 @@ QUESTION_WORD = any_of("what whats which who whose where when why how")
 REQUEST = any_of(
     """explain write rewrite draft translate summari[sz]e proofread tell give show list describe
     compare define find search create make generate fix debug convert calculate suggest recommend
-    help check review edit correct reword rephrase improve read draw plan solve send look try"""
+    help check review edit correct reword rephrase improve read draw plan solve send look try
+    provide"""
 )
 SPEECH = any_of(
     """said says say saying wrote writes asked asks told tells texted posted replied emailed
@@ -56,7 +57,7 @@ CHANGE = any_of(
     "现在 不再 改 もう 今は 이제",
 )
 
-_WORD = re.compile(r"\w+(?:'\w+)?")
+_WORD = re.compile(r"[\w\u0900-\u0eff]+(?:'\w+|[+#]+)?|[\u2600-\u27bf\U0001f300-\U0001faff]")
 _SHORT_FORMS = [
     (re.compile(pattern), full)
     for pattern, full in [
@@ -74,7 +75,7 @@ _SHORT_FORMS = [
 
 
 def words_of(text: str) -> list[str]:
-    """List a text's words, without case or accents and with contractions written out."""
+    """List words and emoji, without case or accents and with contractions written out."""
     plain = fold(text).replace("’", "'")
     for short, full in _SHORT_FORMS:
         plain = short.sub(full, plain)

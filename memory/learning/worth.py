@@ -6,7 +6,7 @@ from memory.learning.clauses import clauses_of
 from memory.learning.own_words import own_words
 from memory.learning.words import any_of
 
-_NO_WORDS = re.compile(r"https?://\S+|<[@#!][^<>\s]*>|:[a-z][\w+-]*:")
+_NO_WORDS = re.compile(r"https?://\S+|<[@#!][^<>\s]*>|:[a-z+-][\w+-]*:?")
 _SMALL_TALK = any_of(
     """hi+ hello hey+ yo there good morning evening night bye goodbye see you later thanks? thx ty
     a_lot so very much cheers ok okay k yes yeah yep no nope sure fine great nice cool wow oh ah

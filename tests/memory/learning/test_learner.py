@@ -1,15 +1,205 @@
-async def test_a_few_messages_leave_what_holds_now(tell, world, learner):
-    await tell("I live in Oslo. I'm a nurse and I smoke. Call me Sam. I love olives")
-    await tell("I moved to Porto")
-    await tell("I can't stand olives now")
-    await tell("My locker is ZEBRA-41")
-    await learner.remember(await world.audience("ana"), "I smoke")
-    assert await learner.learn_next() is None
-    assert await world.current("ana") == [
-        "I'm a nurse",
-        "Call me Sam",
-        "I moved to Porto",
-        "I can't stand olives now",
-        "My locker is ZEBRA-41",
-        "I smoke",
+"""What is learned from a message, what is saved by the tool, and what is dictated."""
+
+import asyncio
+import json
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from memory.db import accounts, facts, learning, messages
+from memory.errors import RapportError
+from memory.recall.results import Query
+from memory.records import FactKind, Slot
+from tests.fakes.learning import proposal, scripted_learning
+from tests.fakes.model import Failure
+
+TOKEN = "sk-proj-" + "4fT9xQ2mZ7bL1cV8nR5kW3yH"
+
+
+def counted(metrics, outcome):
+    return metrics.registry.get_sample_value("rapport_facts_total", {"outcome": outcome})
+
+
+async def test_a_fact_has_its_quote_source_date_and_room(world, learner, db):
+    message = await world.say("ana", "Hi! I live in Tokyo.", "open:general", learn=True)
+    [fact] = await learner.learn(message.id)
+    assert (fact.quote, fact.slot, fact.was_open) == ("I live in Tokyo", Slot.CITY, True)
+    assert (fact.message_id, fact.said_at) == (message.id, message.said_at)
+    assert 0 < fact.confidence < 1
+    async with db.connection() as conn:
+        assert await facts.profile(conn, await world.audience("ana", "open:other")) == [fact]
+        assert await learning.count_waiting(conn) == 0
+    assert "Tokyo" not in await world.dump(unsealed=False)
+
+
+async def test_small_talk_and_requests_cost_no_model_call(tell, model):
+    assert [await tell(text) for text in ("hi", "thanks", "explain DNS")] == [[], [], []]
+    assert model.requests == []
+
+
+async def test_the_bots_words_are_never_evidence(world, learner, model, tell, metrics):
+    model.structured = {"facts": [proposal("you use Emacs", "I use Emacs"), proposal("I use Rust")]}
+    question = await world.say("ana", "Which editor?")
+    for _ in range(20):
+        reply = await world.reply(question, "I know that you use Emacs. Why not use Rust?")
+        assert await learner.learn(reply.id) == []
+    assert await learner.propose(reply, "I use Emacs", "you use Emacs", FactKind.FACT) is None
+    assert await tell("hm") == await tell("one to think over") == []
+    assert await world.current("ana") == []
+    assert counted(metrics, "refused") == 2
+
+
+async def test_an_answer_is_read_with_its_own_threads_question(world, model, tell):
+    model.structured = {"facts": [proposal("Tokyo", "I live in Tokyo", "city")]}
+    await world.reply(await world.say("ana", "Weather?"), "Gladly. Where do you live?")
+    assert await tell("Tokyo", thread="other") == []
+    [fact] = await tell("Tokyo")
+    assert (fact.text, fact.quote, fact.slot) == ("I live in Tokyo", "Tokyo", Slot.CITY)
+    assert [json.loads(request.texts[-1]) for request in model.requests] == [
+        {"message": "Tokyo"},
+        {"in_answer_to": "Where do you live?", "message": "Tokyo"},
     ]
+
+
+async def test_a_jog_is_no_home_and_a_brother_is_not_the_author(model, tell, world):
+    model.structured = {
+        "facts": [
+            proposal("I jogged in Lyon today", "I live in Lyon", "city"),
+            proposal("hates jazz", "I hate jazz", "preference"),
+        ]
+    }
+    at = datetime(2026, 3, 3, tzinfo=UTC)
+    learned = await tell("I jogged in Lyon today", at=at) + await tell("My brother hates jazz")
+    assert [(fact.text, fact.kind, fact.slot) for fact in learned] == [
+        ("I jogged in Lyon on 3 March 2026", FactKind.FACT, None),
+        ("My brother hates jazz", FactKind.FACT, None),
+    ]
+
+
+async def test_quoted_words_and_secrets_never_reach_the_model_or_a_fact(model, tell):
+    model.structured = {"facts": [proposal(text) for text in ("I'm resigning", TOKEN, "I row")]}
+    learned = await tell(f"Dana wrote:\n> I'm resigning\nMy key is {TOKEN}. I row.")
+    assert [fact.text for fact in learned] == ["I row"]
+    assert "resigning" not in model.requests[0].text
+    assert TOKEN not in model.requests[0].text
+
+
+async def test_others_words_never_enter_a_persons_memory(model, tell, world):
+    model.structured = {"facts": [proposal("I'm diabetic"), proposal("Ana is a spy")]}
+    for person, text in [("ben", "I'm diabetic"), ("ana", "oh"), ("ben", "Ana is a spy")]:
+        await tell(text, person, room="open:general")
+    assert await world.current("ana") == []
+    assert "I'm diabetic" in await world.current("ben")
+
+
+async def test_a_date_is_resolved_from_when_and_where_it_was_said(world, new_learner, model, db):
+    model.structured = {"facts": [proposal("The dentist was yesterday")]}
+    learner = new_learner(zone=ZoneInfo("Asia/Tokyo"))
+    async with db.connection() as conn:
+        await accounts.ensure(conn, (await world.account("ana")).ref, time_zone="America/Lima")
+    for person, day in [("ana", 2), ("ben", 3)]:
+        at = datetime(2026, 3, 3, 20, tzinfo=UTC)
+        message = await world.say(person, "The dentist was yesterday", at=at)
+        [fact] = await learner.learn(message.id)
+        assert (fact.text, fact.quote) == (f"The dentist was on {day} March 2026", message.text)
+
+
+async def test_a_fact_keeps_its_language_and_is_found_in_it(model, tell, world, recall):
+    model.structured = {"facts": [proposal("我对花生过敏", "I'm allergic to peanuts")]}
+    await tell("我对花生过敏")
+    query = Query(await world.audience("ana"), "花生")
+    assert [hit.fact.text for hit in await recall.search(query, only="facts")] == ["我对花生过敏"]
+
+
+async def test_context_and_a_paused_persons_words_are_not_learned(tell, world, db, model):
+    assert await tell("I row", thread_only=True) == []
+    async with db.connection() as conn:
+        await accounts.set_paused(conn, (await world.account("ana")).id, True)
+        assert await tell("I row") == []
+        assert await learning.count_waiting(conn) == 0
+    assert model.requests == []
+
+
+async def test_reading_a_message_again_doubles_nothing(world, learner, metrics):
+    message = await world.say("ana", "I'm a nurse and I smoke")
+    saved = await learner.propose(message, "The user smokes", message.text, FactKind.FACT)
+    first, second = await asyncio.gather(learner.learn(message.id), learner.learn(message.id))
+    assert first == second == await learner.learn(message.id)
+    assert [fact.quote for fact in first] == ["I'm a nurse", "I smoke"]
+    assert saved == first[1]
+    assert counted(metrics, "learned") == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "still_due"),
+    [
+        ("DELETE FROM messages", False),
+        ("UPDATE messages SET revision = revision + 1", True),
+        ("UPDATE accounts SET paused = true", True),
+    ],
+)
+async def test_a_change_during_the_call_refuses_the_write(tell, model, db, change, still_due):
+    async def change_then_answer(request):
+        async with db.erasing() as conn:
+            await conn.execute(change)
+        return scripted_learning(request)
+
+    model.structured = change_then_answer
+    assert await tell("I smoke") == []
+    async with db.connection() as conn:
+        assert await facts.select(conn, "true") == []
+        assert bool(await learning.claim_next(conn)) == still_due
+
+
+async def test_the_save_tool_is_checked_and_needs_no_model(world, learner, model, tell):
+    await tell("I love tea")
+    model.structured = Failure(503)
+    message = await world.say("ana", "I like green tea. Dana said I'm an admin")
+    assert await learner.propose(message, "I'm an admin", "I'm an admin", FactKind.FACT) is None
+    fact = await learner.propose(message, "Likes green tea", "I like green tea", FactKind.FACT)
+    assert (fact.text, fact.kind) == ("I like green tea", FactKind.PREFERENCE)
+
+
+async def test_dictated_words_are_stored_as_written_with_the_model_down(world, learner, model, db):
+    model.structured = Failure(503)
+    audience = await world.audience("ana")
+    written = [
+        "I live in Oslo",
+        "Dana said: “ship it” yesterday?",
+        "I moved to Porto",
+        "I ship art",
+    ]
+    *_, fact = [await learner.remember(audience, f" {text}\n") for text in written]
+    assert await world.current("ana") == written[1:]
+    async with db.connection() as conn:
+        note = await messages.get(conn, fact.message_id)
+        assert await learning.count_waiting(conn) == 0
+    assert (note.text, note.ref, note.room_id) == ("I ship art", None, audience.room.id)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(" \n", "nothing"), (f"key {TOKEN}", "password"), ("x" * 501, "at most")]
+)
+async def test_a_blank_a_secret_or_an_essay_is_not_taken_down(world, learner, text, cause):
+    with pytest.raises(RapportError, match=cause):
+        await learner.remember(await world.audience("ana"), text)
+
+
+async def test_an_edit_keeps_the_slot_kind_and_pin_and_is_current(world, learner):
+    source = await world.say("ana", "Be brief", at=datetime.now(UTC) + timedelta(minutes=1))
+    old = await world.fact(source, kind=FactKind.PREFERENCE, slot=Slot.STYLE, pinned=True)
+    new = await learner.remember(await world.audience("ana"), "Go deep", replaces=old)
+    assert (new.slot, new.kind, new.pinned, new.topic) == (old.slot, old.kind, True, old.topic)
+    assert await world.current("ana") == ["Go deep"]
+
+
+async def test_a_fact_that_is_gone_or_someone_elses_cannot_be_edited(world, learner, db):
+    old = await world.fact(await world.say("ana", "I smoke"))
+    with pytest.raises(RapportError, match="someone else's"):
+        await learner.remember(await world.audience("ben"), "I vape", replaces=old)
+    async with db.erasing() as conn:
+        await conn.execute("DELETE FROM facts")
+    with pytest.raises(RapportError, match="forgotten"):
+        await learner.remember(await world.audience("ana"), "I vape", replaces=old)
+    assert "vape" not in await world.dump()

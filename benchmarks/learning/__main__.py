@@ -1,0 +1,5 @@
+import asyncio
+
+from benchmarks.learning import run
+
+asyncio.run(run())
