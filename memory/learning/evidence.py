@@ -100,7 +100,7 @@ class Evidence:
                 text, confidence = f"{subject[0]} {quote}" if subject else quote, CARRIED_OVER
             else:
                 text = quote = self.own[head.start : clause.end]
-        elif not _stands_alone(clause.text):
+        elif not _stands_alone(clause.text) or self._lost_its_subject(clause):
             return None
         text = " ".join(text.split())
         slot = slot_of(text, proposal.slot) if quote == clause.text else None
@@ -124,6 +124,13 @@ class Evidence:
             return None
         before = [each for each in earlier if each.sentence == clause.sentence]
         return next((each for each in before if _has_subject(each.text)), next(iter(before), None))
+
+    def _lost_its_subject(self, clause: Clause) -> bool:
+        """Tell "hates jazz" after words that are not evidence, or after a full stop."""
+        if _has_subject(clause.text) or not VERB.match(clause.text):
+            return False
+        first = next(each for each in self._clauses if each.sentence == clause.sentence)
+        return first != clause or bool(_THIRD_PERSON.match(clause.text))
 
     def _is_authors_too(self, head: Clause, clause: Clause) -> bool:
         """Tell "I'm a nurse and hate mud" from "I want to retire and live in Crete"."""

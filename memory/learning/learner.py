@@ -45,6 +45,7 @@ NOTES_THREAD = "notes"
 class Learned:
     message: Message
     facts: list[Fact]
+    failed: ModelError | None = None  # recorded already
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Learner:
             return Learned(message, await self._attempt(message, attempt))
         except ModelError as error:
             log.warning("Learning failed, in attempt %d. %s", attempt, error)
-            return Learned(message, [])
+            return Learned(message, [], error)
 
     async def propose(
         self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT

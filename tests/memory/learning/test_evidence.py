@@ -115,6 +115,11 @@ def test_a_clause_gets_the_subject_that_it_goes_on_from():
     assert (statement.text, statement.quote) == ("I hate mud", "hate mud")
 
 
+@pytest.mark.parametrize("message", ["[…] and hates jazz", "My brother is odd. Hates jazz."])
+def test_a_clause_whose_subject_is_elsewhere_is_refused(message):
+    assert texts(message, "hates jazz") == []
+
+
 def test_a_pronoun_may_be_named_only_from_the_words_before_it():
     message, quote = "I have a dog. She is called Pip", "She is called Pip"
     assert texts(message, "My dog is called Pip", quote) == ["My dog is called Pip"]

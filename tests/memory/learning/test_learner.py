@@ -9,10 +9,12 @@ import pytest
 
 from memory.db import accounts, facts, learning, messages
 from memory.errors import RapportError
+from memory.forgetting import Forgetter
 from memory.recall.results import Query
 from memory.records import FactKind, Slot
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
+from tests.memory.forgetting.conftest import CountedJobs
 
 TOKEN = "sk-proj-" + "4fT9xQ2mZ7bL1cV8nR5kW3yH"
 
@@ -150,6 +152,16 @@ async def test_a_change_during_the_call_refuses_the_write(tell, model, db, chang
     async with db.connection() as conn:
         assert await facts.select(conn, "true") == []
         assert bool(await learning.claim_next(conn)) == still_due
+
+
+async def test_what_was_forgotten_is_not_learned_again(world, learner, db, metrics):
+    message = await world.say("ana", "I'm a nurse and I smoke")
+    _, smoking = await learner.learn(message.id)
+    await Forgetter(db, CountedJobs(), metrics).forget(await world.account("ana"), [smoking.topic])
+    await learner.learn(message.id)
+    assert await learner.propose(message, "I smoke", "I smoke", FactKind.FACT) is None
+    assert await world.current("ana") == ["I'm a nurse"]
+    assert "smoke" not in await world.dump()
 
 
 async def test_the_save_tool_is_checked_and_needs_no_model(world, learner, model, tell):

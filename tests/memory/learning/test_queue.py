@@ -62,7 +62,7 @@ async def test_unusable_json_is_tried_again(world, learner, model, db):
     await world.say("ana", "I row", learn=True)
     for unusable in [ANSWER[:-9], "", "Sure!", '{"facts": 3}', '{"facts": ["I row"]}']:
         model.structured = unusable
-        assert (await learner.learn_next()).facts == []
+        assert "JSON" in str((await learner.learn_next()).failed)
         assert await learner.learn_next() is None
         await make_due(db)
     model.structured = ANSWER
