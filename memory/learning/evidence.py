@@ -127,7 +127,7 @@ class Evidence:
 
     def _lost_its_subject(self, clause: Clause) -> bool:
         """Tell "hates jazz" after words that are not evidence, or after a full stop."""
-        if _has_subject(clause.text) or not VERB.match(clause.text):
+        if not VERB.match(clause.text) or ANY_FIRST_PERSON.search(clause.text):
             return False
         first = next(each for each in self._clauses if each.sentence == clause.sentence)
         return first != clause or bool(_THIRD_PERSON.match(clause.text))
