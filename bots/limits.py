@@ -26,14 +26,12 @@ class Limits:
         self._limits_tokens = bool(policy.tokens_per_day or policy.total_tokens_per_day)
 
     async def admit(self, account: Account, thread: ThreadRef, said_at: datetime) -> Refusal | None:
-        """Count a message, unless it is over a limit. Counting one again changes nothing."""
+        """Count a message, unless it is over a limit."""
         most = self._policy.messages_per_minute
         if thread.platform is Platform.LOCAL or not (most or self._limits_tokens):
             return None
         async with self._db.transaction() as conn:
             recent, noticed = await access.lock_allowance(conn, account.id)
-            if said_at in recent:
-                return None
             recent = [at for at in recent if said_at - at < timedelta(minutes=1)]
             notice = await self._spent(conn, account.id)
             if most and len(recent) >= most:

@@ -58,7 +58,7 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
         quotes,
         question,
     ]
-    history = [HumanMessage(summary)] if summary else []
+    history: list[BaseMessage] = [HumanMessage(summary)] if summary else []
     history += _window(earlier, room, shared)
     history.append(HumanMessage("\n\n".join(filter(None, last))))
     history = _alternating(history)

@@ -48,9 +48,9 @@ class ForgetMemory(BaseModel, title="forget_memory"):
 
 class Toolbox:
     def __init__(self, extra: Sequence[BaseTool] = ()) -> None:
-        own = (SaveMemory, SearchMemory, ForgetMemory)
+        every: list[type[BaseModel] | BaseTool] = [SaveMemory, SearchMemory, ForgetMemory, *extra]
         self._extra = {tool.name: tool for tool in extra}
-        self.schemas = [convert_to_openai_tool(tool) for tool in (*own, *extra)]
+        self.schemas = [convert_to_openai_tool(tool) for tool in every]
         self.tokens = count_tokens(json.dumps(self.schemas))
         if len({schema["function"]["name"] for schema in self.schemas}) < len(self.schemas):
             raise RapportError("Two tools have the same name. Rename one in RAPPORT_TOOLS.")

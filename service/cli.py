@@ -113,7 +113,7 @@ def main() -> None:
 
 
 def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False) -> None:
-    """Run a command until it ends or a signal stops it. A failure is one line, never a traceback."""
+    """Run a command until it ends or a signal stops it. A failure is told in one line."""
     from procrastinate.exceptions import ConnectorException
 
     from memory.db.database import DatabaseDown

@@ -1,4 +1,4 @@
-"""The job queue, on Procrastinate. Jobs carry ids and only wake workers: tables say what is owed."""
+"""The job queue, on Procrastinate. A job only wakes a worker: the tables say what is owed."""
 
 import procrastinate
 
@@ -34,7 +34,7 @@ class Queue:
     async def _wake(
         self, conn: Connection, name: str, task: str, /, **arguments: str | int
     ) -> None:
-        """Queue a job unless one like it waits. Should that one start too early, a sweep follows."""
+        """Queue a job unless one like it waits. If that one starts too early, a sweep follows."""
         if not await queue.is_waiting(conn, task, arguments):
             await self._defer(conn, name, task, **arguments)
 

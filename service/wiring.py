@@ -50,6 +50,8 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
         metrics = Metrics()
         meter = TokenMeter(db, metrics)
         chat, background = chat_models(settings, meter, stack, may_try_out=may_try_out)
+        stack.push_async_callback(chat.close)
+        stack.push_async_callback(background.close)
         memory = Memory.assemble(
             db,
             queue,

@@ -103,8 +103,10 @@ async def model():
 
 
 @pytest.fixture
-def chat(model, db, metrics):
-    return ChatModel(ModelConfig(NAME, model.url), TokenMeter(db, metrics))
+async def chat(model, db, metrics):
+    chat = ChatModel(ModelConfig(NAME, model.url), TokenMeter(db, metrics))
+    yield chat
+    await chat.close()
 
 
 @pytest.fixture

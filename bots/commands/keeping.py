@@ -95,7 +95,7 @@ class Keeping:
 
     async def _new(self, request: Request) -> Card:
         place = request.caller.thread
-        if place.key and place.room.space.platform is not Platform.LOCAL:
+        if place.key and place.platform is not Platform.LOCAL:
             return Card("A thread is one conversation. To start afresh, write to me outside it.")
         async with self._db.transaction() as conn:
             if thread := await threads.find(conn, place):

@@ -22,7 +22,7 @@ class Request:
     @property
     def has_buttons(self) -> bool:
         """The terminal has none, so its cards say what to type."""
-        return self.caller.account.platform is not Platform.LOCAL
+        return self.caller.thread.platform is not Platform.LOCAL
 
 
 Answer = Callable[[Request], Awaitable[Card]]

@@ -1,4 +1,4 @@
-"""One person's conversation in the terminal. Each line is finished, learning too, before the next."""
+"""A conversation in the terminal. Each line is finished, learning too, before the next."""
 
 import asyncio
 import logging

@@ -28,7 +28,8 @@ async def renew(conn: Connection, thread_id: ThreadId, holder: UUID, length: tim
 
 async def release(conn: Connection, thread_id: ThreadId, holder: UUID) -> None:
     await conn.execute(
-        "UPDATE leases SET holder = NULL, expires_at = 'epoch' WHERE thread_id = %s AND holder = %s",
+        "UPDATE leases SET holder = NULL, expires_at = 'epoch'"
+        " WHERE thread_id = %s AND holder = %s",
         [thread_id, holder],
     )
 

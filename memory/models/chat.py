@@ -44,6 +44,10 @@ class ChatModel:
     async def ready(self) -> None:
         """Return once the endpoint can be called. A model that starts on demand does so here."""
 
+    async def close(self) -> None:
+        if "_client" in vars(self):
+            await self._client.root_async_client.close()
+
     async def answer(
         self,
         prompt: Sequence[BaseMessage],
@@ -138,12 +142,14 @@ class ChatModel:
     def _client(self) -> "ChatOpenAI":
         # Imported on first use: it takes seconds, and many commands never call a model.
         from langchain_openai import ChatOpenAI
+        from openai import DefaultAsyncHttpxClient
 
         return ChatOpenAI(
             model=self.config.name,
             base_url=self.config.base_url,
             api_key=cast(Any, self.config.api_key or "none"),
             temperature=self.config.temperature,
+            http_async_client=DefaultAsyncHttpxClient(),  # the default is shared by the process
             max_retries=0,
             stream_usage=False,
             stream_chunk_timeout=None,

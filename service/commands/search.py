@@ -12,6 +12,7 @@ from service.settings import load_settings
 from service.wiring import open_core
 
 SHOWN_CHARACTERS = 200
+NOTHING = "Nothing is stored that this user may have in this room."
 
 
 async def search(query: str | None, user: str, room: str, limit: int, *, as_json: bool) -> None:
@@ -27,7 +28,7 @@ async def search(query: str | None, user: str, room: str, limit: int, *, as_json
             asked = Query(audience, text, zone=audience.speaker.zone(settings.time_zone))
             results = list(map(_result, await memory.recall.search(asked, limit)))
             written = json.dumps({"query": text, "results": results}, ensure_ascii=False)
-            print(written if as_json else _table(results), flush=True)
+            print(written if as_json else "\n".join(map(_row, results)) or NOTHING, flush=True)
 
         if query is not None:
             return await show(clean(query))
@@ -46,9 +47,6 @@ def _result(hit: Hit) -> dict[str, object]:
     }
 
 
-def _table(results: list[dict[str, object]]) -> str:
-    lines = [
-        f"{each['score']:7.2f}  {each['kind']:<7}  {' '.join(str(each['text']).split())[:SHOWN_CHARACTERS]}"
-        for each in results
-    ]
-    return printable("\n".join(lines)) or "Nothing is stored that this user may have in this room."
+def _row(result: dict[str, object]) -> str:
+    text = " ".join(str(result["text"]).split())[:SHOWN_CHARACTERS]
+    return printable(f"{result['score']:7.2f}  {result['kind']:<7}  {text}")
