@@ -23,7 +23,7 @@ async def until(check, timeout=PATIENCE):
     return found
 
 
-async def idle(db):
+async def idle(db, timeout=PATIENCE):
     """Wait until every stored message is answered and learned."""
 
     async def nothing_is_owed():
@@ -34,7 +34,7 @@ async def idle(db):
                 AND NOT EXISTS (SELECT FROM messages WHERE learn_after IS NOT NULL)"""
             )
 
-    await until(nothing_is_owed)
+    await until(nothing_is_owed, timeout)
 
 
 def settings_from(env):

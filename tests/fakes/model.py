@@ -9,6 +9,7 @@ chunks (a text, or an `asyncio.Event` to wait for), a dict to send as JSON, a `T
 import asyncio
 import inspect
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -34,6 +35,7 @@ class Failure:
 @dataclass
 class Request:
     body: dict
+    count_tokens: Callable[[str], int] = count_tokens
 
     @property
     def kind(self):
@@ -70,7 +72,7 @@ class Request:
     @property
     def tokens(self):
         extras = [self.body[name] for name in ("tools", "response_format") if name in self.body]
-        return count_tokens(self.text) + sum(count_tokens(json.dumps(extra)) for extra in extras)
+        return sum(map(self.count_tokens, [self.text, *map(json.dumps, extras)]))
 
 
 def in_turn(*replies):
@@ -85,6 +87,7 @@ class FakeModel:
         self.structured = {"facts": []}
         self.plain = "They talked."
         self.unsupported = set()  # request fields that get a 400, such as "tools"
+        self.count_tokens = count_tokens  # for the usage that it reports
         self.requests = []
 
     async def __aenter__(self):
@@ -108,7 +111,7 @@ class FakeModel:
         return [request for request in self.requests if request.kind == "answer"]
 
     async def _complete(self, http):
-        request = Request(await http.json())
+        request = Request(await http.json(), self.count_tokens)
         if not request.body["model"].startswith(NAME):
             return _failure(Failure(404))
         if self.unsupported & request.body.keys() or not _is_well_formed(request.messages):
@@ -174,7 +177,7 @@ def _envelope(choices):
 
 
 def _usage(request, written):
-    counts = {"prompt_tokens": request.tokens, "completion_tokens": count_tokens(written)}
+    counts = {"prompt_tokens": request.tokens, "completion_tokens": request.count_tokens(written)}
     return {"usage": counts | {"total_tokens": sum(counts.values())}}
 
 

@@ -57,6 +57,12 @@ class Delivery:
         self._wake.set()
         return envelope
 
+    def hold(self, payloads, seconds):
+        """Deliver payloads that were just sent late, behind whatever follows them."""
+        for envelope in self.pending.values():
+            if envelope.payload in payloads:
+                envelope.due = time.monotonic() + seconds
+
     async def run(self):
         async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as posts:
             while True:
