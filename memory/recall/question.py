@@ -21,6 +21,7 @@ _ASKS_ADVICE = re.compile(
     r"\b(recommend|suggest|recommendations?|suggestions?|should (I|we)|advice|ideas|tips)\b",
     re.IGNORECASE,
 )
+_THING = re.compile(r"\b(?i:the|an?|my|our|your|his|their) [a-z]\w*")  # "the bill" is not Bill
 _ASKS_OF_SELF = re.compile(r"\babout (me|myself)\b", re.IGNORECASE)
 # Words that speak of the conversation itself, or are mere courtesy, name no subject.
 _CONVERSING = frozenset(terms_of("discuss discussion talk chat conversation recap"))
@@ -54,7 +55,7 @@ def read_question(
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]} {text[-MAX_CHARACTERS // 2 :]}"
     periods, undated = find_periods(text, now, zone)
-    words = set(re.findall(r"\w+", undated.casefold())) - STOP_WORDS
+    words = set(re.findall(r"\w+", _THING.sub(" ", undated).casefold())) - STOP_WORDS
     named = {
         account: parts
         for account, name in speakers.items()

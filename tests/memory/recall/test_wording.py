@@ -90,6 +90,11 @@ def test_a_named_speaker_is_asked_about_in_the_first_person():
     assert question.terms == ["cat", "come"]
 
 
+def test_a_thing_is_not_taken_for_a_speaker():
+    question = read_question("did ana pay the bill?", 1, {1: "Ana", 2: "Bill"}, NOW, UTC)
+    assert (question.named, question.terms) == ([1], ["pay", "bill"])
+
+
 def test_a_long_paste_is_searched_by_its_start_and_end():
     paste = " ".join(f"w{n}" for n in range(20_000))
     terms = read_question(f"kayak {paste} paddle", 1, {}, NOW, UTC).terms
