@@ -7,6 +7,7 @@ from typing import Self
 from bots.access import Access
 from bots.cards import CommandHandler
 from bots.commands import MemoryCommands
+from bots.commands.admin import AdminCommands
 from bots.commands.transfer import Transfer
 from bots.inbox import Inbox
 from bots.lessons import Lessons
@@ -67,7 +68,7 @@ class Bots:
         )
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
-            handlers=(private_answers,),
+            handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, policy)),
             runner=Runner(means, jobs, commands),
             readers=readers,
             lessons=Lessons(db, memory.learner, clients, policy.learned_reaction),

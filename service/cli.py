@@ -21,6 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+manifest = typer.Typer(help="Print what a platform needs to create the app.", no_args_is_help=True)
+app.add_typer(manifest, name="manifest")
 
 USER_HELP = "A local name, slack:TEAM:USER or discord:USER."
 User = Annotated[str, typer.Option(help=USER_HELP)]
@@ -102,10 +104,71 @@ def erase(
 
 @app.command()
 def migrate() -> None:
-    """Create or upgrade the database's tables. Every other command does so too."""
+    """Create or upgrade the database's tables. Commands that use the data do so too."""
     from service.commands.upkeep import migrate
 
     _run(migrate())
+
+
+@app.command()
+def doctor() -> None:
+    """Check the whole setup, and name the fix for each fault. It changes nothing."""
+    from service.commands.doctor import doctor
+
+    _run(doctor())
+
+
+@app.command()
+def stats(
+    retry: Annotated[bool, typer.Option("--retry", help="Queue the failed jobs again.")] = False,
+) -> None:
+    """Count people, memories, tokens a day, and waiting and failed jobs."""
+    from service.commands.stats import stats
+
+    _run(stats(retry=retry))
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Write the database to a new file, even while Rapport runs. The key is not in it."""
+    from service.commands.upkeep import back_up
+
+    _run(back_up(file))
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Load a backup into an empty database."""
+    from service.commands.upkeep import restore_backup
+
+    _run(restore_backup(file))
+
+
+@app.command()
+def rotate_key() -> None:
+    """Replace the secret key: with one from standard input, or anew if it was generated."""
+    from service.commands.rotate_key import rotate_key
+
+    _run(rotate_key())
+
+
+@manifest.command()
+def slack(
+    name: Annotated[str, typer.Option(help="What the app is called.")] = "Rapport",
+    url: Annotated[str | None, typer.Option(help="PORT's public address, for HTTP events.")] = None,
+) -> None:
+    """Print the Slack app's manifest, and on standard error a link that creates the app."""
+    from service.commands.manifest import slack_manifest
+
+    _run(slack_manifest(name, url))
+
+
+@manifest.command()
+def discord() -> None:
+    """Print the developer portal's switches and the invite link."""
+    from service.commands.manifest import discord_manifest
+
+    _run(discord_manifest())
 
 
 def main() -> None:
@@ -117,11 +180,17 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
     from procrastinate.exceptions import ConnectorException
 
     from memory.db.database import DatabaseDown
+    from memory.sealing import WrongKey
 
     log_for_command()
     try:
         if (stopped_by := asyncio.run(_until_signalled(command))) and not stopping_is_normal:
             sys.exit(128 + stopped_by)
+    except WrongKey:
+        from service.keys import explain_wrong_key
+        from service.settings import load_settings
+
+        sys.exit(explain_wrong_key(load_settings()))
     except RapportError as error:
         sys.exit(str(error))
     except (DatabaseDown, ConnectorException):

@@ -1,13 +1,23 @@
 """The platforms that the settings name."""
 
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from bots import discord, slack
 from bots.assembly import Bots
 from bots.platform import Client, Finding, Listener
+from bots.slack.setup import APP_TOKEN
 from memory.refs import Platform
 from service.settings import Settings
 from service.wiring import policy_of
+
+NO_PLATFORM = (
+    "No platform is set up. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN; "
+    "`rapport manifest slack` or `rapport manifest discord` starts you off."
+)
+NO_PORT = (
+    "Slack's HTTP events need PORT. Set it, or set SLACK_APP_TOKEN to use Socket Mode instead."
+)
 
 
 def configured(settings: Settings) -> list[Platform]:
@@ -37,11 +47,25 @@ def discord_config(settings: Settings) -> discord.DiscordConfig:
     )
 
 
-async def check(settings: Settings, platform: Platform) -> list[Finding]:
-    if platform is Platform.SLACK:
-        return await slack.check(slack_config(settings))
-    has_allow_list = bool(policy_of(settings).allowed)
-    return await discord.check(discord_config(settings), has_allow_list=has_allow_list)
+async def check(settings: Settings, platform: Platform, *, listens: bool = True) -> list[Finding]:
+    """Ask a platform about the setup. A process that only replies needs no way to get events."""
+    if platform is Platform.DISCORD:
+        has_allow_list = bool(policy_of(settings).allowed)
+        return await discord.check(discord_config(settings), has_allow_list=has_allow_list)
+    config = slack_config(settings)
+    if not listens:
+        findings = await slack.check(replace(config, app_token=None))
+        return [finding for finding in findings if finding.subject != APP_TOKEN]
+    findings = await slack.check(config)
+    if config.signing_secret and not (config.app_token or settings.port):
+        findings = [finding for finding in findings if finding.subject != "Slack events"]
+        findings.append(Finding("Slack events", NO_PORT, fault=True))
+    return findings
+
+
+def is_left_to_listener(finding: Finding) -> bool:
+    """A listener waits out an outage, and must see an uninstall to start its grace period."""
+    return "Check the network" in finding.detail or "(account_inactive)" in finding.detail
 
 
 async def open_clients(settings: Settings, stack: AsyncExitStack) -> dict[Platform, Client]:

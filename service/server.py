@@ -40,7 +40,7 @@ class Server:
 @asynccontextmanager
 async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncIterator[Server]:
     """Prepare the named parts, or all that are configured."""
-    parts = _parts(settings, set(named))
+    parts = parts_to_run(settings, set(named))
     async with AsyncExitStack() as stack:
         core = await stack.enter_async_context(open_core(settings))
         clients = await platforms.open_clients(settings, stack)
@@ -55,13 +55,10 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
         yield Server(parts, core, bots, clients, listeners)
 
 
-def _parts(settings: Settings, named: set[str]) -> set[str]:
+def parts_to_run(settings: Settings, named: set[str]) -> set[str]:
     configured = platforms.configured(settings)
     if not (named or configured):
-        raise RapportError(
-            "No platform is set up. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN; "
-            "`rapport manifest slack` or `rapport manifest discord` starts you off."
-        )
+        raise RapportError(platforms.NO_PLATFORM)
     for platform, token in TOKENS.items():
         if platform in named and platform not in configured:
             raise RapportError(f"`serve {platform}` needs {token}. Set it.")

@@ -1,12 +1,17 @@
 """Every setting, from the environment or `.env`. docs/settings.md explains each."""
 
+import io
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from dotenv import load_dotenv
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from dotenv.parser import parse_stream
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from graph.budget import DEFAULT_TOKENS, SMALLEST_TOKENS
@@ -14,6 +19,8 @@ from memory.errors import RapportError
 from memory.models.embedder import DEFAULT_MODEL as DEFAULT_EMBEDDER
 from service.embedded.home import default_home
 
+PREFIX = "RAPPORT_"
+ENV_FILE = Path(".env")
 SHORTEST_KEY = 16
 MAKE_A_KEY = "`openssl rand -base64 32` makes one"
 TRYOUT = "local"
@@ -51,7 +58,7 @@ Days = Annotated[float, Field(ge=0, le=100_000)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="RAPPORT_",
+        env_prefix=PREFIX,
         env_ignore_empty=True,
         str_strip_whitespace=True,
         frozen=True,
@@ -121,18 +128,6 @@ class Settings(BaseSettings):
         Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
     ] = "info"
 
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        if self.database_url and not self.secret_key:
-            raise RapportError(f"DATABASE_URL needs RAPPORT_SECRET_KEY too. {MAKE_A_KEY}.")
-        if self.secret_key and len(self.secret_key) < SHORTEST_KEY:
-            raise RapportError(
-                f"RAPPORT_SECRET_KEY needs at least {SHORTEST_KEY} characters. {MAKE_A_KEY}."
-            )
-        if self.persona and self.persona_file:
-            raise RapportError("Set RAPPORT_PERSONA or RAPPORT_PERSONA_FILE, not both.")
-        return self
-
     @property
     def has_model(self) -> bool:
         return bool(self.api_key or self.base_url) and self.model != TRYOUT
@@ -140,7 +135,12 @@ class Settings(BaseSettings):
     @classmethod
     def variable(cls, field: str) -> str:
         known = cls.model_fields.get(field)
-        return field if known is None else known.alias or f"RAPPORT_{field.upper()}"
+        return field if known is None else known.alias or PREFIX + field.upper()
+
+    @classmethod
+    def variables(cls) -> dict[str, str]:
+        """Map each variable to its field."""
+        return {cls.variable(field): field for field in cls.model_fields}
 
     def __repr_args__(self) -> list[tuple[str, object]]:
         return []  # many are secret
@@ -148,19 +148,63 @@ class Settings(BaseSettings):
 
 def load_settings() -> Settings:
     """Read `.env` into the environment, where libraries find theirs too, and check the whole."""
+    settings, faults = read_settings()
+    if faults:
+        raise RapportError(" ".join(faults.values()))
+    return settings
+
+
+def read_settings() -> tuple[Settings, dict[str, str]]:
+    """Read what can be read, and list the faults by variable. A malformed one has its default."""
+    faults = _load_env_file()
     try:
-        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-    except (OSError, ValueError):
-        raise RapportError("Cannot read .env. Make it readable, and save it as UTF-8.") from None
-    try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
-        faults = {
-            Settings.variable(str(fault["loc"][0])): _advice(fault["type"], fault["msg"])
-            for fault in error.errors()
-        }
-        said = " ".join(f"{name} is not valid: {advice}." for name, advice in faults.items())
-        raise RapportError(said) from None
+        defaults = {}
+        for fault in error.errors():
+            key = str(fault["loc"][0])
+            name = Settings.variable(key)
+            faults[name] = f"{name} is not valid: {_advice(fault['type'], fault['msg'])}."
+            field = Settings.model_fields[Settings.variables()[name]]
+            defaults[key] = field.get_default(call_default_factory=True)
+        settings = Settings(**defaults)
+    return settings, faults | dict(_conflicts(settings))
+
+
+def unknown_variables() -> dict[str, str]:
+    """Find the RAPPORT_ variables that are no setting, each with advice."""
+    known, advice = Settings.variables(), {}
+    by_stem = {name.removeprefix(PREFIX): name for name in known}
+    for name in sorted(map(str.upper, os.environ)):
+        if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_") and name not in known:
+            nearest = get_close_matches(name.removeprefix(PREFIX), by_stem, n=1, cutoff=0.7)
+            fix = f"Did you mean {by_stem[nearest[0]]}?" if nearest else "See docs/settings.md."
+            advice[name] = f"{name} is no setting, and is ignored. {fix}"
+    return advice
+
+
+def _load_env_file() -> dict[str, str]:
+    try:
+        text = ENV_FILE.read_text("utf-8-sig") if ENV_FILE.is_file() else ""
+        load_dotenv(stream=io.StringIO(text), interpolate=False)
+    except (OSError, ValueError):
+        return {".env": "Cannot read .env. Make it readable, and save it as UTF-8."}
+    for statement in parse_stream(io.StringIO(text)):
+        if statement.error:  # the library would skip it, and it may be an allow list
+            written, line = statement.original
+            line += written.removesuffix(written.lstrip()).count("\n")
+            return {".env": f"Cannot read line {line} of .env. Write NAME=value, and close quotes."}
+    return {}
+
+
+def _conflicts(settings: Settings) -> Iterator[tuple[str, str]]:
+    key = "RAPPORT_SECRET_KEY"
+    if settings.database_url and not settings.secret_key:
+        yield key, f"DATABASE_URL needs {key} too. {MAKE_A_KEY}."
+    if settings.secret_key and len(settings.secret_key) < SHORTEST_KEY:
+        yield key, f"{key} needs at least {SHORTEST_KEY} characters. {MAKE_A_KEY}."
+    if settings.persona and settings.persona_file:
+        yield "RAPPORT_PERSONA", "Set RAPPORT_PERSONA or RAPPORT_PERSONA_FILE, not both."
 
 
 def _advice(kind: str, message: str) -> str:

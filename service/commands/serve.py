@@ -1,18 +1,116 @@
-"""`rapport serve`."""
+"""`rapport serve`. A mistake in the setup ends it at once; an outage is only logged."""
 
+import asyncio
 import logging
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+from importlib import import_module
+from itertools import chain
 
+from bots.platform import Finding
 from bots.turns.runner import current_turn
+from memory.errors import RapportError
+from memory.ids import AccountId
+from memory.models.chat import ChatModel
+from memory.models.errors import ModelError, ModelUnavailable
+from memory.refs import Platform
+from service import platforms
+from service.checks.environment import check_environment
+from service.checks.models import PROBE
 from service.logs import log_for_service
-from service.server import open_server
-from service.settings import load_settings
+from service.server import open_server, parts_to_run
+from service.settings import Settings, load_settings
+from service.web import serving_http
+from service.wiring import Core
 
 log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 10
+WARMING_SECONDS = 30  # a first download may take longer, and goes on behind the first turns
 
 
 async def serve(named: set[str]) -> None:
     settings = load_settings()
-    async with open_server(settings, named) as server:
+    parts = parts_to_run(settings, named)
+    warnings = check_environment()
+    warnings += await _stop_at_faults(
+        _check_platform(settings, platform, listens=platform in parts)
+        for platform in platforms.configured(settings)
+        if platform in parts or "worker" in parts
+    )
+    async with open_server(settings, parts) as server, serving_http(server):
+        if "worker" in parts:
+            warnings += await _check_models(server.core)
         log_for_service(settings.log_level, current_turn.get)
-        log.info("Serving: %s.", ", ".join(sorted(server.parts)))
+        for warning in warnings:
+            log.warning("%s: %s", warning.subject, warning.detail)
+        if "worker" in parts:
+            await _warm_embedder(server.core)
+        log.info("Serving: %s.", ", ".join(sorted(parts)))
         await server.run()
+
+
+async def _stop_at_faults(checks: Iterable[Awaitable[list[Finding]]]) -> list[Finding]:
+    """Run checks side by side. Raise their faults as one line, or return their warnings."""
+    findings = list(dict.fromkeys(chain.from_iterable(await asyncio.gather(*checks))))
+    if faults := [finding.detail for finding in findings if finding.fault]:
+        raise RapportError(" ".join(faults))
+    return [finding for finding in findings if finding.warning]
+
+
+async def _check_platform(
+    settings: Settings, platform: Platform, *, listens: bool
+) -> list[Finding]:
+    try:
+        async with asyncio.timeout(CHECK_SECONDS):
+            findings = await platforms.check(settings, platform, listens=listens)
+    except TimeoutError:
+        return [_too_slow(platform.capitalize())]
+    return [
+        Finding(each.subject, each.detail, warning=True)
+        if platforms.is_left_to_listener(each)
+        else each
+        for each in findings
+    ]
+
+
+async def _check_models(core: Core) -> list[Finding]:
+    for module in ("langchain_openai", "openai.resources.chat"):  # seconds, else spent in a turn
+        await asyncio.to_thread(import_module, module)
+    if not core.settings.has_model:  # the try-out model has just been started
+        return []
+    by_name = {chat.config.name: chat for chat in (core.background_chat, core.chat)}
+    return await _stop_at_faults(map(_check_model, by_name.values()))
+
+
+async def _check_model(chat: ChatModel) -> list[Finding]:
+    try:
+        async with asyncio.timeout(CHECK_SECONDS):
+            await chat.complete(PROBE, "check", None)
+    except TimeoutError:
+        return [_too_slow("Model")]
+    except ModelError as error:
+        passes = isinstance(error, ModelUnavailable) and not _could_not_connect(error)
+        return [Finding("Model", str(error), fault=not passes, warning=passes)]
+    return []
+
+
+def _could_not_connect(error: BaseException | None) -> bool:
+    """Tell a wrong address from a timeout or a dropped connection, by the error behind it."""
+    from httpx2 import ConnectError
+
+    while error and not isinstance(error, ConnectError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+async def _warm_embedder(core: Core) -> None:
+    """Search for nobody, which loads the embedder in a thread and logs why if it cannot."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(WARMING_SECONDS):
+            await core.memory.recall.similar_facts(AccountId(0), "Is anyone there?", 1)
+
+
+def _too_slow(subject: str) -> Finding:
+    detail = f"It did not answer in {CHECK_SECONDS} s, so its setup is unchecked."
+    return Finding(subject, detail, warning=True)

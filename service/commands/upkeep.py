@@ -1,8 +1,16 @@
-"""Commands that look after the database."""
+"""`rapport migrate`, `backup` and `restore`."""
 
-from memory.db.opening import open_database
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from memory.db.opening import connect, open_database, stored_sealer
+from memory.errors import RapportError
+from memory.sealing import WrongKey
 from service.database import database_url, secret_key
-from service.settings import load_settings
+from service.embedded.backup import backup, restore
+from service.embedded.home import database_folder
+from service.keys import KEY_FILE, explain_wrong_key
+from service.settings import Settings, load_settings
 
 
 async def migrate() -> None:
@@ -10,3 +18,43 @@ async def migrate() -> None:
     key = secret_key(settings)
     async with database_url(settings) as url, open_database(url, key):
         print("The database is up to date.")
+
+
+async def back_up(file: Path) -> None:
+    settings = load_settings()
+    async with existing_database(settings) as url:
+        await (await connect(url)).close()  # its errors are clearer than pg_dump's
+        await backup(url, file)
+    key = "RAPPORT_SECRET_KEY" if settings.secret_key else settings.home / KEY_FILE
+    print(f"Wrote {file}. It cannot be read without {key}: keep a copy of that, apart from it.")
+
+
+async def restore_backup(file: Path) -> None:
+    """Load a backup as it is. The next command that uses it brings its schema up to date."""
+    settings = load_settings()
+    if not (settings.secret_key or (settings.home / KEY_FILE).exists()):
+        raise RapportError(
+            f"A backup needs its key. Copy its {KEY_FILE} into {settings.home}, or set "
+            "RAPPORT_SECRET_KEY, and restore again."
+        )
+    key = secret_key(settings)
+    async with database_url(settings) as url:
+        await (await connect(url)).close()
+        await restore(url, file)
+        try:
+            async with await connect(url) as raw:
+                sealer = await stored_sealer(raw, key)
+        except WrongKey:
+            raise RapportError(f"Restored {file}, but {explain_wrong_key(settings)}") from None
+    if sealer is None:
+        raise RapportError(f"Restored {file}, but it holds no data of Rapport's. Check its name.")
+    print(f"Restored {file}.")
+
+
+def existing_database(settings: Settings) -> AbstractAsyncContextManager[str]:
+    """Reach the database without making an embedded one where there is none."""
+    if not (settings.database_url or database_folder(settings.home).exists()):
+        raise RapportError(
+            f"There is no database in {settings.home} yet. Check RAPPORT_HOME or DATABASE_URL."
+        )
+    return database_url(settings)

@@ -1,0 +1,44 @@
+"""`rapport stats`."""
+
+from memory.db import activity, learning
+from memory.db.opening import open_database
+from service.database import database_url, secret_key
+from service.settings import load_settings
+
+DAYS = 14
+
+
+async def stats(*, retry: bool) -> None:
+    settings = load_settings()
+    key = secret_key(settings)
+    async with (
+        database_url(settings) as url,
+        open_database(url, key) as db,
+        db.connection() as conn,
+    ):
+        if retry:
+            print(f"Failed jobs queued again: {await learning.retry_failed(conn):,}\n")
+        totals, backlogs = await activity.totals(conn), await activity.backlogs(conn)
+        tokens = await activity.tokens_by_day(conn, DAYS)
+
+    print("Stored")
+    _line("people", totals.people)
+    _line("messages", totals.messages)
+    _line("facts", totals.facts)
+    _line("notes", totals.notes)
+    print("\nJobs")
+    for backlog in backlogs:
+        oldest = f"the oldest for {backlog.age:,.0f} s" if backlog.depth else ""
+        _line(f"waiting to {backlog.kind}", backlog.depth, oldest)
+    _line("learning later", totals.postponed)
+    _line(
+        "failed", totals.failed, "`rapport stats --retry` queues them again" * bool(totals.failed)
+    )
+    print(f"\nTokens a day (UTC){'' if tokens else f': none in {DAYS} days'}")
+    for day, spent in tokens.items():
+        purposes = ", ".join(f"{purpose} {count:,}" for purpose, count in spent.items())
+        _line(str(day), sum(spent.values()), purposes)
+
+
+def _line(name: str, count: int, remark: str = "") -> None:
+    print(f"  {name:<18}{count:>12,}  {remark}".rstrip())
