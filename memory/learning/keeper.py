@@ -60,28 +60,29 @@ class Keeper:
     ) -> Fact | None:
         """Store a statement, or return the fact that already holds it for the same message.
 
-        If it is `awaited` by someone, a model that is slow or down is done without.
+        With a `link`, nothing is compared. If `awaited`, a slow or failing model is done without.
         """
-        compared = _Comparison(link=link)
+        compared = _Comparison()
         for attempt in count(1):
-            if not compared.link:
+            if not link:
                 await self._compare(owner, new, compared, may_ask, awaited)
             async with self._db.fenced() as conn:
                 await learning.lock_person(conn, owner)
-                known = await learning.comparable(
-                    conn, owner, compared.similar, new.slot, compared.last_fact_id
-                )
-                found = link_by_rule(new, known) or compared.link
-                is_stale = any(fact.id > compared.last_fact_id for fact in known)
-                if not found and is_stale and attempt < MAX_ROUNDS:
-                    continue
+                if not link:
+                    known = await learning.comparable(
+                        conn, owner, compared.similar, new.slot, compared.last_fact_id
+                    )
+                    link = link_by_rule(new, known) or compared.link
+                    is_stale = any(fact.id > compared.last_fact_id for fact in known)
+                    if not link and is_stale and attempt < MAX_ROUNDS:
+                        continue
+                    if link and hides_more(new, said_at, link, known):
+                        link = None
                 if (message := await source(conn)) is None:
                     return None
                 if twin := _twin(new, await learning.facts_from(conn, message.id)):
                     return twin
-                if found and hides_more(new, said_at, found, known):
-                    found = None
-                fact_id = await facts.add(conn, _new_fact(new, message, link or found))
+                fact_id = await facts.add(conn, _new_fact(new, message, link))
                 [fact] = await facts.get_many(conn, [fact_id])
             break
         self._metrics.facts.labels("learned").inc()
