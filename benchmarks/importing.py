@@ -18,7 +18,7 @@ from benchmarks.recall.sets import throwaway_database
 from memory.db import accounts
 from memory.db.database import Connection, Database
 from memory.records import Thread
-from memory.refs import AccountRef
+from memory.refs import AccountRef, Platform
 from memory.transfer import Importer
 
 MEGABYTES = (20, 200)
@@ -39,6 +39,8 @@ class NoWorkers:
     async def answer(self, conn: Connection, thread: Thread) -> None: ...
 
     async def digest(self, conn: Connection) -> None: ...
+
+    async def check_rooms(self, conn: Connection, platform: Platform) -> None: ...
 
 
 async def run(data: Path | None = None) -> None:

@@ -58,6 +58,6 @@ def checked(model: type[Model], line: int, value: Any) -> Model:
 
 def account_ref(line: int, name: str) -> AccountRef:
     try:
-        return AccountRef.parse(name.strip())
+        return AccountRef.parse(name)
     except RapportError:
         raise BadLine(line, "the author is not a name, slack:TEAM:USER or discord:USER") from None

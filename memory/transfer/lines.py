@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from typing import Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel
 
@@ -53,7 +54,7 @@ def _lines(values: Values) -> Iterator[tuple[int, Line, AccountRef]]:
         line = checked(Line, number, value)
         if len(line.text) > TEXT_CHARACTERS:
             raise BadLine(number, f'"text" is longer than {TEXT_CHARACTERS:,} characters; split it')
-        yield number, line, account_ref(number, line.author)
+        yield number, line, account_ref(number, normalize("NFC", line.author).strip())
 
 
 def _owners(

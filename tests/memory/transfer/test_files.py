@@ -51,6 +51,11 @@ async def test_a_file_as_people_save_it_reads_like_a_clean_one(form):
     assert [said.text for said in await read(SAVED[form])] == [each["text"] for each in LINES]
 
 
+async def test_one_name_in_two_encodings_is_one_author():
+    found = await read(jsonl(line("1", "x", "Jos\u00e9"), line("2", "x", "Jose\u0301 ")))
+    assert [said.owner.user for said in found] == ["José", "José"]
+
+
 REFUSED = {
     "Line 2: it is not JSON": GOOD + b'{"id": "SECRET',
     "Line 2: it is not a JSON object": GOOD + b'"SECRET"',
