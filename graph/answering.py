@@ -35,7 +35,7 @@ async def ask(
         except ModelUnavailable as error:
             if not waits or error.retry_after > LONGEST_WAIT_SECONDS:
                 raise
-            log.warning("Asking the model again. %s", error)
+            log.info("Asking the model again. %s", error)
             await asyncio.sleep(max(waits.pop(0), error.retry_after))
             continue
         if reply.tool_calls and not must_answer:

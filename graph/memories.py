@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime
 
-from graph.turn import Source
+from graph.turn import Source, Turn
 from memory.recall.results import Episode, ScoredFact
 from memory.records import Fact, FactKind, Message
 from memory.text import count_tokens, shorten
@@ -14,12 +14,14 @@ NAME_TOKENS = 20
 FACT_TOKENS = 120
 MESSAGE_TOKENS = 300
 
+_LINE_BREAKS = dict.fromkeys(map(ord, "\x85\u2028\u2029"), "\\n")  # those that JSON leaves
+
 Memory = Fact | ScoredFact | Episode
 
 
 def quoted(text: str) -> str:
-    """Put text on one line, from which it can close neither its quotes nor the tag around them."""
-    return json.dumps(text, ensure_ascii=False).replace("</", "<\\/")
+    """Put text on one line, between quotes that it cannot close."""
+    return json.dumps(text, ensure_ascii=False).translate(_LINE_BREAKS)
 
 
 def name_of(speaker: str) -> str:
@@ -37,8 +39,9 @@ class Section:
 class Memories:
     """Writes the sections of one prompt, with no message in it twice."""
 
-    def __init__(self, zone: tzinfo) -> None:
-        self._zone = zone
+    def __init__(self, turn: Turn) -> None:
+        self._zone = turn.zone
+        self._is_direct = turn.audience.is_direct
         self._written: set[int] = set()
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
@@ -65,17 +68,19 @@ class Memories:
 
     def _line(self, source: Source, most: int) -> str:
         start, name = f"- {self._date(source.said_at)},", name_of(source.speaker)
+        # In a DM all that is recalled is the speaker's, and it stands in their own message.
+        author, about = ("I", "me") if self._is_direct else (name, name)
         if isinstance(source, Message):
-            who = f"you told {name}" if source.from_bot else f"{name} said"
+            who = f"you told {about}" if source.from_bot else f"{author} said"
             return f"{start} {who}: {quoted(shorten(source.text, min(most, MESSAGE_TOKENS)))}"
         if source.kind is FactKind.NOTE:
             note = shorten(source.text, min(most, MESSAGE_TOKENS))
             return f"{start} a note from the admins: {quoted(note)}"
         text, quote = (shorten(each, FACT_TOKENS) for each in (source.text, source.quote))
         if not quote:
-            return f"{start} about {name}: {quoted(text)}"
+            return f"{start} about {about}: {quoted(text)}"
         meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
-        return f"{start} {name} said: {quoted(quote)}{meaning}"
+        return f"{start} {author} said: {quoted(quote)}{meaning}"
 
     def _date(self, moment: datetime) -> str:
         return f"{moment.astimezone(self._zone):%a %Y-%m-%d}"

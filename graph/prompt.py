@@ -1,7 +1,8 @@
 """A turn's prompt, within its budget.
 
 What changes least comes first: instructions, summary, window. Memories stand in the last message,
-just before the question, because small models overlook them anywhere else.
+just before the question, because small models overlook them anywhere else; and under plain
+headings, because they copy tags into their answers.
 """
 
 import json
@@ -19,7 +20,7 @@ from graph.state import Draft, Line, State
 from graph.turn import Source, Turn
 from memory.text import count_tokens, shorten
 
-FRAME_TOKENS = 90  # the tags, the date and the labels around the parts
+FRAME_TOKENS = 70  # the headings and labels around the parts
 SMALLEST_LINE = 40  # a message that would be cut shorter is left out
 
 
@@ -31,7 +32,7 @@ class Prompt:
 
 def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tokens: int) -> Prompt:
     draft, shared = state["draft"], not turn.audience.is_direct
-    system = instructions(persona, turn.audience)
+    system = instructions(persona, turn)
     room = limit.total - tool_tokens - FRAME_TOKENS - count_tokens(system)
     room = max(0, room - sum(map(tokens_of, draft.exchange)))
 
@@ -40,7 +41,7 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
     quotes = _quotes(turn.quotes, int(room * budget.QUOTES_SHARE))
     summary = shorten(quoted(state["summary"]["text"]), int(room * budget.SUMMARY_SHARE))
     summary = f"Earlier in this conversation: {summary}" if state["summary"]["text"] else ""
-    memories = Memories(turn.zone)
+    memories = Memories(turn)
     profile = memories.section("Profile:", draft.profile, int(room * budget.PROFILE_SHARE))
     room -= sum(map(count_tokens, (question, quotes, summary))) + profile.tokens
 
@@ -51,16 +52,11 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
 
     sections.append(profile)
     recalled = "\n".join(section.text for section in sections if section.text)
-    now = turn.question.said_at.astimezone(turn.zone)
-    last = [
-        f"(Now: {now:%A %Y-%m-%d %H:%M %Z})",
-        recalled and f"<memory>\n{recalled}\n</memory>",
-        quotes,
-        question,
-    ]
+    opening = f"Your memory of earlier chats:\n{recalled}\n\nMy message now:" if recalled else ""
+    last = "\n".join(filter(None, [opening, quotes, question])) or "…"
     history: list[BaseMessage] = [HumanMessage(summary)] if summary else []
     history += _window(earlier, room, shared)
-    history.append(HumanMessage("\n\n".join(filter(None, last))))
+    history.append(HumanMessage(last))
     history = _alternating(history)
     history[-1] = _with_images(history[-1], turn.image_urls)
     return Prompt(

@@ -17,7 +17,7 @@ from graph.turn import Turn
 from memory.errors import RapportError
 from memory.recall.results import Episode
 from memory.records import Fact
-from memory.store import MemoryStore
+from memory.store import MemoryStore, user_label
 from memory.text import clean, count_tokens, shorten
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Toolbox:
         return exchange
 
     async def _result(self, call: ToolCall, turn: Turn, store: MemoryStore, tokens: int) -> str:
-        user, arguments = str(turn.audience.speaker.ref), call["args"]
+        user, arguments = user_label(turn.audience.speaker.ref), call["args"]
         try:
             match call["name"]:
                 case "save_memory":
@@ -100,7 +100,7 @@ async def _search(store: MemoryStore, user: str, query: str, turn: Turn, tokens:
         for source in store.seen[before:]
         if source != turn.question
     ]
-    return Memories(turn.zone).section("Found:", found, tokens).text or "Nothing was found."
+    return Memories(turn).section("Found:", found, tokens).text or "Nothing was found."
 
 
 async def _run_extra(tool: BaseTool, arguments: dict[str, Any], turn: Turn) -> str:
