@@ -45,5 +45,5 @@ class Memory:
         index, recall = Index(db, embedder), Recall(db, embedder, half_life_days)
         learner = Learner(db, chat, index, recall, metrics, zone=zone, may_spend=may_spend)
         forgetter = Forgetter(db, jobs, metrics)
-        store = MemoryStore(db, recall, learner, forgetter)
+        store = MemoryStore(db, recall, learner, forgetter, index)
         return cls(db, jobs, metrics, index, recall, learner, forgetter, store)

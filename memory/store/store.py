@@ -26,6 +26,7 @@ from memory.db.database import Database
 from memory.errors import RapportError
 from memory.forgetting import Forgetter
 from memory.learning import Learner
+from memory.local import local_room
 from memory.recall.index import Index
 from memory.recall.recall import Recall
 from memory.recall.results import Query
@@ -77,6 +78,12 @@ class MemoryStore(BaseStore):
         view = copy(self)
         view._audience, view._source, view.seen = audience, source, []
         return view
+
+    async def in_room(self, user: str, room: str) -> Self:
+        """Give a user's view in a local room: `dm`, `open:NAME`, `closed:NAME`, `external:NAME`."""
+        async with self._db.connection() as conn:
+            account = await accounts.ensure(conn, AccountRef.parse(user))
+            return self.within(Audience(account, await local_room(conn, account, room)))
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():

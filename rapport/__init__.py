@@ -1,0 +1,18 @@
+"""Rapport's memory for your own LangGraph. These names are the public Python interface."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from memory.errors import RapportError
+from memory.store import MemoryStore, user_label
+from service.settings import load_settings
+from service.wiring import open_core
+
+__all__ = ["MemoryStore", "RapportError", "open_store", "user_label"]
+
+
+@asynccontextmanager
+async def open_store() -> AsyncIterator[MemoryStore]:
+    """Open the memory that the `rapport` command would, from the environment and `.env`."""
+    async with open_core(load_settings()) as core:
+        yield core.memory.store

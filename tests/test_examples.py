@@ -1,0 +1,47 @@
+import os
+from unittest.mock import patch
+
+import pytest
+
+from examples import own_agent
+from rapport import RapportError, open_store
+from tests.fakes.model import ToolCall, in_turn
+from tests.running import ROOT, rapport
+
+
+@pytest.fixture
+def configured(env, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with patch.dict(os.environ, env):
+        yield
+
+
+async def test_an_agent_of_ones_own_remembers_each_user_apart(configured, model, capsys):
+    await own_agent.main("ana.b", "I keep bees.")
+    await own_agent.main("ana.b", "What animals do I keep?")
+    assert "I keep bees." in model.requests[-1].text
+    await own_agent.main("ben", "What animals do I keep?")
+    assert "bees" not in model.requests[-1].text
+    assert capsys.readouterr().out == f"{model.plain}\n" * 3
+
+
+async def test_the_public_store_is_discreet_and_really_forgets(configured, world):
+    async with open_store() as store:
+        await store.aput(("ana", "facts"), "locker", {"text": "My locker is ZEBRA-41"})
+        assert (await store.aget(("ana", "facts"), "locker")).value["text"].endswith("ZEBRA-41")
+        in_public = await store.in_room("ana", "open:general")
+        assert await in_public.asearch(("ana",), query="locker") == []
+        with pytest.raises(RapportError):
+            await in_public.asearch(("ben",), query="locker")
+        await store.adelete(("ana", "facts"), "locker")
+    assert "ZEBRA" not in await world.dump()
+
+
+async def test_a_tool_is_added_by_a_setting(env, model, tmp_path):
+    model.answer = in_turn(ToolCall("roll", {"sides": 1}), "One.")
+    env |= {
+        "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'examples'}",
+        "RAPPORT_TOOLS": "dice_tool:roll",
+    }
+    done = await rapport(env, "chat", "--user", "ana", input="Roll", cwd=tmp_path)
+    assert (done.out, model.prompts[-1].tool_results) == ("One.\n", ["ana rolled 1"])
