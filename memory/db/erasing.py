@@ -25,15 +25,35 @@ class Scope:
 
 
 async def within(conn: Connection, scope: Scope) -> Found:
-    limits = {"account_id": scope.accounts, "room_id": scope.rooms, "thread_id": scope.threads}
-    given = {column: list(ids) for column, ids in limits.items() if ids is not None}
-    tests = {column: f"{column} = ANY(%({column})s)" for column in given}
+    tests, given = _limits(scope)
     said = await messages.select(conn, " AND ".join(tests.values()), given)
     if in_threads := tests.get("thread_id"):
         tests["thread_id"] = f"""f.id IN (
             SELECT fact_id FROM expired_sources WHERE {in_threads} UNION ALL
             SELECT x.id FROM facts x JOIN messages m ON m.id = message_id WHERE {in_threads})"""
     return said, await facts.select(conn, " AND ".join(tests.values()), given)
+
+
+async def batch_within(conn: Connection, scope: Scope, size: int) -> list[MessageId]:
+    """List some of a scope's messages. Replies come first: once gone, they need no reading."""
+    tests, given = _limits(scope)
+    return await conn.column(
+        f"""SELECT id FROM messages WHERE {" AND ".join(tests.values())}
+        ORDER BY from_bot DESC, id DESC LIMIT %(size)s""",
+        {**given, "size": size},
+    )
+
+
+async def said_by(
+    conn: Connection, ids: Collection[AccountId], spared: Collection[MessageId]
+) -> Found:
+    """Read accounts' facts and own words, but for spared messages that have never changed."""
+    condition = """m.account_id = ANY(%s) AND NOT m.from_bot
+        AND (m.revision > 0 OR m.id <> ALL(%s::bigint[]))"""
+    return (
+        await messages.select(conn, condition, [list(ids), list(spared)]),
+        await facts.select(conn, "f.account_id = ANY(%s)", [list(ids)]),
+    )
 
 
 async def at_refs(conn: Connection, refs: Collection[MessageRef]) -> Found:
@@ -43,6 +63,11 @@ async def at_refs(conn: Connection, refs: Collection[MessageRef]) -> Found:
         await messages.select(conn, f"m.id IN (SELECT id FROM messages WHERE {_REFS})", _of(refs)),
         await facts.select(conn, outlived, _of(refs)),
     )
+
+
+async def attached_to(conn: Connection, ids: Collection[MessageId]) -> list[Message]:
+    """Read the text of these messages' files, and their copies that were asked again in a DM."""
+    return await messages.select(conn, "NOT m.from_bot AND m.parent_id = ANY(%s)", [list(ids)])
 
 
 async def derived_from(conn: Connection, ids: Collection[MessageId]) -> Found:
@@ -185,6 +210,12 @@ async def record(
             %(replies)s)""",
         {"whose": whose, "by": by, "reason": reason, **counts},
     )
+
+
+def _limits(scope: Scope) -> tuple[dict[str, str], dict[str, list[int]]]:
+    limits = {"account_id": scope.accounts, "room_id": scope.rooms, "thread_id": scope.threads}
+    given = {column: list[int](ids) for column, ids in limits.items() if ids is not None}
+    return {column: f"{column} = ANY(%({column})s)" for column in given}, given
 
 
 def _of(refs: Collection[MessageRef]) -> dict[str, list[str]]:

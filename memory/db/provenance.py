@@ -22,6 +22,7 @@ async def replies_reached(
     message_ids: Collection[MessageId],
     fact_ids: Collection[FactId],
     going: Collection[MessageId],
+    spared: Collection[MessageId],
 ) -> list[Reply]:
     """Read the replies that follow a message in its thread, or that recalled one of these.
 
@@ -30,7 +31,7 @@ async def replies_reached(
     rows = await conn.rows(
         """WITH replies AS NOT MATERIALIZED (
             SELECT id, thread_id, room_id, recalled_messages, recalled_facts, body
-            FROM messages WHERE from_bot
+            FROM messages WHERE from_bot AND id <> ALL(%(spared)s::bigint[])
             UNION ALL
             SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL
             FROM erased_replies),
@@ -50,6 +51,7 @@ async def replies_reached(
             "messages": list(message_ids),
             "facts": list(fact_ids),
             "going": list(going),
+            "spared": list(spared),
         },
     )
     return [

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from memory.db import accounts, facts, messages
+from memory.db import accounts, erasing, facts, messages
 from memory.db.database import Connection
 from memory.ids import AccountId
 from memory.records import Fact, Message
@@ -16,12 +16,15 @@ _EXEMPT = f"""(f.pinned OR {_LASTING_TOPIC} AND NOT EXISTS (
     SELECT FROM facts x WHERE x.topic = f.topic AND x.room_id = f.room_id
         AND (x.said_at, x.id) > (f.said_at, f.id)))"""
 
+_END_DEPARTURE = "DELETE FROM departures WHERE space = %s OR account_id = %s"
+
 
 async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Message], list[Fact]]:
     """Read a batch of what is due, with the statements that would be current again without it."""
     said = await messages.select(
         conn, "m.stored_at < now() - %s ORDER BY m.stored_at LIMIT %s", [age, limit]
     )
+    said += await erasing.attached_to(conn, [message.id for message in said])
     due = await conn.column(
         f"""(SELECT id FROM facts f WHERE stored_at < now() - %s AND NOT {_EXEMPT} LIMIT %s)
         UNION SELECT id FROM facts f WHERE message_id = ANY(%s) AND NOT {_EXEMPT}""",
@@ -50,21 +53,18 @@ async def note_departure(conn: Connection, who: SpaceRef | AccountRef) -> None:
 
 
 async def cancel_departure(conn: Connection, who: SpaceRef | AccountRef) -> None:
-    query = "DELETE FROM departures WHERE space = %s OR account_id = %s"
-    await conn.execute(query, await _key(conn, who))
+    await conn.execute(_END_DEPARTURE, await _key(conn, who))
 
 
-async def take_departure(conn: Connection, grace: timedelta) -> SpaceRef | AccountId | None:
-    """Remove and return one departure whose grace period is over."""
-    row = await conn.row(
-        """DELETE FROM departures WHERE ctid = (
-            SELECT ctid FROM departures WHERE left_at <= now() - %s LIMIT 1 FOR UPDATE)
-        RETURNING *""",
-        [grace],
-    )
-    if row is None:
-        return None
-    return SpaceRef.parse(row["space"]) if row["space"] else AccountId(row["account_id"])
+async def departed(conn: Connection, grace: timedelta) -> list[SpaceRef | AccountId]:
+    """List those whose grace period is over."""
+    rows = await conn.rows("SELECT * FROM departures WHERE left_at <= now() - %s", [grace])
+    return [SpaceRef.parse(row["space"]) if row["space"] else row["account_id"] for row in rows]
+
+
+async def end_departure(conn: Connection, who: SpaceRef | AccountId) -> None:
+    key = (str(who), None) if isinstance(who, SpaceRef) else (None, who)
+    await conn.execute(_END_DEPARTURE, key)
 
 
 async def _key(conn: Connection, who: SpaceRef | AccountRef) -> tuple[str | None, int | None]:

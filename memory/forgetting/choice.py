@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from memory.db import erasing, provenance
+from memory.db import erasing, messages, provenance
 from memory.db.database import Connection
 from memory.forgetting.clues import Finder, clues_in
 from memory.forgetting.echoes import Origin
@@ -19,12 +19,14 @@ async def plan_choice(
     account: Account,
     topics: Collection[int],
     message_ids: Collection[MessageId],
-    newest_fact: FactId | None,
+    newest_fact: FactId | None = None,
+    spared: Collection[MessageId] = (),
 ) -> Plan:
-    said, stated = await erasing.within(conn, erasing.Scope(accounts=account.person))
-    plan = Plan()
-    chosen_ids = set(message_ids)
-    await plan.take(conn, [message for message in said if message.id in chosen_ids])
+    """`spared` saves reading again what an earlier plan for the same words left alone."""
+    said, stated = await erasing.said_by(conn, account.person, spared)
+    plan = Plan(spared=set(spared))
+    chosen = await messages.get_many(conn, message_ids)
+    await plan.take(conn, [message for message in chosen if message.account_id in account.person])
     going = _versions(stated, set(topics), newest_fact)
     plan.drop(stated=going)
 
@@ -35,7 +37,7 @@ async def plan_choice(
 
     cutter = _Cutter(plan, going)
     for message in said:
-        if going and not message.from_bot and message.id not in plan.messages:
+        if going and message.id not in plan.messages:
             cutter.redact(message, by_source.get(message.id, []))
     for fact in going:
         source = sources.get(fact.id)
@@ -47,7 +49,11 @@ async def plan_choice(
         quoting = [each.id for each in siblings if each in plan.new_quotes]
         plan.origins.append(Origin(clues.copy, source, [fact.id, *quoting]))
 
-    plan.drop([each for each in said if each.from_bot and each.parent_id in plan.messages])
+    left = [each for each in said if each.id not in plan.messages and each not in plan.new_texts]
+    plan.spared |= {message.id for message in left}
+    await plan.take(conn, await erasing.attached_to(conn, cutter.emptied))
+    plan.drop((await erasing.derived_from(conn, cutter.emptied))[0])
+    await plan.take_copies(conn)
     await plan.add_echoes(conn)
     return plan
 
@@ -73,6 +79,7 @@ class _Cutter:
         self._statements = {fact.id: Statement(fact) for fact in going}
         self._clues = {clue for each in self._statements.values() for clue in each.clues}
         self._finder = Finder()
+        self.emptied: list[MessageId] = []  # nothing is left of these
 
     def redact(self, message: Message, learned: Sequence[Fact]) -> None:
         text = message.text
@@ -92,6 +99,7 @@ class _Cutter:
             self._plan.new_texts[message] = rest
         else:
             self._plan.drop([message])
+            self.emptied.append(message.id)
         for fact in siblings:
             if places := find(fact.quote, text):
                 if overlaps(places[0], spans):

@@ -26,9 +26,12 @@ class Origin:
 
 
 async def find_echoes(
-    conn: Connection, origins: Sequence[Origin], going: Set[MessageId]
-) -> set[MessageId]:
-    """List the replies that repeat these words, beside those that are going anyway."""
+    conn: Connection, origins: Sequence[Origin], going: Set[MessageId], spared: Set[MessageId]
+) -> tuple[set[MessageId], set[MessageId]]:
+    """List the replies that repeat these words, and those that were read and do not.
+
+    Neither list has those that are `going` anyway, and `spared` ones are not read again.
+    """
     spread = _Spread(origins)
     replies: dict[MessageId, Reply] = {}
     carriers: set[MessageId] = set()
@@ -37,12 +40,13 @@ async def find_echoes(
     while places or fact_ids:
         threads = {thread: message for message, thread in sorted(places, reverse=True)}
         ids = [message for message, _ in places]
-        reached = await provenance.replies_reached(conn, threads, ids, fact_ids, going)
+        reached = await provenance.replies_reached(conn, threads, ids, fact_ids, going, spared)
         replies |= {reply.id: reply for reply in reached}
         found = spread.carriers(replies.values())
         places, fact_ids = [(each, replies[each].thread_id) for each in found - carriers], []
         carriers |= found
-    return {each for each in carriers - going if replies[each].text is not None}
+    kept = {reply.id for reply in replies.values() if reply.text is not None} - going
+    return kept & carriers, kept - carriers
 
 
 class _Spread:

@@ -1,9 +1,9 @@
 """Every way in which something is erased."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 from datetime import timedelta
-from enum import StrEnum
+from functools import partial
 
 from memory.db import (
     accounts,
@@ -18,6 +18,7 @@ from memory.db import (
 )
 from memory.db.database import Connection, Database
 from memory.db.erasing import Scope
+from memory.forgetting.cause import Cause, Reason
 from memory.forgetting.choice import plan_choice
 from memory.forgetting.clues import Finder, clues_in
 from memory.forgetting.echoes import Origin
@@ -29,32 +30,20 @@ from memory.records import Account
 from memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef
 from memory.text import clean
 
-RETENTION_BATCH = 200
-
-
-class Reason(StrEnum):
-    """Why something was erased, as the record of erasures gives it."""
-
-    FORGET = "forget"
-    FORGET_THREAD = "forget thread"
-    FORGET_ALL = "forget all"
-    ADMIN = "admin"
-    OPERATOR = "operator"
-    NOTE = "note"
-    DELETED = "message deleted"
-    EDITED = "message edited"
-    CHANNEL_DELETED = "channel deleted"
-    DEPARTED = "departed"
-    RETENTION = "retention"
+BATCH = 200  # messages
 
 
 class Forgetter:
-    """Each erasure is one transaction, which no write overlaps, and is safe to repeat."""
+    """Each erasure is safe to repeat, and no write overlaps any of its transactions.
 
-    def __init__(self, db: Database, jobs: Jobs, metrics: Metrics) -> None:
+    Every reply waits for those, so a large erasure takes many, each complete in itself.
+    """
+
+    def __init__(self, db: Database, jobs: Jobs, metrics: Metrics, batch: int = BATCH) -> None:
         self._db = db
         self._jobs = jobs
         self._metrics = metrics
+        self._batch = batch
 
     async def preview(
         self,
@@ -64,7 +53,7 @@ class Forgetter:
     ) -> Plan:
         """Work out what `forget` would take."""
         async with self._db.connection() as conn:
-            return await plan_choice(conn, account, topics, message_ids, None)
+            return await plan_choice(conn, account, topics, message_ids)
 
     async def forget(
         self,
@@ -77,41 +66,43 @@ class Forgetter:
 
         With `newest_fact`, spare a new version that was learned after that statement.
         """
+        # Most of the work is reading what turns out to be unrelated, so do that before the fence.
+        async with self._db.connection() as conn:
+            draft = await plan_choice(conn, account, topics, message_ids, newest_fact)
         async with self._db.erasing() as conn:
             account = await accounts.get(conn, account.id)
-            plan = await plan_choice(conn, account, topics, message_ids, newest_fact)
-            return await self._finish(conn, plan, Reason.FORGET, account.id, account.id)
+            plan = await plan_choice(conn, account, topics, message_ids, newest_fact, draft.spared)
+            if plan.words != draft.words:
+                plan = await plan_choice(conn, account, topics, message_ids, newest_fact)
+            return await self._finish(conn, plan, Cause(Reason.FORGET, account.id, account.id))
 
     async def forget_thread(self, account: Account, thread_id: ThreadId) -> Erased:
         """Erase a person's own part of a thread."""
-        async with self._db.erasing() as conn:
-            plan = await _plan(conn, Scope([account.id], threads=[thread_id]))
-            return await self._finish(conn, plan, Reason.FORGET_THREAD, account.id, account.id)
+        cause = Cause(Reason.FORGET_THREAD, account.id, account.id)
+        return await self._erase(Scope([account.id], threads=[thread_id]), cause)
 
     async def forget_all(self, account: Account) -> Erased:
         """Erase all of a person's, under both accounts. Quotas, blocks and a pause stand."""
-        async with self._db.erasing() as conn:
-            plan = await _empty(conn, (await accounts.get(conn, account.id)).person)
-            return await self._finish(conn, plan, Reason.FORGET_ALL, account.id, account.id)
+        async with self._db.connection() as conn:
+            person = (await accounts.get(conn, account.id)).person
+        return await self._empty(person, Cause(Reason.FORGET_ALL, account.id, account.id))
 
     async def erase_account(self, account: Account) -> Erased:
         """Erase one account for the operator. A linked one is unlinked, and keeps its own."""
-        async with self._db.erasing() as conn:
-            plan = await _empty(conn, [account.id])
-            return await self._finish(conn, plan, Reason.OPERATOR, account.id)
+        return await self._empty([account.id], Cause(Reason.OPERATOR, account.id))
 
     async def erase_in_space(self, account: Account, space: SpaceRef, by: Account) -> Erased:
         """Erase what someone said in a space's channels, and end their shares with it."""
-        async with self._db.erasing() as conn:
+        async with self._db.connection() as conn:
             channels = await erasing.rooms_of(conn, space, channels_only=True)
-            plan = await _plan(conn, Scope([account.id], channels))
             await shares.drop(conn, account.id, space)
-            return await self._finish(conn, plan, Reason.ADMIN, account.id, by.id)
+        cause = Cause(Reason.ADMIN, account.id, by.id)
+        return await self._erase(Scope([account.id], channels), cause)
 
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> Erased:
         async with self._db.erasing() as conn:
             plan = await _plan_for(conn, await erasing.note(conn, space, topic))
-            return await self._finish(conn, plan, Reason.NOTE, by=by.id)
+            return await self._finish(conn, plan, Cause(Reason.NOTE, by=by.id))
 
     async def deleted(self, refs: Sequence[MessageRef]) -> Erased:
         """Erase these statements alone, so that what they replaced holds again."""
@@ -119,7 +110,7 @@ class Forgetter:
             await messages.bury(conn, refs)  # a deletion can overtake its message
             await erasing.clear_extras(conn, refs=refs)
             plan = await _plan_for(conn, await erasing.at_refs(conn, refs))
-            return await self._finish(conn, plan, Reason.DELETED)
+            return await self._finish(conn, plan, Cause(Reason.DELETED))
 
     async def edited(self, ref: MessageRef, text: str) -> Erased:
         """Replace a message's text, erase what came from the old one, and have it learned anew."""
@@ -134,19 +125,22 @@ class Forgetter:
             origin = Origin(lost.copy, (message.id, message.thread_id), [f.id for f in learned])
             plan = Plan(new_texts={message: text}, origins=[origin])
             plan.drop(stated=learned)
+            await plan.take_copies(conn)
             await plan.add_echoes(conn)
             await provenance.credit_source(conn, plan.facts, message.id)
             await erasing.learn_again(conn, message.id)
-            return await self._finish(conn, plan, Reason.EDITED)
+            return await self._finish(conn, plan, Cause(Reason.EDITED))
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> Erased:
         """Erase all that was said in a channel, or in a thread that is a channel of its own."""
-        async with self._db.erasing() as conn:
+        async with self._db.connection() as conn:
             room = await rooms.find(conn, RoomRef(space, channel))
-            plan = await _plan(conn, Scope(threads=await erasing.threads_of(conn, space, channel)))
-            erased = await self._finish(conn, plan, Reason.CHANNEL_DELETED)
-            await erasing.drop_rooms(conn, [room.id] if room else [])
-            return erased
+            if room:
+                scope = Scope(rooms=[room.id])
+            else:
+                scope = Scope(threads=await erasing.threads_of(conn, space, channel))
+        drop_room = partial(erasing.drop_rooms, ids=scope.rooms or [])
+        return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room)
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         """Start the grace period after which `erase_departed` erases a space or an account."""
@@ -158,73 +152,88 @@ class Forgetter:
             await retention.cancel_departure(conn, who)
 
     async def erase_departed(self, grace: timedelta) -> Erased:
+        async with self._db.connection() as conn:
+            departed = await retention.departed(conn, grace)
         total = Erased()
-        while True:
-            async with self._db.erasing() as conn:
-                who = await retention.take_departure(conn, grace)
-                if who is None:
-                    return total
-                if isinstance(who, SpaceRef):
-                    total += await self._erase_space(conn, who)
-                else:
-                    total += await self._finish(conn, await _empty(conn, [who]), Reason.DEPARTED)
+        for who in departed:
+            if isinstance(who, SpaceRef):
+                total += await self._erase_space(who)
+            else:
+                total += await self._empty([who], Cause(Reason.DEPARTED))
+            async with self._db.connection() as conn:  # last, so that a crash is made up for
+                await retention.end_departure(conn, who)
+        return total
 
-    async def expire(self, age: timedelta, batch: int = RETENTION_BATCH) -> Erased:
+    async def expire(self, age: timedelta) -> Erased:
         """Erase what was stored longer ago than this, but for profiles and pinned facts."""
         total = Erased()
         while True:
             async with self._db.erasing() as conn:
                 plan = Plan()
-                plan.drop(*await retention.expired(conn, age, batch))
+                plan.drop(*await retention.expired(conn, age, self._batch))
                 if not plan.counts:
                     await retention.sweep(conn, age)
                     return total
-                total += await self._finish(conn, plan, Reason.RETENTION)
+                total += await self._finish(conn, plan, Cause(Reason.RETENTION))
 
-    async def _erase_space(self, conn: Connection, space: SpaceRef) -> Erased:
-        room_ids = await erasing.rooms_of(conn, space, channels_only=False)
-        plan = await _plan(conn, Scope(rooms=room_ids))
-        erased = await self._finish(conn, plan, Reason.DEPARTED)
-        plan = await _empty(conn, await erasing.accounts_of(conn, space))
-        erased += await self._finish(conn, plan, Reason.DEPARTED)
-        await shares.drop(conn, space=space)
-        await erasing.drop_rooms(conn, room_ids)
-        return erased
+    async def _erase_space(self, space: SpaceRef) -> Erased:
+        async with self._db.connection() as conn:
+            room_ids = await erasing.rooms_of(conn, space, channels_only=False)
+            members = await erasing.accounts_of(conn, space)
+            await shares.drop(conn, space=space)
+        cause = Cause(Reason.DEPARTED)
+        erased = await self._erase(
+            Scope(rooms=room_ids), cause, partial(erasing.drop_rooms, ids=room_ids)
+        )
+        return erased + await self._empty(members, cause)
 
-    async def _finish(
+    async def _empty(self, ids: Sequence[AccountId], cause: Cause) -> Erased:
+        """Erase accounts' words, and what they hold beside them."""
+
+        async def take_the_rest(conn: Connection) -> None:
+            for account_id in ids:
+                await links.part(conn, account_id)
+            await threads.invalidate(conn, await erasing.empty_accounts(conn, ids))
+
+        return await self._erase(Scope(ids), cause, take_the_rest)
+
+    async def _erase(
         self,
-        conn: Connection,
-        plan: Plan,
-        reason: Reason,
-        whose: AccountId | None = None,
-        by: AccountId | None = None,
+        scope: Scope,
+        cause: Cause,
+        at_last: Callable[[Connection], Awaitable[None]] | None = None,
     ) -> Erased:
+        """Erase a scope in batches. The last takes all that is left, and includes `at_last`."""
+        total = Erased()
+        while True:
+            async with self._db.erasing() as conn:
+                ids = await erasing.batch_within(conn, scope, self._batch)
+                is_last = len(ids) < self._batch
+                if is_last:
+                    found = await erasing.within(conn, scope)
+                else:
+                    found = await messages.get_many(conn, ids), []
+                total += await self._finish(conn, await _plan_for(conn, found), cause)
+                if is_last:
+                    if at_last:
+                        await at_last(conn)
+                    return total
+
+    async def _finish(self, conn: Connection, plan: Plan, cause: Cause) -> Erased:
         """Carry a plan out and record it. A request for a named person is recorded even if idle."""
         if erased := plan.counts:
-            await plan.carry_out(conn, bury_rewritten=reason is not Reason.EDITED)
+            await plan.carry_out(conn, is_edit=cause.reason is Reason.EDITED)
         if plan.new_texts:
             await self._jobs.digest(conn)
-        if erased or whose:
-            await erasing.record(conn, reason.value, whose or plan.owner, by, asdict(erased))
+        if erased or cause.whose:
+            whose = cause.whose or plan.owner
+            await erasing.record(conn, cause.reason.value, whose, cause.by, asdict(erased))
         self._metrics.facts.labels("erased").inc(erased.facts)
         return erased
-
-
-async def _plan(conn: Connection, scope: Scope) -> Plan:
-    return await _plan_for(conn, await erasing.within(conn, scope))
 
 
 async def _plan_for(conn: Connection, found: erasing.Found) -> Plan:
     plan = Plan()
     await plan.take(conn, *found)
     await plan.add_echoes(conn)
-    return plan
-
-
-async def _empty(conn: Connection, ids: Sequence[AccountId]) -> Plan:
-    """Take what accounts hold beside their words, and plan the erasure of those."""
-    plan = await _plan(conn, Scope(ids))
-    for account_id in ids:
-        await links.part(conn, account_id)
-    await threads.invalidate(conn, await erasing.empty_accounts(conn, ids))
     return plan

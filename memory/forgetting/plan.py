@@ -35,6 +35,7 @@ class Plan:
     new_texts: dict[Message, str] = field(default_factory=dict)
     new_quotes: dict[Fact, str] = field(default_factory=dict)
     origins: list[Origin] = field(default_factory=list)  # of the words to look for in replies
+    spared: set[MessageId] = field(default_factory=set)  # read, and found to hold none of them
 
     @property
     def counts(self) -> Erased:
@@ -48,6 +49,12 @@ class Plan:
         owners = {each.account_id for each in said} | {f.account_id for f in self.facts.values()}
         return owners.pop() if len(owners) == 1 else None
 
+    @property
+    def words(self) -> tuple[object, ...]:
+        """What people's own rows lose. Plans that agree in this look for the same echoes."""
+        said = {each for each in self.messages.values() if not each.from_bot}
+        return said, self.facts.keys(), self.new_texts, self.new_quotes
+
     def drop(self, said: Iterable[Message] = (), stated: Iterable[Fact] = ()) -> None:
         """Add these rows, and nothing that came from them."""
         self.messages |= {message.id: message for message in said}
@@ -56,11 +63,13 @@ class Plan:
     async def take(
         self, conn: Connection, said: Iterable[Message] = (), stated: Iterable[Fact] = ()
     ) -> None:
-        """Add these rows, with the messages' answers and facts, and note the words of all."""
+        """Add these rows, with all that hangs from the messages, and note the words of all."""
         whole = {message.id: message for message in said}
+        whole |= {message.id: message for message in await erasing.attached_to(conn, whole)}
         answers, learned = await erasing.derived_from(conn, whole)
         statements = {fact.id: fact for fact in (*stated, *learned) if fact.id not in self.facts}
         self.drop([*whole.values(), *answers], statements.values())
+        self.new_texts = {m: text for m, text in self.new_texts.items() if m.id not in whole}
         sources = await provenance.sources(conn, statements)
         self.origins += [
             Origin(partial(clues_in, message.text), (message.id, message.thread_id))
@@ -72,16 +81,27 @@ class Plan:
             for fact in statements.values()
         ]
 
+    async def take_copies(self, conn: Connection) -> None:
+        """Add the copies of rewritten messages, which hold their old words. Files stay."""
+        homes = {message.id: message.thread_id for message in self.new_texts}
+        attached = await erasing.attached_to(conn, homes)
+        copies = [
+            each for each in attached if (each.parent_id, each.thread_id) not in homes.items()
+        ]
+        await self.take(conn, copies)
+
     async def add_echoes(self, conn: Connection) -> None:
         """Add the replies that repeat what is going. Call it last."""
-        echoes = await find_echoes(conn, self.origins, set(self.messages))
+        echoes, spared = await find_echoes(conn, self.origins, set(self.messages), self.spared)
+        self.spared |= spared
         self.drop(await messages.get_many(conn, echoes))
 
-    async def carry_out(self, conn: Connection, *, bury_rewritten: bool = True) -> None:
+    async def carry_out(self, conn: Connection, *, is_edit: bool = False) -> None:
+        """An edited message can be edited again, and its turn keeps its quotes and files."""
         touched = [*self.messages.values(), *self.new_texts]
-        buried = touched if bury_rewritten else self.messages.values()
+        buried = self.messages.values() if is_edit else touched
         await messages.bury(conn, [message.ref for message in buried if message.ref])
-        await erasing.clear_extras(conn, [message.id for message in touched])
+        await erasing.clear_extras(conn, [message.id for message in buried])
         # A turn checks that its facts still exist, which says nothing of their quotes.
         quoting = await erasing.threads_answering(conn, self.new_quotes) if self.new_quotes else []
         await threads.invalidate(conn, {message.thread_id for message in touched} | set(quoting))

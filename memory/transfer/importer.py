@@ -8,7 +8,7 @@ from memory.db import importing
 from memory.db.database import Connection, Database
 from memory.db.long_write import GaveWay, enter_fence, give_way, long_write
 from memory.errors import RapportError
-from memory.forgetting.forgetter import Reason
+from memory.forgetting.cause import Reason
 from memory.jobs import Jobs
 from memory.records import Account
 from memory.transfer.arrivals import standings

@@ -18,3 +18,9 @@ def jobs():
 @pytest.fixture
 def forgetter(db, jobs, metrics):
     return Forgetter(db, jobs, metrics)
+
+
+@pytest.fixture
+def in_twos(db, jobs, metrics):
+    """A forgetter whose batches hold two messages."""
+    return Forgetter(db, jobs, metrics, batch=2)

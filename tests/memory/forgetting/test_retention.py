@@ -9,14 +9,14 @@ YEAR = timedelta(days=365)
 LONG_AGO = datetime(2001, 1, 1, tzinfo=UTC)
 
 
-async def test_age_counts_from_storing_and_batches_take_it_all(world, forgetter):
+async def test_age_counts_from_storing_and_batches_take_it_all(world, in_twos):
     old = [await world.say("ana", f"Quokka {number}") for number in range(5)]
     await world.fact(old[0])
     await summarise(world, old[0], "Quokka")
     await world.fact(await world.say("ana", "Imported today", at=LONG_AGO))
     await age(world, *old)
 
-    assert await forgetter.expire(YEAR, batch=2) == Erased(messages=5, facts=1)
+    assert await in_twos.expire(YEAR) == Erased(messages=5, facts=1)
     assert "Quokka" not in await world.dump()
     assert await texts(world) == await world.current("ana") == ["Imported today"]
 

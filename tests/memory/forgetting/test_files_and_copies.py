@@ -1,0 +1,56 @@
+"""A question's attached files, and its copy that "Answer me privately" asks in the DM."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.memory.forgetting.stored import age, queue_turn, rows, texts
+
+
+@pytest.fixture
+async def asked(world):
+    said = await world.say("ana", "I keep a quokka", "open:general")
+    beside = {"parent_id": said.id, "thread_only": True}
+    await world.say("ana", "Invoice for a wombat", "open:general", **beside)
+    await world.reply(await world.say("ana", said.text, **beside), "Feed it leaves.")
+    await world.reply(await world.say("ben", "What was it?", "open:general"), "A wombat.")
+    return said
+
+
+@pytest.mark.parametrize("way", ["deleted", "message", "its only fact", "thread"])
+async def test_they_go_with_their_question(world, forgetter, asked, way):
+    ana, fact = await world.account("ana"), await world.fact(asked)
+    match way:
+        case "deleted":
+            await forgetter.deleted([asked.ref])
+        case "message":
+            await forgetter.forget(ana, message_ids=[asked.id])
+        case "its only fact":
+            await forgetter.forget(ana, [fact.topic])
+        case "thread":
+            await forgetter.forget_thread(ana, asked.thread_id)
+    assert await texts(world) == ["What was it?"]
+
+
+async def test_they_expire_with_their_question(world, forgetter, asked):
+    await age(world, asked)
+    await forgetter.expire(timedelta(days=365))
+    assert await texts(world) == ["Feed it leaves.", "What was it?", "A wombat."]
+
+
+async def test_an_edit_takes_the_copy_and_keeps_the_files(world, forgetter, asked):
+    await queue_turn(world, asked, "files still to be read")
+    await forgetter.edited(asked.ref, "I keep a cat")
+    assert await texts(world) == [
+        "I keep a cat",
+        "Invoice for a wombat",
+        "What was it?",
+        "A wombat.",
+    ]
+    assert await rows(world, "SELECT extras IS NOT NULL FROM turns") == [(True,)]
+
+
+async def test_cutting_a_fact_takes_the_copy_and_keeps_the_files(world, forgetter, asked):
+    fact = await world.fact(asked, "Has a quokka", "quokka")
+    await forgetter.forget(await world.account("ana"), [fact.topic])
+    assert (await texts(world))[:3] == ["I keep a […]", "Invoice for a wombat", "What was it?"]
