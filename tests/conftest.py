@@ -12,9 +12,8 @@ from psycopg.conninfo import make_conninfo
 from memory.db.opening import open_database
 from memory.metrics import Metrics
 from memory.models.chat import ChatModel, ModelConfig
-from memory.models.embedder import DEFAULT_MODEL, LocalEmbedder
 from memory.models.meter import TokenMeter
-from service.embedded.home import cache_folder
+from tests.embedder import default_embedder
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, FakeModel
 from tests.world import World
@@ -86,9 +85,9 @@ def world(db):
     return World(db)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def embedder():
-    return LocalEmbedder(DEFAULT_MODEL, cache_folder() / "embedders")
+    return default_embedder()
 
 
 @pytest.fixture

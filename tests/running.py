@@ -3,13 +3,14 @@
 import asyncio
 import os
 import sys
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
 from service.server import open_server
 from service.settings import Settings
+from tests.embedder import default_embedder
 
 ROOT = Path(__file__).parent.parent
 PATIENCE = 60
@@ -44,7 +45,9 @@ def settings_from(env):
 
 @asynccontextmanager
 async def serving(env, *parts):
-    async with open_server(settings_from(env), parts) as server:
+    async with AsyncExitStack() as stack:
+        with patch("service.models.LocalEmbedder", lambda *_: default_embedder()):
+            server = await stack.enter_async_context(open_server(settings_from(env), parts))
         running = asyncio.create_task(server.run())
         try:
             yield server

@@ -6,7 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from memory.models.embedder import EmbedderUnavailable, LocalEmbedder, RemoteEmbedder, TextRefused
+from memory.models.embedder import (
+    DEFAULT_MODEL,
+    EmbedderUnavailable,
+    LocalEmbedder,
+    RemoteEmbedder,
+    TextRefused,
+)
 from service.embedded.home import cache_folder
 from tests.memory.recall.endpoint import KEY, FakeEndpoint
 
@@ -15,6 +21,11 @@ from tests.memory.recall.endpoint import KEY, FakeEndpoint
 async def endpoint():
     async with FakeEndpoint() as fake:
         yield fake
+
+
+@pytest.fixture
+def embedder():
+    return LocalEmbedder(DEFAULT_MODEL, cache_folder() / "embedders")
 
 
 async def test_local_vectors_have_unit_length_and_keep_their_order(embedder):

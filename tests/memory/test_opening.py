@@ -1,0 +1,75 @@
+import asyncio
+import socket
+
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from memory.db import schema
+from memory.db.opening import connect, open_database, rotate_secret
+from memory.errors import RapportError
+from memory.sealing import Sealer, WrongKey
+from tests.conftest import SECRET_KEY
+
+
+async def opened(url, key=SECRET_KEY):
+    async with open_database(url, key) as db:
+        return db.sealer
+
+
+async def test_processes_that_start_together_migrate_once_and_share_one_key(empty_database_url):
+    first, second = await asyncio.gather(opened(empty_database_url), opened(empty_database_url))
+    assert second.unseal(first.seal("text")) == "text"
+
+
+async def test_an_upgrade_applies_only_new_steps_and_none_under_the_wrong_key(
+    database_url, monkeypatch
+):
+    steps = schema.migrations() | {"rapport/9999_new.sql": "CREATE TABLE newer ()"}
+    monkeypatch.setattr(schema, "migrations", lambda: steps)
+    with pytest.raises(WrongKey):
+        await opened(database_url, "another-key-of-some-length")
+    async with await connect(database_url) as raw:
+        assert list(await schema.pending(raw)) == ["rapport/9999_new.sql"]
+        await opened(database_url)
+        assert await schema.pending(raw) == {}
+
+    monkeypatch.undo()
+    with pytest.raises(RapportError, match="newer Rapport"):
+        await opened(database_url)
+
+
+async def test_another_programs_database_is_left_as_it_was(empty_database_url):
+    async with await connect(empty_database_url) as raw:
+        await raw.execute("CREATE TABLE messages ()")
+        with pytest.raises(RapportError, match="Another program"):
+            await opened(empty_database_url)
+        tables = await raw.execute("SELECT FROM pg_tables WHERE schemaname = 'public'")
+        assert tables.rowcount == 1
+
+
+async def test_a_rotated_key_opens_the_same_data_and_the_old_one_does_not(db, database_url):
+    sealed = db.sealer.seal("text")
+    await rotate_secret(db, "the-next-key-of-some-length")
+    assert (await opened(database_url, "the-next-key-of-some-length")).unseal(sealed) == "text"
+    with pytest.raises(WrongKey):
+        await opened(database_url)
+
+
+async def test_a_failure_to_connect_names_its_cause_and_no_password(postgres_url):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        causes = {
+            f"postgres://u:hunter2@127.0.0.1:{unused.getsockname()[1]}/d": "nothing answers",
+            "mysql://u:hunter2@127.0.0.1/d": "malformed",
+            make_conninfo(postgres_url, dbname="missing"): "does not exist",
+        }
+        for url, cause in causes.items():
+            with pytest.raises(RapportError, match=cause) as raised:
+                await connect(url)
+            assert "hunter2" not in str(raised.value)
+
+
+def test_equal_texts_seal_differently_and_terms_hash_by_key():
+    sealer = Sealer.generate()
+    assert sealer.seal("text") != sealer.seal("text")
+    assert sealer.digest("term") == sealer.digest("term") != Sealer.generate().digest("term")
