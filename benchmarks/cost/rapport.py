@@ -1,0 +1,100 @@
+"""Rapport, from its inbox through its queue and worker, on a platform that only notes the time."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from itertools import count
+
+from benchmarks.cost.design import Wait
+from bots.incoming import Incoming
+from bots.markdown import slack_parts
+from bots.platform import PostId, Question
+from bots.slack.canvas import EDIT_PACE
+from bots.turns.runner import NOTICE
+from memory.db import search
+from memory.refs import AccountRef, MessageRef, Platform, RoomRef, ThreadRef
+from service.wiring import Core, bots_of, open_core
+from service.worker import Worker
+from tests.conftest import SECRET_KEY
+from tests.running import idle, settings_from, until
+
+PATIENCE_SECONDS = 600
+
+
+class Stopwatch:
+    """The canvas of one reply."""
+
+    pace = EDIT_PACE
+    parts = staticmethod(slack_parts)
+
+    def __init__(self, question: MessageRef) -> None:
+        self._question, self._began = question, time.perf_counter()
+        self._first_text, self.text = 0.0, ""
+        self.wait: asyncio.Future[Wait] = asyncio.get_running_loop().create_future()
+
+    async def post(self, index: int, text: str, *, final: bool) -> PostId:
+        self._first_text = self._first_text or time.perf_counter() - self._began
+        await self.update(post := PostId(f"{self._question.key}.{index}"), text, final=final)
+        return post
+
+    async def update(self, post: PostId, text: str, *, final: bool) -> None:
+        self.text, self._last_text = text, time.perf_counter() - self._began
+
+    async def close(self) -> None:
+        self.wait.set_result(Wait(self._first_text, self._last_text))
+
+    async def signal(self) -> None:
+        """Show nothing."""
+
+    def ref(self, post: PostId) -> MessageRef:
+        return MessageRef(self._question.channel, post)
+
+
+class Rapport:
+    """Also the platform's client."""
+
+    def __init__(self, core: Core, url: str) -> None:
+        self.url, self._db = url, core.memory.db
+        self.bots = bots_of(core, {Platform.SLACK: self})
+        self._keys, self._watches = count(), dict[MessageRef, Stopwatch]()
+
+    async def ask(self, thread: int, text: str) -> Wait:
+        author = AccountRef(Platform.SLACK, "T1", f"U{thread}")
+        ref = MessageRef(f"D{thread}", f"1700000000.{next(self._keys):06d}")
+        place = ThreadRef(RoomRef.direct(author), ref.channel)
+        watch = self._watches[ref] = Stopwatch(ref)
+        message = Incoming(ref, place, author, "Sam", text, datetime.now(UTC), addressed=True)
+        await self.bots.inbox.received(message)
+        wait = await asyncio.wait_for(watch.wait, PATIENCE_SECONDS)
+        if self._watches.pop(ref).text == NOTICE:
+            raise RuntimeError("A turn failed.")
+        return wait
+
+    async def settle(self) -> None:
+        async def is_indexed() -> bool:
+            async with self._db.connection() as conn:
+                return not await search.count_unembedded(conn)
+
+        await idle(self._db, PATIENCE_SECONDS)
+        await until(is_indexed, PATIENCE_SECONDS)
+
+    def canvas(self, question: Question) -> Stopwatch:
+        return self._watches[question.ref]
+
+    async def whisper(self, *card: object) -> None:
+        """Show nothing."""
+
+
+@asynccontextmanager
+async def open_rapport(url: str, model_env: dict[str, str]) -> AsyncIterator[Rapport]:
+    env = {"DATABASE_URL": url, "RAPPORT_SECRET_KEY": SECRET_KEY, **model_env}
+    async with open_core(settings_from(env)) as core:
+        rapport = Rapport(core, url)
+        worker = asyncio.create_task(Worker(core, rapport.bots, [Platform.SLACK]).run())
+        try:
+            yield rapport
+        finally:
+            worker.cancel()
+            await asyncio.wait([worker])
