@@ -13,6 +13,7 @@ import typer
 
 from memory.errors import RapportError
 from service.logs import log_for_command, trace_of
+from service.stopping import until_signalled
 
 app = typer.Typer(
     help="A Slack and Discord assistant that remembers each person across threads.",
@@ -184,7 +185,7 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
 
     log_for_command()
     try:
-        if (stopped_by := asyncio.run(_until_signalled(command))) and not stopping_is_normal:
+        if (stopped_by := asyncio.run(until_signalled(command))) and not stopping_is_normal:
             sys.exit(128 + stopped_by)
     except WrongKey:
         from service.keys import explain_wrong_key
@@ -200,18 +201,3 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
         sys.exit(128 + signal.SIGPIPE)
     except Exception as error:  # its message could quote someone, so only its place is shown
         sys.exit(f"Rapport failed with {type(error).__name__}, at {' > '.join(trace_of(error))}")
-
-
-async def _until_signalled(command: Coroutine[Any, Any, None]) -> int:
-    task, received = asyncio.create_task(command), []
-
-    def stop(number: int) -> None:
-        received.append(number)
-        task.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop, number)
-    await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()
-    return received[0] if received else 0

@@ -1,0 +1,42 @@
+"""Stopping on a signal, in bounded time."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from typing import Any
+
+PATIENCE_SECONDS = 15  # longer than any part takes to finish what it has under way
+
+
+async def until_signalled(command: Coroutine[Any, Any, None]) -> int:
+    """Run a command, and return the number of the signal that stopped it, or 0."""
+    task = asyncio.create_task(command)
+    signalled: asyncio.Future[int] = asyncio.Future()
+
+    def on_signal(number: int) -> None:
+        if signalled.done():
+            task.cancel()  # asked twice: do not wait for what is under way
+        else:
+            signalled.set_result(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    either: list[asyncio.Future[Any]] = [task, signalled]
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    await stop(task)
+    if not task.cancelled():
+        task.result()
+    return signalled.result() if signalled.done() else 0
+
+
+async def stop(task: asyncio.Task[None], patience: float = PATIENCE_SECONDS) -> None:
+    """Cancel a task and wait for its end, even where a library loses the cancellation.
+
+    Python 3.11's `wait_for` does when it comes together with a result, and a task group never
+    asks its tasks twice.
+    """
+    task.cancel()
+    while not (await asyncio.wait([task], timeout=patience))[0]:
+        for each in asyncio.all_tasks():
+            if each.cancelling():
+                each.cancel()

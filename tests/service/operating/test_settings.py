@@ -1,0 +1,90 @@
+import re
+from pathlib import Path
+
+import pytest
+from dotenv import dotenv_values
+from typer.main import get_command
+
+from bots import attachments
+from memory.errors import RapportError
+from service.cli import app
+from service.settings import Settings, load_settings, unknown_variables
+from tests.running import ROOT
+
+MANUAL = (ROOT / "docs/settings.md").read_text()
+DEFAULTS = dict(re.findall(r"^\| `([A-Z_]+)` \|([^|]*)\|", MANUAL, re.MULTILINE))
+
+
+def test_the_manual_lists_every_setting_with_its_default(environ):
+    assert DEFAULTS.keys() == Settings.variables().keys()
+    unset = Settings()
+    for name, field in Settings.variables().items():
+        if written := re.search("`(.+)`", DEFAULTS[name]):
+            environ[name] = written[1]
+            assert getattr(Settings(), field) == Settings.model_fields[field].default, name
+        elif field != "home":
+            assert not getattr(unset, field), name
+
+
+def test_the_docs_name_no_setting_that_does_not_exist():
+    pages = [ROOT / "README.md", ROOT / ".env.example", *ROOT.glob("docs/*.md")]
+    named = set(re.findall(r"\bRAPPORT_(?!TEST_)[A-Z_]+", " ".join(map(Path.read_text, pages))))
+    assert named <= Settings.variables().keys()
+
+
+def test_the_manual_states_the_limits_on_attachments():
+    a = attachments
+    for limit in (
+        f"{a.MAX_FILES} files, with {a.MAX_DOWNLOAD_SECONDS} seconds",
+        f"code | {a.MAX_TEXT_BYTES // a.MB} MiB",
+        f"{a.MAX_PDF_BYTES // a.MB} MiB; its first {a.MAX_PDF_PAGES} pages",
+        f"within {a.MAX_PDF_SECONDS} seconds",
+        f"{a.MAX_CHARACTERS:,} characters",
+        f"{a.MAX_IMAGE_BYTES // a.MB} MiB, and {a.MAX_IMAGE_SIDE:,} pixels",
+    ):
+        assert limit in MANUAL
+
+
+def test_every_command_is_in_the_manual():
+    section = (ROOT / "docs/commands.md").read_text().partition("## The command line")[2]
+    assert get_command(app).commands.keys() <= set(re.findall(r"`([a-z-]+)", section))
+
+
+def test_the_example_file_works_as_it_is():
+    example = ROOT / ".env.example"
+    assert dotenv_values(example).keys() - Settings.variables().keys() == {"POSTGRES_PASSWORD"}
+    unset = Settings()
+    Path(".env").write_text(example.read_text())
+    assert load_settings().model_dump() == unset.model_dump()
+
+
+def test_an_env_file_from_windows_reads_like_a_clean_one(environ):
+    environ["RAPPORT_MODEL"] = "from-the-environment"
+    lines = ["PORT = 8080 ", "export RAPPORT_ALLOW_SPACES='T1, T2' # ours", "RAPPORT_MODEL=other"]
+    Path(".env").write_text("\r\n".join(lines), "utf-8-sig")
+    settings = load_settings()
+    assert (settings.port, settings.allow_spaces) == (8080, {"T1", "T2"})
+    assert settings.model == "from-the-environment"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("PORT=8080".encode("utf-16"), "save it as UTF-8"),
+        (b"PORT=8080\n\nRAPPORT_ALLOW_SPACES: T1\n", "line 3 of .env"),
+        (b'OPENAI_API_KEY="hunter2\n', "line 1 of .env"),
+        (b"PORT=hunter2\nRAPPORT_IMAGES=maybe", "RAPPORT_IMAGES is not valid.* PORT is not valid"),
+        (b"DATABASE_URL=postgres://me:hunter2@db/x", "needs RAPPORT_SECRET_KEY"),
+        (b"RAPPORT_SECRET_KEY=hunter2", "at least 16"),
+    ],
+)
+def test_a_fault_is_named_without_its_value(content, cause):
+    Path(".env").write_bytes(content)
+    with pytest.raises(RapportError, match=cause) as refusal:
+        load_settings()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_needless_prefix_is_pointed_out(environ):
+    environ["RAPPORT_DATABASE_URL"] = "postgres://db/x"
+    assert unknown_variables()["RAPPORT_DATABASE_URL"].endswith("Did you mean DATABASE_URL?")
