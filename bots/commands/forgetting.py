@@ -9,9 +9,10 @@ from bots.commands.matching import Matcher, Matches, Words
 from bots.commands.shelf import GONE, Shelf
 from bots.commands.subcommand import Request, Subcommand
 from bots.commands.wording import account_in_words, counted, erased_in_words
-from memory.db import accounts, confirmations, holdings, threads
+from memory.db import accounts, confirmations, erasing, holdings, threads
 from memory.db.confirmations import Deed, Pending
 from memory.db.database import Database
+from memory.db.erasing import Scope
 from memory.forgetting import Erased, Forgetter, Plan
 from memory.records import Fact, Message
 from memory.refs import Platform
@@ -86,8 +87,11 @@ class Forgetting:
         place = request.caller.thread
         async with self._db.connection() as conn:
             thread = await threads.find(conn, place)
-            count = thread and await holdings.count_messages(conn, [request.account.id], thread.id)
-        if not thread or not count:
+            own, held = [request.account.id], False
+            count = await holdings.count_messages(conn, own, thread.id) if thread else 0
+            if thread:  # facts and replies can outlast the messages
+                held = count > 0 or any(await erasing.within(conn, Scope(own, threads=[thread.id])))
+        if not thread or not held:
             is_outside = place.room.space.platform is Platform.SLACK and not place.key
             advice = 'Inside a thread, mention me and write "memory forget thread".'
             return Card("I hold nothing of yours from this thread.", footer=advice * is_outside)

@@ -10,7 +10,6 @@ from memory.db import (
     erasing,
     links,
     messages,
-    provenance,
     retention,
     rooms,
     shares,
@@ -20,8 +19,7 @@ from memory.db.database import Connection, Database
 from memory.db.erasing import Scope
 from memory.forgetting.cause import Cause, Reason
 from memory.forgetting.choice import plan_choice
-from memory.forgetting.clues import Finder, clues_in
-from memory.forgetting.echoes import Origin
+from memory.forgetting.edits import plan_edit
 from memory.forgetting.plan import Erased, Plan
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.jobs import Jobs
@@ -114,21 +112,8 @@ class Forgetter:
 
     async def edited(self, ref: MessageRef, text: str) -> Erased:
         """Replace a message's text, erase what came from the old one, and have it learned anew."""
-        text = clean(text)
         async with self._db.erasing() as conn:
-            message = await messages.find(conn, ref)
-            if not message or message.text == text or await erasing.is_buried(conn, ref):
-                return Erased()
-            _, learned = await erasing.derived_from(conn, [message.id])
-            lost = clues_in(message.text)
-            lost -= Finder().find(text, lost)
-            origin = Origin(lost.copy, (message.id, message.thread_id), [f.id for f in learned])
-            plan = Plan(new_texts={message: text}, origins=[origin])
-            plan.drop(stated=learned)
-            await plan.take_copies(conn)
-            await plan.add_echoes(conn)
-            await provenance.credit_source(conn, plan.facts, message.id)
-            await erasing.learn_again(conn, message.id)
+            plan = await plan_edit(conn, ref, clean(text))
             return await self._finish(conn, plan, Cause(Reason.EDITED))
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> Erased:

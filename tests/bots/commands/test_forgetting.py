@@ -1,5 +1,8 @@
+from datetime import timedelta
+
 import pytest
 
+from memory.forgetting import Forgetter
 from memory.records import Slot
 from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person, lines_on
 from tests.memory.forgetting.stored import rows, texts
@@ -73,6 +76,15 @@ async def test_forget_thread_takes_the_thread_where_it_was_asked(world, ana):
     await ana.at("open:general", said.ref.channel, "1").types("forget thread")
     await ana.types("confirm")
     assert await texts(world) == ["I ski"]
+
+
+async def test_forget_thread_reaches_a_fact_that_outlived_its_message(world, ana, db, metrics):
+    said = await world.say(ANA, "I row", "open:general", "1")
+    await world.fact(said, pinned=True)
+    await Forgetter(db, None, metrics).expire(timedelta(0))
+    await ana.at("open:general", said.ref.channel, "1").types("forget thread")
+    await ana.types("confirm")
+    assert await world.current(ANA) == []
 
 
 async def test_forget_all_covers_a_linked_account_only_after_naming_it(world, ana):

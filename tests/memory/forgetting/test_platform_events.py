@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from memory.db import messages, threads
 from memory.forgetting import Erased
 from memory.refs import AccountRef, MessageRef, SpaceRef
-from tests.memory.forgetting.stored import queue_turn, rows, summarise, texts
+from tests.memory.forgetting.stored import age, queue_turn, rows, summarise, texts
 
 WORKSPACE, SERVER = SpaceRef.parse("slack:T"), SpaceRef.parse("discord:G")
 NOW, A_WEEK = timedelta(0), timedelta(days=7)
@@ -118,3 +119,25 @@ async def test_whoever_returns_in_time_keeps_their_memory(world, forgetter):
 
     await forgetter.erase_departed(NOW)
     assert await texts(world) == ["Ana's"]
+
+
+@pytest.mark.parametrize("earlier", ["partly forgotten", "expired"])
+async def test_an_edit_takes_words_out_of_a_message_that_is_not_read_again(
+    world, forgetter, earlier
+):
+    said = await world.say("ana", "I smoke. I keep a quokka. I am a nurse.")
+    smoking = await world.fact(said, "Smokes", "I smoke")
+    pet = await world.fact(said, "Has a quokka", "I keep a quokka", pinned=True)
+    await world.fact(said, "Is a nurse", "I am a nurse", pinned=True)
+    asked = await world.say("ana", "My pet?", thread="2")
+    await world.reply(asked, "A quokka.", recalled_facts=[pet.id])
+    if earlier == "expired":
+        await age(world, said)
+        await forgetter.expire(A_WEEK)
+    else:
+        await forgetter.forget(await world.account("ana"), [smoking.topic])
+
+    await forgetter.edited(said.ref, "I smoke. I'm a nurse.")
+
+    assert await world.current("ana") == ["Is a nurse"]
+    assert not re.search("quokka|smoke", await world.dump())
