@@ -1,0 +1,133 @@
+"""Every way to erase. Each takes who, where and a number to choose by."""
+
+from datetime import timedelta
+
+from memory.refs import Platform
+from tests.privacy.controlling import listed_fact
+from tests.privacy.ledger import Form
+from tests.privacy.stage import ACCOUNTS
+from tests.privacy.talking import newest
+
+RETENTION = timedelta(days=365)
+
+
+class Erasures:
+    def __init__(self, talk):
+        self._talk, self._stage, self._ledger = talk, talk.stage, talk.ledger
+        self._inbox, self._forgetter = talk.stage.bots.inbox, talk.stage.memory.forgetter
+
+    async def forget_number(self, who, place, pick):
+        number, gist = await listed_fact(self._stage, who, pick)
+        if number:
+            await self._forget(who, number)
+            self._ledger.forget_fact(who, gist)
+
+    async def forget_words(self, who, place, pick):
+        ledger = self._ledger
+        own = [words for words in ledger.of(Form.SAID, Form.FILE) if words.owner == who]
+        if not (marker := newest([m for words in own for m in sorted(words.markers)], pick)):
+            return
+        await self._forget(who, marker)
+        holders = [words for words in own if marker in words.markers]
+        if any(fact.gist == marker for fact in ledger.of(Form.FACT)):
+            ledger.forget_fact(who, marker)
+        elif holders[0].form is Form.FILE:
+            ledger.erase(lambda words: words in holders)
+        else:
+            ledger.erase_posts({words.post for words in holders})
+
+    async def forget_thread(self, who, place, pick):
+        where = self._talk.conversation(who, place)
+        await self._forget(who, "thread", where.thread)
+        self._ledger.erase_in(lambda words: words.owner == who and words.where == where)
+
+    async def forget_all(self, who, place, pick):
+        await self._forget(who, "all")
+        self._ledger.erase_accounts(self._ledger.person(who))
+
+    async def cancel(self, who, place, pick):
+        """Someone else presses Forget, then its owner presses Cancel."""
+        forget, cancel = (await self._stage.run(who, "forget all")).buttons
+        await self._stage.press(newest([each for each in ACCOUNTS if each != who], pick), forget)
+        await self._stage.press(who, cancel)
+
+    async def edit(self, who, place, pick):
+        if post := newest(self._on_platform(), pick):
+            make = self._stage.sentences
+            kept = [each for each in post.sentences[: place % 2] if each.subject]
+            post.sentences = [*kept, make.about("city" if place % 3 else "hobby"), make.chatter()]
+            await self._inbox.edited(post.ref, post.text)
+            self._ledger.edit(post)
+
+    async def delete(self, who, place, pick):
+        """Delete one message, or a few in bulk."""
+        posts = self._on_platform()
+        going = {newest(posts, pick + more) for more in range(3 if place == 5 else 1)} - {None}
+        for post in going:
+            post.is_deleted = True
+        await self._inbox.deleted([post.ref for post in going])
+        self._ledger.erase_posts(going)
+
+    async def delete_reply(self, who, place, pick):
+        if reply := newest(self._ledger.of(Form.REPLY), pick):
+            await self._inbox.deleted([reply.ref])
+            self._ledger.erase(lambda words: words is reply)
+
+    async def delete_channel(self, who, place, pick):
+        """Delete a channel, or on Discord one of its threads, and make a new channel."""
+        talk = self._talk
+        thread = talk.conversation(who, 2 + place).thread
+        room, is_thread = thread.room, who.platform is Platform.DISCORD and pick % 2
+
+        def is_inside(said):
+            return said.where.thread == thread if is_thread else said.where.thread.room == room
+
+        await self._inbox.channel_deleted(room.space, thread.key if is_thread else room.key)
+        self._ledger.erase_in(is_inside)
+        for post in filter(is_inside, self._stage.posts):
+            post.is_deleted = True
+        if not is_thread:
+            talk.rooms[talk.rooms.index(room)] = talk.new_room(room.space, self._ledger.kinds[room])
+
+    async def deactivate(self, who, place, pick):
+        if await self._depart(who, returns=pick % 3 == 1):
+            self._ledger.erase_accounts({who})
+
+    async def remove_bot(self, who, place, pick):
+        ledger, space = self._ledger, self._talk.conversation(who, 2 + place).thread.room.space
+        if await self._depart(space, returns=pick % 3 == 1):
+            ledger.erase_in(lambda words: words.room.space == space)
+            ledger.erase_accounts({each for each in ACCOUNTS if each.tenant == space.key})
+            ledger.shares = {share for share in ledger.shares if share[1] != space}
+
+    async def operator_erases(self, who, place, pick):
+        await self._forgetter.erase_account(self._stage.accounts[who])
+        self._ledger.erase_accounts({who})
+
+    async def admin_erases(self, who, place, pick):
+        ledger, space = self._ledger, self._talk.conversation(who, 2 + place).thread.room.space
+        account = self._stage.accounts[who]
+        await self._forgetter.erase_in_space(account, space, account)
+        ledger.erase_in(lambda w: w.owner == who and w.room.space == space and not w.room.is_direct)
+        ledger.shares = {share for share in ledger.shares if share[:2] != (who, space)}
+
+    async def months_pass(self, who, place, pick):
+        await self._stage.tables.move_back(RETENTION * 0.6)
+        self._stage.tally["rows expired"] += (await self._forgetter.expire(RETENTION)).messages
+        stored = {(fact.place, fact.gist) for fact in await self._stage.tables.facts()}
+        self._ledger.grow_older(lambda f: ((f.owner.user, f.room.key), f.gist) in stored)
+
+    async def _forget(self, who, what, thread=None):
+        if buttons := (await self._stage.run(who, f"forget {what}", thread)).buttons:
+            await self._stage.press(who, buttons[0], thread)
+
+    async def _depart(self, who, *, returns):
+        await self._inbox.left(who)
+        await self._forgetter.erase_departed(timedelta(days=7))
+        if returns:
+            await self._inbox.returned(who)
+        await self._forgetter.erase_departed(timedelta(0))
+        return not returns
+
+    def _on_platform(self):
+        return [post for post in self._stage.posts if not post.is_deleted]

@@ -1,0 +1,43 @@
+"""Faults to plant in the product, each of which the machine has to find."""
+
+from contextlib import ExitStack, contextmanager
+from unittest.mock import AsyncMock, patch
+
+from memory.db import audience, facts, messages, threads
+
+
+@contextmanager
+def rule():
+    """Let a person's own words follow them into any room."""
+    widened = "({row}.room_id = {room} OR {row}.account_id = {speaker} AND {authored})"
+
+    def heard(asking, row, authored):
+        return audience._fill(widened, asking, row=row, authored=authored)
+
+    with patch.object(audience, "_heard", heard):
+        yield
+
+
+@contextmanager
+def fence():
+    """Tell work under way that nothing has been erased since it began."""
+    checks = [(threads, "is_unerased"), (messages, "are_unchanged"), (facts, "all_exist")]
+    with ExitStack() as stack:
+        for module, name in checks:
+            stack.enter_context(patch.object(module, name, AsyncMock(return_value=True)))
+        yield
+
+
+@contextmanager
+def checkpoints():
+    """Fence a thread's turns on erasing, but keep its checkpoint."""
+
+    async def invalidate(conn, ids):
+        query = "UPDATE threads SET erasures = erasures + 1 WHERE id = ANY(%s)"
+        await conn.execute(query, [list(ids)])
+
+    with patch.object(threads, "invalidate", invalidate):
+        yield
+
+
+FAULTS = {fault.__name__: fault for fault in (rule, fence, checkpoints)}

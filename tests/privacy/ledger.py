@@ -1,0 +1,259 @@
+"""Who may read which words, and what each erasure takes: docs/privacy.md, said again in sets.
+
+It shares no code with the product. Every sentence holds markers, made-up words that are used
+nowhere else, so wherever a marker turns up the ledger can say whether it belongs there.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import Enum, auto
+
+from memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
+
+
+class Form(Enum):
+    SAID = auto()  # a sentence of a person's message
+    FILE = auto()
+    FACT = auto()
+    COPY = auto()  # a question, asked again in private
+    REPLY = auto()
+
+
+ORIGINALS = (Form.SAID, Form.FILE, Form.FACT)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    markers: frozenset[str]
+    subject: str = ""  # set if it states a fact
+
+
+@dataclass(frozen=True)
+class Conversation:
+    thread: ThreadRef
+    sitting: int = 0  # raised by `/memory new`
+
+
+@dataclass(eq=False)
+class Post:
+    """A message as its platform has it, which forgetting does not change."""
+
+    author: AccountRef
+    where: Conversation
+    ref: MessageRef | None
+    sentences: list[Sentence]
+    file: Sentence | None = None
+    said_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    was_open: bool = False
+    thread_only: bool = False
+    is_heard: bool = False  # the bot has stored it, now or earlier
+    is_cut: bool = False  # part of it was forgotten
+    is_deleted: bool = False
+    age: int = 0  # in steps of over half the retention period
+
+    @property
+    def text(self):
+        return " ".join(f"{sentence.text}." for sentence in self.sentences)
+
+
+@dataclass(eq=False)
+class Words:
+    """Markers that the bot may hold in one place. A reply's owner is whom it answers."""
+
+    form: Form
+    markers: frozenset[str]
+    post: Post  # that holds them, or that they came from
+    where: Conversation
+    thread_only: bool = False
+    ref: MessageRef | None = None  # a reply's own
+    age: int = 0  # a reply's own
+    gist: str = ""  # a fact's one marker
+    topic: int = 0
+    is_city: bool = False
+    is_pinned: bool = False
+
+    @property
+    def owner(self):
+        return self.post.author
+
+    @property
+    def room(self):
+        return self.where.thread.room
+
+
+@dataclass
+class Ledger:
+    held: list[Words] = field(default_factory=list)
+    kinds: dict[RoomRef, RoomKind] = field(default_factory=dict)
+    links: dict[AccountRef, AccountRef] = field(default_factory=dict)
+    paused: set[AccountRef] = field(default_factory=set)
+    shares: set[tuple] = field(default_factory=set)  # for whom, space, and a gist or None for all
+    expired: set[str] = field(default_factory=set)  # later replies may keep these
+
+    def of(self, *forms):
+        return [words for words in self.held if words.form in forms]
+
+    def person(self, account):
+        return {account, self.links.get(account, account)}
+
+    # The audience rule.
+
+    def reasons(self, speaker, where):
+        """Map each marker that a prompt may hold to the plainest reason why it may."""
+        found = {}
+        if speaker not in self.paused:
+            found |= dict.fromkeys(self._shared(speaker, where.thread.room), "shared")
+            for reason in ("linked account", "own words", "own open words", "same room"):
+                recalled = (w for w in self.held if self._reason(w, speaker, where) == reason)
+                found |= dict.fromkeys(markers_of(recalled), reason)
+        return found | dict.fromkeys(self.in_thread(where), "same thread")
+
+    def in_thread(self, where):
+        return markers_of(w for w in self.held if w.where == where and w.form is not Form.FACT)
+
+    def for_commands(self, caller):
+        """A command acts as the caller's DM, and also shows what of theirs is merely kept."""
+        dm = Conversation(ThreadRef(RoomRef.direct(caller), ""))
+        return self.for_export(caller) | markers_of(
+            words for words in self.held if self._reason(words, caller, dm)
+        )
+
+    def for_export(self, caller):
+        own = (words for words in self.held if words.owner == caller)
+        return markers_of(w for w in own if w.form is not Form.REPLY or w.room.is_direct)
+
+    def _reason(self, words, speaker, where):
+        room = where.thread.room
+        if words.thread_only:
+            return None
+        if words.room == room:
+            return "same room"
+        if words.form is Form.REPLY:
+            return None
+        if room.is_direct and words.owner == speaker:
+            return "own words"
+        if room.is_direct and words.owner == self.links.get(speaker) and words.room.is_direct:
+            return "linked account"
+        is_open = words.post.was_open and self.kinds.get(words.room) is RoomKind.OPEN
+        if words.owner == speaker and is_open and self._is_within(room, words.room.space):
+            return "own open words"
+        return None
+
+    def _shared(self, speaker, room):
+        return {
+            fact.gist
+            for fact in self.of(Form.FACT)
+            for whom, space, gist in self.shares
+            if whom == speaker and self._is_within(room, space)
+            if gist == fact.gist or (gist is None and fact.room == RoomRef.direct(speaker))
+        }
+
+    def _is_within(self, room, space):
+        return room.space == space and self.kinds.get(room) is not RoomKind.EXTERNAL
+
+    # What comes.
+
+    def hear(self, post):
+        post.is_heard, post.age = True, 0
+        for sentence in post.sentences:
+            self.add(Form.SAID, sentence.markers, post)
+
+    def add(self, form, markers, post, **fields):
+        fields = {"where": post.where, "thread_only": post.thread_only} | fields
+        self.held.append(Words(form, frozenset(markers), post, **fields))
+
+    # What goes.
+
+    def erase(self, is_going):
+        """Take words, and each reply that repeats a marker of which no original is left."""
+        before = markers_of(self.of(*ORIGINALS))
+        self._drop(is_going)
+        lost = before - markers_of(self.of(*ORIGINALS)) - self.expired
+        self._drop(lambda words: words.markers & lost)
+
+    def erase_posts(self, posts):
+        self.erase(lambda words: words.post in posts)
+
+    def erase_in(self, is_inside):
+        """Take words by their place, with what came from them in other places."""
+        posts = {words.post for words in self.of(Form.SAID, Form.FACT) if is_inside(words)}
+        self.erase(lambda words: words.post in posts or is_inside(words))
+
+    def erase_accounts(self, accounts):
+        self.erase(lambda words: words.owner in accounts)
+        self.shares = {share for share in self.shares if share[0] not in accounts}
+        for account in accounts:
+            self.unlink(account)
+
+    def forget_fact(self, caller, gist):
+        """Take a fact in every version, and wherever its owner said it. The rest stays."""
+        own = [words for words in self.of(*ORIGINALS) if words.owner in self.person(caller)]
+        stated = [words for words in own if words.form is Form.FACT]
+        named = [fact for fact in stated if fact.gist == gist]
+        topics = {fact.topic for fact in named}
+        if any(fact.is_city for fact in named):
+            topics |= {fact.topic for fact in stated if fact.is_city}
+        going = markers_of(fact for fact in stated if fact.topic in topics)
+        for words in own:
+            words.post.is_cut |= bool(words.form is Form.SAID and words.markers & going)
+        self.erase(lambda words: words in own and words.markers & going)
+
+    def edit(self, post):
+        """Follow a post to its new sentences. One that was cut, or is gone, only loses words."""
+        kept = markers_of(post.sentences)
+        said = [words for words in self.of(Form.SAID) if words.post is post]
+        is_read_anew = said and not post.is_cut
+        if is_read_anew:
+            for sentence in post.sentences:
+                if sentence.markers.isdisjoint(markers_of(said)):
+                    self.add(Form.SAID, sentence.markers, post)
+            self._drop(lambda w: w.post is post and w.form is Form.FACT and w.markers <= kept)
+        spoken = (Form.SAID, Form.FACT)
+        self.erase(lambda w: w.post is post and w.form in spoken and not w.markers <= kept)
+
+    def unlink(self, account):
+        pair = self.person(account)
+        self.links = {one: other for one, other in self.links.items() if one not in pair}
+        self._drop_stale_shares()
+
+    def grow_older(self, still_stored):
+        """Take what is now past retention. Which older versions of a lasting fact stay is free."""
+        for aging in {words.post for words in self.held} | set(self.of(Form.REPLY)):
+            aging.age += 1
+        stated = self.of(Form.FACT)
+        lasting = {fact.topic for fact in stated if fact.is_pinned or fact.is_city}
+        by_time = sorted(stated, key=lambda fact: fact.post.said_at)
+        profiles = {fact.owner: fact for fact in by_time if fact.is_city}
+
+        def is_due(words):
+            if (words.age if words.form is Form.REPLY else words.post.age) < 2:
+                return False
+            if words.form is not Form.FACT:
+                return True
+            if words.is_pinned or words in profiles.values():
+                return False
+            # One that was learned late may last until it is that old itself.
+            is_free = words.topic in lasting or words.post.age == 3
+            return not (is_free and still_stored(words))
+
+        before = {(w.post, marker) for w in self.of(*ORIGINALS) for marker in w.markers}
+        self._drop(is_due)
+        after = {(w.post, marker) for w in self.of(*ORIGINALS) for marker in w.markers}
+        self.expired |= {marker for _, marker in before - after}
+
+    def _drop(self, is_going):
+        self.held = [words for words in self.held if not is_going(words)]
+        self._drop_stale_shares()
+
+    def _drop_stale_shares(self):
+        stated = self.of(Form.FACT)
+        self.shares = {
+            (whom, space, gist)
+            for whom, space, gist in self.shares
+            if gist is None or any(f.gist == gist and f.owner in self.person(whom) for f in stated)
+        }
+
+
+def markers_of(holders):
+    return {marker for holder in holders for marker in holder.markers}

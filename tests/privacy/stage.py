@@ -1,0 +1,188 @@
+"""The real product between the stand-ins, with all that comes out of it held to the ledger."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from bots.assembly import Bots
+from bots.cards import Caller
+from bots.policy import Policy
+from graph.assistant import Assistant, Manner
+from graph.budget import SMALLEST_TOKENS, Budget
+from memory.db import accounts
+from memory.forgetting import Forgetter
+from memory.metrics import Metrics
+from memory.refs import AccountRef, Platform
+from memory.system import Memory
+from tests.privacy.ledger import Conversation, Form, Ledger, Post, markers_of
+from tests.privacy.markers import Sentences, markers_in
+from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of
+
+ACCOUNTS = [
+    AccountRef(platform, tenant, f"{name}-on-{platform}")
+    for platform, tenant in [(Platform.SLACK, "T"), (Platform.DISCORD, "")]
+    for name in ("ana", "ben")
+]
+BATCH = 8  # so that most erasures of a person or a room take several
+
+
+class Violation(AssertionError):
+    pass
+
+
+@dataclass(frozen=True)
+class Turn:
+    post: Post
+    where: Conversation
+    thread_only: bool
+
+
+class Stage:
+    def __init__(self, db, tables, tally):
+        self.db, self.tables, self.tally = db, tables, tally
+        self.ledger, self.sentences, self.posts = Ledger(), Sentences(), []
+        self.jobs, self.metrics = HeldJobs(), Metrics()
+        model, platforms = Parrot(self), Platforms(self)
+        memory = Memory.assemble(db, self.jobs, self.metrics, HashingEmbedder(), model)
+        self.memory = replace(memory, forgetter=Forgetter(db, self.jobs, self.metrics, BATCH))
+        assistant = Assistant(self.memory, model, model, Manner(budget=Budget(SMALLEST_TOKENS)))
+        clients = dict.fromkeys((Platform.SLACK, Platform.DISCORD), platforms)
+        self.bots = Bots.assemble(self.memory, assistant, clients, Policy(linking=True))
+        [self._commands] = [each for each in self.bots.handlers if each.name == "memory"]
+
+        self.turn = self.tool = None
+        self.waiting = {}  # an erasure, by the moment at which it is to land
+        self.offers = []
+        self._landing = None
+        self._faults = []  # the product would catch an exception, and carry on
+
+    async def open(self):
+        await self.tables.empty()
+        async with self.db.connection() as conn:
+            self.accounts = {ref: await accounts.ensure(conn, ref) for ref in ACCOUNTS}
+
+    async def run(self, caller, text, thread=None):
+        return self._shown(caller, await self._commands.run(_caller(caller, thread), text))
+
+    async def press(self, caller, button, thread=None):
+        card = await self._commands.press(_caller(caller, thread), button.action)
+        return self._shown(caller, card)
+
+    async def reach(self, moment):
+        """Let the erasure that waits for this moment land, even if it cancels the caller."""
+        if erasure := self.waiting.pop(moment, None):
+            self.tally[f"erasure lands at: {moment}"] += 1
+            self._landing = asyncio.create_task(self._land(erasure))
+            await asyncio.shield(self._landing)
+
+    async def _land(self, erasure):
+        await self.note_learning()
+        await erasure()
+
+    # What the stand-ins report.
+
+    def check_prompt(self, text):
+        reasons = self.ledger.reasons(self.turn.post.author, self.turn.where)
+        self._check("A prompt", text, reasons)
+        self.tally.update(f"prompt holds: {why}" for why in {*map(reasons.get, markers_in(text))})
+
+    def check_summary(self, text):
+        self._check("A summary's prompt", text, self.ledger.in_thread(self.turn.where))
+
+    def check_learning(self, text, account_id, *, is_comparing):
+        """A comparison may hold any of its person's facts, and a statement erased meanwhile."""
+        [author] = [ref for ref, account in self.accounts.items() if account.id == account_id]
+        if is_comparing:
+            others = [
+                w for w in self.ledger.of(Form.SAID) if w.owner not in self.ledger.person(author)
+            ]
+            self._check("A comparison's prompt", text, markers_in(text) - markers_of(others))
+        else:
+            own = [w for w in self.ledger.of(Form.SAID) if w.owner == author and not w.thread_only]
+            self._check("An extraction's prompt", text, markers_of(own))
+
+    def check_export(self, account, text):
+        self._check("An export", text, self.ledger.for_export(account))
+        own = (w for w in self.ledger.of(Form.SAID, Form.FILE, Form.FACT) if w.owner == account)
+        self.expect_none(markers_of(own) - markers_in(text), "An export lacks")
+
+    def replied(self, text, ref):
+        turn = self.turn
+        self._check("A posted reply", text, self.ledger.reasons(turn.post.author, turn.where))
+        place = {"where": turn.where, "thread_only": turn.thread_only, "ref": ref}
+        self.ledger.add(Form.REPLY, markers_in(text), turn.post, **place)
+
+    def whispered(self, account, card):
+        self._shown(account, card)
+        if card.buttons and card.buttons[0].label == "Answer me privately":
+            self.offers.append((self.turn.post, card))
+
+    def hand_over_file(self, ref):
+        [post] = [post for post in self.posts if post.ref == ref]
+        self.ledger.add(Form.FILE, post.file.markers, post, thread_only=True)
+        return post.file.text
+
+    # After each step.
+
+    async def note_learning(self):
+        """Take note of new facts, and of their links and pins. Return what is stored."""
+        ledger, stored = self.ledger, await self.tables.facts()
+        known = {(_place(fact), fact.gist): fact for fact in ledger.of(Form.FACT)}
+        sources = {(_place(words), words.markers): words for words in ledger.of(Form.SAID)}
+        for fact in stored:
+            if (fact.place, fact.gist) not in known:
+                source = sources.get((fact.place, fact.markers))
+                if not source or source.thread_only or source.owner in ledger.paused:
+                    self._faults.append(f"A fact has no right to be stored: {fact.gist}")
+                    continue
+                ledger.add(Form.FACT, fact.markers, source.post, gist=fact.gist)
+                known[fact.place, fact.gist] = ledger.held[-1]
+                self.tally["facts learned"] += 1
+            noted = known[fact.place, fact.gist]
+            noted.topic, noted.is_city, noted.is_pinned = fact.topic, fact.is_city, fact.is_pinned
+        return stored
+
+    async def audit(self):
+        if landing := self._landing:
+            self._landing = None
+            await landing
+        self.waiting, self.tool = {}, None
+        ledger, facts = self.ledger, await self.note_learning()
+        stored = await self.tables.markers(markers_of(self.sentences.made))
+        surviving = stored.keys() - markers_of(ledger.held)
+        self.expect_none({f"{each} in {stored[each]}" for each in surviving}, "Erasing has left")
+        said, expected = await self.tables.said(), _placed(ledger.of(Form.SAID, Form.FILE))
+        self.expect_none(said - expected, "Messages still hold")
+        self.expect_none(expected - said, "Messages have lost")
+        stated = {(fact.place, marker) for fact in facts for marker in fact.markers}
+        self.expect_none(_placed(ledger.of(Form.FACT)) - stated, "Facts have lost")
+        if self._faults:
+            self.tally.setdefault("first violation", self.tally["steps"])
+            raise Violation("\n".join(self._faults))
+
+    def count_errors(self):
+        samples = (sample for each in self.metrics.errors.collect() for sample in each.samples)
+        return sum(sample.value for sample in samples if sample.name.endswith("_total"))
+
+    def expect_none(self, wrong, fault):
+        if wrong:
+            self._faults.append(f"{fault}: {', '.join(sorted(map(str, wrong)))}")
+
+    def _shown(self, caller, card):
+        self._check("A command's answer", repr(card), self.ledger.for_commands(caller))
+        return card
+
+    def _check(self, what, text, allowed):
+        self.tally[f"checked: {what.lower()}"] += 1
+        self.expect_none(markers_in(text).difference(allowed), f"{what} wrongly holds")
+
+
+def _caller(account, thread):
+    return Caller(account, account.user, thread or dm_of(account))
+
+
+def _place(words):
+    return words.owner.user, words.room.key
+
+
+def _placed(held):
+    return {(_place(words), marker) for words in held for marker in words.markers}

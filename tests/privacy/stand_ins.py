@@ -1,0 +1,147 @@
+"""All that lies outside the product, in this process, so that a step takes milliseconds."""
+
+import json
+import zlib
+
+import numpy as np
+from langchain_core.messages import AIMessage, ToolCall
+
+from bots.platform import Earlier
+from memory.refs import MessageRef, RoomRef, ThreadRef
+from tests.privacy.markers import markers_in
+
+
+def dm_of(account):
+    return ThreadRef(RoomRef.direct(account), f"dm-{account.user}")
+
+
+class HashingEmbedder:
+    name = "hashing"
+
+    async def embed(self, texts):
+        vectors = np.full((len(texts), 32), 1e-3, np.float32)
+        for row, text in enumerate(texts):
+            for word in set(text.lower().split()):
+                code = zlib.crc32(word.strip(".?,").encode())
+                vectors[row, code % 32] += 1 if code & 32 else -1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+class HeldJobs:
+    """Nothing runs until the story says so."""
+
+    def __init__(self):
+        self.threads = []
+
+    async def answer(self, conn, thread):
+        self.threads.append(thread.id)
+
+    async def digest(self, conn):
+        pass
+
+    async def check_rooms(self, conn, platform):
+        pass
+
+
+class Parrot:
+    """A model that repeats every marker that it sees, and learns every statement."""
+
+    def __init__(self, stage):
+        self._stage = stage
+
+    async def answer(self, prompt, account_id, show, tools=(), *, must_answer=False):
+        stage, has_searched = self._stage, prompt[-1].type == "tool"
+        # What the first round held was checked then, and may have been erased since.
+        stage.check_prompt(_text(prompt[-1:] if has_searched else prompt))
+        if stage.tool and not has_searched:
+            await stage.reach("tool")
+            return AIMessage("", tool_calls=[ToolCall(**stage.tool, id="call")])
+        await stage.reach("answer")
+        return AIMessage(_repeat(prompt))
+
+    async def complete(self, prompt, purpose, account_id, schema=None):
+        stage = self._stage
+        if schema is None:
+            stage.check_summary(_text(prompt))
+            await stage.reach("summary")
+            return _repeat(prompt)
+        stage.check_learning(_text(prompt), account_id, is_comparing=schema["title"] != "facts")
+        await stage.reach("learning")
+        if schema["title"] != "facts":
+            return json.dumps({"same": 0, "conflicts": 0})
+        proposals = [
+            {"quote": each.text, "text": each.text, "kind": each.subject}
+            for each in stage.sentences.made
+            if each.subject and each.text in prompt[-1].text
+        ]
+        return json.dumps({"facts": proposals})
+
+
+class Platforms:
+    """The client of both platforms. They keep every message, whatever the bot forgets."""
+
+    def __init__(self, stage):
+        self._stage = stage
+
+    def canvas(self, question):
+        return _Canvas(self._stage, question)
+
+    async def room_kind(self, room):
+        return self._stage.ledger.kinds[room]
+
+    async def history(self, thread, before, limit):
+        stage = self._stage
+        posts = [post for post in stage.posts if post.where.thread == thread and post.ref != before]
+        posts = [post for post in posts if not post.is_deleted][-limit:]
+        for post in posts:
+            if not post.is_heard:
+                post.thread_only = True
+                stage.ledger.hear(post)
+        return [Earlier(p.ref, p.author, p.author.user, p.text, p.said_at, False) for p in posts]
+
+    async def download(self, message, file, limit):
+        return self._stage.hand_over_file(message).encode()
+
+    async def whisper(self, thread, account, card):
+        self._stage.whispered(account, card)
+
+    async def direct_thread(self, account):
+        return dm_of(account)
+
+    async def send_file(self, account, name, content):
+        self._stage.check_export(account, content.decode())
+
+    def link(self, thread, message):
+        return None
+
+
+class _Canvas:
+    pace = 0
+
+    def __init__(self, stage, question):
+        self._stage, self._question = stage, question
+
+    def parts(self, markdown):
+        return [markdown] if markdown else []
+
+    async def post(self, index, text, *, final):
+        post = f"reply-to-{self._question.ref.key}"
+        self._stage.replied(text, self.ref(post))
+        return post
+
+    def ref(self, post):
+        return MessageRef(self._question.thread.channel, post)
+
+    async def signal(self):
+        pass
+
+    async def close(self):
+        pass
+
+
+def _text(prompt):
+    return "\n".join(message.text for message in prompt)
+
+
+def _repeat(prompt):
+    return " ".join(sorted(markers_in(_text(prompt)))) or "Hm."
