@@ -15,7 +15,6 @@ from typing import Any
 from uuid import UUID
 
 from benchmarks.recall.sets import throwaway_database
-from memory.db import accounts
 from memory.db.database import Connection, Database
 from memory.records import Thread
 from memory.refs import AccountRef, Platform
@@ -69,8 +68,7 @@ def _measure_alone(path: Path) -> Measured:
 
 async def _measure(path: Path) -> Measured:
     async with throwaway_database() as db:
-        async with db.connection() as conn:
-            user = await accounts.ensure(conn, AccountRef.parse("sam"))
+        user = AccountRef.parse("sam")
         start, longest = time.perf_counter(), 0.0
         importing = asyncio.create_task(
             Importer(db, NoWorkers()).import_file(path, user=user, by_operator=True)

@@ -42,18 +42,19 @@ class Bots:
         policy: Policy,
     ) -> Self:
         db, jobs = memory.db, memory.jobs
+        access, limits = Access(db, policy, clients), Limits(db, policy)
         commands = MemoryCommands(
             db,
             memory.forgetter,
             memory.learner,
             memory.recall,
             clients,
-            extra=Transfer(Importer(db, jobs), Exporter(db), clients).subcommands,
+            extra=Transfer(Importer(db, jobs), Exporter(db), clients, access, limits).subcommands,
             disabled=policy.disabled_commands,
             linking=policy.linking,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
-        access, readers = Access(db, policy, clients), Readers(db, clients)
+        readers = Readers(db, clients)
         means = Means(
             db=db,
             assistant=assistant,
@@ -61,7 +62,7 @@ class Bots:
             clients=clients,
             policy=policy,
             access=access,
-            limits=Limits(db, policy),
+            limits=limits,
             readers=readers,
             asides=Asides(db, clients, commands, private_answers),
             metrics=memory.metrics,

@@ -5,12 +5,14 @@ import pytest
 
 from examples import own_agent
 from rapport import RapportError, open_store
+from service.commands.chat import chat
 from tests.fakes.model import ToolCall, in_turn
-from tests.running import ROOT, rapport
+from tests.running import ROOT
 
 
 @pytest.fixture
-def configured(env, tmp_path, monkeypatch):
+def configured(env, embedder, tmp_path, monkeypatch):
+    monkeypatch.setattr("service.models.LocalEmbedder", lambda *_: embedder)
     monkeypatch.chdir(tmp_path)
     with patch.dict(os.environ, env):
         yield
@@ -25,10 +27,13 @@ async def test_an_agent_of_ones_own_remembers_each_user_apart(configured, model,
     assert capsys.readouterr().out == f"{model.plain}\n" * 3
 
 
-async def test_the_public_store_is_discreet_and_really_forgets(configured, world):
+async def test_the_public_store_is_discreet_and_really_forgets(configured, world, model):
+    for name in model.env:  # none of it needs a model
+        del os.environ[name]
     async with open_store() as store:
         await store.aput(("ana", "facts"), "locker", {"text": "My locker is ZEBRA-41"})
         assert (await store.aget(("ana", "facts"), "locker")).value["text"].endswith("ZEBRA-41")
+        await store.aput(("ana", "facts"), "gym", {"text": "My gym locker is by the door"})
         in_public = await store.in_room("ana", "open:general")
         assert await in_public.asearch(("ana",), query="locker") == []
         with pytest.raises(RapportError):
@@ -37,11 +42,11 @@ async def test_the_public_store_is_discreet_and_really_forgets(configured, world
     assert "ZEBRA" not in await world.dump()
 
 
-async def test_a_tool_is_added_by_a_setting(env, model, tmp_path):
+async def test_a_tool_is_added_by_a_setting(configured, model, tmp_path, monkeypatch, capsys):
     model.answer = in_turn(ToolCall("roll", {"sides": 1}), "One.")
-    env |= {
-        "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'examples'}",
-        "RAPPORT_TOOLS": "dice_tool:roll",
-    }
-    done = await rapport(env, "chat", "--user", "ana", input="Roll", cwd=tmp_path)
-    assert (done.out, model.prompts[-1].tool_results) == ("One.\n", ["ana rolled 1"])
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    os.environ["RAPPORT_TOOLS"] = "dice_tool:roll"
+    (tmp_path / "typed").write_text("Roll")
+    with (tmp_path / "typed").open() as typed, patch("sys.stdin", typed):
+        await chat("ana", "dm", None)
+    assert (capsys.readouterr().out, model.prompts[-1].tool_results) == ("One.\n", ["ana rolled 1"])

@@ -3,14 +3,19 @@
 import asyncio
 import io
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from bots.cards import Card, Usage
+from bots.access import Access
+from bots.cards import Caller, Card, Usage
 from bots.commands.subcommand import Request, Subcommand
+from bots.limits import Limits
 from bots.platform import Client, PlatformError
 from memory.errors import RapportError
 from memory.refs import Platform, RoomRef
-from memory.transfer import Exporter, Importer
+from memory.transfer import Exporter, Forecast, Importer
 from memory.transfer.limits import MIB
 
 NAME = "rapport-memory"
@@ -26,11 +31,18 @@ HOW_TO_IMPORT = {
 
 class Transfer:
     def __init__(
-        self, importer: Importer, exporter: Exporter, clients: Mapping[Platform, Client]
+        self,
+        importer: Importer,
+        exporter: Exporter,
+        clients: Mapping[Platform, Client],
+        access: Access,
+        limits: Limits,
     ) -> None:
         self._importer = importer
         self._exporter = exporter
         self._clients = clients
+        self._access = access
+        self._limits = limits
         self._one_file = asyncio.Lock()  # an upload is held in memory, never on disk
 
     @property
@@ -44,18 +56,19 @@ class Transfer:
         ]
 
     async def _export(self, request: Request) -> Card:
-        account = request.account
+        """Anyone may: no block or limit keeps a person from their own memory."""
+        account, platform = request.account, request.caller.thread.platform
         content = b"".join([page async for page in self._exporter.export(account)])
         files = await asyncio.to_thread(_sendable, content)
         try:
             for name, piece in files.items():
-                await self._clients[account.ref.platform].send_file(account.ref, name, piece)
+                await self._clients[platform].send_file(account.ref, name, piece)
         except PlatformError as error:
-            raise RapportError(
-                f"The file could not be sent ({error}). Allow direct messages from me, and try "
-                "again."
-            ) from None
-        where = "saved" if account.ref.platform is Platform.LOCAL else "sent to our DM"
+            fix = "Allow direct messages from me, and try again."
+            if platform is Platform.LOCAL:
+                fix = "Start the chat in a folder that you can write to."
+            raise RapportError(f"The file could not be sent ({error}). {fix}") from None
+        where = "saved" if platform is Platform.LOCAL else "sent to our DM"
         footer = "It is not encrypted, and forgetting does not reach it."
         if len(files) > 1:
             footer += f" Join its {len(files)} pieces in order, with cat or 7-Zip, to open it."
@@ -63,23 +76,32 @@ class Transfer:
 
     async def _import(self, request: Request) -> Card:
         caller, account = request.caller, request.account
-        how = HOW_TO_IMPORT[account.ref.platform]
+        how = HOW_TO_IMPORT[caller.thread.platform]
+        if not await self._access.admits(account.ref, caller.thread, caller.roles):
+            return Card("You may not import here. /memory show, export and forget still work.")
         if caller.thread.room != RoomRef.direct(account.ref):
             return Card("Imports work only in our DM, where nobody else sees the file.", footer=how)
         if len(caller.attachments) != 1:
             return Card("I need one file: a Rapport export, or ChatGPT's.", footer=how)
         if account.paused:
             return Card("Your memory is paused. Type /memory resume first.")
+        if not await self._limits.may_spend(account.id):
+            return Card("Today's allowance is used up. Send the file again after midnight UTC.")
+        if await self._limits.admit(account, caller.thread, datetime.now(UTC)):
+            return Card("You're writing faster than I allow. Send the file again in a minute.")
         async with self._one_file:
             content = await self._download(request)
-            imported = await self._importer.import_file(content, user=account, by_operator=False)
-        footer = "It stays private to you." if imported.messages or imported.facts else ""
-        if imported.model_calls:
-            footer += (
-                " It is searchable in a moment. Learning from it takes about "
-                f"{imported.model_calls:,} model call(s), within your daily limit."
+            imported = await self._importer.import_file(
+                content, user=account.ref, announce=partial(self._announce, caller)
             )
-        return Card(str(imported), footer=footer)
+        footer = "It stays private to you, and is searchable in a moment."
+        return Card(str(imported), footer=footer if imported.messages or imported.facts else "")
+
+    async def _announce(self, caller: Caller, forecast: Forecast) -> None:
+        footer = "They count towards any daily allowance." if forecast.model_calls else ""
+        with suppress(PlatformError):  # a notice that is lost is no reason to lose the import
+            card = Card(f"{forecast} Storing it now.", footer=footer)
+            await self._clients[caller.thread.platform].whisper(caller.thread, caller.account, card)
 
     async def _download(self, request: Request) -> bytes:
         caller = request.caller
@@ -90,7 +112,7 @@ class Transfer:
                 "conversations.json alone, or ask the operator to import it."
             )
         try:
-            client = self._clients[caller.account.platform]
+            client = self._clients[caller.thread.platform]
             return await client.download(caller.message, file, MAX_UPLOAD_BYTES)
         except PlatformError as error:
             raise RapportError(f"The file could not be fetched ({error}). Send it again.") from None

@@ -12,7 +12,7 @@ from memory.forgetting import Forgetter
 from memory.ids import MessageId
 from memory.learning import Learner
 from memory.recall.index import Index
-from memory.records import Fact, FactKind, Message
+from memory.records import Account, Fact, FactKind, Message
 from memory.refs import RoomKind
 from memory.secrets import find_secrets
 from memory.store.values import OWN_KEYS, number_in, text_to_keep, value_of
@@ -62,9 +62,32 @@ class Facts:
                 await store_keys.assign(conn, audience.speaker.id, key, "fact", fact.id)
 
     async def delete(self, audience: Audience, key: str) -> None:
-        if held := await self.under(audience, key):
-            _require_own(audience, held[-1])
-            await self._forgetter.forget(audience.speaker, topics={fact.topic for fact in held})
+        """Forget the key's topics or, while another key rests on them, its own statements."""
+        if not (held := await self.under(audience, key)):
+            return
+        _require_own(audience, held[-1])
+        speaker, topics = audience.speaker, {fact.topic for fact in held}
+        notes = [] if key.startswith(OWN_KEYS) else await self._notes_behind(held)
+        if notes and await self._would_take_another_key(speaker, held):
+            await self._forgetter.forget(speaker, message_ids=notes)
+        else:
+            await self._forgetter.forget(speaker, topics)
+
+    async def _would_take_another_key(self, speaker: Account, held: list[Fact]) -> bool:
+        plan = await self._forgetter.preview(speaker, {fact.topic for fact in held})
+        async with self._db.connection() as conn:
+            others = plan.facts.keys() - {fact.id for fact in held}
+            return bool(await store_keys.of(conn, "fact", others))
+
+    async def _notes_behind(self, held: list[Fact]) -> list[MessageId]:
+        """List the facts' source messages, if each has one that says nothing else."""
+        async with self._db.connection() as conn:
+            sources = await messages.get_many(conn, filter(None, (f.message_id for f in held)))
+        texts = {source.id: source.text for source in sources}
+        are_notes = all(
+            fact.message_id and texts.get(fact.message_id) == fact.text for fact in held
+        )
+        return list(texts) if are_notes else []
 
     async def _propose(self, source: Message, text: str, quote: Any, kind: FactKind | None) -> Fact:
         if not isinstance(quote, str):
@@ -80,7 +103,7 @@ class Facts:
 
 
 class Episodes:
-    def __init__(self, db: Database, forgetter: Forgetter, index: Index | None) -> None:
+    def __init__(self, db: Database, forgetter: Forgetter, index: Index) -> None:
         self._db = db
         self._forgetter = forgetter
         self._index = index
@@ -120,8 +143,7 @@ class Episodes:
             await store_keys.assign(conn, speaker.id, key, "message", added[0])
         if held:
             await self._forgetter.forget(speaker, message_ids=[message.id for message in held])
-        if self._index:
-            await self._index.add_messages(added)
+        await self._index.add_messages(added)
 
     async def delete(self, audience: Audience, key: str) -> None:
         if held := await self.under(audience, key):

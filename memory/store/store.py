@@ -51,9 +51,8 @@ class MemoryStore(BaseStore):
         recall: Recall,
         learner: Learner,
         forgetter: Forgetter,
-        index: Index | None = None,
+        index: Index,
     ) -> None:
-        """Without `index`, a query finds an episode that was put only once a worker has run."""
         self._db = db
         self._recall = recall
         self._shelves: dict[str | None, Facts | Episodes] = {
@@ -63,7 +62,7 @@ class MemoryStore(BaseStore):
         self._audience: Audience | None = None
         self._source: Message | None = None
         self._loop = _running_loop()
-        self.seen: list[Fact | Message] = []  # all that a view has returned
+        self.seen: list[Fact | Message] = []  # all that a turn's view has returned
 
     def within(self, audience: Audience, source: Message | None = None) -> Self:
         """Give the view of one speaker in one room.
@@ -219,7 +218,7 @@ class MemoryStore(BaseStore):
         return [keys[type(memory)].get(memory.id, default_key(memory)) for memory in found]
 
     def _note(self, returned: Iterable[Fact | Message]) -> None:
-        if self._audience:
+        if self._source:
             self.seen += returned
 
 

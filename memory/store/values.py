@@ -52,7 +52,7 @@ def value_of(memory: Fact | Message) -> Value:
         "kind": memory.kind.value,
         "slot": memory.slot and memory.slot.value,
         "quote": mask_secrets(memory.quote),
-        "confidence": memory.confidence,
+        "confidence": round(memory.confidence, 6),
         "pinned": memory.pinned,
     }
 

@@ -2,6 +2,6 @@
 
 from memory.transfer.exporter import Exporter
 from memory.transfer.importer import Importer
-from memory.transfer.results import Imported, Progress, Skip
+from memory.transfer.results import Forecast, Imported, Skip
 
-__all__ = ["Exporter", "Imported", "Importer", "Progress", "Skip"]
+__all__ = ["Exporter", "Forecast", "Imported", "Importer", "Skip"]

@@ -1,4 +1,4 @@
-"""Tell which of a file's messages are new, and which this installation has met before."""
+"""Tell which of a file's messages are new to this installation, and worth learning from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Literal
 from memory.db import importing, passports
 from memory.db.database import Connection
 from memory.ids import MessageId
+from memory.learning import worth_learning
 from memory.transfer.entries import Said
 from memory.transfer.results import Skip
 
@@ -17,6 +18,10 @@ class Known:
 
 
 Standing = Known | Skip | Literal["new"]
+
+
+def teaches(said: Said) -> bool:
+    return not (said.from_bot or said.thread_only or said.learned) and worth_learning(said.text)
 
 
 async def standings(conn: Connection, batch: Sequence[Said]) -> list[Standing]:

@@ -59,8 +59,11 @@ def read(values: Values, request: Request) -> Iterator[Entry]:
     request.refuse_room()
     if request.user is None:
         raise RapportError("A ChatGPT export does not say whose it is. Give --user.")
-    for line, value in values:
-        yield from _entries(line, checked(Conversation, line, value), request.user.ref)
+    for number, (line, value) in enumerate(values, 1):
+        try:
+            yield from _entries(line, checked(Conversation, line, value), request.user)
+        except BadLine as bad:  # ChatGPT writes the whole file on one line
+            raise BadLine(line, f"in conversation {number:,}, {bad.fault}") from None
 
 
 def _entries(line: int, conversation: Conversation, owner: AccountRef) -> Iterator[Entry]:
@@ -80,7 +83,7 @@ def _entries(line: int, conversation: Conversation, owner: AccountRef) -> Iterat
             yield text
             continue
         if time is None:
-            raise BadLine(line, 'a conversation has no "create_time"; export it again')
+            raise BadLine(line, '"create_time" is missing; export it again')
         # Conversations that were branched from one another repeat their nodes' ids.
         ref = MessageRef(place.channel("chatgpt", thread), key)
         from_bot = message.author.role == "assistant"
@@ -93,7 +96,7 @@ def _current_branch(line: int, conversation: Conversation) -> dict[str, Message 
     branch: dict[str, Message | None] = {}
     while key is not None and key in nodes:
         if key in branch:
-            raise BadLine(line, "a conversation's messages form a loop; export it again")
+            raise BadLine(line, "the messages form a loop; export it again")
         branch[key] = nodes[key].message
         key = nodes[key].parent
     return dict(reversed(branch.items()))

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 
-from memory.db import accounts, rooms, threads
+from memory.db import accounts, rooms, shares, threads
 from memory.db.database import Connection
+from memory.errors import RapportError
 from memory.records import Account, Room, Thread
-from memory.refs import AccountRef, RoomRef
-from memory.transfer.entries import Place
+from memory.refs import AccountRef, RoomRef, SpaceRef
+from memory.transfer.entries import Place, Said, Stated
 from memory.transfer.results import Imported
 
 THREADS_KEPT = 1000
@@ -18,6 +19,7 @@ class Directory:
         self.accounts: dict[AccountRef, Account] = {}
         self._rooms: dict[RoomRef, Room] = {}
         self._threads: dict[tuple[RoomRef, str, str], Thread] = {}
+        self._sharing_all: dict[AccountRef, set[SpaceRef]] = {}
 
     async def account(self, ref: AccountRef) -> Account:
         if ref not in self.accounts:
@@ -40,6 +42,21 @@ class Directory:
             room = await self.room(place)
             self._threads[name] = await threads.ensure(self._conn, room, channel, key)
         return self._threads[name]
+
+    async def sharing_all(self, ref: AccountRef) -> set[SpaceRef]:
+        """Name the spaces that may use every fact of an account's DM."""
+        if ref not in self._sharing_all:
+            shared = await shares.of(self._conn, (await self.account(ref)).id)
+            self._sharing_all[ref] = {space for space, fact in shared if fact is None}
+        return self._sharing_all[ref]
+
+    async def refuse_widening(self, entry: Said | Stated) -> None:
+        """Refuse a fact, or a message to learn from, that `share all` would carry further."""
+        if entry.place.room.is_direct and await self.sharing_all(entry.owner) - entry.may_reach:
+            raise RapportError(
+                "All facts in this DM are shared with a space, so the file's would be too. "
+                "Nothing was imported. Run /memory unshare, then import it again."
+            )
 
 
 def not_after_now(time: datetime, result: Imported) -> datetime:

@@ -44,6 +44,7 @@ class Said:
     learned: bool = False
     uid: UUID | None = None
     key: str | None = field(default=None, repr=False)  # in the store
+    may_reach: frozenset[SpaceRef] = frozenset()  # where its facts could be used until now
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Stated:
     pinned: bool
     was_open: bool
     shared_with: tuple[SpaceRef, ...]
-    may_reach: frozenset[SpaceRef]  # the spaces where it could be used before it travelled
+    may_reach: frozenset[SpaceRef]
     key: str | None = field(repr=False)
 
 

@@ -7,10 +7,8 @@ from memory.db import accounts, facts, importing, messages, passports, shares, s
 from memory.db.database import Connection
 from memory.db.facts import NewFact
 from memory.db.passports import Passport
-from memory.errors import RapportError
 from memory.ids import FactId, MessageId
 from memory.records import Account, Message
-from memory.refs import SpaceRef
 from memory.transfer.directory import Directory, not_after_now
 from memory.transfer.entries import Settings, Stated
 from memory.transfer.results import Imported, Skip
@@ -38,20 +36,22 @@ class FactWriter:
             return
         name = settings.name if is_blank else ""
         await accounts.ensure(conn, owner.ref, name, owner.time_zone or settings.time_zone)
-        if settings.paused:
+        if settings.paused and not owner.paused:
+            self._result.paused = True
             await accounts.set_paused(conn, owner.id, True)
             self._directory.accounts[owner.ref] = replace(owner, paused=True)
         if is_blank:
             for space in settings.shares_all_with:
                 await shares.add(conn, owner.id, space, [None])
-        elif withheld := set(settings.shares_all_with) - await self._sharing_all(owner):
+            return
+        shared = await self._directory.sharing_all(owner.ref)
+        if withheld := set(settings.shares_all_with) - shared:
             self._result.skipped[Skip.NOT_SHARED] += len(withheld)
 
     async def write(self, batch: Sequence[Stated]) -> None:
         conn, owner = self._conn, await self._directory.account(batch[0].owner)
         uids = [uid for stated in batch for uid in (stated.uid, stated.source) if uid]
         travelled = await passports.find(conn, owner.ref, uids)
-        sharing_all = await self._sharing_all(owner)
         for stated in batch:
             if stated.uid in travelled:
                 await self._meet(stated, travelled[stated.uid].fact_id)
@@ -60,11 +60,7 @@ class FactWriter:
             if source and not await self._still_says(source.message_id, stated.quote):
                 self._result.skipped[Skip.ERASED] += 1
                 continue
-            if stated.place.room.is_direct and not sharing_all <= stated.may_reach:
-                raise RapportError(
-                    "All facts in this DM are shared with a space, and the file holds some that "
-                    "were not. Run /memory unshare, then import it again."
-                )
+            await self._directory.refuse_widening(stated)
             fact_id = await self._add(owner, stated, source.message_id if source else None)
             travelled[stated.uid] = Passport(fact_id=fact_id)
             await passports.record(conn, owner.id, {stated.uid: travelled[stated.uid]})
@@ -124,6 +120,3 @@ class FactWriter:
             await store_keys.assign(conn, owner.id, stated.key, "fact", fact_id)
         self._result.facts += 1
         return fact_id
-
-    async def _sharing_all(self, owner: Account) -> set[SpaceRef]:
-        return {space for space, fact in await shares.of(self._conn, owner.id) if fact is None}

@@ -9,7 +9,7 @@ from memory.errors import RapportError
 from memory.refs import AccountRef
 from memory.text import clean
 from memory.transfer.json_stream import BadLine
-from memory.transfer.limits import NAME_CHARACTERS
+from memory.transfer.limits import FACT_CHARACTERS, NAME_CHARACTERS, TEXT_CHARACTERS
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -31,7 +31,8 @@ def _moment(time: datetime) -> datetime:
     return time
 
 
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, Field(max_length=TEXT_CHARACTERS), BeforeValidator(_text)]
+FactText = Annotated[str, Field(min_length=1, max_length=FACT_CHARACTERS), BeforeValidator(_text)]
 Key = Annotated[str, Field(max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Moment = Annotated[datetime, AfterValidator(_moment)]
@@ -48,6 +49,9 @@ def checked(model: type[Model], line: int, value: Any) -> Model:
     name = str(error["loc"][0])
     if error["type"] == "missing" and len(error["loc"]) == 1:
         raise BadLine(line, f'"{name}" is missing; add it')
+    if error["type"] == "string_too_long":
+        most = error["ctx"]["max_length"]
+        raise BadLine(line, f'"{name}" is longer than {most:,} characters; shorten it')
     if error["type"].startswith("datetime"):
         raise BadLine(line, f'"{name}" is not a time; write it like 2024-03-01T09:30:00Z')
     if error["type"].startswith("uuid"):

@@ -8,14 +8,15 @@ from pydantic import BaseModel, Field
 
 from memory.records import FactKind, Slot
 from memory.refs import RoomKind
-from memory.transfer.fields import Key, Moment, Name, Text
-from memory.transfer.limits import NAME_CHARACTERS
+from memory.transfer.fields import FactText, Key, Moment, Name, Text
+from memory.transfer.limits import NAME_CHARACTERS, SPACES
 
 VERSION = 1
 
 Space = Annotated[
     str, Field(pattern=r"^(slack|discord|local):[\w.-]*$", max_length=NAME_CHARACTERS)
 ]
+Spaces = Annotated[list[Space], Field(max_length=SPACES)]
 
 
 class Header(BaseModel):
@@ -28,7 +29,7 @@ class Header(BaseModel):
     time_zone: Name | None = None
     paused: bool = False
     linked_to: Name | None = None
-    shares_all_with: list[Space] = []
+    shares_all_with: Spaces = []
 
 
 class Room(BaseModel):
@@ -70,12 +71,12 @@ class Fact(BaseModel):
     kind: FactKind
     slot: Slot | None = None
     time: Moment
-    text: Annotated[Text, Field(min_length=1)]
+    text: FactText
     quote: Text
     confidence: float = Field(default=1, ge=0, le=1)
     pinned: bool = False
     was_open: bool = False
-    shared_with: list[Space] = []
+    shared_with: Spaces = []
     key: Text | None = None
 
 

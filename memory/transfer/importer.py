@@ -1,30 +1,28 @@
 """Import a file whole or not at all: read it once to check and count, and again to store it."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Iterable
 
-from memory.db import importing
+from memory.db import accounts, importing
 from memory.db.database import Connection, Database
 from memory.db.long_write import GaveWay, enter_fence, give_way, long_write
 from memory.errors import RapportError
 from memory.forgetting.cause import Reason
 from memory.jobs import Jobs
 from memory.records import Account
-from memory.transfer.arrivals import standings
+from memory.refs import AccountRef
 from memory.transfer.directory import Directory
 from memory.transfer.entries import Recalled, Said, Settings, Stated
 from memory.transfer.fact_writer import FactWriter
 from memory.transfer.files import Source
-from memory.transfer.message_writer import MessageWriter, teaches
+from memory.transfer.forecasting import forecast
+from memory.transfer.message_writer import MessageWriter
 from memory.transfer.reading import batches
 from memory.transfer.request import Request
-from memory.transfer.results import Imported, Progress, Skip
+from memory.transfer.results import Forecast, Imported, Skip
 
 ATTEMPTS = 5
 WHOLE_ERASURES = [Reason.FORGET_ALL.value, Reason.OPERATOR.value, Reason.ADMIN.value]
-
-Report = Callable[[Progress], None]
 
 
 class Importer:
@@ -37,44 +35,36 @@ class Importer:
         self,
         path: Source,
         *,
-        user: Account | None = None,
+        user: AccountRef | None = None,
         room: str = "dm",
         learn: bool = True,
         by_operator: bool = False,
-        progress: Report = lambda _: None,
+        announce: Callable[[Forecast], Awaitable[None]] | None = None,
+        progress: Callable[[int], None] = lambda _: None,
     ) -> Imported:
         """Store a file, given by its path or as bytes, and wake the workers to index and learn it.
 
-        On a `RapportError`, a cancellation or a crash, nothing of it is stored.
+        `announce` is awaited before anything is stored, and `progress` is told how many entries
+        have been since. On a `RapportError`, a cancellation or a crash, nothing is stored.
         """
-        request = Request(user, room, learn, by_operator)
         async with self._db.connection() as conn:
             last_erasure = await importing.last_erasure_id(conn)
-        plan = await self._plan(path, request)
-        progress(plan)
+            known = await accounts.find(conn, user) if user else None
+        name = known.name if known else user.user if user else ""
+        request = Request(user, room, learn, by_operator, name)
+        expected = await forecast(self._db, path, request)
+        if announce is not None:
+            await announce(expected)
         async with self._writing:
             for _ in range(ATTEMPTS):
                 try:
-                    return await self._store(path, request, plan, progress, last_erasure)
+                    return await self._store(path, request, progress, last_erasure)
                 except GaveWay:
                     continue
         raise RapportError("This memory kept changing, so nothing was imported. Try again.")
 
-    async def _plan(self, source: Source, request: Request) -> Progress:
-        total = records = model_calls = 0
-        learn = request.learn and not (request.user and request.user.paused)
-        async for batch in batches(source, request):
-            total += len(batch)
-            records += sum(isinstance(entry, Said | Stated) for entry in batch)
-            request.check_count(records)
-            said = [entry for entry in batch if learn and isinstance(entry, Said)]
-            if lessons := await asyncio.to_thread(list, filter(teaches, said)):
-                async with self._db.connection() as conn:
-                    model_calls += (await standings(conn, lessons)).count("new")
-        return Progress(0, total, model_calls)
-
     async def _store(
-        self, source: Source, request: Request, plan: Progress, progress: Report, last_erasure: int
+        self, source: Source, request: Request, progress: Callable[[int], None], last_erasure: int
     ) -> Imported:
         result, done = Imported(), 0
         async with long_write(self._db) as conn:
@@ -92,12 +82,10 @@ class Importer:
                     await messages.link(recalled)
                 await give_way(conn)
                 done += len(batch)
-                progress(replace(plan, done=done))
+                progress(done)
 
             await enter_fence(conn)
-            await _refuse_if_erased(
-                conn, last_erasure, [request.user, *directory.accounts.values()]
-            )
+            await _refuse_if_erased(conn, last_erasure, directory.accounts.values())
             if await importing.wrote_over_a_tombstone(conn, after):
                 raise GaveWay
             if not await facts.rests_on_nothing_erased():
@@ -107,9 +95,9 @@ class Importer:
         return result
 
 
-async def _refuse_if_erased(conn: Connection, after: int, people: list[Account | None]) -> None:
+async def _refuse_if_erased(conn: Connection, after: int, people: Iterable[Account]) -> None:
     erased = await importing.erased_since(conn, after, WHOLE_ERASURES)
-    if any(erased.intersection(account.person) for account in people if account):
+    if any(erased.intersection(account.person) for account in people):
         raise RapportError(
             "This memory was erased during the import, so nothing was imported. Start it again "
             "if the file is still wanted."

@@ -20,6 +20,7 @@ _LEADING = "\ufeff \t\n"  # files joined with `cat` have a byte order mark in th
 class BadLine(RapportError):
     def __init__(self, line: int, fault: str) -> None:
         super().__init__(f"Line {line}: {fault}. Nothing was imported.")
+        self.fault = fault
 
 
 def values(text: TextIO) -> Values:

@@ -10,8 +10,7 @@ from memory.errors import RapportError
 from memory.refs import AccountRef, MessageRef, RoomKind
 from memory.transfer.entries import Entry, Said
 from memory.transfer.fields import Key, Moment, Name, Text, account_ref, checked
-from memory.transfer.json_stream import BadLine, Values
-from memory.transfer.limits import TEXT_CHARACTERS
+from memory.transfer.json_stream import Values
 from memory.transfer.request import Request
 from memory.transfer.results import Skip
 
@@ -52,8 +51,6 @@ def read(values: Callable[[], Values], request: Request) -> Iterator[Entry]:
 def _lines(values: Values) -> Iterator[tuple[int, Line, AccountRef]]:
     for number, value in values:
         line = checked(Line, number, value)
-        if len(line.text) > TEXT_CHARACTERS:
-            raise BadLine(number, f'"text" is longer than {TEXT_CHARACTERS:,} characters; split it')
         yield number, line, account_ref(number, normalize("NFC", line.author).strip())
 
 
@@ -66,18 +63,18 @@ def _owners(
     authors: set[AccountRef] = set()  # two are enough to tell, beside the user
     namesakes: set[AccountRef] = set()
     for _, _, author in _lines(values()):
-        if str(author).casefold() == user.name.casefold():
+        if str(author).casefold() == request.user_name.casefold():
             namesakes.add(author)
-        if len(authors) < 2 or author == user.ref:
+        if len(authors) < 2 or author == user:
             authors.add(author)
     if len(authors) == 1:
-        return lambda _: user.ref
+        return lambda _: user
     if not request.is_private:
         return lambda author: author
-    own = {user.ref} & authors or namesakes
+    own = {user} & authors or namesakes
     if len(own) != 1:
         raise RapportError(
             "The file has several authors, and the person it is for is not one of them. "
             + ("Leave out --user, or name an author." if request.by_operator else "Keep only one.")
         )
-    return lambda author: user.ref if author in own else None
+    return lambda author: user if author in own else None

@@ -10,17 +10,12 @@ from memory.db.long_write import GaveWay
 from memory.db.messages import NewMessage
 from memory.db.passports import Passport
 from memory.ids import MessageId
-from memory.learning import worth_learning
 from memory.refs import MessageRef
-from memory.transfer.arrivals import Known, Standing, standings
+from memory.transfer.arrivals import Known, Standing, standings, teaches
 from memory.transfer.directory import Directory, not_after_now
 from memory.transfer.entries import Recalled, Said
 from memory.transfer.json_stream import BadLine
 from memory.transfer.results import Imported, Skip
-
-
-def teaches(said: Said) -> bool:
-    return not (said.from_bot or said.thread_only or said.learned) and worth_learning(said.text)
 
 
 class MessageWriter:
@@ -102,7 +97,9 @@ class MessageWriter:
     async def _new(self, said: Said, learn: bool) -> NewMessage:
         owner = await self._directory.account(said.owner)
         learn = learn and not owner.paused
-        self._result.model_calls += learn
+        if learn:
+            await self._directory.refuse_widening(said)
+            self._result.model_calls += 1
         return NewMessage(
             await self._directory.thread(said.place, *said.thread),
             owner.id,

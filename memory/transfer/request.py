@@ -1,10 +1,9 @@
 """Who asks for an import, and where they want it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memory.errors import RapportError
 from memory.local import LOCAL_SPACE, kind_of
-from memory.records import Account
 from memory.refs import AccountRef, RoomKind, RoomRef
 from memory.transfer import limits
 from memory.transfer.entries import Place
@@ -12,10 +11,11 @@ from memory.transfer.entries import Place
 
 @dataclass(frozen=True)
 class Request:
-    user: Account | None
+    user: AccountRef | None
     room: str
     learn: bool
     by_operator: bool
+    user_name: str = field(default="", repr=False)  # as their platform shows it
 
     def __post_init__(self) -> None:
         is_direct = kind_of(self.room) is RoomKind.DIRECT
@@ -39,8 +39,8 @@ class Request:
     def check_count(self, records: int) -> None:
         if not self.by_operator and records > limits.OWN_RECORDS:
             raise RapportError(
-                f"The file holds more than {limits.OWN_RECORDS:,} messages. Split it, or ask the "
-                "operator to import it."
+                f"The file holds more than {limits.OWN_RECORDS:,} messages and facts. Split it, or "
+                "ask the operator to import it."
             )
 
     def refuse_room(self) -> None:

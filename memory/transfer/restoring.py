@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from typing import Any
+from zoneinfo import available_timezones
 
 from memory.records import FactKind
 from memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
-from memory.transfer import format
+from memory.transfer import format, limits
 from memory.transfer.entries import Entry, Place, Recalled, Said, Settings, Stated
 from memory.transfer.fields import account_ref, checked
 from memory.transfer.json_stream import BadLine, Values
@@ -35,7 +36,7 @@ class _Export:
     def __init__(self, line: int, header: format.Header, request: Request) -> None:
         claimed = account_ref(line, header.account)
         self._header = header
-        self._owner = request.user.ref if request.user else claimed
+        self._owner = request.user or claimed
         self._is_trusted = request.by_operator and self._owner == claimed
         self._home = Place.direct(self._owner)
         self._rooms: dict[int, Place] = {}
@@ -47,7 +48,7 @@ class _Export:
             header.id,
             self._owner,
             header.name if self._is_trusted else "",
-            header.time_zone,
+            header.time_zone if header.time_zone in available_timezones() else None,
             header.paused,
             self._granted(header.shares_all_with),
         )
@@ -58,6 +59,8 @@ class _Export:
                 room = checked(format.Room, line, value)
                 ref = RoomRef(SpaceRef.parse(room.space), room.key)
                 self._rooms[room.number] = Place(ref, room.kind, room.name)
+                if len(self._rooms) > limits.ROOMS:
+                    raise BadLine(line, f"an export has at most {limits.ROOMS:,} rooms; split it")
             case {"type": "message"}:
                 yield self._said(line, checked(format.Message, line, value))
             case {"type": "fact"}:
@@ -86,18 +89,14 @@ class _Export:
             learned=message.learned,
             uid=message.id,
             key=message.key,
+            may_reach=self._reach(message.room, message.was_open),
         )
 
     def _stated(self, line: int, fact: format.Fact) -> Iterator[Entry]:
-        place, origin = self._place(line, fact.room), self._rooms[fact.room]
+        place = self._place(line, fact.room)
         if fact.kind is FactKind.NOTE and not self._is_trusted:
             yield Skip.NOT_SHARED
             return
-        reach = set(map(SpaceRef.parse, fact.shared_with))
-        if origin.room.is_direct:
-            reach.update(map(SpaceRef.parse, self._header.shares_all_with))
-        elif fact.was_open and origin.kind is RoomKind.OPEN:
-            reach.add(origin.room.space)
         yield from self._withheld(fact.shared_with)
         yield Stated(
             fact.id,
@@ -115,7 +114,9 @@ class _Export:
             fact.pinned,
             was_open=fact.was_open and place.kind is RoomKind.OPEN,
             shared_with=self._granted(fact.shared_with),
-            may_reach=frozenset(reach),
+            may_reach=self._reach(fact.room, fact.was_open).union(
+                map(SpaceRef.parse, fact.shared_with)
+            ),
             key=fact.key,
         )
 
@@ -124,6 +125,13 @@ class _Export:
             raise BadLine(line, 'no earlier line describes its "room"; export it again')
         is_direct = place.room.is_direct or place.kind is RoomKind.DIRECT
         return place if self._is_trusted and not is_direct else self._home
+
+    def _reach(self, number: int, was_open: bool) -> frozenset[SpaceRef]:
+        """Name the spaces that could use what was said in a room, before it travelled."""
+        origin = self._rooms[number]
+        if origin.room.is_direct:
+            return frozenset(map(SpaceRef.parse, self._header.shares_all_with))
+        return frozenset([origin.room.space] if was_open and origin.kind is RoomKind.OPEN else [])
 
     def _channel(self, claimed: str) -> str:
         """Keep a file from taking an address that belongs, or will belong, to another message."""

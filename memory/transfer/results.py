@@ -21,12 +21,15 @@ class Skip(StrEnum):
 
 
 @dataclass(frozen=True)
-class Progress:
-    """The first report comes before anything is stored, with `done` at zero."""
+class Forecast:
+    """What is known once a file has been read, before anything of it is stored."""
 
-    done: int
-    total: int
+    entries: int
     model_calls: int  # that learning will take, retries and comparisons aside
+
+    def __str__(self) -> str:
+        calls = _count(self.model_calls, "model call")
+        return f"The file is read. Learning will take {'about ' * bool(self.model_calls)}{calls}."
 
 
 @dataclass
@@ -36,6 +39,7 @@ class Imported:
     known: int = 0  # messages and facts that were here already
     redated: int = 0  # dated in the future, and stored as of now
     model_calls: int = 0
+    paused: bool = False  # by an export's settings
     skipped: Counter[Skip] = field(default_factory=Counter)
 
     def __str__(self) -> str:
@@ -51,6 +55,8 @@ class Imported:
             said.append(f"Skipped {self.skipped.total():,}: {reasons}.")
         if self.redated:
             said.append(f"Dated in the future, and stored as of now: {self.redated:,}.")
+        if self.paused:
+            said.append("Memory is paused, as it was in the export. /memory resume turns it on.")
         return " ".join(said)
 
 

@@ -17,7 +17,8 @@ from memory.local import kind_of
 from memory.models.errors import ModelError
 from memory.refs import AccountRef, Platform
 from memory.text import clean
-from service.commands.input import audience_of, input_lines
+from service.commands.input import input_lines
+from service.commands.names import audience_of
 from service.settings import load_settings
 from service.wiring import bots_of, open_core
 

@@ -5,7 +5,8 @@ import sys
 from bots.commands.wording import erased_in_words
 from memory.errors import RapportError
 from memory.refs import AccountRef
-from service.commands.input import input_lines, known_account
+from service.commands.input import input_lines
+from service.commands.names import known_account
 from service.settings import load_settings
 from service.wiring import open_core
 

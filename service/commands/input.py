@@ -1,4 +1,4 @@
-"""What commands are given: lines on standard input, and the names of a person and a room."""
+"""Lines on standard input."""
 
 import asyncio
 import io
@@ -6,48 +6,42 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from itertools import count
 
-from memory.audience import Audience
-from memory.db import accounts
-from memory.db.database import Database
 from memory.errors import RapportError
-from memory.local import local_room
-from memory.records import Account
-from memory.refs import AccountRef
+from memory.text import clean
 
 LONGEST_LINE = 100_000
 
 
 async def input_lines() -> AsyncIterator[str]:
-    """Yield the lines that are not blank, as they come."""
+    """Yield the lines that are not blank, as they come. Stop at one that would be misread."""
     # Unbuffered, because a buffer's lock would hang the exit while a thread waits for a line.
     raw = io.FileIO(sys.stdin.fileno(), closefd=False)
-    stream = io.TextIOWrapper(raw, "utf-8-sig", errors="replace")
-    while line := await _in_background(lambda: stream.readline(LONGEST_LINE + 1)):
-        if len(line.rstrip("\n")) > LONGEST_LINE:
-            raise RapportError(f"A line is too long. Keep it within {LONGEST_LINE:,} characters.")
-        if line.startswith("\ufffd\ufffd"):  # what the mark of UTF-16 reads as
-            raise RapportError("The input is not UTF-8 text. Save it as UTF-8.")
-        if line.strip():
-            yield line.strip()
-
-
-async def audience_of(db: Database, user: AccountRef, room: str) -> Audience:
-    async with db.connection() as conn:
-        account = await accounts.ensure(conn, user)
-        return Audience(account, await local_room(conn, account, room))
-
-
-async def known_account(db: Database, user: AccountRef) -> Account:
-    async with db.connection() as conn:
-        if account := await accounts.find(conn, user):
-            return account
-    raise RapportError("Nothing is stored under that user. Check --user: names are exact.")
+    stream = io.TextIOWrapper(raw, "utf-8-sig", errors="surrogateescape")
+    for number in count(1):
+        if not (line := await _in_background(lambda: stream.readline(LONGEST_LINE + 1))):
+            return
+        if line != clean(line):  # bytes that did not decode, or the NULs of UTF-16
+            raise RapportError(f"Line {number} is not UTF-8 text. Save the input as UTF-8.")
+        if len(line.removesuffix("\n")) > LONGEST_LINE:
+            raise RapportError(
+                f"Line {number} is too long. Keep it within {LONGEST_LINE:,} characters."
+            )
+        if line := line.lstrip("\ufeff").strip():  # each file joined with `cat` brings its mark
+            yield line
 
 
 async def _in_background(read: Callable[[], str]) -> str:
     """Read in a thread that does not keep the process from ending, as the loop's own would."""
     line: Future[str] = Future()
+
+    def deliver() -> None:
+        try:
+            line.set_result(read())
+        except OSError:
+            line.set_exception(RapportError("Cannot read standard input. Pipe the lines in."))
+
     line.set_running_or_notify_cancel()
-    threading.Thread(target=lambda: line.set_result(read()), daemon=True).start()
+    threading.Thread(target=deliver, daemon=True).start()
     return await asyncio.wrap_future(line)

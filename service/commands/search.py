@@ -7,7 +7,8 @@ from memory.local import kind_of
 from memory.recall.results import Hit, Query
 from memory.refs import AccountRef
 from memory.text import clean
-from service.commands.input import audience_of, input_lines
+from service.commands.input import input_lines
+from service.commands.names import audience_of
 from service.settings import load_settings
 from service.wiring import open_core
 

@@ -4,13 +4,13 @@ import sys
 import time
 from pathlib import Path
 
-from memory.db import accounts, learning
+from memory.db import learning
 from memory.errors import RapportError
 from memory.local import kind_of
 from memory.refs import AccountRef
 from memory.system import Memory
-from memory.transfer import Exporter, Importer, Progress
-from service.commands.input import known_account
+from memory.transfer import Exporter, Forecast, Importer
+from service.commands.names import known_account
 from service.models import NO_MODEL, MissingChat
 from service.settings import load_settings
 from service.wiring import open_core
@@ -24,17 +24,19 @@ class Reporter:
 
     def __init__(self) -> None:
         self._reported_at = time.monotonic()
+        self._entries = 0
 
     def __call__(self, line: str, *, always: bool = False) -> None:
         if always or time.monotonic() - self._reported_at > REPORT_SECONDS:
             self._reported_at = time.monotonic()
             print(line, file=sys.stderr, flush=True)
 
-    def storing(self, progress: Progress) -> None:
-        if progress.done:
-            return self(f"Stored {progress.done:,} of {progress.total:,}.")
-        calls = f"Learning will take about {progress.model_calls:,} model calls."
-        return self(f"Read {progress.total:,} entries. {calls}", always=True)
+    async def read(self, forecast: Forecast) -> None:
+        self._entries = forecast.entries
+        self(str(forecast), always=True)
+
+    def stored(self, entries: int) -> None:
+        self(f"Stored {entries:,} of {self._entries:,}.")
 
 
 async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -> None:
@@ -43,19 +45,25 @@ async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -
     report = Reporter()
     async with open_core(settings) as core:
         memory = core.memory
-        async with memory.db.connection() as conn:
-            owner = await accounts.ensure(conn, person) if person else None
         imported = await Importer(memory.db, memory.jobs).import_file(
-            file, user=owner, room=room, learn=learn, by_operator=True, progress=report.storing
+            file,
+            user=person,
+            room=room,
+            learn=learn,
+            by_operator=True,
+            announce=report.read,
+            progress=report.stored,
         )
         indexed = 0
         while done := await memory.index.catch_up():
             indexed += done
             report(f"Made {indexed:,} searchable.")
         print(imported, flush=True)
-        if learn and isinstance(core.background_chat, MissingChat):
+        if not (learn and await _waiting(memory)):
+            return
+        if isinstance(core.background_chat, MissingChat):
             report(f"It is searchable. Learning waits for a model. {NO_MODEL}", always=True)
-        elif learn:
+        else:
             await _learn(memory, report)
 
 
@@ -64,15 +72,20 @@ async def _learn(memory: Memory, report: Reporter) -> None:
     facts = failures = 0
     while learned := await memory.learner.learn_next():
         facts += len(learned.facts)
-        async with memory.db.connection() as conn:
-            waiting = await learning.count_waiting(conn)
         failures = failures + 1 if learned.failed else 0
         if failures == MOST_FAILURES:
             raise RapportError(
                 f"The import is stored and searchable, but learning has stopped. {learned.failed}"
             )
-        report(f"Facts learned: {facts:,}. Messages to go: {waiting:,}.")
+        report(f"Facts learned: {facts:,}. Messages to go: {await _waiting(memory):,}.")
     report(f"Facts learned: {facts:,}.", always=True)
+    if waiting := await _waiting(memory):  # after a failure, over a limit, or with a worker
+        report(f"Messages left for `rapport serve` or a later import: {waiting:,}.", always=True)
+
+
+async def _waiting(memory: Memory) -> int:
+    async with memory.db.connection() as conn:
+        return await learning.count_waiting(conn)
 
 
 async def export(user: str) -> None:

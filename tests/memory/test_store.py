@@ -74,21 +74,38 @@ async def test_two_keys_each_keep_what_was_put(store):
     assert await texts(store, *FACTS) == ["I live in Porto"]
 
 
-@pytest.mark.parametrize(
-    ("key", "value", "cause"),
-    [
-        ("k", {"city": "Oslo"}, 'needs a "text"'),
-        ("k", {"text": "Oslo", "since": 2020}, 'Only "text" and "kind"'),
-        ("k", {"text": "Oslo\n"}, "space at an end"),
-        ("k", {"text": "word " * 200 + "end"}, "at most 500"),
-        ("k", {"text": "Oslo", "kind": "note"}, '"fact" or "preference"'),
-        ("k", {"text": "My token is sk-" + "a1" * 12}, "password or a key"),
-        ("rapport:fact:9", {"text": "Oslo"}, "are taken"),
-    ],
-)
-async def test_a_value_that_cannot_be_kept_whole_is_refused(store, world, key, value, cause):
-    with pytest.raises(RapportError, match=cause):
-        await store.aput(FACTS, key, value)
+@pytest.mark.parametrize("second", ["I live in Porto", "I live in Oslo"])
+async def test_deleting_a_key_spares_another_on_its_topic_until_that_goes_too(store, world, second):
+    values = {"a": "I live in Oslo", "b": second}
+    for gone, kept in ("ab", "ba"):
+        for key, text in values.items():
+            await store.aput(FACTS, key, {"text": text})
+        await store.adelete(FACTS, gone)
+        assert await store.aget(FACTS, gone) is None
+        assert [(item.key, item.value["text"]) for item in await store.asearch(FACTS)] == [
+            (kept, values[kept])
+        ]
+        assert (await world.dump()).count("I live in") == 3  # its text, its quote and its source
+        await world.say("ana", values[kept])
+        await store.adelete(FACTS, kept)
+        assert "I live in" not in await world.dump()
+
+
+REFUSED = [
+    ("k", {"city": "Oslo"}, 'needs a "text"'),
+    ("k", {"text": "Oslo", "since": 2020}, 'Only "text" and "kind"'),
+    ("k", {"text": "Oslo\n"}, "space at an end"),
+    ("k", {"text": "word " * 200 + "end"}, "at most 500"),
+    ("k", {"text": "Oslo", "kind": "note"}, '"fact" or "preference"'),
+    ("k", {"text": "My token is sk-" + "a1" * 12}, "password or a key"),
+    ("rapport:fact:9", {"text": "Oslo"}, "are taken"),
+]
+
+
+async def test_a_value_that_cannot_be_kept_whole_is_refused(store, world):
+    for key, value, cause in REFUSED:
+        with pytest.raises(RapportError, match=cause):
+            await store.aput(FACTS, key, value)
     assert await world.sql("SELECT id FROM messages") == []
 
 
@@ -138,7 +155,8 @@ async def test_a_view_obeys_the_audience_rule_and_notes_what_it_returned(store, 
     )
     bens = await world.say("ben", "Lunch is at noon", "open:general")
     await index.catch_up()
-    view = store.within(await world.audience("ana", "open:general"))
+    audience = await world.audience("ana", "open:general")
+    view = store.within(audience, await world.say("ana", "?", "open:general", thread_only=True))
 
     assert await view.aget(FACTS, "job") is None
     for query in ("job hunting vegan lunch", None):
@@ -151,8 +169,10 @@ async def test_a_view_obeys_the_audience_rule_and_notes_what_it_returned(store, 
     assert await view.alist_namespaces() == [EPISODES, FACTS]
     with pytest.raises(RapportError, match="speaker's own"):
         await view.asearch(("ben",))
+    lasting = await store.in_room("ana", "open:general")
+    assert (len(await lasting.asearch(("ana",))), lasting.seen) == (2, [])
     with pytest.raises(RapportError, match="someone else's"):
-        await view.adelete(EPISODES, f"rapport:message:{bens.id}")
+        await lasting.adelete(EPISODES, f"rapport:message:{bens.id}")
 
 
 async def test_in_a_turn_only_what_the_message_bears_out_is_kept(store, world):

@@ -4,13 +4,18 @@ import random
 from dataclasses import replace
 
 import pytest
+from rich.console import Console
 
+from bots.access import Access
 from bots.cards import Caller
 from bots.commands import transfer
 from bots.commands.dispatcher import Dispatcher
 from bots.discord import DiscordClient, DiscordConfig
 from bots.incoming import Attachment
-from memory.refs import MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
+from bots.limits import Limits
+from bots.policy import Policy
+from bots.terminal.client import TerminalClient
+from memory.refs import TERMINAL, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
 from memory.transfer import Exporter
 from tests.fakes.discord import FakeDiscord
 from tests.memory.transfer.conftest import Site, jsonl, line
@@ -25,7 +30,7 @@ def site(db):
 
 @pytest.fixture
 async def discord():
-    async with FakeDiscord() as fake:
+    async with FakeDiscord(rate_window=0) as fake:
         yield fake
 
 
@@ -41,9 +46,12 @@ def caller(discord, ana):
 
 
 @pytest.fixture
-async def memory(site, discord):
+async def memory(site, discord, tmp_path):
     async with DiscordClient(DiscordConfig(*discord.env.values())) as client:
-        commands = transfer.Transfer(site.importer, Exporter(site.db), {Platform.DISCORD: client})
+        db, terminal = site.db, TerminalClient(Console(), tmp_path)
+        clients = {Platform.DISCORD: client, Platform.LOCAL: terminal}
+        rules = Access(db, Policy(), clients), Limits(db, Policy())
+        commands = transfer.Transfer(site.importer, Exporter(db), clients, *rules)
         yield Dispatcher(site.db, "memory", "", commands.subcommands)
 
 
@@ -57,11 +65,23 @@ def attach(discord, ana, caller):
     return attached
 
 
-async def test_a_file_in_the_dm_becomes_the_callers_history(site, memory, attach, caller):
-    card = await memory.run(await attach(HISTORY), "import")
-    assert card.text == "Imported 1 message."
-    assert "about 1 model call" in card.footer
+async def test_a_file_becomes_the_callers_history_even_if_its_notice_is_lost(
+    site, memory, attach, caller, discord, ana
+):
+    asking = await attach(HISTORY)
+    discord.world.closed_dms.add(ana)
+    assert (await memory.run(asking, "import")).text == "Imported 1 message."
     assert await site.texts(caller.account) == ["I keep bees"]
+    assert "Allow direct messages" in (await memory.run(caller, "export")).text
+
+
+async def test_the_terminal_speaks_for_itself_when_it_acts_as_a_platforms_user(
+    memory, caller, tmp_path
+):
+    operator = replace(caller, thread=ThreadRef(caller.thread.room, TERMINAL))
+    assert "rapport import FILE" in (await memory.run(operator, "import")).footer
+    assert "saved" in (await memory.run(operator, "export")).text
+    assert (tmp_path / "rapport-memory.jsonl").exists()
 
 
 async def test_what_cannot_be_imported_gets_the_reason(site, memory, attach, caller):
@@ -81,24 +101,19 @@ async def test_what_cannot_be_imported_gets_the_reason(site, memory, attach, cal
     assert await site.texts(caller.account) == []
 
 
-@pytest.mark.parametrize(
-    ("limit", "endings"), [(10**6, [".jsonl"]), (4000, [".zip"]), (2000, [".zip.001", ".zip.002"])]
-)
 async def test_an_export_fits_the_platform_and_imports_again(
-    site, memory, discord, ana, caller, monkeypatch, limit, endings
+    site, memory, discord, ana, caller, monkeypatch
 ):
-    monkeypatch.setattr(transfer, "MAX_SENT_BYTES", limit)
     text = random.Random(1).randbytes(2000).hex()
     await site.say(caller.account, text)
 
-    await memory.run(caller, "export")
+    forms = {10**6: [".jsonl"], 4000: [".zip"], 2000: [".zip.001", ".zip.002"]}
+    for limit, endings in forms.items():
+        monkeypatch.setattr(transfer, "MAX_SENT_BYTES", limit)
+        earlier = len(discord.files(ana))
+        await memory.run(caller, "export")
 
-    files = discord.files(ana)
-    assert [file.name for file in files] == [f"rapport-memory{ending}" for ending in endings]
-    await site.load(b"".join(file.content for file in files), "ben")
-    assert await site.texts("ben") == [text]
-
-
-async def test_a_closed_dm_is_explained(memory, discord, ana, caller):
-    discord.world.closed_dms.add(ana)
-    assert "Allow direct messages" in (await memory.run(caller, "export")).text
+        files = discord.files(ana)[earlier:]
+        assert [file.name for file in files] == [f"rapport-memory{ending}" for ending in endings]
+        await site.load(b"".join(file.content for file in files), f"ben{limit}")
+        assert await site.texts(f"ben{limit}") == [text]

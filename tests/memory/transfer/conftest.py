@@ -1,15 +1,19 @@
 import json
+from contextlib import asynccontextmanager
+from unittest.mock import AsyncMock
 
+import psycopg
 import pytest
 
 from memory.db import messages, shares
 from memory.db.audience import visible_messages
-from memory.db.opening import connect, open_database
+from memory.db.opening import open_database
 from memory.forgetting import Forgetter
 from memory.metrics import Metrics
+from memory.refs import AccountRef
 from memory.sealing import Sealer
 from memory.transfer import Exporter, Importer
-from tests.conftest import new_database
+from tests.conftest import SECRET_KEY, new_database
 from tests.world import World
 
 
@@ -38,10 +42,16 @@ class Site(World):
         self.woken += 1
 
     async def load(self, content, user=None, by_operator=True, **options):
-        account = user and await self.account(user)
+        account = user and AccountRef.parse(str(user))
         return await self.importer.import_file(
             content, user=account, by_operator=by_operator, **options
         )
+
+    async def calls_for(self, content, **options):
+        """Import a file, and give the model calls that were foretold and those that are queued."""
+        announce = AsyncMock()
+        result = await self.load(content, announce=announce, **options)
+        return announce.call_args.args[0].model_calls, result.model_calls
 
     async def export(self, person):
         pages = Exporter(self.db).export(await self.account(person))
@@ -68,16 +78,40 @@ class Site(World):
             return [next(iter(row.values())) async for row in cursor] if cursor.description else []
 
 
-@pytest.fixture
-def site(db):
-    return Site(db)
+@pytest.fixture(scope="session")
+def site_urls(postgres_url, migrated_template):
+    """Two databases with different keys. Emptying one is much quicker than making another."""
+    with (
+        new_database(postgres_url, migrated_template) as (_, first),
+        new_database(postgres_url, migrated_template) as (_, second),
+    ):
+        with psycopg.connect(second) as raw:
+            raw.execute("UPDATE keyring SET wrapped = %s", [Sealer.generate().wrap("other")])
+        yield {SECRET_KEY: first, "other": second}
+
+
+@asynccontextmanager
+async def empty_site(urls, key):
+    async with open_database(urls[key], key) as db:
+        site = Site(db)
+        tables = await site.sql(
+            "SELECT tablename FROM pg_tables"
+            " WHERE schemaname = 'public' AND tablename !~ 'keyring|migrations'"
+        )
+        async with db.transaction() as conn:
+            await conn.execute("SET LOCAL session_replication_role = replica")  # in any order
+            await conn.raw.execute("".join(f"DELETE FROM {table};" for table in tables))
+        yield site
 
 
 @pytest.fixture
-async def elsewhere(postgres_url, migrated_template):
+async def site(site_urls):
+    async with empty_site(site_urls, SECRET_KEY) as site:
+        yield site
+
+
+@pytest.fixture
+async def elsewhere(site_urls):
     """A second installation, with keys of its own."""
-    with new_database(postgres_url, migrated_template) as (_, url):
-        async with await connect(url) as raw:
-            await raw.execute("UPDATE keyring SET wrapped = %s", [Sealer.generate().wrap("other")])
-        async with open_database(url, "other") as db:
-            yield Site(db)
+    async with empty_site(site_urls, "other") as site:
+        yield site

@@ -67,7 +67,7 @@ async def test_a_zip_in_parts_reads_like_its_json(site):
 
 async def test_a_loop_is_refused(site):
     looping = conversation(system=node("answer", "system", ""))
-    with pytest.raises(RapportError, match="loop"):
+    with pytest.raises(RapportError, match=r"Line 1: in conversation 2, .* loop"):
         await site.load(export(conversation("fine"), looping), "ana")
     assert await site.texts("ana") == []
 

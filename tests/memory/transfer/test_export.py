@@ -8,7 +8,7 @@ from memory.errors import RapportError
 from memory.local import LOCAL_SPACE
 from memory.records import Slot
 from memory.refs import RoomKind
-from memory.transfer import Skip
+from memory.transfer import Skip, limits
 from tests.memory.transfer.conftest import jsonl, line, records
 
 ROOMS = ("dm", "open:general", "open:random", "closed:board", "external:guests")
@@ -69,7 +69,7 @@ async def test_exporting_what_was_imported_gives_the_same_file(site, elsewhere, 
     await site.share("ana", LOCAL_SPACE)
     await site.sql("UPDATE accounts SET paused = true")
     content = await site.export("ana")
-    await elsewhere.load(content)
+    assert "Memory is paused" in str(await elsewhere.load(content))
     assert comparable(await elsewhere.export("ana")) == comparable(content)
     assert (await elsewhere.account("ana")).time_zone == "Europe/Lisbon"
 
@@ -77,7 +77,16 @@ async def test_exporting_what_was_imported_gives_the_same_file(site, elsewhere, 
 async def test_what_was_waiting_to_be_learned_still_is(site, elsewhere):
     await site.say("ana", "I keep bees", learn=True)
     await site.say("ana", "I play the cello")
-    assert (await elsewhere.load(await site.export("ana"))).model_calls == 1
+    await site.share("ana", LOCAL_SPACE)
+    assert await elsewhere.calls_for(await site.export("ana")) == (1, 1)
+    await site.sql("UPDATE accounts SET paused = true")
+    assert await elsewhere.calls_for(await site.export("ana"), user="cy") == (0, 0)
+
+
+async def test_a_time_zone_that_does_not_exist_is_left_out(site, elsewhere):
+    header, end = records(await site.export("ana"))
+    await elsewhere.load(jsonl(header | {"time_zone": "America"}, end))
+    assert (await elsewhere.account("ana")).time_zone is None
 
 
 @pytest.mark.parametrize("by_operator", [True, False])
@@ -194,13 +203,21 @@ async def test_imported_ids_survive_the_journey(site, elsewhere):
     assert (await elsewhere.load(history)).known == 1
 
 
-async def test_a_damaged_or_newer_export_is_refused_whole(site, elsewhere, life):
+async def test_a_damaged_oversized_or_newer_export_is_refused_whole(site, elsewhere, life):
     header, *rest = records(await site.export("ana"))
+    room, said, fact = (
+        next(each for each in rest if each["type"] == kind) for kind in ("room", "message", "fact")
+    )
+    rooms = [room | {"number": number} for number in range(limits.ROOMS + 1)]
     for cause, lines in {
         "cut short": [header, *rest[:-1]],
         "version 1": [header | {"version": 2}, *rest],
         "follows the export's end": [header, *rest, header],
         'describes its "room"': [header, *rest[1:]],
+        "longer than 200,000": [header, room, said | {"text": "x" * 200_001}],
+        "longer than 2,000": [header, room, fact | {"text": "x" * 2001}],
+        "at most 200 items": [header, room, fact | {"shared_with": ["local:"] * 201}],
+        "at most 10,000 rooms": [header, *rooms],
     }.items():
         with pytest.raises(RapportError, match=cause):
             await elsewhere.load(jsonl(*lines))

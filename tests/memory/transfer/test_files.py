@@ -65,7 +65,7 @@ REFUSED = {
     'Line 2: "time" is wrong .*1970': GOOD + jsonl(line("1", "x", time=20240301)),
     'Line 2: "text" is wrong': GOOD + jsonl(line("1", ["SECRET"])),
     'Line 2: "role" is wrong': GOOD + jsonl(line("1", "x", role="SECRET")),
-    'Line 2: "id" is wrong .*200': GOOD + jsonl(line("SECRET" * 50, "x")),
+    'Line 2: "id" is longer than 200': GOOD + jsonl(line("SECRET" * 50, "x")),
     "Line 2: the author is not": GOOD + jsonl(line("1", "x", author="slack:SECRET")),
     "Line 2: it is not UTF-8": GOOD + jsonl(line("1", "café")).decode().encode("cp1252"),
     'Line 2: "text" is longer': GOOD + jsonl(line("1", "x" * (limits.TEXT_CHARACTERS + 1))),

@@ -50,7 +50,7 @@ async def until_something_waits(site):
 async def test_a_bad_last_line_stores_nothing(site, last):
     before = await site.dump()
     with pytest.raises(RapportError, match="Line 7"):
-        await site.load(FILE + last)
+        await site.load(FILE + last, "ana")
     assert (await site.dump(), site.woken) == (before, 0)
 
 

@@ -1,10 +1,12 @@
 import json
 from datetime import UTC, datetime
+from unittest.mock import AsyncMock, Mock, call
 
 import pytest
 
 from memory.errors import RapportError
-from memory.transfer import Skip, limits
+from memory.local import LOCAL_SPACE
+from memory.transfer import Forecast, Skip, limits
 from tests.memory.transfer.conftest import jsonl, line
 
 CHAT = jsonl(
@@ -64,24 +66,34 @@ async def test_a_file_may_repeat_a_line_but_not_reuse_its_id(site):
 
 
 async def test_model_calls_are_told_first_and_match_what_is_queued(site):
-    told = []
-    content = CHAT + jsonl(line("m5", "ok"))
-    result = await site.load(content, progress=told.append)
+    told, content = AsyncMock(), CHAT + jsonl(line("m5", "ok"))
+    told.stored = Mock()
+    result = await site.load(content, announce=told.read, progress=told.stored)
 
-    assert [(each.done, each.total, each.model_calls) for each in told] == [(0, 4, 2), (4, 4, 2)]
+    assert told.mock_calls == [call.read(Forecast(entries=4, model_calls=2)), call.stored(4)]
     assert await site.sql("SELECT key FROM messages WHERE learn_after IS NOT NULL ORDER BY 1") == [
         "m1",
         "m3",
     ]
     assert result.model_calls == 2
-    await site.load(content, progress=told.append)
-    assert told[-1].model_calls == 0
+    assert await site.calls_for(content) == (0, 0)
+
+
+async def test_no_calls_are_foretold_for_someone_paused(site):
+    await site.account("ben")
+    await site.sql("UPDATE accounts SET paused = true")
+    assert await site.calls_for(CHAT) == (1, 1)
+
+
+async def test_private_words_are_not_learned_into_a_dm_that_is_shared(site):
+    await site.share("ana", LOCAL_SPACE)
+    with pytest.raises(RapportError, match="unshare"):
+        await site.load(CHAT, "ana", by_operator=False)
+    assert (await site.load(CHAT, "ana", learn=False)).messages == 2
 
 
 async def test_without_learning_nothing_is_queued(site):
-    told = []
-    await site.load(CHAT, learn=False, progress=told.append)
-    assert told[0].model_calls == 0
+    assert await site.calls_for(CHAT, learn=False) == (0, 0)
     assert await site.sql("SELECT id FROM messages WHERE learn_after IS NOT NULL") == []
 
 
