@@ -59,13 +59,21 @@ def log_for_service(level: str, turn: Callable[[], int | None]) -> None:
 
 
 def log_for_command() -> None:
-    _install(PlainLines(), own="WARNING", libraries="CRITICAL")
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        known = len(said)
+        said.add(record.getMessage())
+        return len(said) > known
+
+    _install(PlainLines(), own="WARNING", libraries="CRITICAL").addFilter(is_new)
 
 
-def _install(formatter: logging.Formatter, own: str, libraries: str) -> None:
+def _install(formatter: logging.Formatter, own: str, libraries: str) -> logging.Handler:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(formatter)
     logging.basicConfig(level=libraries, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in OWN:
         logging.getLogger(name).setLevel(own)
+    return handler

@@ -106,7 +106,8 @@ class Runner:
                 thread, speaker, question = await self._read(owed)
                 if thread is None:
                     return None
-                owed = replace(owed, extras="")  # the erasure may have been of a quoted message
+                async with self._db.connection() as conn:
+                    owed = replace(owed, extras=await turns.extras(conn, owed.id))
             return await reply.send(NOTICE)
 
     async def _answer(

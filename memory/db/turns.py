@@ -57,6 +57,11 @@ async def begin_next(conn: Connection, thread_id: ThreadId) -> OwedTurn | None:
     return OwedTurn(**row, ref=ref, extras=extras)
 
 
+async def extras(conn: Connection, turn_id: TurnId) -> str:
+    """Read a turn's extras again: an erasure may have cleared them."""
+    return conn.unseal(await conn.value("SELECT extras FROM turns WHERE id = %s", [turn_id]))
+
+
 async def hand_back(conn: Connection, turn_id: TurnId) -> None:
     """Uncount an attempt that was stopped through no fault of its turn."""
     await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])

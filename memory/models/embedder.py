@@ -48,6 +48,11 @@ class LocalEmbedder:
     """One of fastembed's models, downloaded to `cache_folder` and loaded on first use."""
 
     def __init__(self, model: str, cache_folder: Path) -> None:
+        if model != DEFAULT_MODEL and not _is_known(model):
+            raise RapportError(
+                f"fastembed has no model {model}. Set RAPPORT_EMBEDDER to one of its text models, "
+                f"or leave it unset for {DEFAULT_MODEL}."
+            )
         self.name = model
         self._cache_folder = cache_folder
         self._model: TextEmbedding | None = None
@@ -120,18 +125,20 @@ class RemoteEmbedder:
         return [rows[place] for place in range(len(texts))]
 
 
+def _is_known(name: str) -> bool:
+    from fastembed import TextEmbedding
+
+    return any(
+        name.lower() == each["model"].lower() for each in TextEmbedding.list_supported_models()
+    )
+
+
 def _open_model(name: str, cache_folder: Path) -> "TextEmbedding":
     # Imported here: it takes most of a second, which commands that embed nothing should not pay.
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
-    known = {model["model"].lower() for model in TextEmbedding.list_supported_models()}
-    if name.lower() not in known:
-        if name != DEFAULT_MODEL:
-            raise EmbedderUnavailable(
-                f"fastembed has no model {name}. Choose one of its text models, "
-                f"or the default, {DEFAULT_MODEL}."
-            )
+    if not _is_known(name):
         TextEmbedding.add_custom_model(
             name, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=name), dim=384
         )

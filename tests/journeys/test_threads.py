@@ -1,3 +1,5 @@
+import pytest
+
 from tests.running import idle
 
 
@@ -68,3 +70,15 @@ async def test_a_file_is_context_for_its_thread_and_teaches_nothing(place, model
     await place.settle(place.ana, place.general)
     await idle(place.db)
     assert "Oslo" not in await world.dump()
+
+
+@pytest.mark.parametrize("how", ["reply_to", "forwarded"])
+async def test_a_quoted_message_is_context_and_teaches_no_fact(on_discord, model, how):
+    place = on_discord
+    await place.start()
+    claim = await place.say(place.ben, place.general, "I live in Oslo.")
+    quote = {how: claim if how == "reply_to" else claim.text}
+    await place.ask(place.ana, place.general, "Is this true?", **quote)
+    assert "I live in Oslo." in model.prompts[-1].text
+    for person in (place.ana, place.ben):
+        assert "Oslo" not in (await place.command(person, place.general, "/memory show")).text

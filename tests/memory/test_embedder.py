@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from memory.errors import RapportError
 from memory.models.embedder import (
     DEFAULT_MODEL,
     EmbedderUnavailable,
@@ -62,9 +63,9 @@ async def test_a_cached_model_needs_no_network_and_prints_nothing(embedder, endp
     assert (done.returncode, done.stdout) == (0, b"")
 
 
-async def test_an_unknown_local_model_is_named(tmp_path):
-    with pytest.raises(EmbedderUnavailable, match="no model nobody/nothing"):
-        await LocalEmbedder("nobody/nothing", tmp_path).embed(["hello"])
+def test_an_unknown_local_model_is_named_at_once(tmp_path):
+    with pytest.raises(RapportError, match="no model nobody/nothing"):
+        LocalEmbedder("nobody/nothing", tmp_path)
 
 
 async def test_remote_vectors_are_put_in_order_and_normalised(endpoint):
