@@ -1,6 +1,8 @@
 """Where every adapter's events arrive. A message is stored with its turn, in one transaction."""
 
+import asyncio
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,7 +12,7 @@ from bots.incoming import Incoming
 from bots.policy import Policy
 from bots.readers import is_fresh
 from memory.db import accounts, messages, rooms, threads, turns
-from memory.db.database import Connection, Database
+from memory.db.database import Connection, Database, DatabaseDown
 from memory.forgetting import Forgetter
 from memory.ids import AccountId
 from memory.jobs import Jobs
@@ -18,6 +20,7 @@ from memory.records import Account, Room, Thread
 from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from memory.text import clean
 
+HOLD_SECONDS = 120
 _COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -35,6 +38,18 @@ class Inbox:
         self._access, self._policy, self._is_subcommand = access, policy, is_subcommand
 
     async def received(self, message: Incoming) -> None:
+        """Wait out an outage: by the time Slack sent it again, later ones would have gone ahead."""
+        patience = 0 if message.thread.platform is Platform.LOCAL else HOLD_SECONDS
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return await self._store(message)
+            except DatabaseDown:
+                if time.monotonic() >= deadline:
+                    raise
+            await asyncio.sleep(0.5)
+
+    async def _store(self, message: Incoming) -> None:
         written = _COMMAND.match(message.text) if message.addressed else None
         if written and self._is_subcommand(written[1]):
             return await self._queue_command(message, written[1])

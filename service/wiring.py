@@ -20,6 +20,7 @@ from memory.errors import RapportError
 from memory.metrics import Metrics
 from memory.models.chat import ChatModel
 from memory.models.meter import TokenMeter
+from memory.models.sharing import SharingEmbedder
 from memory.refs import Platform
 from memory.system import Memory
 from service.database import database_url, secret_key
@@ -56,7 +57,7 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
             db,
             queue,
             metrics,
-            embedder_of(settings),
+            SharingEmbedder(embedder_of(settings)),
             background,
             half_life_days=settings.half_life_days,
             zone=settings.time_zone,

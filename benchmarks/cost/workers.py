@@ -18,7 +18,8 @@ from tests.fakes.slack import FakeSlack
 from tests.running import idle
 
 PEOPLE = 100
-TURNS, MARKS = 10_000, (1_000, 2_500, 5_000, 7_500, 10_000)
+TURNS, MEASURE_EVERY = 10_000, 1_000
+BRIEF_CHARACTERS = 80  # for so many turns, since embedding takes most of the time
 MODEL_SECONDS = 1
 PATIENCE_SECONDS = 900
 
@@ -36,11 +37,11 @@ class Deployment:
             for number in range(PEOPLE)
         }
 
-    async def everyone_writes(self, times: int) -> None:
+    async def everyone_writes(self, times: int, characters: int | None = None) -> None:
         """Have each person write in their DM, and wait until all is answered and learned."""
         for _ in range(times):
             for user, texts in self._said.items():
-                await self.slack.say(user, self.slack.dm(user), next(texts))
+                await self.slack.say(user, self.slack.dm(user), next(texts)[:characters])
             await self.slack.until(lambda: not self.slack.delivery.pending, PATIENCE_SECONDS)
         await idle(self.db, PATIENCE_SECONDS)
         self.bench.model.requests.clear()
@@ -63,10 +64,11 @@ async def deployed(bench: Bench, workers: int, **settings: str) -> AsyncIterator
 
 async def resident_memory(bench: Bench) -> AsyncIterator[tuple[int, float]]:
     """Yield the turns so far and one worker's resident megabytes."""
+    bench.model.answer = lambda request: bench.talk.reply(request)[:BRIEF_CHARACTERS]
     async with deployed(bench, 1) as deployment:
         for turns in range(PEOPLE, TURNS + 1, PEOPLE):
-            await deployment.everyone_writes(1)
-            if turns in MARKS:
+            await deployment.everyone_writes(1, BRIEF_CHARACTERS)
+            if turns % MEASURE_EVERY == 0:
                 yield turns, await _megabytes(deployment.workers[0])
 
 

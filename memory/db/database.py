@@ -1,23 +1,39 @@
 """The connection pool, and the fence between those who write and those who erase."""
 
+import asyncio
+import select
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from psycopg import AsyncConnection, OperationalError
 from psycopg.abc import QueryNoTemplate as Query
+from psycopg.errors import FeatureNotSupported
 from psycopg.rows import DictRow
 from psycopg_pool import AsyncConnectionPool
 
 from memory.sealing import Sealer
 
 Params = Sequence[Any] | Mapping[str, Any] | None
-Pool = AsyncConnectionPool[AsyncConnection[DictRow]]
 DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so try again later
 
 # Advisory locks last one transaction, so they work through PgBouncer too.
 FENCE_LOCK = 0x7261_7070_0001
 MIGRATION_LOCK = 0x7261_7070_0002
+
+
+class Pool(AsyncConnectionPool[AsyncConnection[DictRow]]):
+    """Passes over connections that the server has closed, without a round trip or a pause."""
+
+    async def getconn(self, timeout: float | None = None) -> AsyncConnection[DictRow]:
+        while True:
+            raw = await super().getconn(timeout)
+            socket = select.poll()
+            socket.register(raw.fileno(), select.POLLIN)
+            if not socket.poll(0):  # to an idle connection, a server says nothing but goodbye
+                return raw
+            await raw.close()
+            await self.putconn(raw)
 
 
 class Connection:
@@ -57,8 +73,21 @@ class Database:
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         """Lend a connection on which each statement commits by itself."""
-        async with self.pool.connection() as raw:
-            yield Connection(raw, self.sealer)
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
+        try:
+            async with self.pool.connection() as raw:
+                try:
+                    yield Connection(raw, self.sealer)
+                except FeatureNotSupported as error:
+                    await raw.close()  # a newer version has migrated under its prepared statements
+                    raise DatabaseDown from error
+        finally:
+            # The pool loses a cancellation that comes together with a free connection, and the
+            # driver one that comes with an error. The caller would then run on for ever.
+            if task.cancelling() > cancellations:
+                raise asyncio.CancelledError
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
@@ -73,8 +102,8 @@ class Database:
         the source is still there and unchanged. An erasure then either came first and fails the
         check, or comes later and finds what was written.
         """
-        async with self.transaction() as conn:
-            await conn.execute("SELECT pg_advisory_xact_lock_shared(%s)", [FENCE_LOCK])
+        async with self.connection() as conn:  # the pool commits, or rolls back after an error
+            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK})")
             yield conn
 
     @asynccontextmanager

@@ -65,6 +65,8 @@ async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[Mes
 
 async def enter(conn: Connection, ids: Iterable[MessageId]) -> None:
     """Give messages the next positions in their threads, in the order they were stored."""
+    if not (waiting := list(ids)):
+        return
     await conn.execute(
         """WITH waiting AS (
             SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
@@ -76,7 +78,7 @@ async def enter(conn: Connection, ids: Iterable[MessageId]) -> None:
             WHERE t.id = counts.thread_id RETURNING t.id, last_position)
         UPDATE messages m SET position = last_position - from_end
         FROM waiting JOIN grown ON grown.id = waiting.thread_id WHERE m.id = waiting.id""",
-        [list(ids)],
+        [waiting],
     )
 
 

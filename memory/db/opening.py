@@ -15,7 +15,7 @@ from memory.errors import RapportError
 from memory.sealing import Sealer
 
 CONNECTION_OPTIONS: dict[str, Any] = {
-    "prepare_threshold": None,  # PgBouncer may run each transaction on another connection
+    "prepare_threshold": None,
     "client_encoding": "utf8",
     "connect_timeout": 10,
     # A connection that a network drops in silence must fail well within a worker's lease.
@@ -70,15 +70,22 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
     async with Pool(
         url,
         kwargs={**CONNECTION_OPTIONS, "row_factory": dict_row},
-        configure=lambda raw: raw.set_autocommit(True),  # the queue passes that argument itself
+        configure=_configure,
         min_size=1,
         max_size=pool_size,
         timeout=10,
         reconnect_timeout=5,  # the pool's back-off doubles; giving up starts it afresh
-        check=Pool.check_connection,
         open=False,
     ) as pool:
         yield Database(pool, sealer)
+
+
+async def _configure(raw: AsyncConnection[DictRow]) -> None:
+    await raw.set_autocommit(True)  # not an option, because the queue passes that one itself
+    # Planning takes most of a short statement's time. But a pooler such as PgBouncer, which
+    # makes up the process id that it reports, may run each transaction on another connection.
+    if (await raw.execute("SELECT WHERE pg_backend_pid() = %s", [raw.info.backend_pid])).rowcount:
+        raw.prepare_threshold, raw.prepared_max = 5, 200
 
 
 async def stored_sealer(raw: AsyncConnection[DictRow], secret: str) -> Sealer | None:

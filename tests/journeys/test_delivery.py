@@ -4,6 +4,8 @@ import time
 import pytest
 
 from bots.turns.runner import MAX_ATTEMPTS, NOTICE
+from memory.db import turns
+from memory.db.database import DatabaseDown
 from memory.db.opening import connect
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn
 from tests.running import idle, until
@@ -208,6 +210,23 @@ async def test_the_next_turn_works_after_the_server_closes_idle_connections(on_s
         )
     said = await on_slack.ask(on_slack.ana, on_slack.general, "Hello")
     assert on_slack.answers(said) == ["Noted."]
+
+
+async def test_messages_that_arrive_in_an_outage_keep_their_order(on_slack, model, monkeypatch):
+    await on_slack.start()
+    failures, add = [DatabaseDown] * 5, turns.add
+
+    async def add_after_an_outage(*arguments):
+        if failures:
+            raise failures.pop()
+        await add(*arguments)
+
+    monkeypatch.setattr(turns, "add", add_after_an_outage)
+    on_slack.delivery.ack_seconds, model.answer = 60, echo  # so no retry by Slack helps
+    dm = on_slack.dm(on_slack.ana)
+    said = [await on_slack.say(on_slack.ana, dm, f"q{number}") for number in range(3)]
+    await on_slack.answered(said[-1])
+    assert [post.text for post in on_slack.bot_messages()] == ["re q0", "re q1", "re q2"]
 
 
 async def test_nul_and_lone_surrogates_are_stored_and_answered(place, model):

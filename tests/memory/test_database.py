@@ -1,0 +1,71 @@
+import asyncio
+
+import pytest
+
+from memory.db.database import DatabaseDown
+from memory.db.opening import connect, open_database
+from tests.conftest import SECRET_KEY
+from tests.running import until
+
+
+@pytest.mark.parametrize("steps", range(6))
+async def test_a_cancellation_that_comes_with_a_free_connection_is_not_lost(database_url, steps):
+    async with open_database(database_url, SECRET_KEY, pool_size=1) as db:
+
+        async def borrow():
+            async with db.connection() as conn:
+                await conn.execute("SELECT")
+
+        async def is_waiting():
+            return db.pool.get_stats()["requests_waiting"]
+
+        async with db.connection():
+            waiter = asyncio.create_task(borrow())
+            await until(is_waiting)
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        was_running = waiter.cancel()
+        await asyncio.wait([waiter])
+        assert waiter.cancelled() == was_running
+        await borrow()
+
+
+async def test_a_whole_pool_of_closed_connections_fails_no_statement(db, database_url):
+    await db.pool.resize(10)
+    await db.pool.wait()
+    async with await connect(database_url) as raw:
+        await raw.execute(
+            """SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+        )
+    async with db.connection() as conn:
+        assert await conn.value("SELECT 1") == 1
+
+
+async def test_a_fenced_transaction_commits_whole_or_not_at_all(db):
+    async def bury(key, then):
+        async with db.fenced() as conn:
+            await conn.execute("INSERT INTO tombstones VALUES ('C', %s)", [key])
+            await conn.execute(then)
+
+    await bury("kept", "SELECT")
+    with pytest.raises(Exception, match="division"):
+        await bury("dropped", "SELECT 1 / 0")
+    async with db.erasing() as conn:  # so the fence is free again
+        assert await conn.column("SELECT key FROM tombstones") == ["kept"]
+
+
+async def test_a_migration_under_a_running_process_is_a_passing_outage(database_url):
+    async with open_database(database_url, SECRET_KEY, pool_size=1) as db:
+
+        async def read():
+            async with db.connection() as conn:
+                return await conn.row("SELECT * FROM keyring")
+
+        for _ in range(10):
+            await read()
+        async with await connect(database_url) as raw:
+            await raw.execute("ALTER TABLE keyring ADD note text")
+        with pytest.raises(DatabaseDown):
+            await read()
+        assert "note" in await read()

@@ -1,0 +1,44 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from memory.models.embedder import EmbedderUnavailable
+from memory.models.sharing import SharingEmbedder
+
+
+class Counting:
+    name = "counting"
+
+    def __init__(self):
+        self.calls, self.is_up = 0, True
+
+    async def embed(self, texts):
+        self.calls += 1
+        await asyncio.sleep(0)
+        if not self.is_up:
+            raise EmbedderUnavailable("Down.")
+        return np.array([[len(text)] for text in texts])
+
+
+async def test_one_text_is_embedded_once_even_if_its_first_caller_gives_up():
+    shared = SharingEmbedder(inner := Counting())
+    first, *others = [asyncio.create_task(shared.embed([text])) for text in ("ab", "ab", "abc")]
+    await asyncio.sleep(0)
+    first.cancel()
+    assert [each.item() for each in await asyncio.gather(*others)] == [2, 3]
+    assert (await shared.embed(["ab"])).item() == 2
+    assert inner.calls == 2
+
+
+async def test_neither_a_failure_nor_an_old_result_is_kept(monkeypatch):
+    monkeypatch.setattr("memory.models.sharing.SECONDS", 0)
+    shared = SharingEmbedder(inner := Counting())
+    inner.is_up = False
+    with pytest.raises(EmbedderUnavailable):
+        await shared.embed(["ab"])
+    inner.is_up = True
+    await shared.embed(["ab"])
+    await asyncio.sleep(0.01)
+    await shared.embed(["ab"])
+    assert inner.calls == 3
