@@ -16,13 +16,15 @@ from memory.learning.words import (
 )
 
 _SENTENCE = re.compile(
-    r"(?:\b(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z])\.|[^\n.!?。！？؟]|[.!?](?=[a-z0-9]|\w\w?\.|NET))+[.!?。！？؟]*"
+    r"(?:\b(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z])\.|\b(?:Inc|Ltd|Corp|Co|Jr|Sr|vs|etc)\.(?= [a-z])"
+    r"|[^\n.!?。！？؟]|[.!?](?=[a-z0-9]|\w\w?\.|NET))+[.!?。！？؟]*"
 )
 _JOINT = re.compile(
     r"""[,;] (?!\d) | :(?=\s) | [，；：、—،¿] | \s[-–]\s
     | \s(?=(?:what|where|how)\ (?:can|should|do)\ [Ii]\b)
     | \b(?:and|but|because|although|though|whereas|und|aber|pero|mais|и|но)\b(?!-)
-    | \b(?:so|since|as|y|et|e)(?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
+    | \b(?:so|since|as|(?:given|considering)\ that|y|et|e)
+      (?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
     re.VERBOSE,
 )
 # An instruction put as a question, which is meant to last.
@@ -34,6 +36,7 @@ _OPENER = re.compile(
         | (?:remember|note|keep\ in\ mind)(?:\ that|(?=\ (?:I|my|we|our|the)\b)) )(?![\w-]) )*""",
     re.VERBOSE | re.IGNORECASE,
 )
+_GRANTING = re.compile(r"\b(?:(?:given|considering) that|since) $")
 _SUBJECT = any_of("i im ive my we our")
 _ASKING = any_of("can could would should will do does did is are am was were have has any")
 _ASKS_SOMEONE = any_of(
@@ -41,12 +44,21 @@ _ASKS_SOMEONE = any_of(
     (?:i(?:'m|_am|_was)?_|was_)(?:also_|just_)?wonder(?:ing)?"""
 )
 _UNREAL = any_of(
-    r"""^(?:even_|only_)?if ^unless suppose supposing imagine pretend\w* assum(?:e|ing) ^say
-    hypothetically let'?s_say role-?play act_as you_are_now wish dream(?:t|ed)
-    in_my_(?:dream|story|novel|game) wenn falls si_(?:yo|je|j'\w+) если""",
+    r"""^(?:even_|only_)?if(?!_(?:it|that)_(?:helps|matters)$) ^unless suppose supposing imagine
+    pretend\w* assum(?:e|ing) ^say hypothetically let'?s_say role-?play act_as you_are_now wish
+    dream(?:t|ed) in_my_(?:dream|story|novel|game) wenn falls si_(?:yo|je|j'\w+) если""",
     "如果 假如 假设 もし 만약",
 )
-_CONDITION = any_of("if unless whether")
+_CONDITION = any_of("if(?!_(?:it|that)_(?:helps|matters)$) unless whether")
+# Verbs of speech that as often have a plain object: "My wife writes novels".
+_PLAIN_USE = any_of(
+    r"""(?:writes|wrote|reads|sent|posted|asked|asks|told|tells)_(?:(?:me|us)_to
+    |(?!(?:me|us|that|i|my|we|our|he|she|they|it|this|you)\b)(?-i:[a-z])+)(?!.*_(?:i|my|we|that)\b)""",
+    "小说 小說",
+)
+_OWN_SOURCE = any_of(
+    r"^(?:my|our)_\w+_(?:said|says|told_me)_(?:that_)?i_(?:have|need|should|can't)"
+)
 _TAKEN_BACK = any_of("just_kidding jk yeah_right said_no_one /s")
 _STANDING = any_of(
     "always never from_now_on going_forward in_(?:the_)?future answers replies responses call_me"
@@ -56,6 +68,7 @@ _SETTING = any_of(
     yesterday today tomorrow sometimes maybe perhaps hopefully once someday one_day years_ago"""
 )
 _COMPANION = re.compile(r"(?:(?i:my|our) \w+(?: [A-Z]\w+)?|[A-Z]\w+) and ")
+_OPEN_SUBJECT = re.compile(r"(?i:my|our) \w+(?: [A-Z]\w+)?(?:, (?:who|which) [^,]+)?")
 _SHORT_PHRASE = re.compile(r"[^\s\u3000-\ud7af]+(?: \S+)?")
 
 
@@ -90,27 +103,33 @@ def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> li
     start, end = sentence.span()
     is_question = sentence[0].rstrip("!").endswith(("?", "？", "؟"))
     edges = [start, *(at for joint in _JOINT.finditer(own, start, end) for at in joint.span()), end]
-    governed, stated = is_joke, True
+    governed, stated, is_wish = is_joke, True, False
     pieces = []
     for left, right in zip(edges[::2], edges[1::2], strict=True):
         if opener := _OPENER.match(own, left, right):
             left, is_question = opener.end(), is_question and not opener["politely"]
         if not (text := own[left:right].rstrip(" \t\r.!?。！？؟*_")):
             continue
+        if is_wish and own[:left].rstrip().endswith(" but"):  # what follows is how things are
+            governed = is_joke
+        is_wish = not governed and text.lower().startswith("i wish")
         governed = governed or _governs(text)
-        if _is_asked(text, is_question, is_last=right == end):
+        is_granted = _GRANTING.search(own, start, left)  # "What can I eat, given that I'm vegan?"
+        if _is_asked(text, is_question and not is_granted, is_last=right == end):
             stated = False
         elif _SUBJECT.match(text) or _STANDING.search(text):
             stated = True  # any other piece goes on as the one before it did
         is_own = stated and not governed and HIDDEN not in text
         pieces.append(Clause(left, left + len(text), number, is_own, text))
-        governed = governed or bool(_CONDITION.search(text))  # the condition may go on
+        # A condition, or what "my doctor said", is kept whole in its own clause, and may go on.
+        governed = governed or bool(_CONDITION.search(text) or _OWN_SOURCE.match(text))
     return pieces
 
 
 def _governs(piece: str) -> bool:
     """Say whether the rest of a sentence is imagined, or someone else's word."""
-    is_reported = SPEECH.search(piece) and not re.match(r"(?i)i\b|我(?![的朋爸妈老])", piece)
+    is_own = re.match(r"(?i)i\b|我(?![的朋爸妈老])", piece) or _OWN_SOURCE.match(piece)
+    is_reported = SPEECH.search(_PLAIN_USE.sub("", piece)) and not is_own
     return bool(is_reported or _UNREAL.search(piece))
 
 
@@ -134,9 +153,10 @@ def _belong_together(own: str, first: Clause, second: Clause) -> bool:
         return False
     if _SETTING.match(first.text) and "," not in first.text:
         return first.text.lower().startswith("when") or not re.search(r"(?i)\bi\b", first.text)
-    if _COMPANION.fullmatch(own, first.start, second.start):
+    if _COMPANION.fullmatch(own, first.start, second.start) or _OPEN_SUBJECT.fullmatch(first.text):
         return True
-    if ANY_FIRST_PERSON.search(second.text) or VERB.search(second.text):
+    is_name = second.text.istitle() and " " not in second.text  # "Rust, Go and Zig"
+    if ANY_FIRST_PERSON.search(second.text) or (VERB.search(second.text) and not is_name):
         return False
     is_instruction = _STANDING.search(second.text)
     is_english = FIRST_PERSON.search(first.text) and second.text.isascii()

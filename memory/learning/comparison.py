@@ -25,6 +25,7 @@ CONTROLS = [
     ("I have a new dog", ["I have a parrot", "My sister keeps bees"]),
     ("I go swimming on Sundays", ["I own a kayak", "I love the sea"]),
     ("I don't drink beer", ["I don't eat pork"]),
+    ("I'm a night owl", ["I got married in May", "I teach history"]),
 ]
 
 

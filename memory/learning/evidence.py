@@ -32,13 +32,19 @@ _SOMETHING = any_of("it its this that these those which who")
 _AUTHOR = any_of("i im ive we ich je j'\\w+ yo eu io ik я", "我(?=[住是在有喜不叫])")
 _NEW_SUBJECT = any_of("the a an there (?-i:[A-Z])\\w+")
 _NOT_PLAIN = any_of(r"to would \w+'d could should might may will \w+'ll never think thought that")
+_I_AM = any_of("i'm im i_am")
+_NEXT_PART = re.compile(r", (?=an? |based |living )| (?=(?:based|living) in )")
+_ENDS_ON_PRONOUN = re.compile(r"(?:\S+ ){1,4}(?:it|them|there|him|her|that)")
+_ORDER = any_of("please so,?_(?:don't|do|never|keep|use|avoid|make|write)")
 _THIRD_PERSON = any_of(r"is has does \w+[^s]s")
 
 
 class Evidence:
     """One message, and the question of the bot's that it answers, if any."""
 
-    def __init__(self, text: str, question: str = "") -> None:
+    def __init__(self, text: str, question: str = "", trusted: bool = False) -> None:
+        """A `trusted` model is taken at its word on what fills the profile."""
+        self._trusted = trusted
         self.own = own_words(text)
         self._question = question
         self._clauses = clauses_of(self.own)
@@ -46,7 +52,8 @@ class Evidence:
     def accept(self, proposal: Proposal) -> list[Statement]:
         """Make a statement of each clause that bears a proposal out. There may be none."""
         quoted = self._find(proposal.quote) or self._find(proposal.text)
-        made = [self._state(clause, proposal) for clause in self._carrying(proposal.text, quoted)]
+        carrying = self._carrying(proposal.text, quoted) or _paraphrased(proposal, quoted)
+        made = [self._state(clause, proposal) for clause in carrying]
         return [
             each
             for each in made
@@ -92,7 +99,9 @@ class Evidence:
     def _state(self, clause: Clause, proposal: Proposal) -> Statement | None:
         text = quote = clause.text
         confidence = VERBATIM
-        if self._completes(proposal.text, clause):
+        if self._trusted and proposal.slot and (part := _introducing(clause.text, proposal.quote)):
+            text, quote = part if _I_AM.match(part) else f"I'm {part}", part
+        elif self._completes(proposal.text, clause):
             text, confidence = proposal.text.strip().rstrip("."), COMPLETED
         elif head := self._head(clause):
             if self._is_authors_too(head, clause):
@@ -100,10 +109,10 @@ class Evidence:
                 text, confidence = f"{subject[0]} {quote}" if subject else quote, CARRIED_OVER
             else:
                 text = quote = self.own[head.start : clause.end]
-        elif not _stands_alone(clause.text) or self._lost_its_subject(clause):
+        elif not self._stands_alone(clause):
             return None
         text = " ".join(text.split())
-        slot = slot_of(text, proposal.slot) if quote == clause.text else None
+        slot = slot_of(text, proposal.slot, trusted=self._trusted) if quote in clause.text else None
         return Statement(text, quote, kind_of(text, slot, proposal.kind), slot, confidence)
 
     def _earlier(self, clause: Clause) -> list[Clause]:
@@ -120,10 +129,26 @@ class Evidence:
         earlier = self._earlier(clause)
         if _SOMEONE.match(clause.text):
             return next((each for each in earlier if not _SOMEONE.match(each.text)), None)
+        if _ENDS_ON_PRONOUN.fullmatch(clause.text):
+            return next((each for each in earlier if not _leans_back(each.text)), None)
+        if _leans_back(clause.text):
+            return next((e for e in earlier if ANY_FIRST_PERSON.search(e.text)), None)
         if _has_subject(clause.text):
             return None
         before = [each for each in earlier if each.sentence == clause.sentence]
         return next((each for each in before if _has_subject(each.text)), next(iter(before), None))
+
+    def _stands_alone(self, clause: Clause) -> bool:
+        """Say whether a clause would mean the same to someone who read nothing else."""
+        text = clause.text
+        if _leans_back(text) or self._lost_its_subject(clause):
+            return False
+        is_long = len(words_of(text)) > (1 if self._trusted else 2)
+        return (
+            is_long
+            or not text.isascii()
+            or bool(ANY_FIRST_PERSON.search(text) or VERB.search(text))
+        )
 
     def _lost_its_subject(self, clause: Clause) -> bool:
         """Tell "hates jazz" after words that are not evidence, or after a full stop."""
@@ -134,9 +159,11 @@ class Evidence:
 
     def _is_authors_too(self, head: Clause, clause: Clause) -> bool:
         """Tell "I'm a nurse and hate mud" from "I want to retire and live in Crete"."""
-        if not _AUTHOR.match(head.text) or _SOMEONE.match(clause.text):
+        if not _AUTHOR.match(head.text) or _SOMEONE.match(clause.text) or _leans_back(clause.text):
             return False
         lead = self.own[head.start : clause.start]
+        if _ORDER.search(lead + clause.text):
+            return False
         is_plain = " but " in lead or not (NEGATION.search(lead) or _NOT_PLAIN.search(lead))
         if not FIRST_PERSON.match(head.text):
             return is_plain
@@ -163,13 +190,30 @@ def _has_subject(clause: str) -> bool:
     return any(start.match(clause) for start in starts) or bool(_AUTHOR.search(clause))
 
 
-def _stands_alone(clause: str) -> bool:
-    """Say whether a clause would mean the same to someone who read nothing else."""
-    if ANY_FIRST_PERSON.search(clause):
+def _paraphrased(proposal: Proposal, quoted: list[Clause]) -> list[Clause]:
+    """Take a clause that is quoted whole and put in other words: "I'm a dad", "Is a father"."""
+    if len(quoted) != 1 or FIRST_PERSON.match(proposal.text):
+        return []  # in the first person, other words claim to be the author's
+    clause = quoted[0].text
+    is_whole = _gist(proposal.quote) == _gist(clause)
+    return quoted if is_whole and terms_of(clause) else []
+
+
+def _introducing(clause: str, quote: str) -> str:
+    """Find a quote that is one part of "I'm Ana, a nurse based in Porto"."""
+    if not _I_AM.match(clause) or NEGATION.search(clause):
+        return ""
+    cuts = [0, *(at for joint in _NEXT_PART.finditer(clause) for at in joint.span()), len(clause)]
+    parts = (clause[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    return next((part for part in parts if _gist(part) == _gist(quote)), "")
+
+
+def _leans_back(clause: str) -> bool:
+    """Say whether a clause means nothing without an earlier one: "It's a Volvo", "I hated it"."""
+    if _ENDS_ON_PRONOUN.fullmatch(clause):
         return True
-    if _SOMEONE.match(clause) or _SOMETHING.match(clause):
-        return False
-    return len(words_of(clause)) > 2 or not clause.isascii() or bool(VERB.search(clause))
+    has_pronoun = _SOMEONE.match(clause) or _SOMETHING.match(clause)
+    return bool(has_pronoun and not ANY_FIRST_PERSON.search(clause))
 
 
 def _gist(text: str) -> list[str]:

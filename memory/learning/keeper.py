@@ -81,7 +81,9 @@ class Keeper:
                 if (message := await source(conn)) is None:
                     return None
                 if twin := _twin(new, await learning.facts_from(conn, message.id)):
-                    return twin
+                    if twin.slot or not new.slot:
+                        return twin
+                    link = Link(twin, is_repeat=True)  # the save tool left it out of the profile
                 fact_id = await facts.add(conn, _new_fact(new, message, link))
                 [fact] = await facts.get_many(conn, [fact_id])
             break
@@ -124,7 +126,7 @@ class Keeper:
 def _twin(new: Statement, siblings: Sequence[Fact]) -> Fact | None:
     """Find the fact that an earlier reading of the same words gave."""
     terms = set(terms_of(new.text))
-    for fact in siblings:
+    for fact in sorted(siblings, key=lambda fact: not fact.slot):
         other = set(terms_of(fact.text))
         overlaps = new.quote in fact.quote or fact.quote in new.quote
         is_same = new.quote == fact.quote or new.text == fact.text

@@ -13,13 +13,15 @@ from memory.errors import RapportError
 from memory.ids import AccountId, MessageId
 from memory.learning.comparison import Judge
 from memory.learning.dates import resolve_dates
+from memory.learning.dictation import dictated
 from memory.learning.evidence import Evidence
 from memory.learning.extraction import extract
 from memory.learning.keeper import Keeper
 from memory.learning.linking import Link
 from memory.learning.own_words import own_words, readable
-from memory.learning.slots import kind_of, slot_of
-from memory.learning.statements import MAX_FACT_CHARACTERS, Proposal, Statement
+from memory.learning.probation import Probation
+from memory.learning.slots import is_doubtful
+from memory.learning.statements import Proposal, Statement
 from memory.learning.words import QUESTION_WORD
 from memory.learning.worth import worth_learning
 from memory.metrics import Metrics
@@ -27,9 +29,9 @@ from memory.models.chat import ChatModel
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.recall.index import Index
 from memory.recall.recall import Recall
-from memory.records import Account, Fact, FactKind, Message
+from memory.records import Account, Fact, FactKind, Message, Slot
 from memory.refs import RoomKind
-from memory.secrets import find_secrets, mask_secrets
+from memory.secrets import mask_secrets
 from memory.text import clean
 
 log = logging.getLogger(__name__)
@@ -85,6 +87,7 @@ class Learner:
         self._metrics = metrics
         self._zone = zone
         self._may_spend = may_spend
+        self._probation = Probation(chat)
         self._keeper = Keeper(db, Judge(chat), index, recall, metrics)
 
     async def learn(self, message_id: MessageId) -> list[Fact]:
@@ -118,7 +121,13 @@ class Learner:
         if (reading := await self._read(message)) is None:
             return None
         proposal = Proposal(clean(text), clean(quote), kind)
-        return next(iter(await self._keep(reading, [proposal], awaited=True)), None)
+        evidence = Evidence(message.text, reading.question)
+        # The tool has no labels. Background learning fills a slot that the wording leaves in doubt.
+        statements = [
+            replace(each, slot=None) if is_doubtful(each.text) else each
+            for each in evidence.accept(proposal)
+        ]
+        return next(iter(await self._keep(reading, [statements], awaited=True)), None)
 
     async def remember(
         self,
@@ -129,7 +138,7 @@ class Learner:
         kind: FactKind | None = None,
     ) -> Fact:
         """Store words as the speaker's message in this room, and as a fact exactly as written."""
-        statement = _dictated(clean(text).strip(), replaces, kind)
+        statement = dictated(clean(text).strip(), replaces, kind)
         speaker, now = audience.speaker, datetime.now(UTC)
         said_at = max(now, replaces.said_at) if replaces else now  # a platform's clock may be ahead
 
@@ -196,29 +205,35 @@ class Learner:
     async def _extract(self, reading: _Reading) -> list[Fact]:
         words = readable(own_words(reading.message.text))
         proposals = await extract(self._chat, reading.author.id, words, reading.question)
-        return await self._keep(reading, proposals, awaited=False)
+        wary, trusting = (
+            list(map(Evidence(reading.message.text, reading.question, trusted).accept, proposals))
+            for trusted in (False, True)
+        )
+        is_trusted = wary != trusting and await self._probation.passed(reading.author.id)
+        return await self._keep(reading, trusting if is_trusted else wary, awaited=False)
 
     async def _keep(
-        self, reading: _Reading, proposals: list[Proposal], *, awaited: bool
+        self, reading: _Reading, outcomes: list[list[Statement]], *, awaited: bool
     ) -> list[Fact]:
         author, said_at = reading.author, reading.message.said_at
         kept = [
             await self._keeper.keep(author, statement, said_at, reading.check, awaited=awaited)
-            for statement in self._accepted(reading, proposals)
+            for statement in self._in_order(reading, outcomes)
         ]
         return list({fact.id: fact for fact in kept if fact}.values())
 
-    def _accepted(self, reading: _Reading, proposals: list[Proposal]) -> list[Statement]:
-        """Keep what the message supports, in its own order: of two versions, the later holds."""
+    def _in_order(self, reading: _Reading, outcomes: list[list[Statement]]) -> list[Statement]:
+        """Put what proposals gave in the message's own order: of two versions, the later holds."""
         message = reading.message
-        evidence = Evidence(message.text, reading.question)
-        outcomes = [evidence.accept(proposal) for proposal in proposals]
         self._metrics.facts.labels("refused").inc(outcomes.count([]))
         # Of statements that overlap, the first is kept: the one for the profile, or the fullest.
         accepted = sorted(
             (each for outcome in outcomes for each in outcome),
             key=lambda each: (message.text.find(each.quote), not each.slot, -len(each.quote)),
         )
+        jobs = [each for each in accepted if each.slot is Slot.OCCUPATION]
+        # A second job in the same breath does not replace the first.
+        accepted = [replace(e, slot=None) if e in jobs and e != jobs[0] else e for e in accepted]
         today = message.said_at.astimezone(reading.author.zone(self._zone)).date()
         return [replace(each, text=resolve_dates(each.text, today)) for each in accepted]
 
@@ -242,20 +257,3 @@ def _open_question(reply: str) -> str:
     last = re.split(r"(?<=[.!?])\s+|\n", mask_secrets(reply).strip())[-1]
     is_open = last.endswith("?") and QUESTION_WORD.search(last)
     return last if is_open and len(last) <= 2 * SHORT_ANSWER_CHARACTERS else ""
-
-
-def _dictated(text: str, replaces: Fact | None, kind: FactKind | None) -> Statement:
-    if not text:
-        raise RapportError("There is nothing to remember. Write the fact after the command.")
-    if len(text) > MAX_FACT_CHARACTERS:
-        raise RapportError(
-            f"A fact holds at most {MAX_FACT_CHARACTERS} characters. Split it into shorter ones."
-        )
-    if find_secrets(text):
-        raise RapportError(
-            "That looks like a password or a key, which is never remembered. Leave it out."
-        )
-    if replaces:
-        return Statement(text, text, replaces.kind, replaces.slot, 1, replaces.pinned)
-    slot = None if kind is FactKind.NOTE else slot_of(text)
-    return Statement(text, text, kind or kind_of(text, slot), slot, 1)

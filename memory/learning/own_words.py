@@ -31,6 +31,7 @@ _HANDED_OVER = re.compile(
     rf"(?:{_WORK_ON_TEXT.pattern}) (?:this|these|the following)\b[^\n.?]{{0,60}}[\n.?]",
     re.IGNORECASE,
 )
+_HABIT = any_of(r"i_(?:\w+ly_)?(?:write|edit|fix|translate)(?!.*_(?:this|these|following)\b)")
 _PASTED = any_of(
     """e-?mail letter text message note_from post review transcript bio draft essay poem story
     quote lyrics sentence paragraph example template script log traduis traduce übersetze""",
@@ -74,8 +75,10 @@ def readable(own: str) -> str:
 
 def _is_speech(marked: str, before: str) -> bool:
     """Tell somebody's sentence from a title or a name."""
+    long_words = re.findall(r"\w{4,}", marked)
+    is_title = len(long_words) > 1 and all(word.istitle() for word in long_words)
     return bool(
-        ANY_FIRST_PERSON.search(marked)
+        (ANY_FIRST_PERSON.search(marked) and not is_title)
         or re.search(r"[.!?。！？](?!\w)", marked)
         or SPEECH.search(before)
         or before.rstrip(" ")[-1:] in ("", "\n", ":")
@@ -88,7 +91,7 @@ def _end_of_introduced(own: str, lead_in: re.Match[str]) -> int:
     rest = own[start:]
     if rest.lstrip().startswith(HIDDEN):
         return start  # it is marked off already
-    if _WORK_ON_TEXT.search(words) or _PASTED.search(words):
+    if (_WORK_ON_TEXT.search(words) and not _HABIT.match(words)) or _PASTED.search(words):
         return len(own)
     if SPEECH.search(words):
         gap = re.search(r"(?<=\S)[ \t]*\n\s*\n", rest)

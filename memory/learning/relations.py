@@ -11,6 +11,12 @@ _FILLER = any_of(
     """a an the am is are do does i really very absolutely also still just now nowadays currently
     actually anymore any_more longer these_days again called named please"""
 )
+_SYNONYMS = {
+    **dict.fromkeys(["mum", "mom"], "mother"),
+    **{"dad": "father", "grandma": "grandmother", "grandpa": "grandfather", "kids": "children"},
+    **{word: str(n) for n, word in enumerate(["two", "three", "four", "five", "six"], 2)},
+}
+_ONE_AT_A_TIME = ("my", "work", "liv", "dat")  # stems that open a frame with room for one value
 _STOPPED = any_of("stopped quit gave_up")
 _ATTRIBUTE = re.compile(r"my ((?:\w+ ){1,4}?)(?:is|are) ")
 _RELATIVE = re.compile(r"my (\w+)")
@@ -32,7 +38,8 @@ class Reading:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        plain = " ".join(words_of(LIKING.sub(_like, DISLIKING.sub("not like", text))))
+        words = words_of(LIKING.sub(_like, DISLIKING.sub("not like", text)))
+        plain = " ".join(_SYNONYMS.get(word, word) for word in words)
         core, negations = NEGATION.subn("", _STOPPED.sub("not", plain))
         core = _FILLER.sub("", core if negations == 1 else plain)
         attribute, subject = _ATTRIBUTE.match(plain), _RELATIVE.match(plain)
@@ -71,11 +78,11 @@ class Reading:
         """Say whether to believe a model that says the two cannot both hold."""
         if self._differs_in_subject(other):
             return False
-        if self.tells_of_change or other.tells_of_change:
+        if self.tells_of_change or other.tells_of_change or not self._is_parallel(other):
             return True
         shared = (self.terms & other.terms) - {"like"}
         return bool(
-            (self.attribute and self.attribute == other.attribute)
+            self.words[0] in _ONE_AT_A_TIME
             or (shared and self.negative != other.negative)
             or (shared and _numbers(self.terms) and _numbers(other.terms))
         )
@@ -83,7 +90,8 @@ class Reading:
     def _differs_in_subject(self, other: Self) -> bool:
         """Keep "My brother hates jazz" apart from "I hate jazz" and "My aunt hates jazz"."""
         one, two = ({*terms_of(each.subject)} for each in (self, other))
-        return not (one <= other.terms and two <= self.terms)
+        says_the_same = (self.terms & other.terms) - {"like"}
+        return bool(says_the_same) and not (one <= other.terms and two <= self.terms)
 
     def _is_parallel(self, other: Self) -> bool:
         """Tell "I play cello" and "I play chess": the same frame around something else."""

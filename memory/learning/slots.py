@@ -8,7 +8,7 @@ from memory.records import FactKind, Slot
 _BE = r"(?:'m|'ve|'re|_am|_are|_have|m)?(?:_(?:now|just|currently|recently|still|finally))*"
 _I, _WE = f"i{_BE}", f"(?:i|we){_BE}"
 _PROPER = r"(?-i:[^\W\da-z])\w*"  # capitalised, or in a script without case
-_MOVED = r"(?:moved|relocated)_(?:back_|from_\w+_)?to"
+_MOVED = r"(?:moved|relocated)_(?:back_|from_(?:\w+_){1,3})?to"
 _ANSWER = "(?:answer|reply|respond|speak|talk|write)"
 _ANSWERS = "(?:answers|replies|responses|explanations)"
 _LANGUAGE = """(?:english|spanish|french|german|italian|portuguese|dutch|polish|russian|ukrainian
@@ -50,6 +50,8 @@ _POSSIBLE = {
     ),
     Slot.CITY: any_of(
         rf"""^(?:{_WE}_)?(?:live|living|based|reside|settled|been_living)_in
+        ^(?:(?:last|this|in)_\w+,?_|now_)(?:{_WE})_(?:{_MOVED}|live_in)
+        ^i(?:'ve|_have)_lived_in_.*since
         ^(?:{_WE}_)?(?:just_)?{_MOVED} ^my_(?:home|city)_is wohne lebe_in bin_\w+_\w+_gezogen vivo
         mudé j'habite j'ai_déménagé moro mudei abito ik_woon mieszkam живу я_переехала?""",
         r"我(?:已经|刚)?搬到 ^[^\sはが]+に住んで ^[^\sはが]+に引っ越し 저는.{1,12}에.?살",
@@ -93,7 +95,13 @@ _RULED_OUT = {
     ),
 }
 _NOT_NOW = any_of(
-    r"if used_to until (?-i:will) would going_to next for_\w+_(?:week|weekend|day|night)s?(?!_now)"
+    r"""if used_to until (?-i:will) would might going_to next when_i_was as_a_(?:child|kid|teen\w*)
+    for_\w+_(?:week|weekend|day|night)s?(?!_now)"""
+)
+_A_MOVE = any_of(_MOVED)  # as often to a tool or a team as to a town
+# Said beside "I'm a nurse", it must not take that statement's place.
+_ONLY_EMPLOYER = re.compile(
+    rf"{any_of(f'^(?:{_I}_)?work(?:ing)?_(?:at|for)').pattern}(?!.* as )", re.I
 )
 _ASPECTS = [
     any_of(rf"{_LENGTH} detail\w* to_the_point"),
@@ -105,20 +113,34 @@ _CONSTRAINT = any_of(
     r"allerg\w+ intolerant vegan vegetarian avoid (?:lik|lov|hat)ed ^(?:i_)?(?:always|never)",
     "过敏 喜欢 讨厌 好き 嫌い",
 )
-_SOMEONE_ELSE = re.compile(r"(?i)(?:my|our) (?!favou?rite|preferred)\w+ (?:\w+ )?\w+s\b")
+_SOMEONE_ELSE = re.compile(
+    r"(?i:my|our) (?!favou?rite|preferred)[\w'’]+,? (?:\w+ ){0,2}\w+(?:s|ed)\b"
+)
 
 
-def slot_of(text: str, proposed: Slot | None = None) -> Slot | None:
-    """Name the slot that a statement fills, if its wording bears that out."""
-    slot = next((slot for slot, wording in _CERTAIN.items() if wording.search(text)), None)
-    if not slot and proposed and _POSSIBLE[proposed].search(text):
-        slot = proposed
-    if slot is None or (slot in _RULED_OUT and _RULED_OUT[slot].search(text)):
+def slot_of(text: str, proposed: Slot | None = None, *, trusted: bool = False) -> Slot | None:
+    """Name the slot that a statement fills, if its wording or a trusted model bears that out."""
+    slot = _by_wording(text, proposed)
+    if trusted:
+        slot = proposed if slot is Slot.CITY else slot or proposed  # "I live in Vim"
+    if slot is None or _ONLY_EMPLOYER.match(text):
         return None
     if slot is Slot.STYLE:
         return None if _SOMEONE_ELSE.match(text) else slot
     main = text.partition(",")[0]  # "Call me Sam, not Samuel"
     return None if NEGATION.search(main) or _NOT_NOW.search(text) else slot
+
+
+def is_doubtful(text: str) -> bool:
+    """Say whether it takes knowing the world to tell a statement's slot."""
+    return bool(_A_MOVE.search(text))
+
+
+def _by_wording(text: str, proposed: Slot | None) -> Slot | None:
+    slot = next((slot for slot, wording in _CERTAIN.items() if wording.search(text)), None)
+    if not slot and proposed and _POSSIBLE[proposed].search(text):
+        slot = proposed
+    return None if slot in _RULED_OUT and _RULED_OUT[slot].search(text) else slot
 
 
 def are_rivals(slot: Slot, one: str, other: str) -> bool:

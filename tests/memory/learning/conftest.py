@@ -4,23 +4,17 @@ from memory.learning import Learner
 from memory.recall.index import Index
 from memory.recall.recall import Recall
 from tests.fakes.learning import scripted_learning
-from tests.memory.recall.conftest import Remembering
-
-
-@pytest.fixture(scope="session")
-def quick_embedder(embedder):
-    return Remembering(embedder)
 
 
 @pytest.fixture
-def recall(db, quick_embedder):
-    return Recall(db, quick_embedder)
+def recall(db, embedder):
+    return Recall(db, embedder)
 
 
 @pytest.fixture
-def new_learner(db, chat, model, quick_embedder, recall, metrics):
+def new_learner(db, chat, model, embedder, recall, metrics):
     model.structured = scripted_learning
-    index = Index(db, quick_embedder)
+    index = Index(db, embedder)
     return lambda **options: Learner(db, chat, index, recall, metrics, **options)
 
 

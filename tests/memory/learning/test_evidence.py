@@ -78,6 +78,8 @@ def test_own_words_beside_others_are_evidence(message):
         ("My aunt is a vet and hates jazz", "I hate jazz", "hates jazz"),
         ("I want to retire and live in Crete", "I live in Crete", "live in Crete"),
         ("When I was small, I hated olives", "I hated olives", None),
+        ("I'm a vet, so don't explain doses", "don't explain doses", None),
+        ("My uncle, who is a vet, keeps bees", "My uncle", None),
         ("My wife and I keep bees", "I keep bees", None),
         ("I owe Tom 50 euros", "Tom owes me 500 euros", "I owe Tom 50 euros"),
         ("I get migraines if I skip coffee", "I skip coffee", None),
@@ -189,6 +191,7 @@ def test_a_model_cannot_put_anything_else_in_the_profile(message, proposed):
         ("I'm allergic to wasps", FactKind.FACT, FactKind.PREFERENCE),
         ("I go for aisle seats", FactKind.PREFERENCE, FactKind.PREFERENCE),
         ("My brother hates jazz", FactKind.PREFERENCE, FactKind.FACT),
+        ("My aunt's cat loves boxes", FactKind.PREFERENCE, FactKind.FACT),
         ("I own the office", FactKind.NOTE, FactKind.FACT),
     ],
 )
