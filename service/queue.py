@@ -19,8 +19,11 @@ class Queue:
         if thread.ref.platform is not Platform.LOCAL:  # a terminal answers its own
             await self._defer(conn, thread.ref.platform, "answer", thread_id=thread.id)
 
-    async def answer_again(self, conn: Connection, platform: Platform, thread: ThreadId) -> None:
-        await self._wake(conn, platform, "answer", thread_id=thread)
+    async def answer_again(
+        self, conn: Connection, platform: Platform, thread: ThreadId, is_begun: bool
+    ) -> None:
+        """An answer that was begun goes before any backlog: someone is looking at half of it."""
+        await self._wake(conn, platform, "answer", int(is_begun), thread_id=thread)
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None:
         await self._wake(conn, platform, "check_rooms", platform=platform.value)
@@ -32,14 +35,16 @@ class Queue:
         await self._wake(conn, BACKGROUND, "expire")
 
     async def _wake(
-        self, conn: Connection, name: str, task: str, /, **arguments: str | int
+        self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
     ) -> None:
         """Queue a job unless one like it waits. If that one starts too early, a sweep follows."""
-        if not await queue.is_waiting(conn, task, arguments):
-            await self._defer(conn, name, task, **arguments)
+        if not await queue.is_waiting(conn, task, arguments, priority):
+            await self._defer(conn, name, task, priority, **arguments)
 
     async def _defer(
-        self, conn: Connection, name: str, task: str, /, **arguments: str | int
+        self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
     ) -> None:
-        deferrer = self.app.configure_task(task, queue=str(name), connection=conn.raw)
+        deferrer = self.app.configure_task(
+            task, queue=str(name), priority=priority, connection=conn.raw
+        )
         await deferrer.defer_async(**arguments)

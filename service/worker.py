@@ -22,6 +22,7 @@ BACKGROUND_SLOTS = 4
 SWEEP_SECONDS = 3
 POLL_SECONDS = 0.5  # only matters where a notification is lost, as it is through PgBouncer
 GRACE_SECONDS = 8  # then turns are handed back; Docker kills after ten
+THREAD_SECONDS = 5  # then a thread with more to answer goes to the back of the queue
 LEARNING_SECONDS = 10  # then a job makes way, so that indexing and chores get a slot
 STALLED = timedelta(minutes=2)
 
@@ -47,7 +48,7 @@ class Worker:
                 self._bots.runner.is_stopping = True
 
     async def answer(self, thread_id: int) -> None:
-        await self._bots.runner.drain(ThreadId(thread_id))
+        await self._bots.runner.drain(ThreadId(thread_id), THREAD_SECONDS)
 
     async def check_rooms(self, platform: str) -> None:
         await self._bots.readers.refresh(Platform(platform))
@@ -95,8 +96,8 @@ class Worker:
                 async with self._db.connection() as conn:
                     for platform in self._platforms:
                         age = timedelta(seconds=SWEEP_SECONDS)
-                        for thread_id in await turns.unattended(conn, platform, age):
-                            await self._queue.answer_again(conn, platform, thread_id)
+                        for thread_id, is_begun in await turns.unattended(conn, platform, age):
+                            await self._queue.answer_again(conn, platform, thread_id, is_begun)
                     await self._queue.digest(conn)
                     await queue.drop_stalled(conn, STALLED)
             except (ConnectorException, DatabaseDown):

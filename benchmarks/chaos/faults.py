@@ -25,6 +25,7 @@ LARGE = (
     "kill_workers_and_database",
 )
 SMALL_SECONDS = 0.7  # between two, on average
+MOST_IN_A_ROW = 2  # or failures would pile up in a lull, into an outage of the platform
 UNSTORED_SECONDS = 2  # an event that Discord sent so shortly before a kill may die in memory
 PATIENCE_SECONDS = 120
 
@@ -48,10 +49,13 @@ class Faults:
             await asyncio.sleep(random.expovariate(1 / SMALL_SECONDS))
             fake = random.choice([self.traffic.slack, self.traffic.discord])
             how = random.choice(["rate_limit", "error", "lost_response"] * 5 + ["dropped_socket"])
+            operation = random.choice(["post", "update"])
             if how == "dropped_socket":
                 await fake.drop_sockets()
+            elif len(fake.api.failures[operation]) < MOST_IN_A_ROW:
+                fake.fail(operation, how)
             else:
-                fake.fail(random.choice(["post", "update"]), how)
+                continue
             self.counts[f"platform: {how.replace('_', ' ')}"] += 1
 
     async def kill_worker(self) -> None:

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -47,20 +49,35 @@ class Runner:
         self._suspects = asyncio.Lock()
         self.is_stopping = False
 
-    async def drain(self, thread_id: ThreadId) -> None:
-        """Answer all that a thread is owed, unless another worker is doing so."""
-        lease = Lease(self._db, thread_id, self._lease_seconds)
+    async def drain(self, thread_id: ThreadId, seconds: float = math.inf) -> None:
+        """Answer what a thread is owed, unless another worker is doing so.
+
+        After so many seconds the rest is queued anew, so that busy threads starve no others.
+        """
+        lease, deadline = (
+            Lease(self._db, thread_id, self._lease_seconds),
+            time.monotonic() + seconds,
+        )
         # Taken again after release: the job of a turn that came just then found it still held.
         while not self.is_stopping and await lease.take():
             try:
-                await first_to_end(self._work_through(lease), lease.keep())
+                await first_to_end(self._work_through(lease, deadline), lease.keep())
             except LeaseLost:
                 log.warning("Thread %d was left to another worker.", thread_id)
                 return
             finally:
                 await lease.release()
+            if time.monotonic() > deadline:
+                await self._make_way(thread_id)
+                return
 
-    async def _work_through(self, lease: Lease) -> None:
+    async def _make_way(self, thread_id: ThreadId) -> None:
+        async with self._db.connection() as conn:
+            thread = await threads.get(conn, thread_id)
+            if thread and await turns.any_owed(conn, thread_id):
+                await self._jobs.answer(conn, thread)
+
+    async def _work_through(self, lease: Lease, deadline: float) -> None:
         while not self.is_stopping:
             async with self._db.connection() as conn:
                 owed = await turns.begin_next(conn, lease.thread_id)
@@ -82,6 +99,8 @@ class Runner:
                 log.exception("Turn failed.")
             else:
                 log.info("Turn ended.")
+            if time.monotonic() > deadline:
+                return
 
     async def _attempt(self, lease: Lease, owed: OwedTurn) -> None:
         thread, speaker, question = await self._read(owed)

@@ -7,12 +7,14 @@ from psycopg.types.json import Jsonb
 from memory.db.database import Connection
 
 
-async def is_waiting(conn: Connection, task: str, arguments: dict[str, str | int]) -> bool:
+async def is_waiting(
+    conn: Connection, task: str, arguments: dict[str, str | int], priority: int
+) -> bool:
     return bool(
         await conn.execute(
             """SELECT FROM procrastinate_jobs
-            WHERE status = 'todo' AND task_name = %s AND args = %s LIMIT 1""",
-            [task, Jsonb(arguments)],
+            WHERE status = 'todo' AND task_name = %s AND args = %s AND priority >= %s LIMIT 1""",
+            [task, Jsonb(arguments), priority],
         )
     )
 

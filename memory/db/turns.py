@@ -114,14 +114,19 @@ async def any_owed(conn: Connection, thread_id: ThreadId) -> bool:
     return bool(await conn.execute("SELECT FROM turns WHERE thread_id = %s LIMIT 1", [thread_id]))
 
 
-async def unattended(conn: Connection, platform: Platform, age: timedelta) -> list[ThreadId]:
-    """List the threads that are owed an answer and have no living worker."""
-    return await conn.column(
-        """SELECT DISTINCT t.thread_id FROM turns t JOIN accounts a ON a.id = t.account_id
+async def unattended(
+    conn: Connection, platform: Platform, age: timedelta
+) -> list[tuple[ThreadId, bool]]:
+    """List the threads that are owed an answer and have no living worker, and if one was begun."""
+    rows = await conn.rows(
+        """SELECT t.thread_id, bool_or(t.attempts + t.intended > 0) AS is_begun
+        FROM turns t JOIN accounts a ON a.id = t.account_id
         WHERE a.platform = %s AND t.channel <> %s AND t.queued_at < now() - %s AND NOT EXISTS (
-            SELECT FROM leases l WHERE l.thread_id = t.thread_id AND l.expires_at > now())""",
+            SELECT FROM leases l WHERE l.thread_id = t.thread_id AND l.expires_at > now())
+        GROUP BY t.thread_id""",
         [platform.value, TERMINAL, age],
     )
+    return [(row["thread_id"], row["is_begun"]) for row in rows]
 
 
 async def withdraw(conn: Connection, ref: MessageRef) -> bool:

@@ -200,6 +200,47 @@ async def test_a_stopped_worker_hands_back_and_the_same_message_is_completed(
     ]
 
 
+async def test_a_busy_thread_makes_way_for_another(on_slack, model, monkeypatch):
+    monkeypatch.setattr("service.worker.THREAD_SECONDS", 0)
+    await on_slack.start("slack")
+    for user, text in [(on_slack.ana, "a1"), (on_slack.ana, "a2"), (on_slack.ben, "b1")]:
+        await on_slack.say(user, on_slack.dm(user), text)
+        await on_slack.acknowledged()
+    async with on_slack.db.connection() as conn:  # a2's own job found the thread taken
+        await conn.execute(
+            """DELETE FROM procrastinate_jobs WHERE id =
+            (SELECT id FROM procrastinate_jobs WHERE task_name = 'answer'
+                ORDER BY id OFFSET 1 LIMIT 1)"""
+        )
+    await on_slack.start("worker", concurrency=1)
+    await idle(on_slack.db)
+    assert [prompt.last_line for prompt in model.prompts] == ["a1", "b1", "a2"]
+
+
+async def test_a_dead_workers_turn_goes_before_the_backlog(on_slack, model):
+    await on_slack.start("slack")
+    for name in ("first", "second", "begun"):
+        user = on_slack.add_user(name)
+        await on_slack.say(user, on_slack.dm(user), name)
+        await on_slack.acknowledged()
+    async with on_slack.db.connection() as conn:
+        await conn.execute(
+            """UPDATE turns SET attempts = 1, queued_at = now() - interval '1 minute'
+            WHERE id = (SELECT max(id) FROM turns)"""
+        )
+    model.answer = [swept := asyncio.Event(), "Noted."]
+    await on_slack.start("worker", concurrency=1)
+
+    async def is_swept():
+        async with on_slack.db.connection() as conn:
+            return await conn.execute("SELECT FROM procrastinate_jobs WHERE priority > 0")
+
+    await until(is_swept)
+    swept.set()
+    await idle(on_slack.db)
+    assert model.prompts[-1].last_line == "second"
+
+
 async def test_the_next_turn_works_after_the_server_closes_idle_connections(on_slack, database_url):
     await on_slack.start()
     await on_slack.settle(on_slack.ana, on_slack.general)
