@@ -41,6 +41,10 @@ class ThrowawayPostgres:
         await self.stop()
         self._home.cleanup()
 
+    @property
+    def pid(self):
+        return self._server.pid
+
     async def start(self):
         """Start the server, and return once it accepts connections."""
         await self._server.join()
@@ -53,7 +57,7 @@ class ThrowawayPostgres:
 
     async def crash(self):
         """Stop with no checkpoint, so that the next start has to recover."""
-        os.kill(self._server.pid, signal.SIGQUIT)
+        os.kill(self.pid, signal.SIGQUIT)
         await self._server.leave()
 
 

@@ -45,10 +45,13 @@ async def thread(bench: Bench) -> None:
 
 
 async def throughput(bench: Bench) -> None:
-    print("| Turns a second | Rapport | Stock | Ratio |\n|---|---|---|---|")
-    async for turns, paces in many_threads.measure(bench):
-        title = f"{many_threads.THREADS} threads of {turns} turns"
-        _print_row(title, paces["Rapport"], paces["Stock"])
+    print("| Measure | Rapport | Stock | Ratio |\n|---|---|---|---|")
+    async for turns, seconds in many_threads.measure(bench):
+        ours, theirs = seconds["Rapport"], seconds["Stock"]
+        title = f"Turns a second, over {many_threads.THREADS} threads of {turns} turns"
+        _print_row(title, 1 / ours[0], 1 / theirs[0])
+        for place, clock in enumerate(many_threads.CLOCKS[1:], 1):
+            _print_row(f"Processor ms a turn {clock}", ours[place] * 1000, theirs[place] * 1000)
 
 
 async def scaling(bench: Bench) -> None:
