@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import sys
+from dataclasses import dataclass
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -18,8 +19,14 @@ from langgraph.runtime import Runtime
 from rapport import open_store, user_label
 
 
-async def answer(state: MessagesState, runtime: Runtime[str]) -> dict[str, list[BaseMessage]]:
-    store, user, said = runtime.store, user_label(runtime.context), state["messages"][-1].text
+@dataclass
+class Context:
+    user: str  # from your own sign-in, never from the model
+
+
+async def answer(state: MessagesState, runtime: Runtime[Context]) -> dict[str, list[BaseMessage]]:
+    store, user = runtime.store, user_label(runtime.context.user)
+    said = state["messages"][-1].text
     assert store is not None
     memories = [item.value for item in await store.asearch((user,), query=said, limit=5)]
     model = ChatOpenAI(model=os.environ.get("RAPPORT_MODEL", "gpt-4.1-mini"))
@@ -30,10 +37,10 @@ async def answer(state: MessagesState, runtime: Runtime[str]) -> dict[str, list[
 
 
 async def main(user: str, text: str) -> None:
-    graph = StateGraph(MessagesState, context_schema=str).add_node(answer).add_edge(START, "answer")
+    graph = StateGraph(MessagesState, Context).add_node(answer).add_edge(START, "answer")
     async with open_store() as store:
         agent = graph.compile(store=store)
-        result = await agent.ainvoke({"messages": [HumanMessage(text)]}, context=user)
+        result = await agent.ainvoke({"messages": [HumanMessage(text)]}, context=Context(user))
     print(result["messages"][-1].text)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 from unicodedata import normalize
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from memory.errors import RapportError
 from memory.refs import AccountRef, MessageRef, RoomKind
@@ -22,6 +22,11 @@ class Line(BaseModel):
     time: Moment
     text: Text
     role: Literal["user", "assistant", "system", "tool"] | None = None
+
+    @field_validator("role", mode="before")
+    @classmethod
+    def _in_any_case(cls, role: object) -> object:
+        return role.strip().lower() or None if isinstance(role, str) else role
 
 
 def read(values: Callable[[], Values], request: Request) -> Iterator[Entry]:

@@ -43,5 +43,9 @@ def _entries(source: Source, request: Request) -> Iterator[Entry]:
             yield from restoring.read(values(), request)
         case (_, {"mapping": _}):
             yield from chatgpt.read(values(), request)
+        case (line, dict() as first) if first.keys().isdisjoint(lines.Line.model_fields):
+            fields = '"id", "thread", "author", "time" and "text"'
+            fault = f"this is no export of Rapport or ChatGPT, and a message needs {fields}"
+            raise json_stream.BadLine(line, fault)
         case _:
             yield from lines.read(values, request)

@@ -17,7 +17,7 @@ from memory.transfer.results import Skip
 def read(values: Values, request: Request) -> Iterator[Entry]:
     request.refuse_room()
     line, value = next(values)
-    if value.get("version") != format.VERSION:
+    if str(value.get("version")) != str(format.VERSION):
         fault = f"this Rapport reads version {format.VERSION} of the export format only; upgrade it"
         raise BadLine(line, fault)
     export = _Export(line, checked(format.Header, line, value), request)

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -12,6 +13,7 @@ from memory.errors import RapportError
 from memory.text import clean
 
 LONGEST_LINE = 100_000
+_NOT_UTF8 = re.compile("[\udc80-\udcff]|\0[^\0]\0")  # undecoded bytes, or UTF-16's zeros
 
 
 async def input_lines() -> AsyncIterator[str]:
@@ -22,14 +24,14 @@ async def input_lines() -> AsyncIterator[str]:
     for number in count(1):
         if not (line := await _in_background(lambda: stream.readline(LONGEST_LINE + 1))):
             return
-        if line != clean(line):  # bytes that did not decode, or the NULs of UTF-16
+        if _NOT_UTF8.search(line):
             raise RapportError(f"Line {number} is not UTF-8 text. Save the input as UTF-8.")
         if len(line.removesuffix("\n")) > LONGEST_LINE:
             raise RapportError(
                 f"Line {number} is too long. Keep it within {LONGEST_LINE:,} characters."
             )
         if line := line.lstrip("\ufeff").strip():  # each file joined with `cat` brings its mark
-            yield line
+            yield clean(line)
 
 
 async def _in_background(read: Callable[[], str]) -> str:

@@ -30,6 +30,7 @@ async def test_input_as_people_save_it_reads_like_clean_input(piped):
     joined = "".join(f"\ufeff{line}\n" for line in lines)
     for saved in (TEXT.replace("\n", "\r\n \r\n"), TEXT.replace("\n", "\r"), TEXT.strip(), joined):
         assert await piped(saved.encode()) == lines
+    assert await piped(b"padded\0\0\0") == ["padded\ufffd\ufffd\ufffd"]
 
 
 async def test_input_that_would_be_misread_is_refused_with_its_line(piped):

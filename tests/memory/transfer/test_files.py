@@ -56,6 +56,11 @@ async def test_one_name_in_two_encodings_is_one_author():
     assert [said.owner.user for said in found] == ["José", "José"]
 
 
+async def test_a_role_reads_in_any_case():
+    found = await read(jsonl(line("1", "x", role="Assistant "), line("2", "x", role="")))
+    assert [said.from_bot for said in found] == [True, False]
+
+
 REFUSED = {
     "Line 2: it is not JSON": GOOD + b'{"id": "SECRET',
     "Line 2: it is not a JSON object": GOOD + b'"SECRET"',
@@ -76,6 +81,7 @@ REFUSED = {
     "Line 3: a comma is missing": b"[\n" + GOOD * 2 + b"]",
     "Line 3: the file is cut short": b"[\n" + GOOD,
     "Line 2: the JSON is broken or cut short": b"[\n" + GOOD[:-9],
+    "Line 1: this is no export of Rapport or ChatGPT": b'[{"chat_messages": ["SECRET"]}]',
     "The file is empty": b"\n",
     "damaged or incomplete": zipped({"a.jsonl": CLEAN})[:-30],
     "neither conversations.json": zipped({"SECRET.txt": CLEAN}),
