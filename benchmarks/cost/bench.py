@@ -41,11 +41,10 @@ class Bench:
 
     async def designs(self) -> dict[str, Design]:
         """Start both, each on an empty database."""
-        rapport = open_rapport(self.database(), self.model.env)
-        stock = open_stock(self.database(), self.model.url, default_embedder())
-        return {
-            "Rapport": await self.stack.enter_async_context(rapport),
-            "Stock": await self.stack.enter_async_context(stock),
+        enter = self.stack.enter_async_context
+        return {  # in this order, since two embedders cannot first load at the same time
+            "Stock": await enter(open_stock(self.database(), self.model.url, default_embedder())),
+            "Rapport": await enter(open_rapport(self.database(), self.model.env)),
         }
 
 

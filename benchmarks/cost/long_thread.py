@@ -1,5 +1,6 @@
 """One long thread in each design, turn and turn about."""
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import median
@@ -38,6 +39,8 @@ async def measure(bench: Bench) -> tuple[dict[str, Costs], dict[str, Costs]]:
                 await _take_turn(bench, design, text, costs[name])
                 if costs is long and turn % EARLY == 0:
                     costs[name].bytes[turn] = await stored_bytes(design.url)
+        if turn % EARLY == 0:
+            print(f"Turn {turn} of {LATE}", file=sys.stderr)
     return long, young
 
 
