@@ -1,7 +1,9 @@
 """The chat models and the embedder, tried with made-up text."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from importlib import import_module
 
 from langchain_core.messages import HumanMessage
 
@@ -36,6 +38,12 @@ NO_SCHEMAS = (
     "The model refuses JSON schemas, so learning fails more often. Set RAPPORT_BACKGROUND_MODEL "
     "to a model with structured output."
 )
+
+
+async def import_model_client() -> None:
+    """Import it in a thread. On the event loop it takes seconds, in which other calls time out."""
+    for module in ("langchain_openai", "openai.resources.chat"):
+        await asyncio.to_thread(import_module, module)
 
 
 async def check_models(settings: Settings) -> AsyncIterator[Finding]:

@@ -13,7 +13,7 @@ from memory.refs import Platform
 from service import platforms
 from service.checks.database import check_database
 from service.checks.environment import check_environment
-from service.checks.models import check_embedder, check_models
+from service.checks.models import check_embedder, check_models, import_model_client
 from service.settings import Settings, read_settings
 from service.wiring import manner_of
 
@@ -51,6 +51,8 @@ async def examine() -> list[Finding]:
 
     findings = [Finding("Settings", fault, fault=True) for fault in faults.values()]
     findings += check_environment()
+    if settings.has_model:
+        await import_model_client()
     for found in await asyncio.gather(*(run(*check) for check in checks)):
         findings += found
     if not (faults or platforms.configured(settings)):

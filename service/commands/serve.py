@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
-from importlib import import_module
 from itertools import chain
 
 from bots.platform import Finding
@@ -16,7 +15,7 @@ from memory.models.errors import ModelError, ModelUnavailable
 from memory.refs import Platform
 from service import platforms
 from service.checks.environment import check_environment
-from service.checks.models import PROBE
+from service.checks.models import PROBE, import_model_client
 from service.logs import log_for_service
 from service.server import open_server, parts_to_run
 from service.settings import Settings, load_settings
@@ -75,8 +74,7 @@ async def _check_platform(
 
 
 async def _check_models(core: Core) -> list[Finding]:
-    for module in ("langchain_openai", "openai.resources.chat"):  # seconds, else spent in a turn
-        await asyncio.to_thread(import_module, module)
+    await import_model_client()
     if not core.settings.has_model:  # the try-out model has just been started
         return []
     by_name = {chat.config.name: chat for chat in (core.background_chat, core.chat)}
