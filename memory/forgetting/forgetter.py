@@ -120,11 +120,8 @@ class Forgetter:
         """Erase all that was said in a channel, or in a thread that is a channel of its own."""
         async with self._db.connection() as conn:
             room = await rooms.find(conn, RoomRef(space, channel))
-            if room:
-                scope = Scope(rooms=[room.id])
-            else:
-                scope = Scope(threads=await erasing.threads_of(conn, space, channel))
-        drop_room = partial(erasing.drop_rooms, ids=scope.rooms or [])
+            scope = Scope(threads=await erasing.threads_of(conn, space, channel))
+        drop_room = partial(erasing.drop_rooms, ids=[room.id] if room else [])
         return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room)
 
     async def left(self, who: SpaceRef | AccountRef) -> None:

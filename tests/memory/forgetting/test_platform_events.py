@@ -141,3 +141,12 @@ async def test_an_edit_takes_words_out_of_a_message_that_is_not_read_again(
 
     assert await world.current("ana") == ["Is a nurse"]
     assert not re.search("quokka|smoke", await world.dump())
+
+
+async def test_a_deleted_channel_takes_its_private_threads(world, forgetter):
+    await world.say("discord:ana", "I row", "open:general", space=SERVER)
+    aside = await world.say("discord:ana", "I ski", "closed:aside", "aside", space=SERVER)
+    hang = "UPDATE threads SET channel = 'open:general' WHERE id = %s RETURNING 1"
+    await rows(world, hang, aside.thread_id)
+    await forgetter.channel_deleted(SERVER, "open:general")
+    assert await texts(world) == []
