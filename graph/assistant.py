@@ -77,9 +77,9 @@ class Assistant:
                 draft.profile = await facts.profile(conn, turn.audience)
         if remembers and update["window"]:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
-            said = turn.question
+            said, follows = turn.question, _said_before(update)
             with self._metrics.recall_seconds.time():
-                query = Query(turn.audience, said.text, said.said_at, turn.zone, window)
+                query = Query(turn.audience, said.text, said.said_at, turn.zone, window, follows)
                 draft.recollection = await self._recall.recollect(query)
         return {**update, "draft": draft}
 
@@ -119,6 +119,11 @@ class Assistant:
 
 def _after_responding(state: State) -> Literal["tools", "deliver"]:
     return "tools" if state["draft"].reply.tool_calls else "deliver"
+
+
+def _said_before(state: State) -> str:
+    """Find what a person last said before the question."""
+    return next((line["text"] for line in state["window"][-2::-1] if line["speaker"]), "")
 
 
 def _first_in_prompt(state: State, budget: Budget) -> int:

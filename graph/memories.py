@@ -29,6 +29,13 @@ def name_of(speaker: str) -> str:
     return shorten(" ".join(plain.split()), NAME_TOKENS)
 
 
+def _warning(memory: Memory, source: Source) -> str:
+    """Say which of an old message's words a later statement has replaced."""
+    outdated = memory.outdated if isinstance(memory, Episode) else ()
+    quotes = [shorten(fact.quote, FACT_TOKENS) for fact in outdated if fact.message_id == source.id]
+    return f" (since changed: {', '.join(map(quoted, quotes))})" if quotes else ""
+
+
 @dataclass
 class Section:
     text: str = ""
@@ -49,7 +56,10 @@ class Memories:
         used = count_tokens(title) + 1
         taken: list[tuple[Source, str]] = []
         for memory in best_first:
-            lines = [(source, self._line(source, tokens // 2)) for source in self._new(memory)]
+            lines = [
+                (source, self._line(source, tokens // 2) + _warning(memory, source))
+                for source in self._new(memory)
+            ]
             cost = sum(count_tokens(line) + 1 for _, line in lines)
             if used + cost <= tokens:
                 used += cost

@@ -8,7 +8,7 @@ from memory.recall.results import Episode
 from memory.recall.selection import Exchange
 from memory.recall.terms import terms_of
 from memory.recall.wording import piece_bytes, pieces_of
-from memory.records import Message
+from memory.records import Fact, Message
 from memory.secrets import mask_secrets
 
 FOUND_CHARACTERS = 1000
@@ -22,10 +22,12 @@ class Episodes:
         messages: Mapping[MessageId, Message],
         terms: Sequence[str],
         closest_pieces: Mapping[MessageId, int],
+        outdated: Sequence[Fact],
     ) -> None:
         self._unshown = dict(messages)
         self._terms = frozenset(terms)
         self._closest_pieces = closest_pieces
+        self._outdated = outdated
         self._said: set[tuple[int, bool, str]] = set()
 
     def make(self, exchanges: Sequence[Exchange]) -> list[Episode]:
@@ -42,7 +44,8 @@ class Episodes:
                 replace(each, text=self._text(each, each.id in found, each.id < message.id))
                 for each in around
             )
-            episodes.append(Episode(exchange.score, tuple(shown)))
+            outdated = (fact for fact in self._outdated if fact.message_id in exchange.ids)
+            episodes.append(Episode(exchange.score, tuple(shown), tuple(outdated)))
         return episodes
 
     def _text(self, message: Message, was_found: bool, leads_in: bool) -> str:

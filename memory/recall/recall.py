@@ -96,6 +96,7 @@ class Recall:
             return Recollection()
         async with self._db.connection() as conn:
             current = await _current(conn, query, found, chosen.topics)
+            outdated = await _outdated(conn, chosen.followed, current)
             ids = [id for exchange in exchanges for id in exchange.ids]
             messages = await candidates.read_messages(conn, query.audience, ids)
             long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
@@ -103,7 +104,7 @@ class Recall:
 
         person = query.audience.speaker.person
         stated: list[ScoredFact] = []
-        episodes = Episodes(messages, found.asking.question.terms, closest)
+        episodes = Episodes(messages, found.asking.question.terms, closest, outdated)
         preferences: list[ScoredFact | Episode] = [*episodes.make(chosen.preferences)]
         for fact in current:
             scored, own = ScoredFact(chosen.topics[fact.topic], fact), fact.account_id in person
@@ -144,7 +145,9 @@ class Recall:
         if not audience.is_direct and audience.hears_others:
             async with self._db.connection() as conn:
                 speakers = await candidates.speaker_names(conn, audience.room.id)
-        question = read_question(query.text, audience.speaker.id, speakers, query.now, query.zone)
+        question = read_question(
+            query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
+        )
         sense = await self._sense(question.text, patience)
         skip = (query.window.thread_id, query.window.first_position) if query.window else None
         async with self._db.connection() as conn:
@@ -183,7 +186,15 @@ async def _current(
     """Read what holds now on these topics."""
     ids = found.facts.id[np.isin(found.facts.topic, list(topics))].tolist()
     current = await facts.current(conn, query.audience, map(FactId, ids)) if ids else []
-    return [
-        replace(fact, text=mask_secrets(fact.text), quote=mask_secrets(fact.quote))
-        for fact in current
-    ]
+    return list(map(_masked, current))
+
+
+async def _outdated(conn: Connection, followed: list[FactId], current: list[Fact]) -> list[Fact]:
+    """Read those of some quotable statements that no longer hold."""
+    holding = {fact.claim for fact in current}
+    read = await facts.get_many(conn, followed) if followed else []
+    return [_masked(fact) for fact in read if fact.claim not in holding]
+
+
+def _masked(fact: Fact) -> Fact:
+    return replace(fact, text=mask_secrets(fact.text), quote=mask_secrets(fact.quote))

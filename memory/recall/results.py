@@ -23,6 +23,7 @@ class Query:
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     zone: tzinfo = UTC
     window: Window | None = None
+    follows: str = field(default="", repr=False)  # the message before, for "and her birthday?"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Episode:
 
     score: float
     messages: tuple[Message, ...]
+    outdated: tuple[Fact, ...] = ()  # what they state that a later statement has replaced
 
 
 @dataclass(frozen=True)

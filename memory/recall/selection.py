@@ -9,7 +9,8 @@ from math import log, sqrt
 
 import numpy as np
 
-from memory.db.candidates import Candidates, Flags, Floats
+from memory.db.candidates import Candidates, Flags, Floats, MessageCandidates
+from memory.ids import FactId
 from memory.recall.matching import Match
 from memory.recall.ranking import Asking, within
 from memory.recall.survey import Survey, best_first, best_of_each_topic
@@ -40,6 +41,7 @@ class Selection:
     topics: dict[int, float]
     preferences: list[Exchange]
     episodes: list[Exchange]
+    followed: list[FactId]  # stated in those messages, and since repeated or replaced
 
 
 def select(survey: Survey) -> Selection:
@@ -47,9 +49,12 @@ def select(survey: Survey) -> Selection:
     asking = survey.asking
 
     relevant = _is_relevant(asking, messages, survey.message_match)
+    if asking.question.asks_of_self:  # the facts answer, and what no fact was learned from
+        relevant &= _has(messages, Trait.TELLS_OF_SELF)
+        relevant[survey.sources[survey.sources >= 0]] = False
     if relevant.any() and asking.question.has_subject:
         relevant |= _evidence(survey.message_match) >= SUPPORTING
-    asks = (messages.traits & Trait.ASKS.value) > 0
+    asks = _has(messages, Trait.ASKS)
     relevant |= layout.at(-1, (relevant & asks).astype(np.float64)) > 0
     relevant_facts = _is_relevant(asking, facts, survey.fact_match)
     best = max(
@@ -60,25 +65,37 @@ def select(survey: Survey) -> Selection:
     relevant_facts &= survey.fact_scores >= best - SPREAD
 
     # Where a preference was learned, the fact speaks for it: the message may be out of date.
-    stated = np.maximum(messages.preference, 0.5 * (messages.traits & Trait.TELLS_TASTE.value > 0))
+    replaced = survey.replaced_facts()
+    stated = np.maximum(
+        messages.preference * ~_has(messages, Trait.ONLY_ASKS),
+        0.5 * _has(messages, Trait.TELLS_TASTE),
+    )
     heeded = _is_heeded(asking, messages, survey.message_match, stated)
-    heeded[survey.sources[(survey.sources >= 0) & (facts.preference > 0)]] = False
+    heeded[survey.sources[(survey.sources >= 0) & ((facts.preference > 0) | replaced)]] = False
     heeded_facts = _is_heeded(asking, facts, survey.fact_match, facts.preference)
     preferences = best_first(_only(heeded, survey.message_scores), MAX_PREFERENCES)
     relevant[preferences] = False
     episodes = best_first(_only(relevant, survey.message_scores), MAX_EPISODES)
 
     # What a recalled message said may have changed since, so its facts' topics come along.
-    relevant_facts |= np.isin(survey.sources, [*episodes, *preferences]) & survey.replaced_facts()
+    tastes = [_exchange(survey, row, asks, with_reply=False) for row in preferences]
+    exchanges = [_exchange(survey, row, asks, with_reply=True) for row in episodes]
+    followed = replaced & np.isin(facts.source, [id for e in tastes + exchanges for id in e.ids])
     topics = {
+        **best_of_each_topic(facts, _only(followed, survey.fact_scores), len(followed)),
         **best_of_each_topic(facts, _only(heeded_facts, survey.fact_scores), MAX_PREFERENCES),
         **best_of_each_topic(facts, _only(relevant_facts, survey.fact_scores), MAX_FACTS),
     }
     return Selection(
         {topic: float(survey.fact_scores[row]) for topic, row in topics.items()},
-        [_exchange(survey, row, asks, with_reply=False) for row in preferences],
-        [_exchange(survey, row, asks, with_reply=True) for row in episodes],
+        tastes,
+        exchanges,
+        facts.id[followed].tolist(),
     )
+
+
+def _has(messages: MessageCandidates, trait: Trait) -> Flags:
+    return (messages.traits & trait.value) > 0
 
 
 def _is_relevant(asking: Asking, rows: Candidates, match: Match) -> Flags:

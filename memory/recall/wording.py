@@ -18,6 +18,8 @@ class Trait(IntFlag):
     ASKS = 2
     TELLS_TIME = 4
     TELLS_TASTE = 8
+    TELLS_OF_SELF = 16
+    ONLY_ASKS = 32
 
 
 _PATTERNS = {
@@ -28,18 +30,28 @@ _PATTERNS = {
         re.IGNORECASE,
     ),
     Trait.TELLS_TASTE: re.compile(
+        r"(?<!\bdo )(?<!\bdid )(?<!\bam )(?<!\bwould )"
         r"\bI(['’](m|ve))?( [\w'’]+){0,3} (like|loved?|prefer|hated?|dislike|avoid|enjoy|stand"
         r"|allergic|intolerant|vegan|vegetarian|refuse|never|only|fan)\b|\bmy favou?rite\b",
         re.IGNORECASE,
     ),
 }
 _SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[\n。！？])")
+_FIRST_PERSON = re.compile(
+    r"\b(I|my|we|our|ich|mein\w*|je|mon|soy|mi|eu|я)\b|[我私]", re.IGNORECASE
+)
 _WORD = re.compile(r"\S{1,25}\s?|\s")
 
 
 def traits_of(text: str, from_bot: bool) -> Trait:
     found = Trait(sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(text)))
-    return found & ~Trait.TELLS_TASTE | Trait.FROM_BOT if from_bot else found
+    if from_bot:
+        return found & ~Trait.TELLS_TASTE | Trait.FROM_BOT
+    sentences = filter(str.strip, _SENTENCE_END.split(text))
+    stated = [each for each in sentences if not _PATTERNS[Trait.ASKS].search(each)]
+    if not stated:
+        return found | Trait.ONLY_ASKS
+    return found | Trait.TELLS_OF_SELF if any(map(_FIRST_PERSON.search, stated)) else found
 
 
 def pieces_of(text: str, size: int) -> list[str]:

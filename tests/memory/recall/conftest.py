@@ -6,20 +6,6 @@ from memory.recall.results import Episode, Query
 from tests.memory.recall.endpoint import FakeEndpoint
 
 
-class Remembering:
-    """The real embedder, asked only once for the same texts in a test run."""
-
-    def __init__(self, embedder):
-        self.name = embedder.name
-        self._embedder = embedder
-        self._known = {}
-
-    async def embed(self, texts):
-        if tuple(texts) not in self._known:
-            self._known[tuple(texts)] = await self._embedder.embed(texts)
-        return self._known[tuple(texts)]
-
-
 class Mind:
     """An index and a recall over one world. Each question first indexes what waits."""
 
@@ -55,14 +41,9 @@ def texts(memories):
     ]
 
 
-@pytest.fixture(scope="session")
-def remembering(embedder):
-    return Remembering(embedder)
-
-
 @pytest.fixture
-def mind(world, remembering):
-    return Mind(world, remembering)
+def mind(world, embedder):
+    return Mind(world, embedder)
 
 
 @pytest.fixture

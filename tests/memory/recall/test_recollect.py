@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pytest
 
 from memory.recall.results import Recollection, Window
 from memory.records import FactKind, Slot
@@ -123,10 +124,14 @@ async def test_last_time_is_the_latest_sitting_outside_the_window(world, mind):
     assert await mind.recalled("ana", asked.text, window=window) == ["tax forms"]
 
 
-async def test_asking_about_oneself_brings_ones_facts(world, mind):
+async def test_asking_about_oneself_brings_what_one_has_told_of_oneself(world, mind):
     await world.fact(await world.say("ana", "I keep bees."))
-    found = await mind.recollect("ana", "What do you know about me?")
-    assert texts(found.facts) == ["I keep bees."]
+    await chat(world, "ana", "My knee is bad.", "Explain DNS", "How do I undo a commit?")
+    for asked in (
+        *("What do you know about me?", "What else do you know about me so far?", "Who am I?"),
+        *("Tell me everything you remember", "Was weißt du über mich?", "¿Qué sabes de mí?"),
+    ):
+        assert await mind.recalled("ana", asked) == ["I keep bees.", "My knee is bad."], asked
 
 
 async def test_age_orders_equal_matches_but_hides_no_exact_one(world, mind):
@@ -141,14 +146,14 @@ async def test_age_orders_equal_matches_but_hides_no_exact_one(world, mind):
     assert first.score > second.score + 0.5
 
 
-async def test_pinned_facts_do_not_fade(world, mind, remembering):
+async def test_pinned_facts_do_not_fade(world, mind, embedder):
     for person, pinned in (("ana", True), ("ben", False)):
         await world.fact(await world.say(person, "I keep bees.", at=ago(900)), pinned=pinned)
 
     async def score(mind, person):
         return (await mind.recollect(person, "Who makes my honey?")).facts[0].score
 
-    unfaded = await score(Mind(world, remembering, half_life_days=None), "ben")
+    unfaded = await score(Mind(world, embedder, half_life_days=None), "ben")
     assert await score(mind, "ben") + 0.5 < unfaded
     assert abs(await score(mind, "ana") - unfaded) < 0.01
 
@@ -182,16 +187,69 @@ async def test_similar_facts_are_the_owners_from_every_room(world, mind):
     assert {fact.speaker for fact in similar} == {"ana"}
 
 
-async def test_the_cut_off_suits_an_embedder_that_finds_everything_alike(world, remembering):
+async def test_the_cut_off_suits_an_embedder_that_finds_everything_alike(world, embedder):
     class Huddled:
         name = "huddled"
 
         async def embed(self, texts):
-            return (
-                np.pad(await remembering.embed(texts), [(0, 0), (0, 1)], constant_values=2) / 5**0.5
-            )
+            return np.pad(await embedder.embed(texts), [(0, 0), (0, 1)], constant_values=2) / 5**0.5
 
     mind = Mind(world, Huddled())
     await chat(world, "ana", "Our puppy chews the sofa.", *SMALL_TALK)
     assert (await mind.recalled("ana", "How is my dog?"))[0] == "Our puppy chews the sofa."
     assert await mind.recalled("ana", "What is the boiling point of tungsten?") == []
+
+
+async def test_a_replaced_statement_is_marked_and_a_repeated_one_is_not(world, mind):
+    said = await world.say("ana", "I drive a Volvo and I keep bees.", at=ago(9))
+    volvo, bees = [
+        await world.fact(said, each, each) for each in ("I drive a Volvo", "I keep bees")
+    ]
+    await world.reply(said, "Swedish estates are roomy.")
+    await world.fact(await world.say("ana", "I only cycle now.", thread="2"), replaces=volvo)
+    await world.fact(await world.say("ana", "I have hives.", thread="3"), repeats=bees)
+    found = await mind.recollect("ana", "Which estates are roomy?")
+    assert found.episodes[0].outdated == (volvo,)
+    assert "I only cycle now." in texts(found.facts)
+
+
+async def test_a_change_in_private_marks_nothing_in_public(world, mind):
+    old = await world.fact(await world.say("ana", "I drive a Volvo.", "open:general", at=ago(9)))
+    await world.fact(await world.say("ana", "I only cycle now."), replaces=old)
+    [episode] = (await mind.recollect("ana", "Volvo", "open:general")).episodes
+    assert episode.outdated == ()
+
+
+async def test_a_question_or_a_replaced_statement_is_no_preference(world, mind):
+    await chat(world, "ana", "Do I like olives?", "Which cheese do I hate?")
+    old = await world.fact(await world.say("ana", "I never eat pizza.", at=ago(9)))
+    await world.fact(await world.say("ana", "That diet is over."), replaces=old)
+    found = await mind.recollect("ana", "Which pizza topping should I get?")
+    assert found.preferences == ()
+
+
+async def test_a_short_follow_up_is_read_with_the_message_before(world, mind):
+    await chat(world, "ana", "Marta was born on 4 June 1990.", *SMALL_TALK)
+    before = "I need a present for Marta"
+    assert "1990" not in str(await mind.recalled("ana", "does she still like it?"))
+    assert "1990" in (await mind.recalled("ana", "does she still like it?", follows=before))[0]
+    for text in ("thanks", "Why is the sky blue?"):
+        assert await mind.recalled("ana", text, follows=before) == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "follows"),
+    [
+        ("What were we working on yesterday?", ""),
+        ("What did we do yesterday?", ""),
+        ("Worüber haben wir gestern gesprochen?", ""),
+        ("¿De qué hablamos ayer?", ""),
+        ("我们昨天聊了什么？", ""),
+        ("and yesterday?", "What did we discuss two days ago?"),
+    ],
+)
+async def test_a_day_can_be_asked_for_in_other_words(world, mind, asked, follows):
+    now = datetime(2025, 3, 14, 12, tzinfo=UTC)
+    await chat(world, "ana", "kayaks", at=now - timedelta(2))
+    await chat(world, "ana", "tax forms", at=now - timedelta(1))
+    assert await mind.recalled("ana", asked, now=now, follows=follows) == ["tax forms"]
