@@ -2,9 +2,9 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks import cost, importing, recall
+from benchmarks import cost, erasing, importing, recall
 
-RUNS = {"recall": recall.run, "cost": cost.run, "importing": importing.run}
+RUNS = {"recall": recall.run, "cost": cost.run, "importing": importing.run, "erasing": erasing.run}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--data", type=Path, required=True, help="holds locomo/ and assistant/")
