@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from memory.db import learning
+from memory.db import learning, search
 from memory.errors import RapportError
 from memory.local import kind_of
 from memory.refs import AccountRef
@@ -17,6 +17,10 @@ from service.wiring import open_core
 
 REPORT_SECONDS = 2
 MOST_FAILURES = 3  # in a row
+NO_VECTORS = (
+    "The embedder failed, so they are found by their words alone. Once it works, `rapport serve` "
+    "or the next chat, search or import embeds them."
+)
 
 
 class Reporter:
@@ -59,6 +63,9 @@ async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -
             indexed += done
             report(f"Made {indexed:,} searchable.")
         print(imported, flush=True)
+        async with memory.db.connection() as conn:
+            if unembedded := await search.count_unembedded(conn):
+                report(f"Texts without vectors: {unembedded:,}. {NO_VECTORS}", always=True)
         if not (learn and await _waiting(memory)):
             return
         if isinstance(core.background_chat, MissingChat):
