@@ -1,13 +1,12 @@
 """Learn from messages in the background, from the model's save tool, and on command."""
 
 import logging
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from memory.audience import Audience
-from memory.db import accounts, facts, learning, messages, threads
+from memory.db import facts, learning, messages, threads
 from memory.db.database import Connection, Database
 from memory.errors import RapportError
 from memory.ids import AccountId, MessageId
@@ -20,18 +19,17 @@ from memory.learning.keeper import Keeper
 from memory.learning.linking import Link
 from memory.learning.own_words import own_words, readable
 from memory.learning.probation import Probation
+from memory.learning.reading import Context, read
 from memory.learning.slots import is_doubtful
 from memory.learning.statements import Proposal, Statement
-from memory.learning.words import QUESTION_WORD
 from memory.learning.worth import worth_learning
 from memory.metrics import Metrics
 from memory.models.chat import ChatModel
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.recall.index import Index
 from memory.recall.recall import Recall
-from memory.records import Account, Fact, FactKind, Message, Slot
+from memory.records import Fact, FactKind, Message, Slot
 from memory.refs import RoomKind
-from memory.secrets import mask_secrets
 from memory.text import clean
 
 log = logging.getLogger(__name__)
@@ -39,7 +37,6 @@ log = logging.getLogger(__name__)
 FIRST_DELAY_SECONDS = 30  # it doubles with each attempt
 LONGEST_DELAY_SECONDS = 24 * 3600
 OVER_QUOTA_DELAY = timedelta(minutes=30)
-SHORT_ANSWER_CHARACTERS = 80
 NOTES_THREAD = "notes"
 
 
@@ -48,24 +45,6 @@ class Learned:
     message: Message
     facts: list[Fact]
     failed: ModelError | None = None  # recorded already
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """A message as it was read, with the reply before it if that asked what it answers."""
-
-    author: Account
-    message: Message
-    asked_in: Message | None = None
-    question: str = ""
-
-    async def check(self, conn: Connection) -> Message | None:
-        """Read the message again, unless it has changed or its author has paused learning."""
-        read = filter(None, (self.message, self.asked_in))
-        if (await accounts.get(conn, self.author.id)).paused:
-            return None
-        unchanged = await messages.are_unchanged(conn, read)
-        return await messages.get(conn, self.message.id) if unchanged else None
 
 
 class Learner:
@@ -118,16 +97,16 @@ class Learner:
         self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT
     ) -> Fact | None:
         """Store what the answering model wants saved, if the message bears it out."""
-        if (reading := await self._read(message)) is None:
+        if (context := await read(self._db, message)) is None:
             return None
         proposal = Proposal(clean(text), clean(quote), kind)
-        evidence = Evidence(message.text, reading.question)
+        evidence = Evidence(message.text, context.question)
         # The tool has no labels. Background learning fills a slot that the wording leaves in doubt.
         statements = [
             replace(each, slot=None) if is_doubtful(each.text) else each
             for each in evidence.accept(proposal)
         ]
-        return next(iter(await self._keep(reading, [statements], awaited=True)), None)
+        return next(iter(await self._keep(context, [statements], awaited=True)), None)
 
     async def remember(
         self,
@@ -171,60 +150,47 @@ class Learner:
 
     async def _attempt(self, message: Message, attempt: int) -> list[Fact]:
         learned: list[Fact] = []
-        reading = await self._read(message) if worth_learning(message.text) else None
-        if reading:
+        context = await read(self._db, message) if worth_learning(message.text) else None
+        if context:
             if not await self._has_tokens(message.account_id):
                 async with self._db.connection() as conn:
                     await learning.postpone(conn, message.id, OVER_QUOTA_DELAY, attempted=False)
                 return []
             try:
-                learned = await self._extract(reading)
+                learned = await self._extract(context)
             except ModelError as error:
                 await self._record_failure(message, attempt, error)
                 raise
         async with self._db.connection() as conn:
-            if reading and not await reading.check(conn):  # it changed meanwhile: read it anew
+            if context and not await context.check(conn):  # it changed meanwhile: read it anew
                 await learning.postpone(conn, message.id, timedelta(), attempted=False)
             else:
                 await learning.finish(conn, message)
         return learned
 
-    async def _read(self, message: Message) -> _Reading | None:
-        """Gather what learning a message takes, unless nothing may be learned from it."""
-        if message.from_bot or message.thread_only:
-            return None
-        async with self._db.connection() as conn:
-            author = await accounts.get(conn, message.account_id)
-            is_short = len(message.text) <= SHORT_ANSWER_CHARACTERS
-            reply = await learning.reply_before(conn, message) if is_short else None
-        if author.paused:
-            return None
-        question = _open_question(reply.text) if reply else ""
-        return _Reading(author, message, reply if question else None, question)
-
-    async def _extract(self, reading: _Reading) -> list[Fact]:
-        words = readable(own_words(reading.message.text))
-        proposals = await extract(self._chat, reading.author.id, words, reading.question)
+    async def _extract(self, context: Context) -> list[Fact]:
+        words = readable(own_words(context.message.text))
+        proposals = await extract(self._chat, context.author.id, words, context.question)
         wary, trusting = (
-            list(map(Evidence(reading.message.text, reading.question, trusted).accept, proposals))
+            list(map(Evidence(context.message.text, context.question, trusted).accept, proposals))
             for trusted in (False, True)
         )
-        is_trusted = wary != trusting and await self._probation.passed(reading.author.id)
-        return await self._keep(reading, trusting if is_trusted else wary, awaited=False)
+        is_trusted = wary != trusting and await self._probation.passed(context.author.id)
+        return await self._keep(context, trusting if is_trusted else wary, awaited=False)
 
     async def _keep(
-        self, reading: _Reading, outcomes: list[list[Statement]], *, awaited: bool
+        self, context: Context, outcomes: list[list[Statement]], *, awaited: bool
     ) -> list[Fact]:
-        author, said_at = reading.author, reading.message.said_at
+        author, said_at = context.author, context.message.said_at
         kept = [
-            await self._keeper.keep(author, statement, said_at, reading.check, awaited=awaited)
-            for statement in self._in_order(reading, outcomes)
+            await self._keeper.keep(author, statement, said_at, context.check, awaited=awaited)
+            for statement in self._in_order(context, outcomes)
         ]
         return list({fact.id: fact for fact in kept if fact}.values())
 
-    def _in_order(self, reading: _Reading, outcomes: list[list[Statement]]) -> list[Statement]:
+    def _in_order(self, context: Context, outcomes: list[list[Statement]]) -> list[Statement]:
         """Put what proposals gave in the message's own order: of two versions, the later holds."""
-        message = reading.message
+        message = context.message
         self._metrics.facts.labels("refused").inc(outcomes.count([]))
         # Of statements that overlap, the first is kept: the one for the profile, or the fullest.
         accepted = sorted(
@@ -234,7 +200,7 @@ class Learner:
         jobs = [each for each in accepted if each.slot is Slot.OCCUPATION]
         # A second job in the same breath does not replace the first.
         accepted = [replace(e, slot=None) if e in jobs and e != jobs[0] else e for e in accepted]
-        today = message.said_at.astimezone(reading.author.zone(self._zone)).date()
+        today = message.said_at.astimezone(context.author.zone(self._zone)).date()
         return [replace(each, text=resolve_dates(each.text, today)) for each in accepted]
 
     async def _record_failure(self, message: Message, attempt: int, error: ModelError) -> None:
@@ -250,10 +216,3 @@ class Learner:
 
     async def _has_tokens(self, account_id: AccountId) -> bool:
         return self._may_spend is None or await self._may_spend(account_id)
-
-
-def _open_question(reply: str) -> str:
-    """Find the question that a reply ends on, if it takes more than yes or no."""
-    last = re.split(r"(?<=[.!?])\s+|\n", mask_secrets(reply).strip())[-1]
-    is_open = last.endswith("?") and QUESTION_WORD.search(last)
-    return last if is_open and len(last) <= 2 * SHORT_ANSWER_CHARACTERS else ""

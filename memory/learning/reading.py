@@ -1,0 +1,51 @@
+"""A message as learning read it, so that a later change to it can refuse the write."""
+
+import re
+from dataclasses import dataclass
+
+from memory.db import accounts, learning, messages
+from memory.db.database import Connection, Database
+from memory.learning.words import QUESTION_WORD
+from memory.records import Account, Message
+from memory.secrets import mask_secrets
+
+SHORT_ANSWER_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class Context:
+    """A message as it was read, with the reply before it if that asked what it answers."""
+
+    author: Account
+    message: Message
+    asked_in: Message | None = None
+    question: str = ""
+
+    async def check(self, conn: Connection) -> Message | None:
+        """Read the message again, unless it has changed or its author has paused learning."""
+        sources = filter(None, (self.message, self.asked_in))
+        if (await accounts.get(conn, self.author.id)).paused:
+            return None
+        unchanged = await messages.are_unchanged(conn, sources)
+        return await messages.get(conn, self.message.id) if unchanged else None
+
+
+async def read(db: Database, message: Message) -> Context | None:
+    """Gather what learning a message takes, unless nothing may be learned from it."""
+    if message.from_bot or message.thread_only:
+        return None
+    async with db.connection() as conn:
+        author = await accounts.get(conn, message.account_id)
+        is_short = len(message.text) <= SHORT_ANSWER_CHARACTERS
+        reply = await learning.reply_before(conn, message) if is_short else None
+    if author.paused:
+        return None
+    question = _open_question(reply.text) if reply else ""
+    return Context(author, message, reply if question else None, question)
+
+
+def _open_question(reply: str) -> str:
+    """Find the question that a reply ends on, if it takes more than yes or no."""
+    last = re.split(r"(?<=[.!?])\s+|\n", mask_secrets(reply).strip())[-1]
+    is_open = last.endswith("?") and QUESTION_WORD.search(last)
+    return last if is_open and len(last) <= 2 * SHORT_ANSWER_CHARACTERS else ""
