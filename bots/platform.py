@@ -69,6 +69,7 @@ class Finding:
     detail: str  # for a fault or warning: the cause and the fix, in one line with no secret
     fault: bool = False
     warning: bool = False
+    passing: bool = False  # a fault that `serve` starts in spite of, such as an outage
 
 
 class Canvas(Protocol):

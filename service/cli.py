@@ -181,7 +181,6 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
     from procrastinate.exceptions import ConnectorException
 
     from memory.db.database import DatabaseDown
-    from memory.db.inspection import OLD_PGVECTOR, is_from_old_pgvector
     from memory.sealing import WrongKey
 
     log_for_command()
@@ -201,6 +200,4 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except Exception as error:  # its message could quote someone, so only its place is shown
-        if is_from_old_pgvector(error):
-            sys.exit(OLD_PGVECTOR)
         sys.exit(f"Rapport failed with {type(error).__name__}, at {' > '.join(trace_of(error))}")

@@ -63,11 +63,6 @@ async def check(settings: Settings, platform: Platform, *, listens: bool = True)
     return findings
 
 
-def is_left_to_listener(finding: Finding) -> bool:
-    """A listener waits out an outage, and must see an uninstall to start its grace period."""
-    return "Check the network" in finding.detail or "(account_inactive)" in finding.detail
-
-
 async def open_clients(settings: Settings, stack: AsyncExitStack) -> dict[Platform, Client]:
     clients: dict[Platform, Client] = {}
     for platform in configured(settings):

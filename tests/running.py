@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from service.server import open_server
 from service.settings import Settings
+from service.stopping import stop
 from tests.embedder import default_embedder
 
 ROOT = Path(__file__).parent.parent
@@ -52,8 +53,7 @@ async def serving(env, *parts):
         try:
             yield server
         finally:
-            running.cancel()
-            await asyncio.wait([running])
+            await stop(running)
             assert running.cancelled(), running.exception()
 
 

@@ -71,7 +71,7 @@ def _failure(error: PlatformError) -> Finding:
     if str(error) == Code.UNAUTHORIZED:
         return Finding("Discord token", WRONG_TOKEN, fault=True)
     detail = f"Discord's API cannot be reached ({error}). Check the network and DISCORD_API_URL."
-    return Finding("Discord API", detail, fault=True)
+    return Finding("Discord API", detail, fault=True, passing=True)
 
 
 def _check_switches(

@@ -60,7 +60,7 @@ def explain(setting: str, error: PlatformError) -> str:
     """Name the cause and the fix for a call that failed with this setting's token."""
     if str(error) == RATE_LIMITED:
         return f"Slack is limiting requests, so {setting} was not checked. Try again in a minute."
-    if isinstance(error, Unavailable) or str(error).startswith("http_"):
+    if _is_outage(error):
         return f"Slack's API does not answer ({error}). Check the network and SLACK_API_URL."
     return f"Slack refused {setting} ({error}). {FIXES[setting]}"
 
@@ -109,5 +109,12 @@ async def _check_socket(api: Api, token: str) -> Finding:
 
 
 def _failed(setting: str, error: PlatformError) -> Finding:
-    is_passing = str(error) == RATE_LIMITED
-    return Finding(setting, explain(setting, error), fault=not is_passing, warning=is_passing)
+    if str(error) == RATE_LIMITED:
+        return Finding(setting, explain(setting, error), warning=True)
+    # The listener waits out an outage, and must see an uninstall to start its grace period.
+    passing = _is_outage(error) or str(error) == "account_inactive"
+    return Finding(setting, explain(setting, error), fault=True, passing=passing)
+
+
+def _is_outage(error: PlatformError) -> bool:
+    return isinstance(error, Unavailable) or str(error).startswith("http_")

@@ -142,7 +142,7 @@ async def closest_pieces(
     """Say which piece of each message, counted from 0, is closest to a query."""
     rows = await conn.rows(
         """SELECT id, (SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
-            ORDER BY piece <#> %s::halfvec LIMIT 1) AS place
+            ORDER BY piece <#> %s::embedding LIMIT 1) AS place
         FROM message_search WHERE id = ANY(%s) AND embedder = %s""",
         [vector_literal(probe.vector), list(ids), probe.embedder],
     )
@@ -161,7 +161,7 @@ async def _read(
     conn: Connection, fields: _Fields, packed: Composable, rows: Composable, probe: Probe | None
 ) -> dict[str, Any]:
     query = SQL(
-        """WITH probe AS (SELECT %(vector)s::halfvec AS vector)
+        """WITH probe AS (SELECT %(vector)s::embedding AS vector)
         SELECT string_agg({}, '') AS records, string_agg(float8send({}), '') AS similarity,
             string_agg(s.terms, '') AS terms
         FROM {} AND s.terms IS NOT NULL"""

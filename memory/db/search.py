@@ -85,7 +85,7 @@ async def set_vectors(
         (embedder, list(map(vector_literal, vectors)), preference, entry.id, entry.revision)
         for entry, vectors, preference in rows
     ]
-    change = "embedder = %s, vectors = %s::halfvec[], preference = %s, retry_at = NULL"
+    change = "embedder = %s, vectors = %s::embedding[], preference = %s, retry_at = NULL"
     await _update(conn, source, change, values)
 
 

@@ -7,7 +7,7 @@ from psycopg.rows import DictRow
 
 from bots.platform import Finding
 from memory.db import schema
-from memory.db.inspection import OLD_PGVECTOR, ServerTraits, inspect
+from memory.db.inspection import ServerTraits, inspect
 from memory.db.opening import connect, stored_sealer
 from memory.errors import RapportError
 from memory.sealing import WrongKey
@@ -51,8 +51,6 @@ async def _pgvector(raw: AsyncConnection[DictRow], server: ServerTraits) -> Find
         await schema.require_pgvector(raw)
     except RapportError as error:
         return Finding("pgvector", str(error), fault=True)
-    if server.has_old_pgvector:
-        return Finding("pgvector", OLD_PGVECTOR, fault=True)
     if server.pgvector:
         return Finding("pgvector", f"Version {server.pgvector}.")
     if server.is_superuser:

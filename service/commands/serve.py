@@ -52,9 +52,9 @@ async def serve(named: set[str]) -> None:
 async def _stop_at_faults(checks: Iterable[Awaitable[list[Finding]]]) -> list[Finding]:
     """Run checks side by side. Raise their faults as one line, or return their warnings."""
     findings = list(dict.fromkeys(chain.from_iterable(await asyncio.gather(*checks))))
-    if faults := [finding.detail for finding in findings if finding.fault]:
+    if faults := [finding.detail for finding in findings if finding.fault and not finding.passing]:
         raise RapportError(" ".join(faults))
-    return [finding for finding in findings if finding.warning]
+    return [finding for finding in findings if finding.warning or finding.passing]
 
 
 async def _check_platform(
@@ -65,12 +65,7 @@ async def _check_platform(
             findings = await platforms.check(settings, platform, listens=listens)
     except TimeoutError:
         return [_too_slow(platform.capitalize())]
-    return [
-        Finding(each.subject, each.detail, warning=True)
-        if platforms.is_left_to_listener(each)
-        else each
-        for each in findings
-    ]
+    return findings
 
 
 async def _check_models(core: Core) -> list[Finding]:
@@ -89,7 +84,7 @@ async def _check_model(chat: ChatModel) -> list[Finding]:
         return [_too_slow("Model")]
     except ModelError as error:
         passes = isinstance(error, ModelUnavailable) and not _could_not_connect(error)
-        return [Finding("Model", str(error), fault=not passes, warning=passes)]
+        return [Finding("Model", str(error), fault=True, passing=passes)]
     return []
 
 

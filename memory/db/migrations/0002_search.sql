@@ -1,6 +1,11 @@
 -- What search reads. Terms are keyed hashes, four bytes each; vectors are not encrypted.
 -- Triggers add an empty row for each message and fact, so these tables are also the to-do list.
 
+-- Half precision halves the storage. It came with pgvector 0.7.
+DO $$ BEGIN
+    EXECUTE 'CREATE DOMAIN embedding AS ' || coalesce(to_regtype('halfvec')::text, 'vector');
+END $$;
+
 CREATE TABLE message_search (
     id bigint PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
     -- Copies of what the audience rule and the ranking ask of a message: a search needs no join.
@@ -24,7 +29,7 @@ CREATE TABLE message_search (
         int8send(id) || int8send(account_id) || timestamptz_send(said_at)
         || int4send(length(terms)) || float4send(preference)
         || int8send(thread_id) || int4send(position) || int2send(traits)) STORED,
-    vectors halfvec[] -- one for each piece of the text
+    vectors embedding[] -- one for each piece of the text
 ) WITH (toast_tuple_target = 8160); -- every search reads every value, so keep them in the row
 CREATE INDEX ON message_search (room_id, account_id);
 CREATE INDEX ON message_search (account_id);
@@ -38,7 +43,7 @@ CREATE TABLE fact_search (
     retry_at timestamptz,
     embedder text NOT NULL DEFAULT '',
     terms bytea,
-    vectors halfvec[]
+    vectors embedding[]
 ) WITH (toast_tuple_target = 8160);
 CREATE INDEX ON fact_search (embedder);
 

@@ -8,7 +8,6 @@ import pytest
 from langsmith.utils import get_env_var
 from psycopg.conninfo import make_conninfo
 
-from memory.db.inspection import is_from_old_pgvector
 from memory.errors import RapportError
 from service.commands import serve
 from service.commands.doctor import doctor, examine
@@ -171,14 +170,6 @@ async def test_doctor_sends_no_key_anywhere_while_its_address_is_malformed(setup
     faults, warnings = await troubles()
     assert "OPENAI_BASE_URL is not valid" in faults and "Not checked" in warnings
     assert not setup.model.requests
-
-
-async def test_a_pgvector_without_halfvec_is_named(setup):
-    offer_extension(setup, "vector", "0.5.1")
-    assert "0.7 or newer" in (await troubles())[0]
-    with psycopg.connect(setup.empty_database_url) as conn, pytest.raises(psycopg.Error) as failed:
-        conn.execute("CREATE TABLE search (vectors halfvec[])")
-    assert is_from_old_pgvector(failed.value)
 
 
 async def test_doctor_does_not_migrate(setup):
