@@ -38,6 +38,7 @@ _OPENER = re.compile(
 )
 _GRANTING = re.compile(r"\b(?:(?:given|considering) that|since) $")
 _SUBJECT = any_of("i im ive my we our")
+_RELATIVE = any_of("who whose which")
 _ASKING = any_of("can could would should will do does did is are am was were have has any")
 _ASKS_SOMEONE = any_of(
     r"""(?:can|could|would|will|do|did|are|should|am|have)_(?:you|i|we) let's let_me
@@ -104,7 +105,7 @@ def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> li
     is_question = sentence[0].rstrip("!").endswith(("?", "？", "؟"))
     edges = [start, *(at for joint in _JOINT.finditer(own, start, end) for at in joint.span()), end]
     governed, stated, is_wish = is_joke, True, False
-    pieces = []
+    pieces: list[Clause] = []
     for left, right in zip(edges[::2], edges[1::2], strict=True):
         if opener := _OPENER.match(own, left, right):
             left, is_question = opener.end(), is_question and not opener["politely"]
@@ -115,7 +116,8 @@ def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> li
         is_wish = not governed and text.lower().startswith("i wish")
         governed = governed or _governs(text)
         is_granted = _GRANTING.search(own, start, left)  # "What can I eat, given that I'm vegan?"
-        if _is_asked(text, is_question and not is_granted, is_last=right == end):
+        is_aside = pieces and not is_question and _RELATIVE.match(text)
+        if not is_aside and _is_asked(text, is_question and not is_granted, is_last=right == end):
             stated = False
         elif _SUBJECT.match(text) or _STANDING.search(text):
             stated = True  # any other piece goes on as the one before it did
