@@ -51,15 +51,15 @@ def current_facts(audience: Audience) -> Composable:
     """Select, as a subquery of `facts` rows, the newest visible statement on each topic.
 
     Only what is visible takes part, or a change made in private would show in public. A profile
-    has one value for each slot, also where linked accounts learned theirs apart.
+    has one value for each slot but style, also where linked accounts learned theirs apart.
     """
     return _fill(
         """(SELECT DISTINCT ON (
-                slot, CASE WHEN slot IS NULL THEN -id
+                slot, CASE WHEN slot IS NULL OR slot = 'style' THEN -id
                     WHEN account_id = ANY({person}::bigint[]) THEN 0 ELSE account_id END) *
             FROM (SELECT DISTINCT ON (topic) * FROM facts f WHERE {visible}
                 ORDER BY topic, said_at DESC, id DESC) newest
-            ORDER BY slot, CASE WHEN slot IS NULL THEN -id
+            ORDER BY slot, CASE WHEN slot IS NULL OR slot = 'style' THEN -id
                     WHEN account_id = ANY({person}::bigint[]) THEN 0 ELSE account_id END,
                 said_at DESC, id DESC)""",
         audience,

@@ -20,5 +20,7 @@ def dictated(text: str, replaces: Fact | None, kind: FactKind | None) -> Stateme
         )
     if replaces:
         return Statement(text, text, replaces.kind, replaces.slot, 1, replaces.pinned)
-    slot = None if kind is FactKind.NOTE else slot_of(text)
+    if kind is FactKind.NOTE:
+        return Statement(text, text, kind, None, 1, pinned=True)
+    slot = slot_of(text)
     return Statement(text, text, kind or kind_of(text, slot), slot, 1)

@@ -36,6 +36,13 @@ _I_AM = any_of("i'm im i_am")
 _NEXT_PART = re.compile(r", (?=an? |based |living )| (?=(?:based|living) in )")
 _ENDS_ON_PRONOUN = re.compile(r"(?:\S+ ){1,4}(?:it|them|there|him|her|that)")
 _ORDER = any_of("please so,?_(?:don't|do|never|keep|use|avoid|make|write)")
+_SURELY_ENGLISH = any_of("the that this it you your not there with are looks makes every\\w*")
+# A person, a name, a time or a lasting instruction.
+_ANCHOR = any_of(
+    rf"""{FIRST_PERSON.pattern} me us (?<=.)(?-i:[A-Z])\w+ \w*\d\w* yesterday tomorrow
+    (?:last|next|every)_\w+ always never answers replies responses emojis? keep_it be_more
+    ^(?:allergic|based|born|living|working|married|\w+ed_to) ^(?:love|hate|prefer)"""
+)
 _THIRD_PERSON = any_of(r"is has does \w+[^s]s")
 
 
@@ -143,6 +150,8 @@ class Evidence:
         text = clause.text
         if _leans_back(text) or self._lost_its_subject(clause):
             return False
+        if not self._trusted and _SURELY_ENGLISH.search(text) and not _ANCHOR.search(text):
+            return False  # a weak model proposes any remark, and this one is about nothing lasting
         is_long = len(words_of(text)) > (1 if self._trusted else 2)
         return (
             is_long

@@ -31,6 +31,7 @@ _HANDED_OVER = re.compile(
     rf"(?:{_WORK_ON_TEXT.pattern}) (?:this|these|the following)\b[^\n.?]{{0,60}}[\n.?]",
     re.IGNORECASE,
 )
+_GREETED_AFTER_THIS = re.compile(r"(?i)\bthis\b[^\n.!?]{0,60}[\n.!?]\s*(?=(?:hi|hello|dear)\b)")
 _HABIT = any_of(r"i_(?:\w+ly_)?(?:write|edit|fix|translate)(?!.*_(?:this|these|following)\b)")
 _PASTED = any_of(
     """e-?mail letter text message note_from post review transcript bio draft essay poem story
@@ -62,7 +63,7 @@ def own_words(text: str) -> str:
             own = _hide(own, *marked.span())
     for lead_in in _LEAD_IN.finditer(own):
         own = _hide(own, lead_in.end(), _end_of_introduced(own, lead_in))
-    for request in _HANDED_OVER.finditer(own):
+    for request in (*_HANDED_OVER.finditer(own), *_GREETED_AFTER_THIS.finditer(own)):
         if HIDDEN not in own[request.start() :]:  # or else the text in question is marked off
             own = _hide(own, request.end(), len(own))
     return own

@@ -40,7 +40,7 @@ REQUEST = any_of(
     """explain write rewrite draft translate summari[sz]e proofread tell give show list describe
     compare define find search create make generate fix debug convert calculate suggest recommend
     help check review edit correct reword rephrase improve read draw plan solve send look try
-    provide"""
+    provide ignore disregard forget record"""
 )
 SPEECH = any_of(
     """said says say saying wrote writes asked asks told tells texted posted replied emailed

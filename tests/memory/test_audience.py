@@ -119,3 +119,9 @@ async def test_a_channel_can_be_limited_to_the_speakers_own_words(world):
 async def test_context_for_one_thread_is_never_recalled(world):
     await world.say(ANA, "while paused", thread_only=True)
     assert await heard(world, await world.audience(ANA)) == set()
+
+
+async def test_wishes_about_style_add_up(world):
+    for wish in ("Keep it short", "No emojis"):
+        await world.fact(await world.say(ANA, wish), slot=Slot.STYLE)
+    assert await world.current(ANA) == ["Keep it short", "No emojis"]
