@@ -8,11 +8,13 @@ BIN := $(VENV)/bin
 RUNTIME := $(VENV)/requirements.txt
 TOOLS := $(VENV)/requirements-dev.txt
 
-.PHONY: help chat serve test test-live lint bench chaos pin
+.PHONY: help install chat serve test test-live lint bench chaos pin
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 	@echo 'Pass options with ARGS, as in: make chat ARGS="--user ada"'
+
+install: $(RUNTIME) ## Only make the environment, with the command .venv/bin/rapport
 
 chat: $(RUNTIME) ## Talk to Rapport in this terminal
 	@exec $(BIN)/rapport chat $(ARGS)

@@ -52,6 +52,7 @@ class Bots:
             extra=Transfer(Importer(db, jobs), Exporter(db), clients, access, limits).subcommands,
             disabled=policy.disabled_commands,
             linking=policy.linking,
+            may_add=access.may_add_fact,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
         readers = Readers(db, clients)
@@ -69,7 +70,7 @@ class Bots:
         )
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
-            handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, policy)),
+            handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, access)),
             runner=Runner(means, jobs, commands),
             readers=readers,
             lessons=Lessons(db, memory.learner, clients, policy.learned_reaction),

@@ -1,6 +1,7 @@
 """Where every adapter's events arrive. A message is stored with its turn, in one transaction."""
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +20,8 @@ from memory.jobs import Jobs
 from memory.records import Account, Room, Thread
 from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from memory.text import clean
+
+log = logging.getLogger(__name__)
 
 HOLD_SECONDS = 120
 _COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
@@ -61,6 +64,8 @@ class Inbox:
         if not (is_called or speakers):
             return None  # nothing is kept of talk that the bot has no part in
         if not await self._access.admits(message.author, thread, message.roles):
+            if message.addressed:
+                log.info("The access rules keep out %s in %s.", message.author, thread.channel)
             return None
         reads_thread = thread.key not in ("", message.ref.key) and not speakers
         if (

@@ -117,7 +117,8 @@ class Client(Protocol):
 
     async def room_kind(self, room: RoomRef) -> RoomKind: ...
 
-    async def is_member(self, space: SpaceRef, account: AccountRef) -> bool: ...
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
+        """List a member's roles, or return None for anyone who is no full member."""
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
         """Read a thread's root and its latest messages before one, oldest first.

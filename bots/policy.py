@@ -5,6 +5,12 @@ from datetime import UTC, tzinfo
 
 from memory.refs import AccountRef
 
+# The `/memory` subcommands that can be turned off. Seeing and erasing always stay.
+OPTIONAL_COMMANDS = frozenset(
+    {"why", "remember", "edit", "pin", "unpin", "pause", "resume", "new"}
+    | {"share", "unshare", "link", "unlink", "export", "import"}
+)
+
 
 @dataclass(frozen=True)
 class ChannelRules:

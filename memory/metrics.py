@@ -23,6 +23,11 @@ class Metrics:
         self.tokens = self._counter("tokens", "Model tokens", "purpose", "direction")
         self.facts = self._counter("facts", "Facts learned, refused and erased", "outcome")
         self.errors = self._counter("errors", "Errors", "kind")
+        # A series that first appears at 1 shows no increase, so an alert would miss it.
+        for outcome in ("learned", "refused", "erased"):
+            self.facts.labels(outcome)
+        for kind in ("model", "learning", "database", "abandoned_turn"):
+            self.errors.labels(kind)
 
     def _histogram(self, name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
         return Histogram(name, about, namespace="rapport", buckets=buckets, registry=self.registry)

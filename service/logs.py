@@ -8,11 +8,27 @@ import json
 import logging
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from prometheus_client import Counter
+
+from memory.metrics import Metrics
+
 OWN = ("service", "bots", "graph", "memory")
+# These parts log a failure and carry on, so their warnings are the errors of that kind.
+ERROR_KINDS = {
+    "bots.slack": "slack",
+    "bots.discord": "discord",
+    "bots.readers": "room_lookup",
+    "bots.turns.writer": "delivery",
+    "bots.turns.asides": "delivery",
+    "graph.tools": "tool",
+    "graph.working_memory": "summary",
+    "memory.recall": "embedder",
+}
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
@@ -54,8 +70,28 @@ class PlainLines(logging.Formatter):
         return " ".join(map(str, _fields(record).values()))
 
 
+class _Tally(logging.Handler):
+    def __init__(self, counter: Counter) -> None:
+        super().__init__(logging.WARNING)
+        self._counter = counter
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._counter.inc()
+
+
+@contextmanager
+def counting_errors(metrics: Metrics) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, kind in ERROR_KINDS.items():
+            logger, tally = logging.getLogger(name), _Tally(metrics.errors.labels(kind))
+            logger.addHandler(tally)
+            stack.callback(logger.removeHandler, tally)
+        yield
+
+
 def log_for_service(level: str, turn: Callable[[], int | None]) -> None:
-    _install(JsonLines(turn), own=level.upper(), libraries="WARNING")
+    made = "WARNING" if level == "error" else level.upper()  # counted even if not written
+    _install(JsonLines(turn), own=made, libraries="WARNING").setLevel(level.upper())
 
 
 def log_for_command() -> None:

@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from dotenv import load_dotenv
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from bots.policy import OPTIONAL_COMMANDS
 from graph.budget import DEFAULT_TOKENS, SMALLEST_TOKENS
 from memory.errors import RapportError
 from memory.models.embedder import DEFAULT_MODEL as DEFAULT_EMBEDDER
@@ -47,6 +47,12 @@ def _token(token: str) -> str:
 
 def _names(listed: object) -> object:
     return listed.replace(",", " ").split() if isinstance(listed, str) else listed
+
+
+def _optional(commands: frozenset[str]) -> frozenset[str]:
+    if not commands <= OPTIONAL_COMMANDS:
+        raise ValueError(f"choose among {', '.join(sorted(OPTIONAL_COMMANDS))}")
+    return commands
 
 
 HttpUrl = Annotated[str, _url("https", "http")]
@@ -106,7 +112,7 @@ class Settings(BaseSettings):
     in_line_channels: Names = frozenset()
     no_mention_channels: Names = frozenset()
     own_words_channels: Names = frozenset()
-    disabled_commands: Names = frozenset()
+    disabled_commands: Annotated[Names, AfterValidator(_optional)] = frozenset()
     linking: bool = False
     direct_messages: bool = True
     allow_spaces: Names = frozenset()
@@ -184,14 +190,17 @@ def unknown_variables() -> dict[str, str]:
 
 
 def _load_env_file() -> dict[str, str]:
+    """Fill in what the environment lacks. The example's `NAME=` must not undo a line above it."""
     try:
         text = ENV_FILE.read_text("utf-8-sig") if ENV_FILE.is_file() else ""
-        load_dotenv(stream=io.StringIO(text), interpolate=False)
+        statements = list(parse_stream(io.StringIO(text)))
+        for name, value, *_ in reversed(statements):
+            if name and value:
+                os.environ.setdefault(name, value)
     except (OSError, ValueError):
         return {".env": "Cannot read .env. Make it readable, and save it as UTF-8."}
-    for statement in parse_stream(io.StringIO(text)):
-        if statement.error:  # the library would skip it, and it may be an allow list
-            written, line = statement.original
+    for name, value, (written, line), is_unreadable in statements:
+        if is_unreadable or (name and value is None):  # it may be the rest of a block list
             line += written.removesuffix(written.lstrip()).count("\n")
             return {".env": f"Cannot read line {line} of .env. Write NAME=value, and close quotes."}
     return {}

@@ -15,6 +15,7 @@ from bots.policy import Listed, Policy
 from graph.assistant import Assistant, Manner
 from graph.budget import Budget
 from graph.instructions import DEFAULT_PERSONA
+from graph.tools import Toolbox
 from memory.db.opening import open_database
 from memory.errors import RapportError
 from memory.metrics import Metrics
@@ -23,6 +24,7 @@ from memory.models.meter import TokenMeter
 from memory.models.sharing import SharingEmbedder
 from memory.refs import Platform
 from memory.system import Memory
+from memory.text import count_tokens
 from service.database import database_url, secret_key
 from service.models import chat_models, embedder_of
 from service.queue import Queue
@@ -103,7 +105,15 @@ def policy_of(settings: Settings) -> Policy:
 
 def manner_of(settings: Settings) -> Manner:
     tools = [_load_tool(name) for name in sorted(settings.tools)]
-    return Manner(_persona(settings), Budget(settings.prompt_tokens), tools)
+    persona = _persona(settings)
+    taken = count_tokens(persona) + Toolbox(tools).tokens - Toolbox().tokens
+    if 3 * taken > settings.prompt_tokens:
+        raise RapportError(
+            f"The persona and RAPPORT_TOOLS take {taken} tokens of each prompt, and would crowd "
+            f"out questions and memories. Shorten them, or set RAPPORT_PROMPT_TOKENS={3 * taken} "
+            "or more."
+        )
+    return Manner(persona, Budget(settings.prompt_tokens), tools)
 
 
 def _persona(settings: Settings) -> str:
@@ -123,10 +133,10 @@ def _persona(settings: Settings) -> str:
 def _load_tool(name: str) -> BaseTool:
     try:
         tool = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError):
+    except Exception as error:  # importing runs the operator's own code
         raise RapportError(
-            f"Cannot import {name}, from RAPPORT_TOOLS. Write MODULE:NAME, and install the module "
-            "or put its folder on PYTHONPATH."
+            f"Cannot import {name}, from RAPPORT_TOOLS ({type(error).__name__}). Write "
+            "MODULE:NAME, and install the module or put its folder on PYTHONPATH."
         ) from None
     if not isinstance(tool, BaseTool):
         raise RapportError(f"{name}, from RAPPORT_TOOLS, is no tool. Decorate it with @tool.")

@@ -1,12 +1,12 @@
 """`/rapport`: what a space's admins may do. None of it shows them anyone's memory."""
 
+from bots.access import Access
 from bots.cards import Caller, Card, Choice, Usage
 from bots.commands.admin_notes import Notes
 from bots.commands.admin_people import People
 from bots.commands.dispatcher import Dispatcher
 from bots.commands.subcommand import Request, Subcommand
 from bots.commands.wording import counted, space_word
-from bots.policy import Policy
 from memory.db import activity, notes
 from memory.db.database import Database
 from memory.forgetting import Forgetter
@@ -23,10 +23,10 @@ PERIODS = {"Today": 1, "Last 7 days": 7, "Last 30 days": 30}
 
 class AdminCommands(Dispatcher):
     def __init__(
-        self, db: Database, forgetter: Forgetter, learner: Learner, policy: Policy
+        self, db: Database, forgetter: Forgetter, learner: Learner, access: Access
     ) -> None:
         every = [
-            *Notes(db, forgetter, learner, policy).subcommands(),
+            *Notes(db, forgetter, learner, access).subcommands(),
             *People(db, forgetter).subcommands(),
             Subcommand(Usage("usage", "Count the answers and tokens used here"), self._usage),
         ]

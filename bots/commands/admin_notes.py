@@ -2,27 +2,27 @@
 
 from math import ceil
 
+from bots.access import Access
 from bots.cards import MAX_ITEMS, Button, Card, Choice, Item, Usage
 from bots.commands.dispatcher import split
 from bots.commands.subcommand import Request, Subcommand
 from bots.commands.wording import counted, excerpt, numbers_in, space_word
-from bots.policy import Policy
-from memory.db import holdings, notes
+from memory.db import notes
 from memory.db.database import Database
 from memory.errors import RapportError
 from memory.forgetting import Forgetter
 from memory.learning import Learner
 from memory.records import Fact, FactKind
-from memory.refs import Platform, SpaceRef
+from memory.refs import SpaceRef
 
 HOW = "Type /rapport note add <text>, /rapport note list [page] or /rapport note remove <number>."
 
 
 class Notes:
     def __init__(
-        self, db: Database, forgetter: Forgetter, learner: Learner, policy: Policy
+        self, db: Database, forgetter: Forgetter, learner: Learner, access: Access
     ) -> None:
-        self._db, self._forgetter, self._learner, self._policy = db, forgetter, learner, policy
+        self._db, self._forgetter, self._learner, self._access = db, forgetter, learner, access
 
     def subcommands(self) -> list[Subcommand]:
         summary = "Knowledge for everyone here: add <text>, list [page], or remove <number>"
@@ -44,13 +44,11 @@ class Notes:
         return Card(HOW)
 
     async def _add(self, request: Request, space: SpaceRef, text: str) -> Card:
-        if self._is_shut_out(request, space):
+        if not await self._access.may_add_note(request.caller):
             raise RapportError("The operator's lists keep me from storing notes for you here.")
         async with self._db.connection() as conn:
             author, before = await notes.author(conn, space), await notes.current(conn, space)
         note = await self._learner.remember(author, text, kind=FactKind.NOTE)
-        async with self._db.connection() as conn:
-            await holdings.pin(conn, note.id)
         earlier = before.get(note.topic)
         return Card(
             f"Noted for everyone in this {space_word(space.platform)}, outside external rooms.",
@@ -86,15 +84,6 @@ class Notes:
     async def _current(self, space: SpaceRef) -> dict[int, Fact]:
         async with self._db.connection() as conn:
             return await notes.current(conn, space)
-
-    def _is_shut_out(self, request: Request, space: SpaceRef) -> bool:
-        """A note costs storage and tokens, and anyone can manage a server of their own."""
-        allowed, blocked = self._policy.allowed, self._policy.blocked
-        return request.caller.thread.platform is not Platform.LOCAL and (
-            blocked.names(request.caller.account)
-            or space.key in blocked.spaces
-            or bool(allowed.spaces and space.key not in allowed.spaces)
-        )
 
 
 def _item(note: Fact) -> Item:

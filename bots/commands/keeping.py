@@ -1,6 +1,8 @@
 """`remember`, `edit`, `pin`, `unpin`, `pause`, `resume` and `new`: what is kept, and how long."""
 
-from bots.cards import Card, Choice, Usage
+from collections.abc import Awaitable, Callable
+
+from bots.cards import Caller, Card, Choice, Usage
 from bots.commands.dispatcher import split
 from bots.commands.shelf import GONE, Shelf
 from bots.commands.subcommand import Request, Subcommand
@@ -11,11 +13,14 @@ from memory.learning import Learner
 from memory.records import Fact
 from memory.refs import Platform
 
+MayAdd = Callable[[Caller], Awaitable[bool]]
+
 
 class Keeping:
-    def __init__(self, db: Database, learner: Learner) -> None:
+    def __init__(self, db: Database, learner: Learner, may_add: MayAdd | None) -> None:
         self._db = db
         self._learner = learner
+        self._may_add = may_add
 
     def subcommands(self) -> list[Subcommand]:
         remember = Usage("remember", "Add a private fact, exactly as written", "text", True)
@@ -34,6 +39,8 @@ class Keeping:
 
     async def _remember(self, request: Request) -> Card:
         _refuse_if_paused(request)
+        if self._may_add and not await self._may_add(request.caller):
+            return Card("You may not add memories here. /memory show and forget still work.")
         fact = await self._learner.remember(request.audience, request.argument)
         return await self._card("Remembered.", request, fact)
 

@@ -8,7 +8,7 @@ from bots.cards import Caller, Card
 from bots.commands.confirming import Confirming
 from bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split
 from bots.commands.forgetting import Forgetting
-from bots.commands.keeping import Keeping
+from bots.commands.keeping import Keeping, MayAdd
 from bots.commands.linking import Linking
 from bots.commands.matching import Matcher
 from bots.commands.sharing import Sharing, share_action
@@ -17,14 +17,12 @@ from bots.commands.subcommand import Subcommand
 from bots.commands.wording import NUMBER
 from bots.platform import Client
 from memory.db.database import Database
-from memory.errors import RapportError
 from memory.forgetting import Forgetter
 from memory.learning import Learner
 from memory.recall.recall import Recall
 from memory.refs import Platform
 
 SUMMARY = "See and control what I remember about you"
-ALWAYS_ON = frozenset({"show", "forget", "confirm", "help"})
 
 # What may follow a name in a command. Anything else makes a sentence: "memory why is it full?"
 _ONE_WORD = r"\S*"
@@ -49,8 +47,8 @@ class MemoryCommands(Dispatcher):
         extra: Iterable[Subcommand] = (),
         disabled: Collection[str] = (),
         linking: bool = False,
+        may_add: MayAdd | None = None,
     ) -> None:
-        """Raise `RapportError` if `disabled` names what is unknown or must stay."""
         off = {*disabled, *(() if linking else ("link", "unlink"))}
         matcher, sharing = Matcher(db, recall), Sharing(db)
         self._forgetting = Forgetting(db, forgetter, matcher)
@@ -58,18 +56,12 @@ class MemoryCommands(Dispatcher):
         every = [
             *Showing(db, matcher, clients, off).subcommands(),
             *self._forgetting.subcommands(),
-            *Keeping(db, learner).subcommands(),
+            *Keeping(db, learner, may_add).subcommands(),
             *sharing.subcommands(),
             *Linking(db).subcommands(),
             *extra,
             *Confirming(db, doers).subcommands(),
         ]
-        optional = {each.usage.name for each in every} - ALWAYS_ON
-        if not off <= optional:
-            raise RapportError(
-                f"These /memory commands cannot be turned off: {', '.join(sorted(off - optional))}."
-                f" Choose among {', '.join(sorted(optional))}."
-            )
         super().__init__(db, "memory", SUMMARY, every, off)
         self._arguments = {"help": ""} | {
             usage.name: _ARGUMENTS.get(usage.name, _ONE_WORD if usage.argument else "")

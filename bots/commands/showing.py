@@ -39,18 +39,20 @@ class Showing:
         ]
 
     async def _show(self, request: Request) -> Card:
+        async with self._db.connection() as conn:
+            # Before the facts: a message learned between the two would be in neither.
+            waiting = await learning.count_waiting(conn, request.account.person)
         shelf = await Shelf.of(self._db, request)
         pages = max(1, ceil(len(shelf.current) / MAX_ITEMS))
         match numbers_in(request.argument or "1"):
             case [page] if page <= pages + 1:  # forgetting may have emptied the last page
-                return await self._page(shelf, min(max(page, 1), pages), pages)
+                return await self._page(shelf, min(max(page, 1), pages), pages, waiting)
         return await self._search(shelf)
 
-    async def _page(self, shelf: Shelf, page: int, pages: int) -> Card:
+    async def _page(self, shelf: Shelf, page: int, pages: int, waiting: int) -> Card:
         request = shelf.request
         async with self._db.connection() as conn:
             kept = await holdings.count_messages(conn, request.account.person)
-            waiting = await learning.count_waiting(conn, request.account.person)
         text = "I have no facts about you."
         if shelf.current:
             text = f"I remember {counted(len(shelf.current), 'fact')} about you."

@@ -42,13 +42,13 @@ class DiscordClient:
         roles = await self.rest.get(f"/guilds/{room.space.key}/roles")
         return places.room_kind(room.space.key, channel, roles, self._config.open_role)
 
-    async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         if not (space.key.isdigit() and account.user.isdigit()):
-            return False
+            return None
         with tolerating(Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER, Code.UNKNOWN_GUILD):
-            await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
-            return True
-        return False
+            member = await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
+            return frozenset(member["roles"])
+        return None
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
         if thread.key == before.key or limit < 1:

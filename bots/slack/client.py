@@ -44,13 +44,13 @@ class SlackClient:
     async def room_kind(self, room: RoomRef) -> RoomKind:
         return RoomKind.DIRECT if room.is_direct else await self.directory.channel_kind(room.key)
 
-    async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         me = await self.directory.identity()
         if space == me.space and account == me.account(account.user):
             with tolerating("user_not_found"):
                 person = await self.directory.fetch_person(account.user)
-                return person.is_active and not person.is_outsider
-        return False
+                return frozenset() if person.is_active and not person.is_outsider else None
+        return None
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
         span: Json = {"channel": thread.channel, "latest": before.key}

@@ -25,8 +25,8 @@ class TerminalClient:
     async def room_kind(self, room: RoomRef) -> RoomKind:
         return RoomKind.DIRECT if room.is_direct else kind_of(room.key)
 
-    async def is_member(self, space: SpaceRef, account: AccountRef) -> bool:
-        return True
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
+        return frozenset()
 
     async def history(self, thread: ThreadRef, before: MessageRef, limit: int) -> list[Earlier]:
         return []

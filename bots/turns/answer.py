@@ -1,6 +1,7 @@
 """One try at answering a question, from reading it to the asides that follow the reply."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ from memory.models.errors import RequestRefused
 from memory.recall.index import Index
 from memory.records import Account, Message, Thread
 from memory.refs import Platform
+
+log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1
 NO_IMAGES = "my model does not accept images"
@@ -68,6 +71,7 @@ class Answer:
         ):
             async with means.db.connection() as conn:
                 await messages.keep_to_thread(conn, question.id)
+            log.info("A limit refused the message.")
             return await self._reply.send(refusal.notice)
         self._reply.writer.begin()
         self._turn = await self._prepare(question)
@@ -91,6 +95,13 @@ class Answer:
         await self._reply.send(text, recorded)
         waited = datetime.now(UTC) - self._owed.queued_at
         self._means.metrics.turn_seconds.observe(waited.total_seconds())
+        log.info(
+            "Answered message %s of channel %s in %.2f s. Memories in the prompt: %d.",
+            self._owed.ref.key,
+            self._owed.ref.channel,
+            waited.total_seconds(),
+            len(sources),
+        )
         await self._means.asides.follow(self._turn, self._attached.unread, self._to_forget)
 
     async def _prepare(self, question: Message) -> Turn:

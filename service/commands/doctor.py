@@ -36,7 +36,7 @@ async def examine() -> list[Finding]:
     settings, faults = read_settings()
     # A malformed address has fallen back to its default, and a key must not be sent there.
     checks: list[tuple[str, Check, str]] = [
-        ("Settings", _check_manner, "RAPPORT_(PERSONA_FILE|TOOLS)"),
+        ("Settings", _check_manner, "RAPPORT_(PERSONA_FILE|TOOLS|PROMPT_TOKENS)"),
         ("Database", check_database, "DATABASE_URL|RAPPORT_HOME"),
         ("Model", check_models, "OPENAI_"),
         ("Embedder", check_embedder, "RAPPORT_EMBEDDER"),
@@ -50,7 +50,7 @@ async def examine() -> list[Finding]:
         return await _collect(subject, check(settings))
 
     findings = [Finding("Settings", fault, fault=True) for fault in faults.values()]
-    findings += check_environment()
+    findings += check_environment(settings)
     if settings.has_model:
         await import_model_client()
     for found in await asyncio.gather(*(run(*check) for check in checks)):

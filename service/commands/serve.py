@@ -16,7 +16,7 @@ from memory.refs import Platform
 from service import platforms
 from service.checks.environment import check_environment
 from service.checks.models import PROBE, import_model_client
-from service.logs import log_for_service
+from service.logs import counting_errors, log_for_service
 from service.server import open_server, parts_to_run
 from service.settings import Settings, load_settings
 from service.web import serving_http
@@ -31,7 +31,7 @@ WARMING_SECONDS = 30  # a first download may take longer, and goes on behind the
 async def serve(named: set[str]) -> None:
     settings = load_settings()
     parts = parts_to_run(settings, named)
-    warnings = check_environment()
+    warnings = check_environment(settings)
     warnings += await _stop_at_faults(
         _check_platform(settings, platform, listens=platform in parts)
         for platform in platforms.configured(settings)
@@ -46,7 +46,8 @@ async def serve(named: set[str]) -> None:
         if "worker" in parts:
             await _warm_embedder(server.core)
         log.info("Serving: %s.", ", ".join(sorted(parts)))
-        await server.run()
+        with counting_errors(server.core.memory.metrics):
+            await server.run()
 
 
 async def _stop_at_faults(checks: Iterable[Awaitable[list[Finding]]]) -> list[Finding]:

@@ -1,6 +1,7 @@
 import pytest
 
 from bots.access import Access
+from bots.cards import Caller
 from bots.policy import Listed, Policy
 from memory.db import access, rooms
 from memory.refs import AccountRef, Platform, RoomRef, SpaceRef, ThreadRef
@@ -12,8 +13,8 @@ DM = ThreadRef(RoomRef.direct(ANA), "dm")
 
 
 class OneServer:
-    async def is_member(self, space, account):
-        return space == SERVER
+    async def roles_in(self, space, account):
+        return frozenset(["staff"]) if space == SERVER else None
 
 
 def listed(**lists):
@@ -41,6 +42,10 @@ async def admitted(db, policy):
         (Policy(allowed=listed(roles="board")), False, False),
         (Policy(allowed=listed(people="discord:ana")), True, True),
         (Policy(allowed=listed(people="ben", spaces="server")), False, False),
+        (Policy(allowed=listed(roles="staff", spaces="server")), True, True),
+        (Policy(allowed=listed(roles="board", spaces="server")), False, False),
+        (Policy(allowed=listed(spaces="server"), blocked=listed(roles="staff")), False, False),
+        (Policy(allowed=listed(channels="general"), blocked=listed(spaces="server")), False, False),
         (Policy(blocked=listed(spaces="server")), False, True),
         (Policy(blocked=listed(channels="general")), False, True),
         (Policy(blocked=listed(roles="staff")), False, True),
@@ -59,3 +64,23 @@ async def test_an_admins_block_also_closes_the_dm_that_their_space_opened(db, wo
         await access.set_blocked(conn, SERVER, account.id, True)
     assert await admitted(db, Policy()) == (False, True)
     assert await admitted(db, Policy(allowed=listed(spaces="server"))) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("policy", "fact", "note"),
+    [
+        (Policy(), True, True),
+        (Policy(allowed=listed(spaces="server", channels="random")), True, True),
+        (Policy(allowed=listed(channels="general")), True, True),
+        (Policy(allowed=listed(spaces="other")), False, False),
+        (Policy(allowed=listed(channels="elsewhere")), False, False),
+        (Policy(allowed=listed(people="ben")), False, False),
+        (Policy(allowed=listed(roles="board")), False, False),
+        (Policy(blocked=listed(spaces="server")), True, False),
+        (Policy(blocked=listed(people="ana")), False, False),
+    ],
+)
+async def test_outsiders_cannot_store_things_by_command(db, policy, fact, note):
+    rules = Access(db, policy, {Platform.DISCORD: OneServer()})
+    caller = Caller(ANA, "Ana", CHANNEL, is_admin=True)
+    assert (await rules.may_add_fact(caller), await rules.may_add_note(caller)) == (fact, note)

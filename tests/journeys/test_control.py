@@ -17,11 +17,14 @@ async def stored(place, count):
     await idle(place.db)
 
 
-async def test_a_blocked_person_is_ignored_but_keeps_their_commands(place, world):
+async def test_a_blocked_person_is_ignored_but_keeps_their_commands(place, world, caplog):
+    caplog.set_level("INFO", "bots.inbox")
     await place.start(block_people=place.ben)
     ignored = await place.say(place.ben, place.general, "ZEBRA", mention=True)
     await place.settle(place.ana, place.general)
     assert place.answers(ignored) == []
+    assert f"keep out {place.account(place.ben)}" in caplog.text
+    await place.command(place.ben, place.general, "/memory remember I keep a ZEBRA")
     assert "ZEBRA" not in await world.dump()
     assert (await place.command(place.ben, place.general, "/memory show")).text
 

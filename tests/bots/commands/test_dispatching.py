@@ -1,8 +1,6 @@
-import pytest
-
 from bots.cards import Card, Choice, Usage
 from bots.commands.subcommand import Subcommand
-from memory.errors import RapportError
+from bots.policy import OPTIONAL_COMMANDS
 from tests.bots.commands.people import ANA, Person
 
 ODD = ["", "²", "9" * 30, "%s '\"\0\ud800", "yes:" + "9" * 18, "x" * 5000]
@@ -40,9 +38,13 @@ async def test_commands_can_be_added_and_turned_off(world, make_commands):
     assert "turned off" in await ana.reads("pin 1")
     assert "turned off" in await ana.reads("link")
     assert [button.label for button in (await ana.types("show")).items[0].buttons] == ["Forget"]
-    for name in ("show", "forget", "confirm", "help", "pinn"):
-        with pytest.raises(RapportError, match=f"turned off: {name}"):
-            make_commands(disabled=[name])
+
+
+def test_all_but_seeing_and_erasing_can_be_turned_off(make_commands):
+    transfer = {"export", "import"}
+    assert {usage.name for usage in make_commands(linking=True).usages} | transfer == (
+        OPTIONAL_COMMANDS | {"show", "forget", "confirm", "help"}
+    )
 
 
 async def test_completions_offer_the_callers_own_facts(world, commands, ana, ben):

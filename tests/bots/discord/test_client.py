@@ -53,9 +53,11 @@ async def test_a_private_thread_is_closed_even_after_a_rate_limit(p, client, roo
 
 
 async def test_membership_is_asked_of_the_server(p, client, room, ana):
-    assert await client.is_member(room.space, p.account(ana))
-    assert not await client.is_member(room.space, p.account("7"))
-    assert not await client.is_member(SpaceRef(Platform.DISCORD, "7"), p.account(ana))
+    assert await client.roles_in(room.space, p.account(ana)) == frozenset()
+    manager = p.account(p.add_user("Root", admin=True))
+    assert await client.roles_in(room.space, manager) == {p.world.manager_role}
+    assert await client.roles_in(room.space, p.account("7")) is None
+    assert await client.roles_in(SpaceRef(Platform.DISCORD, "7"), p.account(ana)) is None
 
 
 async def test_history_is_the_root_and_the_latest_with_speakers(p, client, room, ana):

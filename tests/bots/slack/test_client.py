@@ -67,9 +67,9 @@ async def test_a_failed_lookup_gives_no_kind(slack, client, general, method):
 async def test_only_active_full_members_are_members(slack, client, ana):
     others = [{"guest": True}, {"deleted": True}, {"team_id": "T0OTHER"}]
     users = [ana, "U404", *(slack.add_user("Other", **fields) for fields in others)]
-    members = [user for user in users if await client.is_member(SPACE, slack.account(user))]
-    assert members == [ana]
-    assert not await client.is_member(SpaceRef(Platform.SLACK, "T0OTHER"), slack.account(ana))
+    roles = [await client.roles_in(SPACE, slack.account(user)) for user in users]
+    assert roles == [frozenset(), None, None, None, None]
+    assert await client.roles_in(SpaceRef(Platform.SLACK, "T0OTHER"), slack.account(ana)) is None
 
 
 async def test_history_is_the_root_and_the_latest_messages_with_speakers(

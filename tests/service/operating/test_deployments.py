@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import shutil
 import tempfile
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +18,8 @@ from memory.db.opening import connect
 from memory.errors import RapportError
 from service.commands.doctor import examine
 from service.stopping import stop
-from tests.running import PATIENCE, ROOT, idle, start, until
+from tests.journeys.conftest import Place
+from tests.running import PATIENCE, ROOT, start, until
 from tests.service.operating.conftest import free_port
 
 PGBOUNCER = shutil.which("pgbouncer")
@@ -74,24 +77,67 @@ async def test_it_migrates_and_remembers_through_pgbouncer(
     assert trouble.warning and "PgBouncer" in trouble.detail
 
 
-async def test_the_procfiles_web_process_answers_and_stops_cleanly(env, slack, db, tmp_path):
+async def remembers_and_forgets(place, model):
+    ana, dm = place.ana, place.dm(place.ana)
+    general, random = await place.add_channel("talk"), await place.add_channel("random")
+    said = []
+
+    async def known(user, channel, text="Where do I live, and what is my cat called?"):
+        said.append(await place.ask(user, channel, text))
+        return {word for word in ("Tokyo", "Miso") if word in model.prompts[-1].text}
+
+    async def confirm(line):
+        question = await place.command(ana, general, line)
+        await place.press(ana, question, question.buttons[0])
+
+    await known(ana, general, "I live in Tokyo.")
+    await known(ana, dm, "My cat is called Miso.")
+    await place.command(ana, dm, "/memory new")
+    assert await known(ana, dm) == {"Tokyo", "Miso"}
+    assert await known(ana, random) == {"Tokyo"}
+    assert await known(place.ben, place.dm(place.ben)) == set()
+
+    shown = await place.command(ana, general, "/memory show")
+    assert "Miso" in shown.text
+    await confirm("/memory forget " + re.search(r"(\d+)\. I live in Tokyo", shown.text)[1])
+    assert await known(ana, dm) == {"Miso"}
+    await confirm("/memory forget all")
+    assert await known(ana, dm) == set()
+    return said
+
+
+async def test_the_procfiles_web_process_remembers_forgets_and_stops_cleanly(
+    env, slack, discord, model, db, tmp_path
+):
     lines = dict(line.split(": ") for line in (ROOT / "Procfile").read_text().splitlines())
     command = shlex.split(lines["web"])
     assert command[:3] == ["python", "-m", "service"]
     env |= {"DATABASE_URL": as_url(env["DATABASE_URL"]), "PORT": str(free_port())}
     web = await start(env, *command[3:], cwd=tmp_path, stderr=asyncio.subprocess.PIPE)
+    asked = []
     try:
-        await slack.connected(3 * PATIENCE)
-        ana = slack.add_user("Ana")
-        said = await slack.say(ana, slack.dm(ana), "I live in Tokyo.")
-        await slack.until(lambda: slack.replies_to(said))
-        await idle(db)
+        for fake in (slack, discord):
+            place = Place(fake, env, None)
+            place.db = db
+            await fake.connected(3 * PATIENCE)
+            asked += [(place, said) for said in await remembers_and_forgets(place, model)]
     finally:
         web.terminate()
         _, logged = await web.communicate()
-    entries = [json.loads(line) for line in logged.splitlines()]
     assert web.returncode == 0 and b"Tokyo" not in logged
-    assert len({entry["turn"] for entry in entries if "turn" in entry}) == 1
+    assert len(slack.bot_messages() + discord.bot_messages()) == len(asked)
+    entries = [json.loads(line) for line in logged.splitlines()]
+    for place, said in asked:
+        assert place.answers(said) == ["Noted."]
+        [turn] = [each["turn"] for each in entries if f"message {said.key} " in each["message"]]
+        first, *_, last = (each["message"] for each in entries if each.get("turn") == turn)
+        assert first.startswith("Turn began") and last == "Turn ended."
+
+
+def test_the_image_is_built_from_every_package():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    copied = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert set(wheel["targets"]["wheel"]["packages"]) <= set(copied)
 
 
 async def test_stopping_ends_a_task_that_lost_its_cancellation():

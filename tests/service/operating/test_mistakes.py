@@ -98,6 +98,21 @@ def missing_persona_file(s):
     return "Cannot read RAPPORT_PERSONA_FILE"
 
 
+def persona_fills_the_prompt(s):
+    s.environ["RAPPORT_PERSONA"] = "Be kind. " * 2000
+    return "set RAPPORT_PROMPT_TOKENS="
+
+
+def command_that_must_stay(s):
+    s.environ["RAPPORT_DISABLED_COMMANDS"] = "export, forget"
+    return "RAPPORT_DISABLED_COMMANDS is not valid"
+
+
+def tool_that_fails_to_import(s):
+    s.environ["RAPPORT_TOOLS"] = "json:no_such_tool"
+    return "Cannot import json:no_such_tool"
+
+
 async def troubles():
     findings = await examine()
     return (
@@ -122,6 +137,9 @@ async def troubles():
         no_pgvector,
         lost_key,
         missing_persona_file,
+        persona_fills_the_prompt,
+        command_that_must_stay,
+        tool_that_fails_to_import,
     ],
 )
 async def test_doctor_and_serve_name_the_mistake(setup, served, caplog, make):

@@ -7,6 +7,7 @@ from typer.main import get_command
 
 from bots import attachments
 from memory.errors import RapportError
+from service.checks.environment import check_environment
 from service.cli import app
 from service.settings import Settings, load_settings, unknown_variables
 from tests.running import ROOT
@@ -72,6 +73,7 @@ def test_an_env_file_from_windows_reads_like_a_clean_one(environ):
     [
         ("PORT=8080".encode("utf-16"), "save it as UTF-8"),
         (b"PORT=8080\n\nRAPPORT_ALLOW_SPACES: T1\n", "line 3 of .env"),
+        (b"RAPPORT_BLOCK_PEOPLE=U1,\nhunter2\n", "line 2 of .env"),
         (b'OPENAI_API_KEY="hunter2\n', "line 1 of .env"),
         (b"PORT=hunter2\nRAPPORT_IMAGES=maybe", "RAPPORT_IMAGES is not valid.* PORT is not valid"),
         (b"DATABASE_URL=postgres://me:hunter2@db/x", "needs RAPPORT_SECRET_KEY"),
@@ -88,3 +90,18 @@ def test_a_fault_is_named_without_its_value(content, cause):
 def test_a_needless_prefix_is_pointed_out(environ):
     environ["RAPPORT_DATABASE_URL"] = "postgres://db/x"
     assert unknown_variables()["RAPPORT_DATABASE_URL"].endswith("Did you mean DATABASE_URL?")
+
+
+def test_an_empty_line_of_the_example_does_not_undo_a_setting_above_it():
+    added = "RAPPORT_MODEL=first\nRAPPORT_ALLOW_SPACES=T1\n"
+    Path(".env").write_text(f"{added}{(ROOT / '.env.example').read_text()}RAPPORT_MODEL=last\n")
+    settings = load_settings()
+    assert (settings.allow_spaces, settings.model) == ({"T1"}, "last")
+
+
+def test_a_name_in_a_list_of_ids_is_warned_of(environ):
+    wrong = {"BLOCK_CHANNELS": "C01 #hr", "ALLOW_SPACES": "*", "BLOCK_ROLES": "Guests"}
+    right = {"ALLOW_PEOPLE": "U01 42 slack:T1:U1 discord:42", "IN_LINE_CHANNELS": "*"}
+    environ.update({f"RAPPORT_{name}": value for name, value in (wrong | right).items()})
+    warned = {finding.detail.split()[0] for finding in check_environment(Settings())}
+    assert warned == {f"RAPPORT_{name}" for name in wrong}

@@ -96,6 +96,8 @@ async def test_a_signed_http_event_is_answered_and_counted(http, slack, environ,
         samples = await scrape(http)
     assert samples["rapport_turn_seconds_count",] == 1
     assert samples["rapport_facts_total", "learned"] == 1
+    assert samples["rapport_errors_total", "slack"] == 1
+    assert samples["rapport_errors_total", "model"] == 0
 
 
 async def test_a_port_in_use_is_named(configured, environ, served):
