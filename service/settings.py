@@ -200,7 +200,8 @@ def _load_env_file() -> dict[str, str]:
     except (OSError, ValueError):
         return {".env": "Cannot read .env. Make it readable, and save it as UTF-8."}
     for name, value, (written, line), is_unreadable in statements:
-        if is_unreadable or (name and value is None):  # it may be the rest of a block list
+        # A lone word may be the rest of a block list, and a pasted name may hide a character.
+        if is_unreadable or (name and (value is None or not name.isprintable())):
             line += written.removesuffix(written.lstrip()).count("\n")
             return {".env": f"Cannot read line {line} of .env. Write NAME=value, and close quotes."}
     return {}

@@ -74,6 +74,7 @@ def test_an_env_file_from_windows_reads_like_a_clean_one(environ):
         ("PORT=8080".encode("utf-16"), "save it as UTF-8"),
         (b"PORT=8080\n\nRAPPORT_ALLOW_SPACES: T1\n", "line 3 of .env"),
         (b"RAPPORT_BLOCK_PEOPLE=U1,\nhunter2\n", "line 2 of .env"),
+        ("\u200bRAPPORT_BLOCK_PEOPLE=hunter2".encode(), "line 1 of .env"),
         (b'OPENAI_API_KEY="hunter2\n', "line 1 of .env"),
         (b"PORT=hunter2\nRAPPORT_IMAGES=maybe", "RAPPORT_IMAGES is not valid.* PORT is not valid"),
         (b"DATABASE_URL=postgres://me:hunter2@db/x", "needs RAPPORT_SECRET_KEY"),
