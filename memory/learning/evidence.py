@@ -36,13 +36,13 @@ _I_AM = any_of("i'm im i_am")
 _NEXT_PART = re.compile(r", (?=an? |based |living )| (?=(?:based|living) in )")
 _ENDS_ON_PRONOUN = re.compile(r"(?:\S+ ){1,4}(?:it|them|there|him|her|that)")
 _ORDER = any_of("please so,?_(?:don't|do|never|keep|use|avoid|make|write)")
-_SURELY_ENGLISH = any_of("the that this it you your not there with are looks makes every\\w*")
-# A person, a name, a time or a lasting instruction.
-_ANCHOR = any_of(
-    rf"""{FIRST_PERSON.pattern} me us (?<=.)(?-i:[A-Z])\w+ \w*\d\w* yesterday tomorrow
-    (?:last|next|every)_\w+ always never answers replies responses emojis? keep_it be_more
-    ^(?:allergic|based|born|living|working|married|\w+ed_to) ^(?:love|hate|prefer)"""
+# A lasting instruction, or an "I" that is left out.
+_PERSONAL = any_of(
+    r"""us mine always answers replies responses emojis? never(?!_mind) keep_it be_more
+    ^(?:love|hate|prefer|allergic|based|born|living|working|married|\w+ed_to)
+    tengo vivo trabajo estoy gusta tenho moro gosto trabalho ho sono abito mijn jag jeg"""
 )
+_NAME_OR_TIME = any_of(r"(?-i:[A-Z])\w+ \w*\d\w* yesterday tomorrow (?:last|next|every)_\w+")
 _THIRD_PERSON = any_of(r"is has does \w+[^s]s")
 
 
@@ -150,7 +150,7 @@ class Evidence:
         text = clause.text
         if _leans_back(text) or self._lost_its_subject(clause):
             return False
-        if not self._trusted and _SURELY_ENGLISH.search(text) and not _ANCHOR.search(text):
+        if not self._trusted and text.isascii() and not _is_about_something(text):
             return False  # a weak model proposes any remark, and this one is about nothing lasting
         is_long = len(words_of(text)) > (1 if self._trusted else 2)
         return (
@@ -192,6 +192,14 @@ class Evidence:
         asked = {*terms_of(self._question), *terms_of(clause.text)}
         is_fragment = not (FIRST_PERSON.search(clause.text) or NEGATION.search(" ".join(added)))
         return bool(self._question) and is_fragment and asked.issuperset(terms_of(text))
+
+
+def _is_about_something(clause: str) -> bool:
+    """Tell "I'm vegan" and "Deploy is on Friday" from "nice one"."""
+    after_first_word = clause.partition(" ")[2]
+    is_news = VERB.search(clause) and _NAME_OR_TIME.search(after_first_word)
+    is_personal = ANY_FIRST_PERSON.search(clause) or _PERSONAL.search(clause)
+    return bool(is_news or is_personal or INSTRUCTION.match(clause))
 
 
 def _has_subject(clause: str) -> bool:

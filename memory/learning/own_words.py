@@ -38,6 +38,9 @@ _PASTED = any_of(
     quote lyrics sentence paragraph example template script log traduis traduce übersetze""",
     "翻译 翻訳",
 )
+_PRESENTED = re.compile(
+    rf"here(?:['’]s| is) [^\n.?:]{{0,40}}(?:{_PASTED.pattern}|\bintro\w*)[\n.]", re.IGNORECASE
+)
 _SPEAKER = re.compile(r"\s*(?:\[[^\]]*\] ?)?[*@]*[^\W\d][\w.-]*(?: [A-Z][\w.-]*)?\**")
 _LABEL = any_of(
     """update note fyi ps also btw reminder remember context correction edit news fact me info
@@ -63,7 +66,8 @@ def own_words(text: str) -> str:
             own = _hide(own, *marked.span())
     for lead_in in _LEAD_IN.finditer(own):
         own = _hide(own, lead_in.end(), _end_of_introduced(own, lead_in))
-    for request in (*_HANDED_OVER.finditer(own), *_GREETED_AFTER_THIS.finditer(own)):
+    cues = (_HANDED_OVER, _GREETED_AFTER_THIS, _PRESENTED)
+    for request in [found for cue in cues for found in cue.finditer(own)]:
         if HIDDEN not in own[request.start() :]:  # or else the text in question is marked off
             own = _hide(own, request.end(), len(own))
     return own
