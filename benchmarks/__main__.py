@@ -2,9 +2,15 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks import cost, erasing, importing, recall
+from benchmarks import cost, erasing, importing, learning, recall
 
-RUNS = {"recall": recall.run, "cost": cost.run, "importing": importing.run, "erasing": erasing.run}
+RUNS = {
+    "recall": recall.run,
+    "cost": cost.run,
+    "importing": importing.run,
+    "erasing": erasing.run,
+    "learning": learning.run,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--data", type=Path, required=True, help="holds locomo/ and assistant/")

@@ -69,7 +69,7 @@ class Overheard(ChatModel):
         return answer
 
 
-async def run() -> None:
+async def run(data: Path | None = None) -> None:
     """Print the table of docs/benchmarks.md, and each message's facts to standard error."""
     lines = Path(__file__).with_name("messages.jsonl").read_text(encoding="utf-8").splitlines()
     cases = [Case(**json.loads(line)) for line in lines]
