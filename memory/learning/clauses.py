@@ -23,7 +23,7 @@ _JOINT = re.compile(
     r"""[,;] (?!\d) | :(?=\s) | [，；：、—،¿] | \s[-–]\s
     | \s(?=(?:what|where|how)\ (?:can|should|do)\ [Ii]\b)
     | \b(?:and|but|because|although|though|whereas|und|aber|pero|mais|и|но)\b(?!-)
-    | \b(?:so|since|as|(?:given|considering)\ that|y|et|e)
+    | \b(?:so|since|(?<![Aa]ct\ )as|(?:given|considering)\ that|y|et|e)
       (?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
     re.VERBOSE,
 )
@@ -57,9 +57,7 @@ _PLAIN_USE = any_of(
     |(?!(?:me|us|that|i|my|we|our|he|she|they|it|this|you)\b)(?-i:[a-z])+)(?!.*_(?:i|my|we|that)\b)""",
     "小说 小說",
 )
-_OWN_SOURCE = any_of(
-    r"^(?:my|our)_\w+_(?:said|says|told_me)_(?:that_)?i_(?:have|need|should|can't)"
-)
+OWN_SOURCE = any_of(r"^(?:my|our)_\w+_(?:said|says|told_me)_(?:that_)?i_(?:have|need|should|can't)")
 _TAKEN_BACK = any_of("just_kidding jk yeah_right said_no_one /s")
 _STANDING = any_of(
     "always never from_now_on going_forward in_(?:the_)?future answers replies responses call_me"
@@ -124,13 +122,13 @@ def _pieces(own: str, sentence: re.Match[str], number: int, is_joke: bool) -> li
         is_own = stated and not governed and HIDDEN not in text
         pieces.append(Clause(left, left + len(text), number, is_own, text))
         # A condition, or what "my doctor said", is kept whole in its own clause, and may go on.
-        governed = governed or bool(_CONDITION.search(text) or _OWN_SOURCE.match(text))
+        governed = governed or bool(_CONDITION.search(text) or OWN_SOURCE.match(text))
     return pieces
 
 
 def _governs(piece: str) -> bool:
     """Say whether the rest of a sentence is imagined, or someone else's word."""
-    is_own = re.match(r"(?i)i\b|我(?![的朋爸妈老])", piece) or _OWN_SOURCE.match(piece)
+    is_own = re.match(r"(?i)i\b|我(?![的朋爸妈老])", piece) or OWN_SOURCE.match(piece)
     is_reported = SPEECH.search(_PLAIN_USE.sub("", piece)) and not is_own
     return bool(is_reported or _UNREAL.search(piece))
 

@@ -9,8 +9,10 @@ import re
 
 from memory.learning.clauses import Clause, clauses_of
 from memory.learning.own_words import HIDDEN, own_words
+from memory.learning.remarks import is_lasting
 from memory.learning.slots import kind_of, slot_of
 from memory.learning.statements import MAX_FACT_CHARACTERS, Proposal, Statement
+from memory.learning.voice import in_own_voice
 from memory.learning.words import (
     ANY_FIRST_PERSON,
     FIRST_PERSON,
@@ -36,13 +38,6 @@ _I_AM = any_of("i'm im i_am")
 _NEXT_PART = re.compile(r", (?=an? |based |living )| (?=(?:based|living) in )")
 _ENDS_ON_PRONOUN = re.compile(r"(?:\S+ ){1,4}(?:it|them|there|him|her|that)")
 _ORDER = any_of("please so,?_(?:don't|do|never|keep|use|avoid|make|write)")
-# A lasting instruction, or an "I" that is left out.
-_PERSONAL = any_of(
-    r"""us mine always answers replies responses emojis? never(?!_mind) keep_it be_more
-    ^(?:love|hate|prefer|allergic|based|born|living|working|married|\w+ed_to)
-    tengo vivo trabajo estoy gusta tenho moro gosto trabalho ho sono abito mijn jag jeg"""
-)
-_NAME_OR_TIME = any_of(r"(?-i:[A-Z])\w+ \w*\d\w* yesterday tomorrow (?:last|next|every)_\w+")
 _THIRD_PERSON = any_of(r"is has does \w+[^s]s")
 
 
@@ -50,22 +45,19 @@ class Evidence:
     """One message, and the question of the bot's that it answers, if any."""
 
     def __init__(self, text: str, question: str = "", trusted: bool = False) -> None:
-        """A `trusted` model is taken at its word on what fills the profile."""
+        """A `trusted` model is believed on who speaks, what lasts and what fills a slot."""
         self._trusted = trusted
         self.own = own_words(text)
         self._question = question
         self._clauses = clauses_of(self.own)
+        if not trusted:
+            self._clauses = in_own_voice(self.own, self._clauses)
 
     def accept(self, proposal: Proposal) -> list[Statement]:
         """Make a statement of each clause that bears a proposal out. There may be none."""
         quoted = self._find(proposal.quote) or self._find(proposal.text)
         carrying = self._carrying(proposal.text, quoted) or _paraphrased(proposal, quoted)
-        made = [self._state(clause, proposal) for clause in carrying]
-        return [
-            each
-            for each in made
-            if each and len(each.text) <= MAX_FACT_CHARACTERS and HIDDEN not in each.quote
-        ]
+        return [made for clause in carrying if (made := self._state(clause, proposal))]
 
     def _find(self, quote: str) -> list[Clause]:
         """Find a quote's clauses, whatever a model did to its case, spacing and punctuation."""
@@ -119,7 +111,11 @@ class Evidence:
         elif not self._stands_alone(clause):
             return None
         text = " ".join(text.split())
+        if len(text) > MAX_FACT_CHARACTERS or HIDDEN in quote:
+            return None
         slot = slot_of(text, proposal.slot, trusted=self._trusted) if quote in clause.text else None
+        if not (self._trusted or slot or is_lasting(text)):
+            return None
         return Statement(text, quote, kind_of(text, slot, proposal.kind), slot, confidence)
 
     def _earlier(self, clause: Clause) -> list[Clause]:
@@ -150,9 +146,7 @@ class Evidence:
         text = clause.text
         if _leans_back(text) or self._lost_its_subject(clause):
             return False
-        if not self._trusted and text.isascii() and not _is_about_something(text):
-            return False  # a weak model proposes any remark, and this one is about nothing lasting
-        is_long = len(words_of(text)) > (1 if self._trusted else 2)
+        is_long = len(words_of(text)) > 1
         return (
             is_long
             or not text.isascii()
@@ -192,14 +186,6 @@ class Evidence:
         asked = {*terms_of(self._question), *terms_of(clause.text)}
         is_fragment = not (FIRST_PERSON.search(clause.text) or NEGATION.search(" ".join(added)))
         return bool(self._question) and is_fragment and asked.issuperset(terms_of(text))
-
-
-def _is_about_something(clause: str) -> bool:
-    """Tell "I'm vegan" and "Deploy is on Friday" from "nice one"."""
-    after_first_word = clause.partition(" ")[2]
-    is_news = VERB.search(clause) and _NAME_OR_TIME.search(after_first_word)
-    is_personal = ANY_FIRST_PERSON.search(clause) or _PERSONAL.search(clause)
-    return bool(is_news or is_personal or INSTRUCTION.match(clause))
 
 
 def _has_subject(clause: str) -> bool:

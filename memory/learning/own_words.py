@@ -42,10 +42,11 @@ _PRESENTED = re.compile(
     rf"here(?:['’]s| is) [^\n.?:]{{0,40}}(?:{_PASTED.pattern}|\bintro\w*)[\n.]", re.IGNORECASE
 )
 _SPEAKER = re.compile(r"\s*(?:\[[^\]]*\] ?)?[*@]*[^\W\d][\w.-]*(?: [A-Z][\w.-]*)?\**")
-_LABEL = any_of(
+LABEL = any_of(
     """update note fyi ps also btw reminder remember context correction edit news fact me info
-    background important question problem context name city job location allerg\\w+ diet goal
-    anyway ok okay so well honestly actually confession warning tip again today status sorry"""
+    background important question problem setup name city job location allerg\\w+ diet goal
+    anyway ok okay so well honestly actually confession warning tip again today status sorry
+    heads_up thing record reference situation stack constraints? preferences? disclosure"""
 )
 
 
@@ -102,7 +103,7 @@ def _end_of_introduced(own: str, lead_in: re.Match[str]) -> int:
         gap = re.search(r"(?<=\S)[ \t]*\n\s*\n", rest)
         return start + gap.start() if gap else len(own)
     starts_line = own[lead_in.start() - 1 : lead_in.start()] in ("", "\n")
-    is_label = _LABEL.search(words) or ANY_FIRST_PERSON.search(words)
+    is_label = LABEL.search(words) or ANY_FIRST_PERSON.search(words)
     if starts_line and _SPEAKER.fullmatch(words) and not is_label:
         return start + len(rest.partition("\n")[0])
     return start

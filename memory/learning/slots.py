@@ -14,8 +14,15 @@ _ANSWERS = "(?:answers|replies|responses|explanations)"
 _LANGUAGE = """(?:english|spanish|french|german|italian|portuguese|dutch|polish|russian|ukrainian
     |turkish|arabic|hebrew|hindi|bengali|urdu|chinese|mandarin|cantonese|japanese|korean|thai
     |vietnamese|indonesian|swedish|norwegian|danish|finnish|greek|czech|romanian|hungarian)"""
-_JOB = r"""(?:[\w-]+_){0,3}(?:\w+(?:er|or|ist|ian|ant|ent|ect|yst|dic|nic)|nurse|chef|cook|pilot
-    |judge|coach|vet|midwife|attorney|barista|dev|lead|(?-i:[A-Z]{2,4}))"""
+# An ending in -er tells nothing: there are as many runners and worriers as plumbers.
+_JOB = r"""(?:[\w-]+_){0,3}(?:\w+(?:ologist|ician|ographer|apist|ntist|macist|yst|smith)
+    |\w+(?:er|or|ist|ant)(?=_(?:at|for|by)_)|engineer|developer|programmer|designer|manager|teacher
+    |lecturer|journalist|professor|researcher|student|doctor|surgeon|nurse|midwife|paramedic
+    |vet|veterinarian|lawyer|solicitor|attorney|judge|accountant|consultant|assistant
+    |director|officer|administrator
+    |architect|editor|translator|librarian|recruiter|chef|baker|barista|farmer|plumber|carpenter
+    |welder|mechanic|firefighter|pilot|worker|(?:bus|truck|taxi|train)_driver|hygienist|dev|lead
+    |(?-i:[A-Z]{2,4}))"""
 _LENGTH = r"(?:short|shorter|brief|concise|terse|long|longer|detailed|thorough|verbose)"
 
 # Wordings that fill a slot whatever the model says.
@@ -52,35 +59,41 @@ _POSSIBLE = {
         rf"""^(?:{_WE}_)?(?:live|living|based|reside|settled|been_living)_in
         ^(?:(?:last|this|in)_\w+,?_|now_)(?:{_WE})_(?:{_MOVED}|live_in)
         ^i(?:'ve|_have)_lived_in_.*since
-        ^(?:{_WE}_)?(?:just_)?{_MOVED} ^my_(?:home|city)_is wohne lebe_in bin_\w+_\w+_gezogen vivo
-        mudé j'habite j'ai_déménagé moro mudei abito ik_woon mieszkam живу я_переехала?""",
+        ^(?:{_WE}_)?(?:just_)?{_MOVED} ^my_(?:home|city)_is bin_nach_\w+_gezogen
+        (?:wohne|lebe|vivo|mudé|j'habite|déménagé|moro|mudei|abito|woon|mieszkam|живу|переехала?
+        |bor)_(?:in|en|em|n[oa]|para|[aàwвi])_{_PROPER}""",
         r"我(?:已经|刚)?搬到 ^[^\sはが]+に住んで ^[^\sはが]+に引っ越し 저는.{1,12}에.?살",
     ),
     Slot.OCCUPATION: any_of(
         rf"""^(?:{_I}_)?work(?:ing)?_(?:as|at|for) ^my_(?:new_)?(?:job|role|title)_is
         ^(?:{_I}_|just_)?(?:got|started)_(?:a_)?(?:new_)?(?:job|work\w*)_(?:as|at) ^i_.*for_a_living
         ^i(?:'m|m|_am|_became)(?:_now|_currently)?_(?:an?|the)_{_JOB}(?=$|,|_(?:at|in|for|now|by|with))
-        arbeite bin_\w+_von_beruf trabajo_(?:de|como|en) je_travaille trabalho_como lavoro_come
-        работаю""",
+        arbeite_als bin_\w+_von_beruf trabajo_como travaille_comme trabalho_como lavoro_come
+        werk_als работаю_\w+[ое]м""",
         r"我是一?[名个位]?.{0,6}[师士生员] 我在.{1,12}工作 ^[^\sはが]+として働いて",
     ),
     Slot.LANGUAGE: any_of(
-        rf"""(?:^(?:please_|always_|only_)*{_ANSWER}|answers|replies|^i_prefer)(?:_\w+){{0,3}}_{_LANGUAGE}
+        rf"""(?:^(?:please_|always_|only_)*{_ANSWER}|answers|replies)(?:_\w+){{0,3}}_{_LANGUAGE}
+        ^i_prefer_(?:to_{_ANSWER}_)?(?:in_)?{_LANGUAGE}$
         ^my_(?:native|first)_language antworte respóndeme réponds-moi отвечай""",
         "用.{1,3}[文语]回 語で(?:答え|返)",
     ),
     Slot.STYLE: any_of(
-        rf"""{_ANSWERS} ^(?:always|never)_{_ANSWER} (?:no|use|without|avoid)_(?:emojis?|jargon)
+        rf"""^(?:i_(?:prefer|like|want|hate|don't_like)|keep|give|make|no)_(?:\w+,?_){{0,3}}{_ANSWERS}
+        ^(?:always|never)_{_ANSWER} (?:no|use|without|avoid)_(?:emojis?|jargon)
         ^(?:always_)?(?:be|keep_it)_(?:more_|less_)?(?:{_LENGTH}|\w*formal|casual|blunt|direct)
-        bullet_points antworten respuestas réponses respostas ответы""",
-        "回答 回复 返事 답변",
+        (?:prefer|always|never)_(?:\w+_){{0,3}}bullet_points (?:kurze|knappe)_antworten
+        respuestas_(?:cortas|breves) réponses_(?:courtes|brèves) respostas_curtas
+        короткие_ответы""",
+        "简[短洁].{0,3}回[答复] 回[答复].{0,3}简[短洁] 返事は短 답변은.?짧",
     ),
 }
 # What follows those wordings without being a name, a place or a job.
 _RULED_OUT = {
     Slot.NAME: any_of(
         rf"""me_(?:at|on|in|an?|when|if|back|later|now|asap|crazy|old\S*|to\w+w|\w+day|every\w*)
-        (?:i'm|am)_(?:{_LANGUAGE}|\w+(?:ican|adian|alian|ilian|ish|ese)|indian|vegan|ok)$"""
+        (?:i'm|am)_(?:{_LANGUAGE}|\w+(?:ican|adian|alian|ilian|ish|ese)|indian|catholic|vegan|ok
+        |muslim|hindu|sikh|swiss|deaf)$"""
     ),
     Slot.CITY: any_of(
         """(?:in|to)_(?:an?|my|another|fear|hope|python|rust|linux|mac\\w*|windows|android|slack)

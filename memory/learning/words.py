@@ -34,6 +34,8 @@ VERB = any_of(
     |avoid|wear|write|read|sell|know)s?|\w\w+[^e\W]ed|got|went|took|made|bought|quit|left|met|grew
     |lost|won|sold|became)"""
 )
+TIME = r"""(?:morning|afternoon|evening|night|\w*day|week|weekend|month|year|term|spring|summer
+    |autumn|fall|winter)s?"""
 INSTRUCTION = any_of("call_me keep_(?:your|it|answers) answer reply respond be give_me")
 QUESTION_WORD = any_of("what whats which who whose where when why how")
 REQUEST = any_of(

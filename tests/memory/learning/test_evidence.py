@@ -183,7 +183,7 @@ def test_a_slot_is_filled_where_the_words_bear_it_out(message, proposed, slot):
     ],
 )
 def test_a_model_cannot_put_anything_else_in_the_profile(message, proposed):
-    assert [each.slot for each in accepted(message, slot=proposed)] == [None]
+    assert not any(each.slot for each in accepted(message, slot=proposed))
 
 
 @pytest.mark.parametrize(
