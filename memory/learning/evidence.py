@@ -114,9 +114,14 @@ class Evidence:
         if len(text) > MAX_FACT_CHARACTERS or HIDDEN in quote:
             return None
         slot = slot_of(text, proposal.slot, trusted=self._trusted) if quote in clause.text else None
-        if not (self._trusted or slot or is_lasting(text)):
+        if not (self._trusted or slot or is_lasting(text, self._lead(clause))):
             return None
         return Statement(text, quote, kind_of(text, slot, proposal.kind), slot, confidence)
+
+    def _lead(self, clause: Clause) -> str:
+        """Give the words of a clause's sentence that come before it."""
+        first = next(each for each in self._clauses if each.sentence == clause.sentence)
+        return self.own[first.start : clause.start]
 
     def _earlier(self, clause: Clause) -> list[Clause]:
         """List the stated clauses that lead up to one, nearest first."""
@@ -157,8 +162,7 @@ class Evidence:
         """Tell "hates jazz" after words that are not evidence, or after a full stop."""
         if not VERB.match(clause.text) or ANY_FIRST_PERSON.search(clause.text):
             return False
-        first = next(each for each in self._clauses if each.sentence == clause.sentence)
-        return first != clause or bool(_THIRD_PERSON.match(clause.text))
+        return bool(self._lead(clause) or _THIRD_PERSON.match(clause.text))
 
     def _is_authors_too(self, head: Clause, clause: Clause) -> bool:
         """Tell "I'm a nurse and hate mud" from "I want to retire and live in Crete"."""

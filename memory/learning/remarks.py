@@ -68,7 +68,7 @@ _STANCE = any_of(
     |(?:see|know|get|like|love)_(?:what|why|how(?!_to)|where)|feel_like
     |(?:tried|trying)_(?:\w+ing|the|both)
     |(?:see|find|get|got|follow|open|past|cop|click|check|sent|attach|upload|miss)\w*_(?:the|any)
-    |(?:need|want|wanted)_(?:help|some\w*|more|the|an?(?!.*_(?:for|because))|to_(?:know|ask|see))
+    |(?:need|want|wanted)_(?:help|some\w*|to_(?:know|ask|see|say))
     |(?:an?|another|one_more)(?:_\w+)?_(?:question|problem|request|favou?r))
     ^(?:i|we)(?:'d|_would|_could|_should|_can(?!'))(?!_(?:rather|never|prefer|only|speak|play))"""
 )
@@ -78,17 +78,28 @@ _PREDICATE = re.compile(
     r"(?i)(?:i|we)(?: (?!am |are |have |don|can|was )\w+|['’]ve \w+|(?:['’]m| am) \w+ing)"
     r" (?!a lot|today|too much)(?P<rest>.+)"
 )
+# A word or two before a comma, as in "Gracias, me quedó claro", start a reaction to the answer.
+_INTERJECTION = re.compile(
+    r"(?i)\W*(?!hallo|hola|bonjour|salut|olá|ciao|привет)\w+(?: \w+)?[,，、] ?"
+)
+# Grammar that marks a passing state or want.
+_PASSING = any_of(
+    rf"""^i_was_(?:just_)?\w+ing(?!.*_(?:in|at|when|until)\b) ^my_(?:fault|bad|mistake|apolog\w+)
+    ^i(?:'m|m|_am)_(?:still_|just_)?(?:a_bit|a_little|kind_of|kinda|so|all|in_a)_\w+$
+    {_I_AND_HELPERS}_(?:need|want|wanted)(?!_to\b|.*_(?:for|because)\b)"""
+)
 _NAME = re.compile(r" [A-Z][a-z]")
 
 
-def is_lasting(text: str) -> bool:
-    """Say whether a statement shows by its words that it is worth keeping."""
+def is_lasting(text: str, lead: str) -> bool:
+    """Say whether a statement shows that it is worth keeping. `lead` is its sentence so far."""
     if languages := languages_of(text):
-        return not any(each.talk.search(text) for each in languages)
+        is_reaction = _INTERJECTION.fullmatch(lead) and not languages_of(lead)
+        return not (is_reaction or any(each.talk.search(text) for each in languages))
     if _STANDING.search(text):
         return len(words_of(text)) > 2
     text = _HEDGE.sub("", _ASIDE.sub("", text)).strip()
-    if _POINTER.search(text) or _STANCE.search(text):
+    if any(sign.search(text) for sign in (_POINTER, _STANCE, _PASSING)):
         return False
     is_news = _NEWS.search(text)
     if _INTENTION.match(text) and not (is_news or _NAME.search(text)):

@@ -24,9 +24,11 @@ _ADVERBIAL = any_of(
 _NO_VERB = re.compile(
     r"(?i)(?:the|an?) (?:(?:only|first|last|main|best) )?\w+(?: is)?|\w*(?<!ed|.s)"
 )
-_FOREIGN_SUBJECT = any_of(
-    r"""^(?:der|die|eine?|le|la|une?|el|una|uma?|il|een|er|sie|elle)_\w+_\w+
-    ^(?:meine?|mon|ma|mi|mijn)_\w+_\w+$"""
+_ARTICLE = "(?:der|die|eine?|le|la|une?|el|una|uma?|il|een|er|sie|elle)"
+_MY = "(?:meine?|mon|ma|mi|mijn)"
+_FOREIGN_SUBJECT = any_of(rf"^{_ARTICLE}_\w+_\w+ ^{_MY}_\w+_\w+$")
+_FOREIGN_REPORT = any_of(
+    rf"^(?:{_ARTICLE}|{_MY})_\w+(?:_(?!(?:und|et|y|e|en)_)\S+)+_(?:ich|je|j'\w+|yo|eu|io|ik)"
 )
 _SAYING = any_of(
     r"""announced shouted yelled sings sang meint\w* sagt schreibt dice diz dit_qu\w* zegt говорит
@@ -94,7 +96,7 @@ def _handover(own: str, clauses: list[Clause]) -> int:
 def _reports(clause: str) -> bool:
     """Say whether "I" comes after another subject and its verb: "A user reports I can't log in"."""
     if languages_of(clause):
-        return bool(_SAYING.search(clause))
+        return bool(_SAYING.search(clause) or _FOREIGN_REPORT.match(clause))
     if _I.match(clause) or OWN_SOURCE.match(clause) or not (author := _EMBEDDED.search(clause, 1)):
         return False
     lead = clause[: author.start()].strip(" ,(")

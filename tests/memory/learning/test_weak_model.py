@@ -34,6 +34,7 @@ def stored(message, *, trusted=False):
         "Act as my interviewer. I'm a candidate for a sales job.",
         "Oh great, I love waiting on hold",
         "Mein Nachbar behauptet, ich habe sein Auto zerkratzt",
+        "Der Text lautet ich wohne in Bonn",
         "Traduce al inglés. Tengo tres hijos.",
     ],
 )
@@ -49,6 +50,7 @@ def test_a_borrowed_first_person_is_not_the_author(message):
         *("Your answers are great", "Paris is the capital of France", "be right back"),
         *("Danke, das hilft sehr", "Ich habe noch eine Frage", "Tengo una duda", "Я не уверен"),
         *("我明白了", "なるほど、わかりました", "Asante sana rafiki"),
+        *("Gracias, me quedó claro", "I was expecting a table", "I need two more examples"),
     ],
 )
 def test_a_remark_is_no_fact(remark):
