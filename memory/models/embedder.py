@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_WEIGHTS = "onnx/model_quantized.onnx"  # twice as fast as the full ones
 LOCAL_BATCH = 16
 SHORT_CALL_CHARACTERS = 4000
 REMOTE_BATCH = 64
@@ -63,17 +64,15 @@ class LocalEmbedder:
         """Embed in threads. Batches share half the cores, and a short call waits for none."""
         if sum(map(len, texts)) <= SHORT_CALL_CHARACTERS:
             return await asyncio.to_thread(self._run, texts)
-        # A batch is padded to its longest text, so texts of like length go together.
-        order = np.argsort([len(text) for text in texts])
-        batches = _batches([texts[place] for place in order], LOCAL_BATCH)
         await asyncio.to_thread(self._load)
-        loop = asyncio.get_running_loop()
+        loop, batches = asyncio.get_running_loop(), _batches(texts, LOCAL_BATCH)
         runs = [loop.run_in_executor(self._bulk, self._run, batch) for batch in batches]
-        vectors: Vectors = np.concatenate(await asyncio.gather(*runs))
-        return vectors[np.argsort(order)]
+        return np.concatenate(await asyncio.gather(*runs))
 
     def _run(self, texts: Sequence[str]) -> Vectors:
-        return _unit(list(self._load().embed(texts, LOCAL_BATCH)))
+        # Each text has a pass of its own: quantised weights scale all that share one alike, so a
+        # vector would depend on its neighbours.
+        return _unit(list(self._load().embed(texts, batch_size=1)))
 
     def _load(self) -> "TextEmbedding":
         with self._loading:
@@ -140,7 +139,12 @@ def _open_model(name: str, cache_folder: Path) -> "TextEmbedding":
 
     if not _is_known(name):
         TextEmbedding.add_custom_model(
-            name, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=name), dim=384
+            name,
+            PoolingType.MEAN,
+            normalization=True,
+            sources=ModelSource(hf=name),
+            dim=384,
+            model_file=DEFAULT_WEIGHTS,
         )
     try:
         return TextEmbedding(name, cache_dir=str(cache_folder), threads=1)
