@@ -71,7 +71,7 @@ async def _fill(conn: Connection) -> tuple[Account, Fact]:
     for source, message in stored[:: 2 * EXCHANGES // FACTS]:
         quote = " ".join(message.text.split()[:5])
         new = facts.NewFact(account.id, thread.room_id, source, quote, quote, now)
-        ids.append(await facts.add(conn, new))
+        ids.append((await facts.add(conn, new)).id)
     await conn.execute("ANALYZE")
     return account, (await facts.get_many(conn, ids[:1]))[0]
 

@@ -14,6 +14,7 @@ from memory.metrics import Metrics
 from memory.models.chat import ChatModel
 from memory.models.embedder import Embedder
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import DEFAULT_HALF_LIFE_DAYS, Recall
 from memory.store import MemoryStore
 
@@ -42,7 +43,8 @@ class Memory:
         zone: tzinfo = UTC,
         may_spend: Callable[[AccountId], Awaitable[bool]] | None = None,
     ) -> Self:
-        index, recall = Index(db, embedder), Recall(db, embedder, half_life_days)
+        meaning = Meaning(embedder)
+        index, recall = Index(db, meaning), Recall(db, meaning, half_life_days)
         learner = Learner(db, chat, index, recall, metrics, zone=zone, may_spend=may_spend)
         forgetter = Forgetter(db, jobs, metrics)
         store = MemoryStore(db, recall, learner, forgetter, index)

@@ -80,7 +80,7 @@ class World:
             **fields,
         )
         async with self.db.fenced() as conn:
-            return (await facts.get_many(conn, [await facts.add(conn, new)]))[0]
+            return await facts.add(conn, new)
 
     async def link(self, first, second):
         ids = sorted([(await self.account(person)).id for person in (first, second)])

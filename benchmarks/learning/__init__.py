@@ -26,6 +26,7 @@ from memory.models.chat import ChatModel, ModelConfig
 from memory.models.errors import ModelError
 from memory.models.meter import TokenMeter
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.records import Fact
 from memory.refs import AccountRef
@@ -76,11 +77,11 @@ async def run(data: Path | None = None) -> None:
     table: dict[str, Counter[str]] = defaultdict(Counter)
     unchecked: Counter[str] = Counter()
     slots = failed = 0
-    embedder, metrics = default_embedder(), Metrics()
+    meaning, metrics = Meaning(default_embedder()), Metrics()
     async with tryout_model() as model, throwaway_database() as db:
         config = ModelConfig(model.name, model.base_url, timeout=300, temperature=0)
         chat = Overheard(config, TokenMeter(db, metrics))
-        learner = Learner(db, chat, Index(db, embedder), Recall(db, embedder), metrics)
+        learner = Learner(db, chat, Index(db, meaning), Recall(db, meaning), metrics)
         for number, case in enumerate(cases):
             chat.proposed = ()
             try:

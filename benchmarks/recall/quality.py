@@ -13,6 +13,7 @@ from memory.db.database import Database
 from memory.ids import MessageId
 from memory.models.embedder import Embedder
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.recall.results import Episode, Query, Recollection
 
@@ -39,7 +40,7 @@ Table = dict[str, dict[str, list[float]]]
 
 
 async def run(db: Database, embedder: Embedder, data: Path) -> None:
-    index, recall = Index(db, embedder), Recall(db, embedder)
+    index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder))
     table: Table = defaultdict(lambda: defaultdict(list))
     silent = []
     for conversation in read_conversations(data):

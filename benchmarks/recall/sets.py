@@ -123,7 +123,7 @@ async def store_facts(db: Database, index: Index, stored: Stored) -> None:
                 source.text,
                 source.said_at,
             )
-            ids.append(await facts.add(conn, new))
+            ids.append((await facts.add(conn, new)).id)
     await index.add_facts(ids)
 
 

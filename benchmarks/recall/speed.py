@@ -17,6 +17,7 @@ from memory.db.database import Connection, Database
 from memory.db.search import vector_literal
 from memory.models.embedder import Embedder
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.recall.results import Query
 from memory.refs import AccountRef, Platform, RoomRef
@@ -69,7 +70,7 @@ async def run(embedder: Embedder, data: Path) -> None:
     async with throwaway_database() as crowded, throwaway_database() as quiet:
         timed: dict[tuple[int, str], Timed] = {}
         for db, others, name in ((crowded, OTHERS, "recall"), (quiet, OTHERS // 10, "quiet")):
-            index, recall = Index(db, embedder), Recall(db, embedder)
+            index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder))
             for conversation in (conversations[0], conversations[-1]):
                 await store(db, index, conversation)
             for size, audience in zip(SIZES, await _fill(db, others), strict=False):

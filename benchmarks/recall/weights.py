@@ -16,6 +16,7 @@ from memory.db.candidates import Flags, Floats
 from memory.db.database import Database
 from memory.models.embedder import Embedder
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.ranking import WEIGHTS, message_signals
 from memory.recall.recall import Recall
 from memory.recall.survey import best_first
@@ -34,7 +35,7 @@ class Examples:
 
 
 async def collect(db: Database, embedder: Embedder, data: Path) -> Examples:
-    index, recall = Index(db, embedder), Recall(db, embedder, half_life_days=None)
+    index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder), half_life_days=None)
     rows = []
     for conversation in read_conversations(data):
         stored = await store(db, index, conversation)

@@ -75,11 +75,9 @@ class Matcher:
         return Matches(closest, said, is_guess=bool(closest))
 
     async def _closest(self, shelf: Shelf) -> list[Fact]:
-        for owner in shelf.request.account.person:
-            for fact in await self._recall.similar_facts(owner, shelf.request.argument):
-                if any(fact.id == each.id for each in shelf.versions.get(fact.topic, ())):
-                    return shelf.versions[fact.topic][-1:]
-        return []
+        request = shelf.request
+        similar = await self._recall.similar_topics(request.account, request.argument)
+        return next((shelf.versions[t][-1:] for t in similar.topics if t in shelf.versions), [])
 
 
 def _asks_to_forget(message: Message, caller: Caller) -> bool:

@@ -76,7 +76,7 @@ class Answer:
         self._reply.writer.begin()
         self._turn = await self._prepare(question)
         # Beside the model's call, so that it is recallable by the time its answer can be read.
-        self._indexing = asyncio.create_task(means.index.add_messages([question.id]))
+        self._indexing = asyncio.create_task(means.index.add(self._turn.question))
         try:
             return await first_to_end(self._run_graph(), self._watch())
         finally:
@@ -108,7 +108,7 @@ class Answer:
         means, owed, thread = self._means, self._owed, self._thread
         client, extras = means.clients[thread.ref.platform], Extras.load(owed.extras)
         async with means.db.connection() as conn:
-            room = (await rooms.get_many(conn, [thread.room_id])).get(thread.room_id)
+            room = await rooms.find(conn, thread.ref.room)
         if room is None:
             raise Erased
         room = await means.readers.for_turn(room, force=question.was_open is None)
@@ -119,9 +119,12 @@ class Answer:
             earlier = []
             if extras.reads_thread:
                 earlier = await context.read_earlier(client, means.access, thread, owed)
-            await context.enter_question(means.db, owed, thread, question, earlier, self._attached)
-        async with means.db.connection() as conn:
-            entered = await messages.get(conn, question.id)
+            entered = await context.enter_question(
+                means.db, thread, question, earlier, self._attached
+            )
+        else:
+            async with means.db.connection() as conn:
+                entered = await messages.get(conn, question.id)
         if entered is None:
             raise Erased
         hears_others = room.ref.is_direct or means.policy.rules(thread.ref.channel).hears_others

@@ -8,8 +8,7 @@ from bots.access import Access
 from bots.attachments import Attached
 from bots.incoming import Quote
 from bots.platform import Client, Earlier, PlatformError
-from graph.turn import Erased
-from memory.db import accounts, messages, turns
+from memory.db import accounts, messages
 from memory.db.database import Connection, Database
 from memory.db.messages import NewMessage
 from memory.db.threads import OTHER_BOTS
@@ -37,33 +36,31 @@ async def read_earlier(
 
 
 async def enter_question(
-    db: Database,
-    owed: OwedTurn,
-    thread: Thread,
-    question: Message,
-    earlier: Sequence[Earlier],
-    attached: Attached,
-) -> None:
+    db: Database, thread: Thread, question: Message, earlier: Sequence[Earlier], attached: Attached
+) -> Message | None:
     """Give a question its place in the thread, after its context, which stays in that thread."""
+    files = [
+        NewMessage(
+            thread,
+            question.account_id,
+            f"[Attached file {document.name}]\n{document.text}",
+            question.said_at,
+            thread_only=True,
+            parent_id=question.id,
+        )
+        for document in attached.documents
+    ]
+    if not (earlier or files):
+        async with db.connection() as conn:
+            return await messages.enter_question(conn, question)
     async with db.fenced() as conn:
         if not await messages.are_unchanged(conn, [question]):
-            raise Erased
+            return None
         context = [await _as_context(conn, thread, each) for each in earlier]
         await messages.add_entered(conn, context)
-        await messages.enter(conn, await turns.unreached_context(conn, owed))
-        files = [
-            NewMessage(
-                thread,
-                question.account_id,
-                f"[Attached file {document.name}]\n{document.text}",
-                question.said_at,
-                thread_only=True,
-                parent_id=question.id,
-            )
-            for document in attached.documents
-        ]
+        await messages.enter_context(conn, question)
         await messages.add_entered(conn, files)
-        await messages.enter(conn, [question.id])
+        return await messages.enter_question(conn, question)
 
 
 def quotes_of(quotes: Sequence[Quote], attached: Attached) -> list[tuple[str, str]]:

@@ -27,7 +27,7 @@ class Reply:
 
     async def record(
         self, thread: Thread, question: Message, text: str, sources: Sequence[Source]
-    ) -> MessageId | None:
+    ) -> MessageId:
         """Store an answer, unless anything that it was made from has been erased since."""
         recalled = [source for source in sources if isinstance(source, Message)]
         fact_ids = sorted({source.id for source in sources if isinstance(source, Fact)})
@@ -50,18 +50,14 @@ class Reply:
                 and await facts.all_exist(conn, fact_ids)
             ):
                 raise Erased
-            [reply_id] = await messages.add_entered(conn, [new])
-        return reply_id
+            return await messages.add_reply(conn, new)
 
     async def send(self, text: str, recorded: MessageId | None = None) -> None:
         """End the turn with an answer, a notice, or no text, which takes back what was posted."""
         if not await self.writer.finish(text) and text and self._posts.ids:
             await self.writer.finish("")  # half an answer must not pass for the whole
-        async with self._db.fenced() as conn:
-            if recorded and self._posts.ids:
-                await messages.set_ref(conn, recorded, self._canvas.ref(self._posts.ids[0]))
-            if self._owed.message_id:
-                await messages.mark_for_learning(conn, self._owed.message_id)
-            await turns.finish(conn, self._owed.id)
-            self.is_sent = True
+        post = self._canvas.ref(self._posts.ids[0]) if self._posts.ids else None
+        self.is_sent = True
+        async with self._db.connection() as conn:
+            await turns.finish(conn, self._owed, recorded, post)
             await self._jobs.digest(conn)

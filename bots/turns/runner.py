@@ -109,7 +109,7 @@ class Runner:
             await self._run_command(owed, thread, speaker, command)
         if thread is None or command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
             async with self._db.connection() as conn:
-                return await turns.finish(conn, owed.id)
+                return await turns.finish(conn, owed)
 
         title = mask_secrets(question.text)[:TITLE_CHARACTERS] if question else ""
         asked = Question(owed.ref, thread.ref, speaker.ref, title)

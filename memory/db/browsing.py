@@ -2,27 +2,25 @@
 
 from collections.abc import Iterable
 
-from psycopg.sql import SQL
-
 from memory.audience import Audience
 from memory.db import messages
-from memory.db.audience import visible_messages
-from memory.db.database import Connection
+from memory.db.audience import audience_params, visible_messages
+from memory.db.database import Connection, ids_of
 from memory.ids import MessageId
 from memory.records import Message
 from memory.refs import AccountRef, Platform
 
 
 async def visible(conn: Connection, audience: Audience, ids: Iterable[MessageId]) -> list[Message]:
-    condition = SQL("m.id = ANY(%s) AND {} ORDER BY m.id").format(visible_messages(audience))
-    return await messages.select(conn, condition, [list(ids)])
+    """Read those of these messages that the audience may have."""
+    condition = f"m.id = ANY({ids_of('ids')}) AND {visible_messages(audience)} ORDER BY m.id"
+    return await messages.select(conn, condition, audience_params(audience, ids=list(ids)))
 
 
 async def newest(conn: Connection, audience: Audience, limit: int, offset: int) -> list[Message]:
-    condition = SQL("{} ORDER BY m.said_at DESC, m.id DESC LIMIT %s OFFSET %s")
-    return await messages.select(
-        conn, condition.format(visible_messages(audience)), [limit, offset]
-    )
+    page = "ORDER BY m.said_at DESC, m.id DESC LIMIT %(limit)s OFFSET %(offset)s"
+    params = audience_params(audience, limit=limit, offset=offset)
+    return await messages.select(conn, f"{visible_messages(audience)} {page}", params)
 
 
 async def holdings(conn: Connection) -> list[tuple[AccountRef, str]]:

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from psycopg.sql import SQL, Composable
+from psycopg.rows import DictRow
 
 from memory.audience import Audience
-from memory.db import messages
-from memory.db.audience import quotable_facts, visible_facts, visible_messages
-from memory.db.database import Connection
+from memory.db import browsing
+from memory.db.audience import audience_params, quotable_facts, visible_facts, visible_messages
+from memory.db.database import Connection, id_of, ids_of
+from memory.db.learning import COMPARABLE, comparable_params
 from memory.db.search import vector_literal
 from memory.ids import AccountId, MessageId, RoomId, ThreadId
-from memory.records import Message
+from memory.records import Account, Message
 
 TERM_BYTES = 4
 _POSTGRES_EPOCH = 946_684_800  # it counts microseconds from 2000
@@ -63,7 +64,8 @@ class FactCandidates(Candidates):
     lasting: Flags  # pinned, or part of a profile
 
 
-_SIMILARITY = """CASE WHEN s.embedder IS DISTINCT FROM %(embedder)s::text THEN 'NaN'
+_PROBE = "WITH probe AS (SELECT %(vector)s::embedding AS vector)"
+_SIMILARITY = """CASE WHEN s.embedder IS DISTINCT FROM (SELECT %(embedder)s::text) THEN 'NaN'
     WHEN cardinality(s.vectors) = 1 THEN -(s.vectors[1] <#> (SELECT vector FROM probe))
     ELSE (SELECT -min(piece <#> (SELECT vector FROM probe))
         FROM (SELECT unnest(s.vectors) AS piece) pieces) END"""
@@ -79,7 +81,7 @@ _COMMON = {
 _MESSAGE = _COMMON | {"thread": ">i8", "position": ">i4", "traits": ">i2"}
 _FACT = _COMMON | {"topic": ">i8", "source": ">i8", "lasting": "?"}
 _PACKED_FACT = """int8send(f.id) || int8send(f.account_id) || timestamptz_send(f.said_at)
-    || int4send(length(s.terms)) || float4send((f.kind = 'preference')::integer)
+    || int4send(coalesce(length(s.terms), 0)) || float4send((f.kind = 'preference')::integer)
     || int8send(f.topic) || int8send(coalesce(CASE WHEN {quotable} THEN f.message_id END, 0))
     || boolsend(f.pinned OR f.slot IS NOT NULL)"""
 _NATIVE = {"i": np.int64, "f": np.float64, "b": np.bool_}
@@ -92,22 +94,28 @@ async def of_audience(
 
     `skip` leaves out one thread's messages from a position on.
     """
-    said = SQL("message_search s WHERE {}").format(visible_messages(audience, "s"))
-    if skip:
-        said += SQL(" AND NOT (s.thread_id = {} AND s.position >= {})").format(*skip)
-    async with conn.raw.transaction():
-        # The planner counts a DM's rows twice, as the room's and as the person's. For a long
-        # history it would then read everyone's, or spend longer compiling than searching.
-        await conn.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
-        return (
-            MessageCandidates(**await _read(conn, _MESSAGE, SQL("s.packed"), said, probe)),
-            await _facts(conn, visible_facts(audience), quotable_facts(audience), probe),
-        )
+    said = f"""message_search s WHERE {visible_messages(audience, "s")} AND s.terms IS NOT NULL
+        AND NOT (s.thread_id = {id_of("thread")} AND s.position >= {id_of("position")})"""
+    stated = f"{visible_facts(audience)} AND s.terms IS NOT NULL"
+    thread, position = skip or (0, 0)
+    of_facts, of_messages = await conn.rows(
+        f"""{_PROBE} SELECT 1, {_facts(stated, quotable_facts(audience))}
+        UNION ALL SELECT 2, {_packing("s.packed", said)} ORDER BY 1""",
+        audience_params(audience, thread=thread, position=position, **_probe_params(probe)),
+    )
+    return (
+        MessageCandidates(**_unpack(of_messages, _MESSAGE)),
+        FactCandidates(**_unpack(of_facts, _FACT)),
+    )
 
 
-async def of_owner(conn: Connection, owner: AccountId, probe: Probe | None) -> FactCandidates:
-    """Read an account's statements from every room: never for a prompt that writes a reply."""
-    return await _facts(conn, SQL("f.account_id = {}").format(owner), SQL("true"), probe)
+async def of_owner(conn: Connection, owner: Account, probe: Probe | None) -> FactCandidates:
+    """Read a person's statements from every room: never for a prompt that writes a reply."""
+    [row] = await conn.rows(
+        f"{_PROBE} SELECT {_facts(COMPARABLE, 'true')}",
+        comparable_params(owner, **_probe_params(probe)),
+    )
+    return FactCandidates(**_unpack(row, _FACT))
 
 
 async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, str]:
@@ -130,10 +138,8 @@ async def read_messages(
     conn: Connection, audience: Audience, ids: Sequence[int]
 ) -> dict[MessageId, Message]:
     """Read those of these messages that the audience may have."""
-    if not ids:
-        return {}
-    condition = SQL("m.id = ANY(%s::bigint[]) AND {}").format(visible_messages(audience))
-    return {message.id: message for message in await messages.select(conn, condition, [list(ids)])}
+    found = await browsing.visible(conn, audience, map(MessageId, ids)) if ids else []
+    return {message.id: message for message in found}
 
 
 async def closest_pieces(
@@ -141,33 +147,31 @@ async def closest_pieces(
 ) -> dict[MessageId, int]:
     """Say which piece of each message, counted from 0, is closest to a query."""
     rows = await conn.rows(
-        """SELECT id, (SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
-            ORDER BY piece <#> %s::embedding LIMIT 1) AS place
-        FROM message_search WHERE id = ANY(%s) AND embedder = %s""",
-        [vector_literal(probe.vector), list(ids), probe.embedder],
+        f"""{_PROBE} SELECT id, (
+            SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
+            ORDER BY piece <#> (TABLE probe) LIMIT 1) AS place
+        FROM message_search WHERE id = ANY({ids_of("ids")})
+            AND embedder = (SELECT %(embedder)s::text)""",
+        {"ids": list(ids), **_probe_params(probe)},
     )
     return {row["id"]: row["place"] for row in rows}
 
 
-async def _facts(
-    conn: Connection, condition: Composable, quotable: Composable, probe: Probe | None
-) -> FactCandidates:
-    rows = SQL("facts f JOIN fact_search s USING (id) WHERE {}").format(condition)
-    packed = SQL(_PACKED_FACT).format(quotable=quotable)
-    return FactCandidates(**await _read(conn, _FACT, packed, rows, probe))
+def _probe_params(probe: Probe | None) -> dict[str, object]:
+    return {"embedder": probe and probe.embedder, "vector": probe and vector_literal(probe.vector)}
 
 
-async def _read(
-    conn: Connection, fields: _Fields, packed: Composable, rows: Composable, probe: Probe | None
-) -> dict[str, Any]:
-    query = SQL(
-        """WITH probe AS (SELECT %(vector)s::embedding AS vector)
-        SELECT string_agg({}, '') AS records, string_agg(float8send({}), '') AS similarity,
-            string_agg(s.terms, '') AS terms
-        FROM {} AND s.terms IS NOT NULL"""
-    ).format(packed, SQL(_SIMILARITY), rows)
-    vector = probe and vector_literal(probe.vector)
-    [row] = await conn.rows(query, {"embedder": probe and probe.embedder, "vector": vector})
+def _facts(condition: str, quotable: str) -> str:
+    rows = f"facts f JOIN fact_search s USING (id) WHERE {condition}"
+    return _packing(_PACKED_FACT.format(quotable=quotable), rows)
+
+
+def _packing(packed: str, rows: str) -> str:
+    return f"""string_agg({packed}, '') AS records, string_agg(s.terms, '') AS terms,
+        string_agg(float8send({_SIMILARITY}), '') AS similarity FROM {rows}"""
+
+
+def _unpack(row: DictRow, fields: _Fields) -> dict[str, Any]:
     records = np.frombuffer(row["records"] or b"", list(fields.items()))
     columns: dict[str, Any] = {
         name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields

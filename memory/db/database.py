@@ -21,6 +21,23 @@ DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so 
 FENCE_LOCK = 0x7261_7070_0001
 MIGRATION_LOCK = 0x7261_7070_0002
 
+# For a single statement that writes no text: joined to it, the statement waits for an erasure
+# instead of deadlocking with it. It reads from before the wait, so it cannot check a source.
+AFTER_ERASURES = f"erasures_done AS (SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}))"
+
+
+def id_of(name: str) -> str:
+    """Write a parameter that the planner does not look into, so that one plan serves all values.
+
+    Planning anew takes longer than most statements of a turn do.
+    """
+    return f"(SELECT %({name})s::bigint)"
+
+
+def ids_of(name: str) -> str:
+    """Write a list parameter for `ANY`, as `id_of` does a single one."""
+    return f"(SELECT %({name})s::bigint[])::bigint[]"
+
 
 class Pool(AsyncConnectionPool[AsyncConnection[DictRow]]):
     """Passes over connections that the server has closed, without a round trip or a pause."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from psycopg.rows import DictRow
-from psycopg.sql import SQL, Composable
 
 from memory.audience import Audience
-from memory.db.audience import current_facts, quotable_facts, visible_facts
-from memory.db.database import Connection, Params
+from memory.db.audience import PERSON, audience_params, current_facts, quotable_facts, visible_facts
+from memory.db.database import Connection, Params, ids_of
 from memory.ids import AccountId, FactId, MessageId, RoomId
 from memory.records import Fact, FactKind, Slot
 from memory.text import clean
@@ -32,16 +31,29 @@ class NewFact:
     claim: int | None = None  # that of the fact which it repeats
 
 
-async def add(conn: Connection, new: NewFact) -> FactId:
+_SELECT = """SELECT f.*, a.name AS speaker, a.key AS speaker_key, {quotable} AS quotable
+    FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
+    ORDER BY f.said_at, f.id"""
+_IDS = ids_of("ids")
+# All that decides whether some facts hold: their own topics, and their owners' profiles.
+_RIVALS = f"""f.topic = ANY(ARRAY(
+    SELECT topic FROM facts WHERE id = ANY({_IDS}) UNION
+    SELECT topic FROM facts WHERE slot IS NOT NULL AND account_id = ANY(
+        {PERSON} || ARRAY(SELECT account_id FROM facts WHERE id = ANY({_IDS})))))"""
+
+
+async def add(conn: Connection, new: NewFact) -> Fact:
     """Store a statement. Call it behind the fence, having checked its source."""
-    fact_id: FactId = await conn.value(
-        """INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
-            confidence, pinned, body, quote, topic, claim)
-        VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s, %(kind)s,
-            %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
-            coalesce(%(topic)s, nextval('fact_groups')),
-            coalesce(%(claim)s, nextval('fact_groups')))
-        RETURNING id""",
+    [row] = await conn.rows(
+        """WITH added AS (
+            INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
+                confidence, pinned, body, quote, topic, claim)
+            VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
+                %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
+                coalesce(%(topic)s, nextval('fact_groups')),
+                coalesce(%(claim)s, nextval('fact_groups')))
+            RETURNING *) """
+        + _SELECT.format(quotable="true", source="added", condition="true"),
         vars(new)
         | {
             "kind": new.kind.value,
@@ -50,62 +62,53 @@ async def add(conn: Connection, new: NewFact) -> FactId:
             "quote": conn.sealer.seal(clean(new.quote)),
         },
     )
-    return fact_id
+    return _fact(conn, row)
 
 
 async def current(
     conn: Connection, audience: Audience, ids: Iterable[FactId] | None = None
 ) -> list[Fact]:
     """Read what holds now for an audience, all of it or these, oldest first."""
-    return await _select(
-        conn,
-        "(%(ids)s::bigint[] IS NULL OR f.id = ANY(%(ids)s))",
-        {"ids": None if ids is None else list(ids)},
-        current_facts(audience),
-        quotable_facts(audience),
-    )
+    if ids is None:
+        return await _for(conn, audience, current_facts(audience), "true")
+    holding = current_facts(audience, _RIVALS)
+    return await _for(conn, audience, holding, f"f.id = ANY({_IDS})", ids=list(ids))
 
 
 async def profile(conn: Connection, audience: Audience) -> list[Fact]:
-    return await _select(
-        conn,
-        "f.slot IS NOT NULL AND f.account_id = ANY(%s)",
-        [audience.speaker.person],
-        current_facts(audience),
-        quotable_facts(audience),
-    )
+    own = f"slot IS NOT NULL AND account_id = ANY({PERSON})"
+    holding = current_facts(audience, f"f.topic = ANY(ARRAY(SELECT topic FROM facts WHERE {own}))")
+    return await _for(conn, audience, holding, own)
 
 
 async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:
     """Read every statement on a topic that an audience may have, oldest first."""
-    visible = SQL("(SELECT * FROM facts f WHERE {})").format(visible_facts(audience))
-    return await _select(conn, "f.topic = %s", [topic], visible, quotable_facts(audience))
+    condition = f"f.topic = %(topic)s AND {visible_facts(audience)}"
+    return await _for(conn, audience, "facts", condition, topic=topic)
 
 
 async def select(conn: Connection, condition: str, params: Params = None) -> list[Fact]:
     """Read the facts `f` that meet a condition, whole and for no audience: never for a prompt."""
-    return await _select(conn, condition, params, SQL("facts"), SQL("true"))
+    query = _SELECT.format(quotable="true", source="facts", condition=condition)
+    return [_fact(conn, row) for row in await conn.rows(query, params)]
 
 
 async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
-    return await select(conn, "f.id = ANY(%s)", [list(ids)])
+    return await select(conn, f"f.id = ANY({_IDS})", {"ids": list(ids)})
 
 
 async def all_exist(conn: Connection, ids: Iterable[FactId]) -> bool:
     """Say whether none of these has been erased. Ask behind the fence."""
     wanted = list(set(ids))
-    query = "SELECT count(*) FROM facts WHERE id = ANY(%s)"
-    return not wanted or bool(await conn.value(query, [wanted]) == len(wanted))
+    query = f"SELECT count(*) FROM facts WHERE id = ANY({_IDS})"
+    return not wanted or bool(await conn.value(query, {"ids": wanted}) == len(wanted))
 
 
-async def _select(
-    conn: Connection, condition: str, params: Params, source: Composable, quotable: Composable
+async def _for(
+    conn: Connection, audience: Audience, source: str, condition: str, **params: object
 ) -> list[Fact]:
-    query = SQL(
-        """SELECT f.*, a.name AS speaker, a.key AS speaker_key, {} AS quotable
-        FROM {} f JOIN accounts a ON a.id = f.account_id WHERE {} ORDER BY f.said_at, f.id"""
-    ).format(quotable, source, SQL(condition))
-    return [_fact(conn, row) for row in await conn.rows(query, params)]
+    query = _SELECT.format(quotable=quotable_facts(audience), source=source, condition=condition)
+    return [_fact(conn, row) for row in await conn.rows(query, audience_params(audience, **params))]
 
 
 def _fact(conn: Connection, row: DictRow) -> Fact:

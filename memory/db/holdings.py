@@ -3,11 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from psycopg.sql import SQL, Composable
-
 from memory.audience import Audience
 from memory.db import facts, messages
-from memory.db.audience import visible_facts, visible_messages
+from memory.db.audience import (
+    PERSON,
+    ROOM,
+    SPEAKER,
+    audience_params,
+    visible_facts,
+    visible_messages,
+)
 from memory.db.database import Connection
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.records import Fact, Message
@@ -26,20 +31,22 @@ class Recalled:
 
 async def statements(conn: Connection, audience: Audience) -> list[Fact]:
     """Read all their statements, replaced and repeated ones too, oldest first."""
-    visible = visible_facts(audience).as_string(conn.raw)
-    return await facts.select(
-        conn, f"f.account_id = ANY(%s) AND {visible}", [audience.speaker.person]
-    )
+    condition = f"f.account_id = ANY({PERSON}) AND {visible_facts(audience)}"
+    return await facts.select(conn, condition, audience_params(audience))
 
 
 async def words(
     conn: Connection, audience: Audience, ids: Iterable[MessageId] | None = None
 ) -> list[Message]:
     """Read their messages and the replies in their DM, all or these, newest first."""
-    condition = SQL(
-        "{} AND (%(ids)s::bigint[] IS NULL OR m.id = ANY(%(ids)s)) ORDER BY said_at DESC, m.id DESC"
-    ).format(_own(audience))
-    return await messages.select(conn, condition, {"ids": None if ids is None else list(ids)})
+    # Wider than what may be recalled, by what is only kept: unanswered, or said while paused.
+    kept = f"m.account_id = {SPEAKER} AND (NOT m.from_bot OR m.room_id = {ROOM})"
+    wanted = "true" if ids is None else "m.id = ANY(%(ids)s::bigint[])"
+    return await messages.select(
+        conn,
+        f"({visible_messages(audience)} OR {kept}) AND {wanted} ORDER BY said_at DESC, m.id DESC",
+        audience_params(audience, ids=list(ids or ())),
+    )
 
 
 async def count_messages(
@@ -99,10 +106,3 @@ async def behind_last_answer(
         },
     )
     return Recalled(row["recalled_messages"] or [], row["recalled_facts"] or []) if row else None
-
-
-def _own(audience: Audience) -> Composable:
-    """Widen what may be recalled by what is only kept: unanswered, or said while paused."""
-    return SQL("({} OR m.account_id = {} AND (NOT m.from_bot OR m.room_id = {}))").format(
-        visible_messages(audience), audience.speaker.id, audience.room.id
-    )

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from memory.db import facts, messages
-from memory.db.database import Connection
+from memory.db.database import Connection, id_of, ids_of
 from memory.ids import AccountId, MessageId
 from memory.records import Account, Fact, Message, Slot
 
@@ -18,8 +18,13 @@ CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its messag
 _FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
 _CLAIM = """UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
     WHERE id = ({}) RETURNING id, learn_attempts"""
-_COMPARABLE = """(f.account_id = %(own)s OR f.account_id = %(linked)s
+# The facts `f` that a person's new one may be linked to: of a linked account, those from its DM.
+COMPARABLE = f"""(f.account_id = {id_of("own")} OR f.account_id = {id_of("linked")}
     AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
+
+
+def comparable_params(account: Account, **others: object) -> dict[str, object]:
+    return {"own": account.id, "linked": account.linked_id, **others}
 
 
 async def claim_next(conn: Connection) -> tuple[MessageId, int] | None:
@@ -88,38 +93,27 @@ async def retry_failed(conn: Connection) -> int:
 
 async def lock_person(conn: Connection, account: Account) -> None:
     """Let one transaction at a time add facts for a person, so that their ids only grow."""
-    query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
-    await conn.execute(query, [account.person])
-
-
-async def last_fact_id(conn: Connection, account: Account) -> int:
-    query = "SELECT coalesce(max(id), 0) FROM facts WHERE account_id = ANY(%s)"
-    last: int = await conn.value(query, [account.person])
-    return last
+    query = "SELECT FROM accounts WHERE id IN (%(own)s, %(linked)s) ORDER BY id FOR NO KEY UPDATE"
+    await conn.execute(query, comparable_params(account))
 
 
 async def comparable(
-    conn: Connection, account: Account, similar: Iterable[Fact], slot: Slot | None, after: int
+    conn: Connection, account: Account, topics: Iterable[int], slot: Slot | None, after: int
 ) -> list[Fact]:
-    """Read whole topics: of these facts, of a slot, and of facts too new for a search to find.
-
-    Of a linked account, only the facts from its DM are read.
-    """
+    """Read whole topics: these, those of a slot, and those of facts newer than `after`."""
     return await facts.select(
         conn,
-        f"""{_COMPARABLE} AND f.topic IN (SELECT topic FROM facts f WHERE {_COMPARABLE}
-            AND (id = ANY(%(similar)s) OR slot = %(slot)s OR id > %(after)s
-                OR id IN (SELECT id FROM fact_search JOIN facts USING (id)
-                    WHERE embedder = '' AND account_id IN (%(own)s, %(linked)s)
-                    ORDER BY id DESC LIMIT 20)))""",
-        {
-            "own": account.id,
-            "linked": account.linked_id,
-            "similar": [fact.id for fact in similar],
-            "slot": slot and slot.value,
-            "after": after,
-        },
+        f"""{COMPARABLE} AND f.topic = ANY({ids_of("topics")} || ARRAY(
+            SELECT topic FROM facts f WHERE {COMPARABLE}
+                AND (slot = (SELECT %(slot)s::text) OR id > {id_of("after")})))""",
+        comparable_params(account, topics=list(topics), slot=slot and slot.value, after=after),
     )
+
+
+async def sources(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
+    """Read messages, unless their author has paused learning."""
+    condition = f"m.id = ANY({ids_of('ids')}) AND NOT a.paused"
+    return await messages.select(conn, condition, {"ids": list(ids)})
 
 
 async def facts_from(conn: Connection, message_id: MessageId) -> list[Fact]:

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from psycopg.abc import QueryNoTemplate as Query
 from psycopg.rows import DictRow
-from psycopg.sql import SQL, Composable
 
-from memory.db.database import Connection, Params
+from memory.db.database import AFTER_ERASURES, Connection, Params, id_of, ids_of
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.records import Message, Thread
 from memory.refs import MessageRef, Platform
@@ -31,24 +29,50 @@ class NewMessage:
     learn: bool = False
 
 
+_SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
+    FROM {} m JOIN accounts a ON a.id = m.account_id WHERE {}"""
 _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
-        channel, key, recalled_messages, recalled_facts, body, learn_after)
+        channel, key, recalled_messages, recalled_facts, body, learn_after, position)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
-        %(facts)s::bigint[], %(body)s, CASE WHEN %(learn)s THEN now() END
+        %(facts)s::bigint[], %(body)s, CASE WHEN %(learn)s THEN now() END, {position}
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
+_ADD = _INSERT.format(position="NULL")
+_ADD_LAST = """WITH grown AS (
+    UPDATE threads SET last_position = last_position + 1 WHERE id = %(thread)s
+    RETURNING last_position)""" + _INSERT.format(position="(TABLE grown)")
+_ENTERED = """waiting AS (
+        SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
+            AS from_end
+        FROM messages m WHERE position IS NULL AND {}),
+    grown AS (
+        UPDATE threads t SET last_position = last_position + added
+        FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
+        WHERE t.id = counts.thread_id RETURNING t.id, last_position),
+    entered AS (
+        UPDATE messages m SET position = last_position - from_end
+        FROM waiting JOIN grown ON grown.id = waiting.thread_id
+        WHERE m.id = waiting.id AND m.id = ANY(ARRAY(SELECT id FROM waiting)) RETURNING m.*)"""
+# What was written before a question, and is itself owed no answer.
+_UNREACHED = f"""thread_id = {id_of("thread")} AND id < {id_of("question")}
+    AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"""
 
 
 async def add(conn: Connection, new: NewMessage) -> MessageId | None:
     """Store a message, unless it is stored already or was erased. Call it behind the fence.
 
-    It is in no window and cannot be recalled until `enter` gives it a position.
+    It is in no window and cannot be recalled until `enter_question` gives it a position.
     """
-    message_id: MessageId | None = await conn.value(_INSERT, _values(conn, new))
+    message_id: MessageId | None = await conn.value(_ADD, _values(conn, new))
     return message_id
+
+
+async def add_reply(conn: Connection, new: NewMessage) -> MessageId:
+    """Store a message that has no address yet, at the end of its thread."""
+    return MessageId(await conn.value(_ADD_LAST, _values(conn, new)))
 
 
 async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
@@ -56,45 +80,31 @@ async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[Mes
     if not batch:
         return []
     async with conn.raw.cursor() as cursor:
-        await cursor.executemany(_INSERT, [_values(conn, new) for new in batch], returning=True)
+        await cursor.executemany(_ADD, [_values(conn, new) for new in batch], returning=True)
         rows = [await result.fetchone() async for result in cursor.results()]
     ids = [row["id"] if row else None for row in rows]
-    await enter(conn, filter(None, ids))
+    query = f"WITH {_ENTERED.format('id = ANY(%s::bigint[])')} SELECT"
+    await conn.execute(query, [list(filter(None, ids))])
     return ids
 
 
-async def enter(conn: Connection, ids: Iterable[MessageId]) -> None:
-    """Give messages the next positions in their threads, in the order they were stored."""
-    if not (waiting := list(ids)):
-        return
-    await conn.execute(
-        """WITH waiting AS (
-            SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
-                AS from_end
-            FROM messages WHERE id = ANY(%s) AND position IS NULL),
-        grown AS (
-            UPDATE threads t SET last_position = last_position + added
-            FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
-            WHERE t.id = counts.thread_id RETURNING t.id, last_position)
-        UPDATE messages m SET position = last_position - from_end
-        FROM waiting JOIN grown ON grown.id = waiting.thread_id WHERE m.id = waiting.id""",
-        [waiting],
-    )
+async def enter_context(conn: Connection, question: Message) -> None:
+    """Give the talk that led up to a question the next positions in its thread."""
+    await conn.execute(f"WITH {_ENTERED.format(_UNREACHED)} SELECT", _place_of(question))
 
 
-async def mark_for_learning(conn: Connection, message_id: MessageId) -> None:
-    query = "UPDATE messages SET learn_after = now() WHERE id = %s AND NOT thread_only"
-    await conn.execute(query, [message_id])
+async def enter_question(conn: Connection, question: Message) -> Message | None:
+    """Give a question the next position, after such talk, and read it as it is now."""
+    waiting = f"""EXISTS (TABLE erasures_done)
+        AND thread_id = {id_of("thread")} AND (id = {id_of("question")} OR {_UNREACHED})"""
+    query = f"""WITH {AFTER_ERASURES}, {_ENTERED.format(waiting)}
+        {_SELECT.format("entered", "m.id = %(question)s")}"""
+    row = await conn.row(query, _place_of(question))
+    return _message(conn, row) if row else await get(conn, question.id)
 
 
 async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
     await conn.execute("UPDATE messages SET thread_only = true WHERE id = %s", [message_id])
-
-
-async def set_ref(conn: Connection, message_id: MessageId, ref: MessageRef) -> None:
-    """Say where a reply was posted, so that deleting it there erases it here."""
-    query = "UPDATE messages SET channel = %s, key = %s WHERE id = %s"
-    await conn.execute(query, [ref.channel, ref.key, message_id])
 
 
 async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[MessageRef]:
@@ -114,23 +124,18 @@ async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[
     return [MessageRef(row["channel"], row["key"]) for row in rows]
 
 
-async def select(
-    conn: Connection, condition: str | Composable, params: Params = None
-) -> list[Message]:
+async def select(conn: Connection, condition: str, params: Params = None) -> list[Message]:
     """Read the messages `m` that meet a condition, which may end in ORDER BY and LIMIT."""
-    query: Query = SQL(
-        """SELECT m.*, a.name AS speaker, a.key AS speaker_key
-        FROM messages m JOIN accounts a ON a.id = m.account_id WHERE {}"""
-    ).format(SQL(condition) if isinstance(condition, str) else condition)
-    return [_message(conn, row) for row in await conn.rows(query, params)]
+    rows = await conn.rows(_SELECT.format("messages", condition), params)
+    return [_message(conn, row) for row in rows]
 
 
 async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
-    return await select(conn, "m.id = ANY(%s) ORDER BY m.id", [list(ids)])
+    return await select(conn, f"m.id = ANY({ids_of('ids')}) ORDER BY m.id", {"ids": list(ids)})
 
 
 async def get(conn: Connection, message_id: MessageId) -> Message | None:
-    return next(iter(await get_many(conn, [message_id])), None)
+    return next(iter(await select(conn, "m.id = %s", [message_id])), None)
 
 
 async def find(conn: Connection, ref: MessageRef) -> Message | None:
@@ -152,8 +157,8 @@ async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) 
 async def are_unchanged(conn: Connection, read: Iterable[Message]) -> bool:
     """Say whether messages are still as they were read. Ask behind the fence."""
     revisions = {(message.id, message.revision) for message in read}
-    query = "SELECT id, revision FROM messages WHERE id = ANY(%s)"
-    rows = await conn.rows(query, [[message_id for message_id, _ in revisions]])
+    query = f"SELECT id, revision FROM messages WHERE id = ANY({ids_of('ids')})"
+    rows = await conn.rows(query, {"ids": [message_id for message_id, _ in revisions]})
     return revisions == {(row["id"], row["revision"]) for row in rows}
 
 
@@ -165,6 +170,10 @@ async def bury(conn: Connection, refs: Iterable[MessageRef]) -> int:
         " ON CONFLICT DO NOTHING",
         [[ref.channel for ref in buried], [ref.key for ref in buried]],
     )
+
+
+def _place_of(question: Message) -> dict[str, int]:
+    return {"thread": question.thread_id, "question": question.id}
 
 
 def _values(conn: Connection, new: NewMessage) -> dict[str, object]:

@@ -71,10 +71,11 @@ async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:
 
 
 async def drop_checkpoints(conn: Connection, ids: Iterable[ThreadId]) -> None:
+    these = "(SELECT %(ids)s::text[])::text[]"  # planned once, as `ids_of` is
     await conn.execute(
-        """WITH blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = ANY(%(ids)s)),
-        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = ANY(%(ids)s))
-        DELETE FROM checkpoints WHERE thread_id = ANY(%(ids)s)""",
+        f"""WITH blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = ANY({these})),
+        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = ANY({these}))
+        DELETE FROM checkpoints WHERE thread_id = ANY({these})""",
         {"ids": [str(thread_id) for thread_id in ids]},
     )
 

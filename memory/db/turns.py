@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from memory.db.database import Connection
+from memory.db.database import AFTER_ERASURES, Connection
 from memory.ids import AccountId, MessageId, ThreadId, TurnId
 from memory.refs import TERMINAL, MessageRef, Platform
 
@@ -67,15 +67,6 @@ async def hand_back(conn: Connection, turn_id: TurnId) -> None:
     await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])
 
 
-async def unreached_context(conn: Connection, turn: OwedTurn) -> list[MessageId]:
-    """List what was written before a question and is itself owed no answer."""
-    return await conn.column(
-        """SELECT id FROM messages m WHERE thread_id = %s AND position IS NULL AND id < %s
-        AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)""",
-        [turn.thread_id, turn.message_id],
-    )
-
-
 async def set_posts(
     conn: Connection, turn_id: TurnId, holder: UUID, posts: list[str], intended: int
 ) -> bool:
@@ -106,8 +97,30 @@ async def is_asked(conn: Connection, turn_id: TurnId) -> bool:
     return bool(await conn.execute(query, [turn_id]))
 
 
-async def finish(conn: Connection, turn_id: TurnId) -> None:
-    await conn.execute("DELETE FROM turns WHERE id = %s", [turn_id])
+async def finish(
+    conn: Connection, turn: OwedTurn, reply: MessageId | None = None, post: MessageRef | None = None
+) -> None:
+    """End a turn, and have its question learned.
+
+    The reply gets its post's address, so that deleting it there erases it here.
+    """
+    await conn.execute(
+        f"""WITH {AFTER_ERASURES},
+        posted AS (
+            UPDATE messages SET channel = %(channel)s, key = %(key)s
+            FROM erasures_done WHERE id = %(reply)s::bigint),
+        due AS (
+            UPDATE messages SET learn_after = now()
+            FROM erasures_done WHERE id = %(question)s::bigint AND NOT thread_only)
+        DELETE FROM turns USING erasures_done WHERE id = %(turn)s""",
+        {
+            "turn": turn.id,
+            "question": turn.message_id,
+            "reply": post and reply,
+            "channel": post and post.channel,
+            "key": post and post.key,
+        },
+    )
 
 
 async def any_owed(conn: Connection, thread_id: ThreadId) -> bool:

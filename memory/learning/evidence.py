@@ -6,6 +6,7 @@ it completes a fragment with words that are there to be checked.
 """
 
 import re
+from collections.abc import Iterator
 
 from memory.learning.clauses import Clause, clauses_of
 from memory.learning.own_words import HIDDEN, own_words
@@ -63,13 +64,18 @@ class Evidence:
         """Find a quote's clauses, whatever a model did to its case, spacing and punctuation."""
         if not (words := re.findall(r"\w+", quote[: 4 * MAX_FACT_CHARACTERS])):
             return []
-        pattern = rf"[^\w{HIDDEN}]+".join(map(re.escape, words))
-        for found in re.finditer(rf"(?<![a-z]){pattern}(?![a-z])", self.own, re.IGNORECASE):
-            start, end = found.span()
+        for start, end in self._spans(quote, words):
             touched = [each for each in self._clauses if each.start < end and start < each.end]
             if stated := [each for each in touched if each.stated]:
                 return stated
         return []
+
+    def _spans(self, quote: str, words: list[str]) -> Iterator[tuple[int, int]]:
+        # Most quotes are exact, and compiling a pattern for one takes longer than all the checks.
+        yield from ((each.start, each.end) for each in self._clauses if each.text == quote)
+        pattern = rf"[^\w{HIDDEN}]+".join(map(re.escape, words))
+        for found in re.finditer(rf"(?<![a-z]){pattern}(?![a-z])", self.own, re.IGNORECASE):
+            yield found.span()
 
     def _carrying(self, text: str, quoted: list[Clause]) -> list[Clause]:
         """Keep the quoted clauses that a text is about."""

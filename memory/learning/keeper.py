@@ -5,12 +5,14 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from itertools import count
 
 from memory.db import facts, learning
 from memory.db.database import Connection, Database
 from memory.learning.comparison import Judge
-from memory.learning.linking import Link, hides_more, link_by_model, link_by_rule
+from memory.learning.linking import Link, Reader, hides_more, link_by_model, link_by_rule
+from memory.learning.relations import Reading
 from memory.learning.statements import Statement
 from memory.metrics import Metrics
 from memory.models.errors import ModelError
@@ -32,7 +34,8 @@ Source = Callable[[Connection], Awaitable[Message | None]]
 @dataclass
 class _Comparison:
     last_fact_id: int = 0
-    similar: list[Fact] = field(default_factory=list)
+    topics: list[int] = field(default_factory=list)
+    read: Reader = field(default_factory=lambda: cache(Reading.of))
     judged: set[int] = field(default_factory=set)
     link: Link | None = None
 
@@ -70,9 +73,9 @@ class Keeper:
                 await learning.lock_person(conn, owner)
                 if not link:
                     known = await learning.comparable(
-                        conn, owner, compared.similar, new.slot, compared.last_fact_id
+                        conn, owner, compared.topics, new.slot, compared.last_fact_id
                     )
-                    link = link_by_rule(new, known) or compared.link
+                    link = link_by_rule(new, known, compared.read) or compared.link
                     is_stale = any(fact.id > compared.last_fact_id for fact in known)
                     if not link and is_stale and attempt < MAX_ROUNDS:
                         continue
@@ -84,39 +87,31 @@ class Keeper:
                     if twin.slot or not new.slot:
                         return twin
                     link = Link(twin, is_repeat=True)  # the save tool left it out of the profile
-                fact_id = await facts.add(conn, _new_fact(new, message, link))
-                [fact] = await facts.get_many(conn, [fact_id])
+                fact = await facts.add(conn, _new_fact(new, message, link))
             break
         self._metrics.facts.labels("learned").inc()
-        await self._index.add_facts([fact.id])
+        await self._index.add(fact)
         return fact
 
     async def _compare(
         self, owner: Account, new: Statement, so_far: _Comparison, may_ask: bool, awaited: bool
     ) -> None:
-        async with self._db.connection() as conn:
-            so_far.last_fact_id = last = await learning.last_fact_id(conn, owner)
-            # Read before the search: a fact indexed between the two would be in neither.
-            unindexed = await learning.comparable(conn, owner, [], None, last) if last else []
-        if not last:
+        similar = await self._recall.similar_topics(owner, new.text, SIMILAR_FACTS)
+        so_far.last_fact_id = last = similar.last_fact_id
+        so_far.topics += similar.topics + similar.unembedded
+        if not (may_ask and (so_far.topics or new.slot)):
             return
-        similar = [
-            fact
-            for account_id in owner.person
-            for fact in await self._recall.similar_facts(account_id, new.text, SIMILAR_FACTS)
-        ]
-        so_far.similar += similar + unindexed
         async with self._db.connection() as conn:
-            known = await learning.comparable(conn, owner, so_far.similar, new.slot, last)
-        if not may_ask or link_by_rule(new, known):
+            known = await learning.comparable(conn, owner, so_far.topics, new.slot, last)
+        if link_by_rule(new, known, so_far.read):
             return
-        rank = {fact.id: place for place, fact in enumerate(similar)}
+        rank = {topic: place for place, topic in enumerate(similar.topics)}
         unjudged = [fact for fact in known if fact.id not in so_far.judged]
-        unjudged.sort(key=lambda fact: (rank.get(fact.id, 2), -fact.id))
+        unjudged.sort(key=lambda fact: (rank.get(fact.topic, 2), -fact.id))
         so_far.judged.update(fact.id for fact in unjudged)
         try:
             async with asyncio.timeout(PATIENCE_SECONDS if awaited else None):
-                so_far.link = await link_by_model(self._judge, owner.id, new, unjudged)
+                so_far.link = await link_by_model(self._judge, owner.id, new, unjudged, so_far.read)
         except (ModelError, TimeoutError):
             if not awaited:
                 raise

@@ -100,11 +100,10 @@ class Learner:
         if (context := await read(self._db, message)) is None:
             return None
         proposal = Proposal(clean(text), clean(quote), kind)
-        evidence = Evidence(message.text, context.question)
+        [accepted] = _weigh(context, [proposal], bool(self._probation.verdict))
         # The tool has no labels. Background learning fills a slot that the wording leaves in doubt.
         statements = [
-            replace(each, slot=None) if is_doubtful(each.text) else each
-            for each in evidence.accept(proposal)
+            replace(each, slot=None) if is_doubtful(each.text) else each for each in accepted
         ]
         return next(iter(await self._keep(context, [statements], awaited=True)), None)
 
@@ -171,12 +170,12 @@ class Learner:
     async def _extract(self, context: Context) -> list[Fact]:
         words = readable(own_words(context.message.text))
         proposals = await extract(self._chat, context.author.id, words, context.question)
-        wary, trusting = (
-            list(map(Evidence(context.message.text, context.question, trusted).accept, proposals))
-            for trusted in (False, True)
-        )
-        is_trusted = wary != trusting and await self._probation.passed(context.author.id)
-        return await self._keep(context, trusting if is_trusted else wary, awaited=False)
+        outcomes = _weigh(context, proposals, bool(self._probation.verdict))
+        if self._probation.verdict is None:
+            trusting = _weigh(context, proposals, trusted=True)
+            if trusting != outcomes and await self._probation.passed(context.author.id):
+                outcomes = trusting
+        return await self._keep(context, outcomes, awaited=False)
 
     async def _keep(
         self, context: Context, outcomes: list[list[Statement]], *, awaited: bool
@@ -216,3 +215,9 @@ class Learner:
 
     async def _has_tokens(self, account_id: AccountId) -> bool:
         return self._may_spend is None or await self._may_spend(account_id)
+
+
+def _weigh(context: Context, proposals: list[Proposal], trusted: bool) -> list[list[Statement]]:
+    if not proposals:
+        return []
+    return list(map(Evidence(context.message.text, context.question, trusted).accept, proposals))

@@ -1,6 +1,6 @@
 """Find the fact that a new one repeats or replaces: by rule if possible, else by the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,8 @@ from memory.records import Fact
 
 MAX_COMPARED = 8
 
+Reader = Callable[[str], Reading]  # `Reading.of`, which a caller may have remember its results
+
 
 @dataclass(frozen=True)
 class Link:
@@ -22,10 +24,10 @@ class Link:
     is_repeat: bool
 
 
-def link_by_rule(new: Statement, known: Sequence[Fact]) -> Link | None:
+def link_by_rule(new: Statement, known: Sequence[Fact], read: Reader) -> Link | None:
     """Link a statement to the latest of the known facts that its words or its slot tie it to."""
-    reading = Reading.of(new.text)
-    readings = [(fact, Reading.of(fact.text)) for fact in reversed(known)]
+    reading = read(new.text)
+    readings = [(fact, read(fact.text)) for fact in reversed(known)]
     rivals = [
         (fact, other)
         for fact, other in readings
@@ -57,13 +59,13 @@ def hides_more(new: Statement, said_at: datetime, link: Link, known: Sequence[Fa
 
 
 async def link_by_model(
-    judge: Judge, account_id: AccountId, new: Statement, known: Sequence[Fact]
+    judge: Judge, account_id: AccountId, new: Statement, known: Sequence[Fact], read: Reader
 ) -> Link | None:
     """Ask about the facts that could be linked, and take only a link that their words allow."""
-    reading = Reading.of(new.text)
+    reading = read(new.text)
     claims: dict[int, tuple[Fact, bool, bool]] = {}
     for fact in known:
-        other = Reading.of(fact.text)
+        other = read(fact.text)
         allowed = reading.may_repeat(other), reading.may_contradict(other)
         if any(allowed) and not (new.slot and fact.slot):
             claims.setdefault(fact.claim, (fact, *allowed))

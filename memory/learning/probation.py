@@ -29,15 +29,15 @@ class Probation:
 
     def __init__(self, chat: ChatModel) -> None:
         self._chat = chat
-        self._passed: bool | None = None
+        self.verdict: bool | None = None  # None until it has been examined
         self._asking = asyncio.Lock()
 
     async def passed(self, account_id: AccountId) -> bool:
         """Raise `ModelError` if the model does not answer. It is then asked again next time."""
         async with self._asking:
-            if self._passed is None:
-                self._passed = await self._examine(account_id)
-            return self._passed
+            if self.verdict is None:
+                self.verdict = await self._examine(account_id)
+            return self.verdict
 
     async def _examine(self, account_id: AccountId) -> bool:
         for message, words in CONTROLS.items():

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from memory.db import accounts, learning, messages
+from memory.db import accounts, learning
 from memory.db.database import Connection, Database
 from memory.learning.words import QUESTION_WORD
 from memory.records import Account, Message
@@ -23,11 +23,10 @@ class Context:
 
     async def check(self, conn: Connection) -> Message | None:
         """Read the message again, unless it has changed or its author has paused learning."""
-        sources = filter(None, (self.message, self.asked_in))
-        if (await accounts.get(conn, self.author.id)).paused:
-            return None
-        unchanged = await messages.are_unchanged(conn, sources)
-        return await messages.get(conn, self.message.id) if unchanged else None
+        revisions = {each.id: each.revision for each in (self.message, self.asked_in) if each}
+        now = {each.id: each for each in await learning.sources(conn, revisions)}
+        is_unchanged = revisions == {each.id: each.revision for each in now.values()}
+        return now[self.message.id] if is_unchanged else None
 
 
 async def read(db: Database, message: Message) -> Context | None:

@@ -1,128 +1,174 @@
-"""Make messages and facts searchable: terms first, then vectors, which may have to wait."""
+"""Make messages and facts searchable by their terms, and by vectors, which may have to wait."""
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
 
 from memory.db import search
 from memory.db.database import Database
-from memory.db.search import Entry, Source
+from memory.db.search import Embedding, Entry, Source, Wording
 from memory.ids import FactId, MessageId
-from memory.models.embedder import Embedder, EmbedderUnavailable, TextRefused, Vectors
-from memory.recall.meaning import Meaning, Space
+from memory.models.embedder import SHORT_CALL_CHARACTERS, EmbedderUnavailable, TextRefused
+from memory.recall.meaning import Meaning
 from memory.recall.terms import terms_of
 from memory.recall.wording import hash_terms, piece_bytes, pieces_of, traits_of
+from memory.records import Fact, Message
 from memory.secrets import mask_secrets
 
 log = logging.getLogger(__name__)
 
 BATCH = 128
 SHORT_PIECE_BYTES = 120  # for an endpoint that refuses the usual ones
+TERMS_WAIT_SECONDS = 0.5  # for the vectors, so that both take one write
 
 
 class Index:
     """No method fails because the embedder does: `catch_up` embeds later what had to wait."""
 
-    def __init__(self, db: Database, embedder: Embedder) -> None:
-        self._db = db
-        self._meaning = Meaning(embedder)
+    def __init__(self, db: Database, meaning: Meaning) -> None:
+        self._db, self._meaning = db, meaning
+        self._under_way: set[Entry] = set()
+
+    async def add(self, new: Message | Fact) -> None:
+        """Index a message that has just got its position, or a fact that has just been stored."""
+        if isinstance(new, Fact):
+            entry = Entry(Source.FACTS, new.id, 0, False, new.text)
+        elif new.thread_only:
+            return
+        else:
+            entry = Entry(Source.MESSAGES, new.id, new.revision, new.from_bot, new.text)
+        self._under_way.add(entry)
+        try:
+            await self._index([entry])
+        finally:
+            self._under_way.discard(entry)
 
     async def add_messages(self, ids: Iterable[MessageId]) -> None:
         """Index these messages, but for those that are context only or have no position yet."""
-        await self._add(Source.MESSAGES, list(ids))
+        await self._add_stored(Source.MESSAGES, list(ids))
 
     async def add_facts(self, ids: Iterable[FactId]) -> None:
-        await self._add(Source.FACTS, list(ids))
+        await self._add_stored(Source.FACTS, list(ids))
 
     async def catch_up(self, limit: int = 512) -> int:
         """Take up whatever lacks terms or this embedder's vectors, and count what got further.
 
         Zero means that nothing more can be done for now.
         """
-        done = 0
-        for source in Source:
-            async with self._db.connection() as conn:
-                ids = await search.lacking_terms(conn, source, limit - done)
-            await self._add(source, ids)
-            done += len(ids)
+        async with self._db.connection() as conn:
+            new = self._unattended(await search.lacking_terms(conn, limit))
+        if new:
+            await self._index(new)
+            return len(new)
         try:
             embedder = (await self._meaning.space()).name
         except EmbedderUnavailable as error:
             log.warning("Embedding has to wait. %s", error)
-            return done
-        for source in Source:
-            async with self._db.connection() as conn:
-                ids = await search.lacking_vectors(conn, source, embedder, limit - done)
-            done += await self._add(source, ids)
-        return done
+            return 0
+        async with self._db.connection() as conn:
+            waiting = self._unattended(await search.lacking_vectors(conn, embedder, limit))
+        return await self._index(waiting)
 
-    async def _add(self, source: Source, ids: Sequence[int]) -> int:
+    def _unattended(self, entries: list[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry not in self._under_way]
+
+    async def _add_stored(self, source: Source, ids: Sequence[int]) -> None:
+        async with self._db.connection() as conn:
+            entries = await search.entries(conn, source, ids)
+        await self._index(entries)
+
+    async def _index(self, entries: Sequence[Entry]) -> int:
         """Index texts, and count those that the embedder dealt with."""
         embedded = 0
-        embedder_is_up = True
-        for start in range(0, len(ids), BATCH):
-            async with self._db.connection() as conn:
-                entries = await search.entries(conn, source, ids[start : start + BATCH])
-            await self._add_terms(source, [entry for entry in entries if not entry.has_terms])
-            try:
-                if entries and embedder_is_up:
-                    embedded += await self._add_vectors(source, entries)
-            except EmbedderUnavailable as error:
-                log.warning("Embedding has to wait. %s", error)
-                embedder_is_up = False
+        for start in range(0, len(entries), BATCH):
+            batch = entries[start : start + BATCH]
+            if embedded < start:  # the embedder has failed
+                await self._store(await self._wordings(batch), {})
+            elif await self._index_batch(batch):
+                embedded += len(batch)
         return embedded
 
-    async def _add_terms(self, source: Source, entries: list[Entry]) -> None:
-        if entries:
-            rows = await asyncio.to_thread(lambda: list(map(self._read, entries)))
-            async with self._db.fenced() as conn:
-                await search.set_terms(conn, source, rows)
+    async def _index_batch(self, batch: Sequence[Entry]) -> bool:
+        embedding = asyncio.create_task(self._embeddings(batch))
+        try:
+            await asyncio.sleep(0)  # lets the embedder start
+            wordings = await self._wordings(batch)
+            await asyncio.wait([embedding], timeout=TERMS_WAIT_SECONDS)
+            if not embedding.done():
+                await self._store(wordings, {})
+                wordings = {}
+            embeddings = await embedding
+        finally:
+            embedding.cancel()
+        await self._store(wordings, embeddings or {})
+        return embeddings is not None
 
-    def _read(self, entry: Entry) -> tuple[Entry, bytes, int]:
+    async def _store(
+        self, wordings: Mapping[Entry, Wording], embeddings: Mapping[Entry, Embedding]
+    ) -> None:
+        entries = list({**wordings, **embeddings})
+        # Several rows share a commit, behind the fence so that they deadlock with no erasure.
+        async with self._db.fenced() if len(entries) > 1 else self._db.connection() as conn:
+            for entry in sorted(entries, key=lambda entry: (entry.source, entry.id)):
+                await search.store(conn, entry, wordings.get(entry), embeddings.get(entry))
+
+    async def _wordings(self, batch: Sequence[Entry]) -> dict[Entry, Wording]:
+        def read() -> dict[Entry, Wording]:
+            return {entry: self._wording(entry) for entry in batch if not entry.has_terms}
+
+        return read() if _is_short(batch) else await asyncio.to_thread(read)
+
+    def _wording(self, entry: Entry) -> Wording:
         text = mask_secrets(entry.text)
         terms = hash_terms(self._db.sealer, terms_of(text))
-        return entry, terms, int(traits_of(text, entry.from_bot))
+        return Wording(terms, int(traits_of(text, entry.from_bot)))
 
-    async def _add_vectors(self, source: Source, entries: list[Entry]) -> int:
-        embedder = (await self._meaning.space()).name
-        entries = [entry for entry in entries if entry.embedder != embedder]
+    async def _embeddings(self, batch: Sequence[Entry]) -> dict[Entry, Embedding] | None:
+        """Embed what needs it, or return None if the embedder is unavailable."""
         try:
-            await self._embed(source, entries)
-        except TextRefused:
-            for entry in entries:
-                await self._embed_alone(source, entry)
-        return len(entries)
+            embedder = (await self._meaning.space()).name
+            batch = [entry for entry in batch if entry.embedder != embedder]
+            try:
+                return await self._embed(batch) if batch else {}
+            except TextRefused:
+                alone = [await self._embed_alone(entry) for entry in batch]
+                return {entry: own for each in alone for entry, own in each.items()}
+        except EmbedderUnavailable as error:
+            log.warning("Embedding has to wait. %s", error)
+            return None
 
-    async def _embed_alone(self, source: Source, entry: Entry) -> None:
+    async def _embed_alone(self, entry: Entry) -> dict[Entry, Embedding]:
         """Keep one refused text from holding up the others."""
         for size in (None, SHORT_PIECE_BYTES):
             try:
-                return await self._embed(source, [entry], size)
+                return await self._embed([entry], size)
             except TextRefused as error:
                 log.warning("A text was not embedded. %s", error)
         async with self._db.connection() as conn:
-            return await search.postpone(conn, source, [entry])
+            await search.postpone(conn, entry)
+        return {}
 
-    async def _embed(self, source: Source, entries: list[Entry], size: int | None = None) -> None:
-        if not entries:
-            return
-        pieces = await asyncio.to_thread(lambda: [_pieces(entry, size) for entry in entries])
+    async def _embed(
+        self, batch: Sequence[Entry], size: int | None = None
+    ) -> dict[Entry, Embedding]:
+        def cut() -> list[list[str]]:
+            return [_pieces(entry, size) for entry in batch]
+
+        pieces = cut() if _is_short(batch) else await asyncio.to_thread(cut)
         space, vectors = await self._meaning.embed([piece for own in pieces for piece in own])
-        split = np.split(vectors, np.cumsum([len(own) for own in pieces])[:-1])
-        rows = [
-            (entry, own, _preference(space, entry, own))
-            for entry, own in zip(entries, split, strict=True)
-        ]
-        async with self._db.fenced() as conn:
-            await search.set_vectors(conn, source, space.name, rows)
+        embeddings = {}
+        for entry, own in zip(batch, pieces, strict=True):
+            first, vectors = vectors[: len(own)], vectors[len(own) :]
+            preference = 0 if entry.from_bot else space.states_preference(first)
+            embeddings[entry] = Embedding(space.name, first, preference)
+        return embeddings
+
+
+def _is_short(batch: Sequence[Entry]) -> bool:
+    """Say whether reading these takes less than handing them to a thread would."""
+    return sum(len(entry.text) for entry in batch) <= SHORT_CALL_CHARACTERS
 
 
 def _pieces(entry: Entry, size: int | None) -> list[str]:
     pieces = pieces_of(mask_secrets(entry.text), size or piece_bytes(entry.from_bot))
     return [piece.strip() or "…" for piece in pieces]  # endpoints refuse an empty text
-
-
-def _preference(space: Space, entry: Entry, vectors: Vectors) -> float:
-    return 0 if entry.from_bot else space.states_preference(vectors)

@@ -13,19 +13,19 @@ from memory.db import candidates, facts
 from memory.db.candidates import Probe
 from memory.db.database import Connection, Database
 from memory.ids import AccountId, FactId, MessageId
-from memory.models.embedder import Embedder, EmbedderUnavailable
+from memory.models.embedder import EmbedderUnavailable
 from memory.recall.episodes import FOUND_CHARACTERS, Episodes
 from memory.recall.layout import last_sitting
 from memory.recall.matching import match
 from memory.recall.meaning import Meaning, Space
 from memory.recall.question import read_question
 from memory.recall.ranking import Asking
-from memory.recall.results import Episode, Hit, Query, Recollection, ScoredFact
+from memory.recall.results import Episode, Hit, Query, Recollection, ScoredFact, Similar
 from memory.recall.selection import select
 from memory.recall.survey import Survey, best_first, best_of_each_topic, survey
 from memory.recall.terms import terms_of
 from memory.recall.wording import hash_terms
-from memory.records import Fact, FactKind
+from memory.records import Account, Fact, FactKind
 from memory.secrets import mask_secrets
 from memory.text import clean
 
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 DEFAULT_HALF_LIFE_DAYS = 180.0
 TURN_PATIENCE_SECONDS = 15
 SIMILAR_ENOUGH = 0.2
+MOST_UNEMBEDDED = 20
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,12 @@ class Recall:
     def __init__(
         self,
         db: Database,
-        embedder: Embedder,
+        meaning: Meaning,
         half_life_days: float | None = DEFAULT_HALF_LIFE_DAYS,
     ) -> None:
         """With a half-life of None or 0, nothing fades."""
         self._db = db
-        self._meaning = Meaning(embedder)
+        self._meaning = meaning
         self._half_life_days = half_life_days
 
     async def search(
@@ -117,8 +118,8 @@ class Recall:
             episodes=tuple(episodes.make(chosen.episodes)),
         )
 
-    async def similar_facts(self, owner: AccountId, text: str, limit: int = 8) -> list[Fact]:
-        """Find an account's indexed statements that are most like a text, one for each claim.
+    async def similar_topics(self, owner: Account, text: str, limit: int = 8) -> Similar:
+        """Find the topics of a person's statements that are most like a text.
 
         They come from every room, replaced ones too: this is for learning, never for a reply.
         """
@@ -126,15 +127,19 @@ class Recall:
         sense = await self._sense(text)
         async with self._db.connection() as conn:
             own = await candidates.of_owner(conn, owner, sense.probe)
-            matched = match([own], self._hashes(terms_of(text)), sense.space)
-            likeness = matched.closeness + matched.coverage / 2
-            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
-            ids = own.id[best_first(likeness, len(likeness))].tolist()
-            read = {fact.id: fact for fact in await facts.get_many(conn, ids[: limit * 10])}
-        claims: dict[int, Fact] = {}
-        for fact in filter(None, map(read.get, ids)):
-            claims.setdefault(fact.claim, fact)
-        return list(claims.values())[:limit]
+        matched = match([own], self._hashes(terms_of(text)), sense.space)
+        likeness = matched.closeness + matched.coverage / 2
+        likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+        unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
+        return Similar(
+            list(best_of_each_topic(own, likeness, limit)),
+            list(best_of_each_topic(own, unembedded, MOST_UNEMBEDDED)),
+            int(own.id.max(initial=0)),
+        )
+
+    async def warm_up(self) -> None:
+        """Load the embedder, or log why it cannot be used."""
+        await self._sense("Is anyone there?")
 
     async def survey(
         self, query: Query, patience: float | None = None

@@ -57,3 +57,12 @@ class Recollection:
     facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too; the profile is read apart
     preferences: tuple[ScoredFact | Episode, ...] = ()
     episodes: tuple[Episode, ...] = ()
+
+
+@dataclass(frozen=True)
+class Similar:
+    """What a person's facts had in common with a text, all as of one moment."""
+
+    topics: list[int]  # best first
+    unembedded: list[int]  # the newest topics whose meaning could not be compared
+    last_fact_id: int

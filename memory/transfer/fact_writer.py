@@ -113,7 +113,7 @@ class FactWriter:
             self._topics[stated.topic],
             self._claims[stated.claim],
         )
-        fact_id = await facts.add(conn, new)
+        fact_id = (await facts.add(conn, new)).id
         for space in stated.shared_with:
             await shares.add(conn, owner.id, space, [fact_id])
         if stated.key is not None:

@@ -9,7 +9,6 @@ from itertools import chain
 from bots.platform import Finding
 from bots.turns.runner import current_turn
 from memory.errors import RapportError
-from memory.ids import AccountId
 from memory.models.chat import ChatModel
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.refs import Platform
@@ -99,10 +98,9 @@ def _could_not_connect(error: BaseException | None) -> bool:
 
 
 async def _warm_embedder(core: Core) -> None:
-    """Search for nobody, which loads the embedder in a thread and logs why if it cannot."""
     with suppress(TimeoutError):
         async with asyncio.timeout(WARMING_SECONDS):
-            await core.memory.recall.similar_facts(AccountId(0), "Is anyone there?", 1)
+            await core.memory.recall.warm_up()
 
 
 def _too_slow(subject: str) -> Finding:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory.db import facts, messages, rooms
-from memory.db.audience import visible_messages
+from memory.db.audience import audience_params, visible_messages
 from memory.records import Slot
 from memory.refs import Platform, RoomKind, SpaceRef
 
@@ -15,7 +15,12 @@ ELSEWHERE = SpaceRef(Platform.SLACK, "other")
 
 async def heard(world, audience):
     async with world.db.connection() as conn:
-        return {found.text for found in await messages.select(conn, visible_messages(audience))}
+        return {
+            found.text
+            for found in await messages.select(
+                conn, visible_messages(audience), audience_params(audience)
+            )
+        }
 
 
 @pytest.mark.parametrize(

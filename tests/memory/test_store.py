@@ -9,6 +9,7 @@ from memory.errors import RapportError
 from memory.learning import Learner
 from memory.local import LOCAL_SPACE
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.store import MemoryStore, user_label
 from tests.fakes.learning import scripted_learning
@@ -24,13 +25,13 @@ def world(db):
 
 @pytest.fixture
 def index(db, embedder):
-    return Index(db, embedder)
+    return Index(db, Meaning(embedder))
 
 
 @pytest.fixture
 async def store(db, world, chat, model, embedder, index, metrics):
     model.structured = scripted_learning
-    recall = Recall(db, embedder)
+    recall = Recall(db, Meaning(embedder))
     return MemoryStore(
         db, recall, Learner(db, chat, index, recall, metrics), world.forgetter, index
     )

@@ -9,10 +9,10 @@ from memory.db import audience, facts, messages, threads
 @contextmanager
 def rule():
     """Let a person's own words follow them into any room."""
-    widened = "({row}.room_id = {room} OR {row}.account_id = {speaker} AND {authored})"
 
     def heard(asking, row, authored):
-        return audience._fill(widened, asking, row=row, authored=authored)
+        own = f"{row}.account_id = {audience.SPEAKER} AND {authored}"
+        return f"({row}.room_id = {audience.ROOM} OR {own})"
 
     with patch.object(audience, "_heard", heard):
         yield

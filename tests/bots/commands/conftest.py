@@ -4,6 +4,7 @@ from bots.commands import MemoryCommands
 from memory.forgetting import Forgetter
 from memory.learning import Learner
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.refs import Platform
 from tests.bots.commands.people import ANA, BEN, Person
@@ -17,7 +18,7 @@ class Links:
 
 @pytest.fixture
 def index(db, embedder):
-    return Index(db, embedder)
+    return Index(db, Meaning(embedder))
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def make_commands(db, chat, embedder, index, metrics):
     async def no_tokens(account_id):
         return False
 
-    recall = Recall(db, embedder)
+    recall = Recall(db, Meaning(embedder))
     learner = Learner(db, chat, index, recall, metrics, may_spend=no_tokens)
     forgetter = Forgetter(db, CountedJobs(), metrics)
     clients = {Platform.SLACK: Links()}

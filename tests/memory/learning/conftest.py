@@ -2,19 +2,20 @@ import pytest
 
 from memory.learning import Learner
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from tests.fakes.learning import scripted_learning
 
 
 @pytest.fixture
 def recall(db, embedder):
-    return Recall(db, embedder)
+    return Recall(db, Meaning(embedder))
 
 
 @pytest.fixture
 def new_learner(db, chat, model, embedder, recall, metrics):
     model.structured = scripted_learning
-    index = Index(db, embedder)
+    index = Index(db, Meaning(embedder))
     return lambda **options: Learner(db, chat, index, recall, metrics, **options)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from memory.recall.index import Index
+from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.recall.results import Episode, Query
 from tests.memory.recall.endpoint import FakeEndpoint
@@ -11,8 +12,8 @@ class Mind:
 
     def __init__(self, world, embedder, **options):
         self.world = world
-        self.index = Index(world.db, embedder)
-        self.recall = Recall(world.db, embedder, **options)
+        self.index = Index(world.db, Meaning(embedder))
+        self.recall = Recall(world.db, Meaning(embedder), **options)
 
     async def query(self, person, text, room="dm", **fields):
         while await self.index.catch_up():

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from memory.db import search
+from memory.db import erasing, search
 from memory.recall import recall
 from tests.memory.recall.conftest import Mind
 from tests.memory.recall.test_discretion import TOKEN
@@ -96,12 +96,11 @@ async def test_a_late_vector_is_not_written(world, mind, endpoint, erasure, left
     assert await widths(world.db) == left
 
 
-async def test_a_dropped_message_is_indexed_anew(world, mind):
+async def test_a_rewritten_message_is_indexed_anew(world, mind):
     said = await world.say("ana", "My locker is ZEBRA-41.")
     query = await mind.query("ana", "zebra")
     async with world.db.erasing() as conn:
-        await conn.execute("UPDATE messages SET body = %s", [conn.sealer.seal("I keep bees.")])
-        await search.drop_messages(conn, [said.id])
+        await erasing.rewrite(conn, {said.id: "I keep bees."}, {})
     assert await mind.recall.search(query) == []
     assert await mind.recalled("ana", "zebra") == []
     assert await mind.recalled("ana", "bees") == ["I keep bees."]

@@ -177,14 +177,17 @@ async def test_chinese_is_found_by_a_word_of_it(world, mind):
     assert (await mind.search("ana", "花生", only="facts"))[0].fact == fact
 
 
-async def test_similar_facts_are_the_owners_from_every_room(world, mind):
+async def test_similar_topics_are_the_owners_from_every_room(world, mind):
     oslo = await world.fact(await world.say("ana", "I live in Oslo.", "closed:team"))
     await world.fact(await world.say("ana", "I play chess."))
-    await world.fact(await world.say("ben", "I live in Porto.", "closed:team"))
+    others = await world.fact(await world.say("ben", "I live in Porto.", "closed:team"))
     await mind.index.catch_up()
-    similar = await mind.recall.similar_facts(oslo.account_id, "I moved to Porto.")
-    assert similar[0] == oslo
-    assert {fact.speaker for fact in similar} == {"ana"}
+    new = await world.fact(await world.say("ana", "I keep bees."))
+    ana = (await world.audience("ana")).speaker
+    similar = await mind.recall.similar_topics(ana, "I moved to Porto.")
+    assert similar.topics[0] == oslo.topic
+    assert others.topic not in similar.topics
+    assert (similar.unembedded, similar.last_fact_id) == ([new.topic], new.id)
 
 
 async def test_the_cut_off_suits_an_embedder_that_finds_everything_alike(world, embedder):

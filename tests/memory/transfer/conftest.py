@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from memory.db import messages, shares
-from memory.db.audience import visible_messages
+from memory.db.audience import audience_params, visible_messages
 from memory.db.opening import open_database
 from memory.forgetting import Forgetter
 from memory.metrics import Metrics
@@ -61,7 +61,9 @@ class Site(World):
         """The messages that may be recalled for someone in a room, in order."""
         audience = await self.audience(person, room, space)
         async with self.db.connection() as conn:
-            found = await messages.select(conn, visible_messages(audience))
+            found = await messages.select(
+                conn, visible_messages(audience), audience_params(audience)
+            )
         return sorted(found, key=lambda message: (message.thread_id, message.position))
 
     async def texts(self, person, room="dm", space=None):
