@@ -12,6 +12,7 @@ from memory.recall.recall import Recall
 from memory.recall.terms import terms_of
 from memory.records import Fact, Message, Slot
 
+GUESSES = 8
 _REQUEST = re.compile(r"(?:(?:please|now|(?:can|could|would) you),? )*forget\b", re.IGNORECASE)
 
 # How people refer to a part of their profile without saying what it holds.
@@ -76,8 +77,9 @@ class Matcher:
 
     async def _closest(self, shelf: Shelf) -> list[Fact]:
         request = shelf.request
-        similar = await self._recall.similar_topics(request.account, request.argument)
-        return next((shelf.versions[t][-1:] for t in similar.topics if t in shelf.versions), [])
+        similar = await self._recall.similar_topics(request.account, [request.argument], GUESSES)
+        on_shelf = (topic for topic in similar.topics[0] if topic in shelf.versions)
+        return next((shelf.versions[topic][-1:] for topic in on_shelf), [])
 
 
 def _asks_to_forget(message: Message, caller: Caller) -> bool:

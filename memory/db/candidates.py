@@ -31,10 +31,10 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Probe:
-    """A query's vector, and the embedder whose vectors it may be compared with."""
+    """A vector for each query, and the embedder whose vectors they may be compared with."""
 
     embedder: str
-    vector: NDArray[np.float32]
+    vectors: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class FactCandidates(Candidates):
     lasting: Flags  # pinned, or part of a profile
 
 
-_PROBE = "WITH probe AS (SELECT %(vector)s::embedding AS vector)"
-_SIMILARITY = """CASE WHEN s.embedder IS DISTINCT FROM (SELECT %(embedder)s::text) THEN 'NaN'
-    WHEN cardinality(s.vectors) = 1 THEN -(s.vectors[1] <#> (SELECT vector FROM probe))
-    ELSE (SELECT -min(piece <#> (SELECT vector FROM probe))
-        FROM (SELECT unnest(s.vectors) AS piece) pieces) END"""
+_SIMILARITY = """float8send(CASE
+    WHEN s.embedder IS DISTINCT FROM (SELECT %(embedder)s::text) THEN 'NaN'
+    WHEN cardinality(s.vectors) = 1 THEN -(s.vectors[1] <#> (SELECT %(vector{0})s::embedding))
+    ELSE (SELECT -min(piece <#> (SELECT %(vector{0})s::embedding))
+        FROM (SELECT unnest(s.vectors) AS piece) pieces) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
 _Fields = dict[str, str]
 _COMMON = {
@@ -99,23 +99,27 @@ async def of_audience(
     stated = f"{visible_facts(audience)} AND s.terms IS NOT NULL"
     thread, position = skip or (0, 0)
     of_facts, of_messages = await conn.rows(
-        f"""{_PROBE} SELECT 1, {_facts(stated, quotable_facts(audience))}
+        f"""SELECT 1, {_facts(stated, quotable_facts(audience))}
         UNION ALL SELECT 2, {_packing("s.packed", said)} ORDER BY 1""",
         audience_params(audience, thread=thread, position=position, **_probe_params(probe)),
     )
     return (
-        MessageCandidates(**_unpack(of_messages, _MESSAGE)),
-        FactCandidates(**_unpack(of_facts, _FACT)),
+        MessageCandidates(**_unpack(of_messages, _MESSAGE)[0]),
+        FactCandidates(**_unpack(of_facts, _FACT)[0]),
     )
 
 
-async def of_owner(conn: Connection, owner: Account, probe: Probe | None) -> FactCandidates:
-    """Read a person's statements from every room: never for a prompt that writes a reply."""
+async def of_owner(conn: Connection, owner: Account, probe: Probe | None) -> list[FactCandidates]:
+    """Read a person's statements from every room, once for each of a probe's vectors.
+
+    Never use them for a prompt that writes a reply.
+    """
+    queries = len(probe.vectors) if probe else 1
     [row] = await conn.rows(
-        f"{_PROBE} SELECT {_facts(COMPARABLE, 'true')}",
+        f"SELECT {_facts(COMPARABLE, 'true', queries)}",
         comparable_params(owner, **_probe_params(probe)),
     )
-    return FactCandidates(**_unpack(row, _FACT))
+    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, queries)]
 
 
 async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, str]:
@@ -147,9 +151,9 @@ async def closest_pieces(
 ) -> dict[MessageId, int]:
     """Say which piece of each message, counted from 0, is closest to a query."""
     rows = await conn.rows(
-        f"""{_PROBE} SELECT id, (
+        f"""SELECT id, (
             SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
-            ORDER BY piece <#> (TABLE probe) LIMIT 1) AS place
+            ORDER BY piece <#> %(vector0)s::embedding LIMIT 1) AS place
         FROM message_search WHERE id = ANY({ids_of("ids")})
             AND embedder = (SELECT %(embedder)s::text)""",
         {"ids": list(ids), **_probe_params(probe)},
@@ -158,27 +162,32 @@ async def closest_pieces(
 
 
 def _probe_params(probe: Probe | None) -> dict[str, object]:
-    return {"embedder": probe and probe.embedder, "vector": probe and vector_literal(probe.vector)}
+    if probe is None:
+        return {"embedder": None, "vector0": None}
+    vectors = {f"vector{place}": vector_literal(each) for place, each in enumerate(probe.vectors)}
+    return {"embedder": probe.embedder, **vectors}
 
 
-def _facts(condition: str, quotable: str) -> str:
+def _facts(condition: str, quotable: str, queries: int = 1) -> str:
     rows = f"facts f JOIN fact_search s USING (id) WHERE {condition}"
-    return _packing(_PACKED_FACT.format(quotable=quotable), rows)
+    return _packing(_PACKED_FACT.format(quotable=quotable), rows, queries)
 
 
-def _packing(packed: str, rows: str) -> str:
+def _packing(packed: str, rows: str, queries: int = 1) -> str:
+    similarities = " || ".join(map(_SIMILARITY.format, range(queries)))
     return f"""string_agg({packed}, '') AS records, string_agg(s.terms, '') AS terms,
-        string_agg(float8send({_SIMILARITY}), '') AS similarity FROM {rows}"""
+        string_agg({similarities}, '') AS similarities FROM {rows}"""
 
 
-def _unpack(row: DictRow, fields: _Fields) -> dict[str, Any]:
+def _unpack(row: DictRow, fields: _Fields, queries: int = 1) -> list[dict[str, Any]]:
     records = np.frombuffer(row["records"] or b"", list(fields.items()))
     columns: dict[str, Any] = {
         name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields
     }
-    return columns | {
+    columns |= {
         "said_at": columns["said_at"] / 1e6 + _POSTGRES_EPOCH,
         "term_count": columns["term_count"] // TERM_BYTES,
-        "similarity": np.frombuffer(row["similarity"] or b"", ">f8").astype(np.float64),
         "terms": np.frombuffer(row["terms"] or b"", np.uint32),
     }
+    similarities = np.frombuffer(row["similarities"] or b"", ">f8").reshape(-1, queries)
+    return [columns | {"similarity": each.astype(np.float64)} for each in similarities.T]

@@ -16,8 +16,9 @@ MAX_ATTEMPTS = 10
 CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its message
 
 _FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
-_CLAIM = """UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
-    WHERE id = ({}) RETURNING id, learn_attempts"""
+_CLAIM = """WITH claimed AS (
+    UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
+    WHERE id = ({}) RETURNING *)""" + messages.SELECT.format("claimed", "true")
 # The facts `f` that a person's new one may be linked to: of a linked account, those from its DM.
 COMPARABLE = f"""(f.account_id = {id_of("own")} OR f.account_id = {id_of("linked")}
     AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
@@ -27,18 +28,21 @@ def comparable_params(account: Account, **others: object) -> dict[str, object]:
     return {"own": account.id, "linked": account.linked_id, **others}
 
 
-async def claim_next(conn: Connection) -> tuple[MessageId, int] | None:
+async def claim_next(conn: Connection) -> tuple[Message, int] | None:
     """Take the newest message that is due, and say which attempt this is."""
     due = """SELECT id FROM messages WHERE learn_after <= now()
         ORDER BY said_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"""
-    row = await conn.row(_CLAIM.format(due), [CLAIM_TIME])
-    return (row["id"], row["learn_attempts"]) if row else None
+    return await _claim(conn, due)
 
 
-async def claim(conn: Connection, message_id: MessageId) -> int:
+async def claim(conn: Connection, message_id: MessageId) -> tuple[Message, int] | None:
     """Take a message whether or not it is due, and say which attempt this is."""
-    row = await conn.row(_CLAIM.format("%s"), [CLAIM_TIME, message_id])
-    return row["learn_attempts"] if row else 0
+    return await _claim(conn, "%s", message_id)
+
+
+async def _claim(conn: Connection, choice: str, *params: object) -> tuple[Message, int] | None:
+    row = await conn.row(_CLAIM.format(choice), [CLAIM_TIME, *params])
+    return (messages.from_row(conn, row), row["learn_attempts"]) if row else None
 
 
 async def finish(conn: Connection, message: Message) -> None:
@@ -98,15 +102,15 @@ async def lock_person(conn: Connection, account: Account) -> None:
 
 
 async def comparable(
-    conn: Connection, account: Account, topics: Iterable[int], slot: Slot | None, after: int
+    conn: Connection, account: Account, topics: Iterable[int], slots: Iterable[Slot], after: int
 ) -> list[Fact]:
-    """Read whole topics: these, those of a slot, and those of facts newer than `after`."""
+    """Read whole topics: these, those of these slots, and those of facts newer than `after`."""
     return await facts.select(
         conn,
         f"""{COMPARABLE} AND f.topic = ANY({ids_of("topics")} || ARRAY(
             SELECT topic FROM facts f WHERE {COMPARABLE}
-                AND (slot = (SELECT %(slot)s::text) OR id > {id_of("after")})))""",
-        comparable_params(account, topics=list(topics), slot=slot and slot.value, after=after),
+                AND (slot IN (SELECT unnest(%(slots)s::text[])) OR id > {id_of("after")})))""",
+        comparable_params(account, topics=list(topics), slots=list(map(str, slots)), after=after),
     )
 
 

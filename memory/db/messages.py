@@ -29,7 +29,7 @@ class NewMessage:
     learn: bool = False
 
 
-_SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
+SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
     FROM {} m JOIN accounts a ON a.id = m.account_id WHERE {}"""
 _INSERT = """
     INSERT INTO messages (
@@ -98,9 +98,9 @@ async def enter_question(conn: Connection, question: Message) -> Message | None:
     waiting = f"""EXISTS (TABLE erasures_done)
         AND thread_id = {id_of("thread")} AND (id = {id_of("question")} OR {_UNREACHED})"""
     query = f"""WITH {AFTER_ERASURES}, {_ENTERED.format(waiting)}
-        {_SELECT.format("entered", "m.id = %(question)s")}"""
+        {SELECT.format("entered", "m.id = %(question)s")}"""
     row = await conn.row(query, _place_of(question))
-    return _message(conn, row) if row else await get(conn, question.id)
+    return from_row(conn, row) if row else await get(conn, question.id)
 
 
 async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
@@ -126,8 +126,8 @@ async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[
 
 async def select(conn: Connection, condition: str, params: Params = None) -> list[Message]:
     """Read the messages `m` that meet a condition, which may end in ORDER BY and LIMIT."""
-    rows = await conn.rows(_SELECT.format("messages", condition), params)
-    return [_message(conn, row) for row in rows]
+    rows = await conn.rows(SELECT.format("messages", condition), params)
+    return [from_row(conn, row) for row in rows]
 
 
 async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
@@ -195,7 +195,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
     }
 
 
-def _message(conn: Connection, row: DictRow) -> Message:
+def from_row(conn: Connection, row: DictRow) -> Message:
     return Message(
         id=row["id"],
         thread_id=row["thread_id"],

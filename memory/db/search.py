@@ -1,6 +1,6 @@
 """Writing the search tables. `memory.db.candidates` reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -9,7 +9,7 @@ import orjson
 from numpy.typing import NDArray
 from psycopg.sql import Literal
 
-from memory.db.database import Connection, Params, ids_of
+from memory.db.database import AFTER_ERASURES, Connection, Params, ids_of
 
 
 class Source(StrEnum):
@@ -46,12 +46,14 @@ class Embedding:
 
 
 _TEXTS = {Source.MESSAGES: ("messages", "s.from_bot"), Source.FACTS: ("facts", "false")}
-_STORE = """UPDATE {} SET
-    terms = coalesce(%(terms)b, terms), traits = coalesce(%(traits)s::smallint, traits),
-    embedder = coalesce(%(embedder)s, embedder),
-    vectors = coalesce(%(vectors)s::embedding[], vectors),
-    preference = coalesce(%(preference)s::real, preference)
-    WHERE id = %(id)s::bigint AND revision = %(revision)s::integer"""
+_STORE = f"""WITH {AFTER_ERASURES}
+    UPDATE {{}} s SET terms = coalesce(decode(new.terms, 'hex'), s.terms),
+        traits = coalesce(new.traits, s.traits), embedder = coalesce(new.embedder, s.embedder),
+        vectors = coalesce(new.vectors::embedding[], s.vectors),
+        preference = coalesce(new.preference, s.preference)
+    FROM erasures_done, json_to_recordset(%(rows)s::json) AS new (id bigint, revision integer,
+        terms text, traits smallint, embedder text, vectors text[], preference real)
+    WHERE s.id = ANY({ids_of("ids")}) AND (s.id, s.revision) = (new.id, new.revision)"""
 
 
 async def entries(conn: Connection, source: Source, ids: Sequence[int]) -> list[Entry]:
@@ -79,22 +81,14 @@ async def count_unembedded(conn: Connection) -> int:
 
 
 async def store(
-    conn: Connection, entry: Entry, wording: Wording | None, embedding: Embedding | None
+    conn: Connection, wordings: Mapping[Entry, Wording], embeddings: Mapping[Entry, Embedding]
 ) -> None:
-    """Store what is given. It needs no fence: erasing deletes the row or raises its revision."""
-    pieces = [] if embedding is None else [f'"{vector_literal(v)}"' for v in embedding.vectors]
-    await conn.execute(
-        _STORE.format(entry.source),
-        {
-            "id": entry.id,
-            "revision": entry.revision,
-            "terms": wording and wording.terms,
-            "traits": wording and wording.traits,
-            "embedder": embedding and embedding.embedder,
-            "vectors": embedding and f"{{{','.join(pieces)}}}",
-            "preference": embedding and embedding.preference,
-        },
-    )
+    """Store what is given. It needs no fence: erasing deletes a row or raises its revision."""
+    for source in Source:
+        own = [entry for entry in {**wordings, **embeddings} if entry.source is source]
+        if rows := [_row(entry, wordings.get(entry), embeddings.get(entry)) for entry in own]:
+            params = {"rows": orjson.dumps(rows).decode(), "ids": [entry.id for entry in own]}
+            await conn.execute(_STORE.format(source), params)
 
 
 async def postpone(conn: Connection, refused: Entry) -> None:
@@ -107,6 +101,15 @@ async def postpone(conn: Connection, refused: Entry) -> None:
 
 def vector_literal(vector: NDArray[np.float32]) -> str:
     return orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _row(entry: Entry, wording: Wording | None, embedding: Embedding | None) -> dict[str, object]:
+    row: dict[str, object] = {"id": entry.id, "revision": entry.revision}
+    if wording:
+        row |= {"terms": wording.terms.hex(), "traits": wording.traits}
+    if embedding:
+        row |= vars(embedding) | {"vectors": list(map(vector_literal, embedding.vectors))}
+    return row
 
 
 async def _read(

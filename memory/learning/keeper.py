@@ -1,7 +1,8 @@
-"""Store a statement as a fact, linked to its owner's others, behind the fence."""
+"""Store a message's statements as facts, linked to their owner's others, behind the fence."""
 
 import asyncio
 import logging
+from bisect import insort
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +12,7 @@ from itertools import count
 from memory.db import facts, learning
 from memory.db.database import Connection, Database
 from memory.learning.comparison import Judge
-from memory.learning.linking import Link, Reader, hides_more, link_by_model, link_by_rule
+from memory.learning.linking import Link, Opinion, Reader, ask_for_links, hides_more, link_by_rule
 from memory.learning.relations import Reading
 from memory.learning.statements import Statement
 from memory.metrics import Metrics
@@ -33,11 +34,35 @@ Source = Callable[[Connection], Awaitable[Message | None]]
 
 @dataclass
 class _Comparison:
+    """What is known so far of how some statements stand to their owner's facts."""
+
+    owner: Account
+    statements: Sequence[Statement]
     last_fact_id: int = 0
-    topics: list[int] = field(default_factory=list)
-    read: Reader = field(default_factory=lambda: cache(Reading.of))
+    topics: set[int] = field(default_factory=set)
     judged: set[int] = field(default_factory=set)
-    link: Link | None = None
+    opinions: dict[Statement, Opinion] = field(default_factory=dict)
+    read: Reader = field(default_factory=lambda: cache(Reading.of))
+
+    async def known(self, conn: Connection) -> list[Fact]:
+        slots = [new.slot for new in self.statements if new.slot]
+        return await learning.comparable(conn, self.owner, self.topics, slots, self.last_fact_id)
+
+    def unlinked(self, known: Sequence[Fact]) -> list[Statement]:
+        waiting = (new for new in self.statements if new not in self.opinions)
+        return [new for new in waiting if not link_by_rule(new, known, self.read)]
+
+    def is_stale(self, known: Sequence[Fact]) -> bool:
+        return any(fact.id > self.last_fact_id for fact in known) and bool(self.unlinked(known))
+
+    def link(
+        self, new: Statement, said_at: datetime, known: list[Fact], kept: dict[Statement, Fact]
+    ) -> Link | None:
+        link = link_by_rule(new, known, self.read)
+        if not link and (opinion := self.opinions.get(new)):
+            other = opinion.other
+            link = Link(kept[other] if isinstance(other, Statement) else other, opinion.is_repeat)
+        return None if link and hides_more(new, said_at, link, known) else link
 
 
 class Keeper:
@@ -53,69 +78,93 @@ class Keeper:
     async def keep(
         self,
         owner: Account,
-        new: Statement,
-        said_at: datetime,
+        statements: Sequence[Statement],
         source: Source,
         *,
         link: Link | None = None,
         may_ask: bool = True,
         awaited: bool = False,
-    ) -> Fact | None:
-        """Store a statement, or return the fact that already holds it for the same message.
+    ) -> list[Fact]:
+        """Store statements in order, and return their facts: those of an earlier reading, if any.
 
         With a `link`, nothing is compared. If `awaited`, a slow or failing model is done without.
         """
-        compared = _Comparison()
+        if not statements:
+            return []
+        compared = _Comparison(owner, list(dict.fromkeys(statements)))
         for attempt in count(1):
             if not link:
-                await self._compare(owner, new, compared, may_ask, awaited)
+                await self._compare(compared, may_ask, awaited)
             async with self._db.fenced() as conn:
                 await learning.lock_person(conn, owner)
-                if not link:
-                    known = await learning.comparable(
-                        conn, owner, compared.topics, new.slot, compared.last_fact_id
-                    )
-                    link = link_by_rule(new, known, compared.read) or compared.link
-                    is_stale = any(fact.id > compared.last_fact_id for fact in known)
-                    if not link and is_stale and attempt < MAX_ROUNDS:
-                        continue
-                    if link and hides_more(new, said_at, link, known):
-                        link = None
+                known = [] if link else await compared.known(conn)
+                if attempt < MAX_ROUNDS and compared.is_stale(known):
+                    continue
                 if (message := await source(conn)) is None:
-                    return None
-                if twin := _twin(new, await learning.facts_from(conn, message.id)):
-                    if twin.slot or not new.slot:
-                        return twin
-                    link = Link(twin, is_repeat=True)  # the save tool left it out of the profile
-                fact = await facts.add(conn, _new_fact(new, message, link))
+                    return []
+                kept, added = await _write(conn, message, compared, known, link)
             break
-        self._metrics.facts.labels("learned").inc()
-        await self._index.add(fact)
-        return fact
+        self._metrics.facts.labels("learned").inc(len(added))
+        await self._index.add(*added)
+        return kept
 
-    async def _compare(
-        self, owner: Account, new: Statement, so_far: _Comparison, may_ask: bool, awaited: bool
-    ) -> None:
-        similar = await self._recall.similar_topics(owner, new.text, SIMILAR_FACTS)
-        so_far.last_fact_id = last = similar.last_fact_id
-        so_far.topics += similar.topics + similar.unembedded
-        if not (may_ask and (so_far.topics or new.slot)):
+    async def _compare(self, so_far: _Comparison, may_ask: bool, awaited: bool) -> None:
+        texts = [new.text for new in so_far.statements]
+        similar = await self._recall.similar_topics(so_far.owner, texts, SIMILAR_FACTS)
+        so_far.last_fact_id = similar.last_fact_id
+        so_far.topics.update(similar.unembedded, *similar.topics)
+        if not may_ask:
             return
         async with self._db.connection() as conn:
-            known = await learning.comparable(conn, owner, so_far.topics, new.slot, last)
-        if link_by_rule(new, known, so_far.read):
-            return
-        rank = {topic: place for place, topic in enumerate(similar.topics)}
-        unjudged = [fact for fact in known if fact.id not in so_far.judged]
-        unjudged.sort(key=lambda fact: (rank.get(fact.topic, 2), -fact.id))
+            known = await so_far.known(conn)
+        unjudged = [fact for fact in reversed(known) if fact.id not in so_far.judged]
         so_far.judged.update(fact.id for fact in unjudged)
+        closest = dict(zip(so_far.statements, similar.topics, strict=True))
+        searched = {topic for topics in similar.topics for topic in topics}
+        candidates = {
+            new: _likeliest_first(unjudged, closest[new], searched)
+            for new in so_far.unlinked(known)
+        }
         try:
             async with asyncio.timeout(PATIENCE_SECONDS if awaited else None):
-                so_far.link = await link_by_model(self._judge, owner.id, new, unjudged, so_far.read)
+                so_far.opinions |= await ask_for_links(
+                    self._judge, so_far.owner.id, candidates, so_far.read
+                )
         except (ModelError, TimeoutError):
             if not awaited:
                 raise
             log.warning("The model did not compare a fact, so rules alone link it.")
+
+
+async def _write(
+    conn: Connection,
+    message: Message,
+    compared: _Comparison,
+    known: list[Fact],
+    given: Link | None,
+) -> tuple[list[Fact], list[Fact]]:
+    """Return the facts that hold the statements, and those of them that are new."""
+    siblings = await learning.facts_from(conn, message.id)
+    kept: dict[Statement, Fact] = {}
+    added: list[Fact] = []
+    for new in compared.statements:
+        twin = _twin(new, siblings + added)
+        if twin and (twin.slot or not new.slot):
+            kept[new] = twin
+            continue
+        link = Link(twin, is_repeat=True) if twin else given  # the save tool gave it no slot
+        link = link or compared.link(new, message.said_at, known, kept)
+        kept[new] = fact = await facts.add(conn, _new_fact(new, message, link))
+        added.append(fact)
+        insort(known, fact, key=lambda each: (each.said_at, each.id))
+    return list({fact.id: fact for fact in kept.values()}.values()), added
+
+
+def _likeliest_first(known: Sequence[Fact], closest: list[int], searched: set[int]) -> list[Fact]:
+    """Order facts by their likeness to a statement. Those that no search has seen come third."""
+    rank = {topic: place for place, topic in enumerate(closest)}
+    own = [fact for fact in known if fact.topic in rank or fact.topic not in searched]
+    return sorted(own, key=lambda fact: rank.get(fact.topic, 2))
 
 
 def _twin(new: Statement, siblings: Sequence[Fact]) -> Fact | None:

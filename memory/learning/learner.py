@@ -72,9 +72,8 @@ class Learner:
     async def learn(self, message_id: MessageId) -> list[Fact]:
         """Learn a message now, due or not. A `ModelError` is recorded for a retry, and raised."""
         async with self._db.connection() as conn:
-            attempt = await learning.claim(conn, message_id)
-            message = await messages.get(conn, message_id)
-        return await self._attempt(message, attempt) if message else []
+            claimed = await learning.claim(conn, message_id)
+        return await self._attempt(*claimed) if claimed else []
 
     async def learn_next(self) -> Learned | None:
         """Learn the newest message that is due, if any. One that must wait yields no facts."""
@@ -82,11 +81,10 @@ class Learner:
             async with self._db.connection() as conn:
                 if (claimed := await learning.claim_next(conn)) is None:
                     return None
-                message_id, attempt = claimed
-                if attempt > learning.MAX_ATTEMPTS:  # its last worker never came back
-                    await learning.give_up(conn, message_id)
-                elif message := await messages.get(conn, message_id):
+                message, attempt = claimed
+                if attempt <= learning.MAX_ATTEMPTS:
                     break
+                await learning.give_up(conn, message.id)  # its last worker never came back
         try:
             return Learned(message, await self._attempt(message, attempt))
         except ModelError as error:
@@ -133,17 +131,17 @@ class Learner:
 
         if replaces and replaces.account_id not in speaker.person:
             raise RapportError("That fact is someone else's. Choose one of your own.")
-        fact = await self._keeper.keep(
+        kept = await self._keeper.keep(
             speaker,
-            statement,
-            said_at,
+            [statement],
             write_note,
             link=Link(replaces, replaces.text == statement.text) if replaces else None,
             may_ask=await self._has_tokens(speaker.id),
             awaited=True,
         )
-        if fact is None:
+        if not kept:
             raise RapportError("That fact has been forgotten. Save the new words by themselves.")
+        [fact] = kept
         await self._index.add_messages(filter(None, [fact.message_id]))
         return fact
 
@@ -180,12 +178,8 @@ class Learner:
     async def _keep(
         self, context: Context, outcomes: list[list[Statement]], *, awaited: bool
     ) -> list[Fact]:
-        author, said_at = context.author, context.message.said_at
-        kept = [
-            await self._keeper.keep(author, statement, said_at, context.check, awaited=awaited)
-            for statement in self._in_order(context, outcomes)
-        ]
-        return list({fact.id: fact for fact in kept if fact}.values())
+        statements = self._in_order(context, outcomes)
+        return await self._keeper.keep(context.author, statements, context.check, awaited=awaited)
 
     def _in_order(self, context: Context, outcomes: list[list[Statement]]) -> list[Statement]:
         """Put what proposals gave in the message's own order: of two versions, the later holds."""

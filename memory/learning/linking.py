@@ -1,8 +1,9 @@
 """Find the fact that a new one repeats or replaces: by rule if possible, else by the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import combinations, islice, starmap
 
 from memory.ids import AccountId
 from memory.learning.comparison import Judge
@@ -11,7 +12,7 @@ from memory.learning.slots import are_rivals
 from memory.learning.statements import Statement
 from memory.records import Fact
 
-MAX_COMPARED = 8
+MAX_COMPARED = 8  # with each new statement
 
 Reader = Callable[[str], Reading]  # `Reading.of`, which a caller may have remember its results
 
@@ -21,6 +22,14 @@ class Link:
     """Which of the two is current is decided when they are read, by when each was said."""
 
     fact: Fact
+    is_repeat: bool
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """A link that the model sees: to a fact, or to an earlier statement of the same message."""
+
+    other: Fact | Statement
     is_repeat: bool
 
 
@@ -58,23 +67,36 @@ def hides_more(new: Statement, said_at: datetime, link: Link, known: Sequence[Fa
     return bool(new.slot and not link.is_repeat and link.fact.slot and is_denied_later)
 
 
-async def link_by_model(
-    judge: Judge, account_id: AccountId, new: Statement, known: Sequence[Fact], read: Reader
-) -> Link | None:
-    """Ask about the facts that could be linked, and take only a link that their words allow."""
-    reading = read(new.text)
-    claims: dict[int, tuple[Fact, bool, bool]] = {}
-    for fact in known:
-        other = read(fact.text)
-        allowed = reading.may_repeat(other), reading.may_contradict(other)
-        if any(allowed) and not (new.slot and fact.slot):
-            claims.setdefault(fact.claim, (fact, *allowed))
-    asked = list(claims.values())[:MAX_COMPARED]
-    verdict = await judge.compare(account_id, new.text, [fact.text for fact, _, _ in asked])
-    if verdict.same == verdict.conflicts:
-        return None
-    if verdict.same is not None and asked[verdict.same][1]:
-        return Link(asked[verdict.same][0], is_repeat=True)
-    if verdict.conflicts is not None and asked[verdict.conflicts][2]:
-        return Link(asked[verdict.conflicts][0], is_repeat=False)
-    return None
+async def ask_for_links(
+    judge: Judge, account_id: AccountId, similar: Mapping[Statement, Sequence[Fact]], read: Reader
+) -> dict[Statement, Opinion]:
+    """Ask once about a message's statements, each given with the facts most like it.
+
+    Only links that the words allow are asked about, and taken.
+    """
+
+    def allows(new: Statement, other: Fact | Statement, is_repeat: bool) -> bool:
+        may = Reading.may_repeat if is_repeat else Reading.may_contradict
+        return not (new.slot and other.slot) and may(read(new.text), read(other.text))
+
+    def could_link(new: Statement, other: Fact | Statement) -> bool:
+        return allows(new, other, True) or allows(new, other, False)
+
+    claims: dict[int, Fact] = {}
+    for statement, facts in similar.items():
+        own = {fact.claim: fact for fact in facts if could_link(statement, fact)}
+        claims |= islice(own.items(), MAX_COMPARED)
+    known, new = list(claims.values()), list(similar)
+    if not (known or any(starmap(could_link, combinations(new, 2)))):
+        return {}
+    every: list[Fact | Statement] = [*known, *new]
+    verdicts = await judge.compare(account_id, [e.text for e in known], [e.text for e in new])
+    opinions: dict[Statement, Opinion] = {}
+    for verdict in verdicts:
+        statement, other = new[verdict.later - len(known)], every[verdict.earlier]
+        is_undecided = replace(verdict, is_repeat=not verdict.is_repeat) in verdicts
+        if not is_undecided and allows(statement, other, verdict.is_repeat):
+            opinion = Opinion(other, verdict.is_repeat)
+            if verdict.is_repeat or statement not in opinions:
+                opinions[statement] = opinion
+    return opinions

@@ -29,19 +29,20 @@ class Index:
         self._db, self._meaning = db, meaning
         self._under_way: set[Entry] = set()
 
-    async def add(self, new: Message | Fact) -> None:
-        """Index a message that has just got its position, or a fact that has just been stored."""
-        if isinstance(new, Fact):
-            entry = Entry(Source.FACTS, new.id, 0, False, new.text)
-        elif new.thread_only:
-            return
-        else:
-            entry = Entry(Source.MESSAGES, new.id, new.revision, new.from_bot, new.text)
-        self._under_way.add(entry)
+    async def add(self, *new: Message | Fact) -> None:
+        """Index messages that have just got their position, and facts that were just stored."""
+        entries = [
+            Entry(Source.FACTS, each.id, 0, False, each.text)
+            if isinstance(each, Fact)
+            else Entry(Source.MESSAGES, each.id, each.revision, each.from_bot, each.text)
+            for each in new
+            if isinstance(each, Fact) or not each.thread_only
+        ]
+        self._under_way.update(entries)
         try:
-            await self._index([entry])
+            await self._index(entries)
         finally:
-            self._under_way.discard(entry)
+            self._under_way.difference_update(entries)
 
     async def add_messages(self, ids: Iterable[MessageId]) -> None:
         """Index these messages, but for those that are context only or have no position yet."""
@@ -106,11 +107,9 @@ class Index:
     async def _store(
         self, wordings: Mapping[Entry, Wording], embeddings: Mapping[Entry, Embedding]
     ) -> None:
-        entries = list({**wordings, **embeddings})
-        # Several rows share a commit, behind the fence so that they deadlock with no erasure.
-        async with self._db.fenced() if len(entries) > 1 else self._db.connection() as conn:
-            for entry in sorted(entries, key=lambda entry: (entry.source, entry.id)):
-                await search.store(conn, entry, wordings.get(entry), embeddings.get(entry))
+        if wordings or embeddings:
+            async with self._db.connection() as conn:
+                await search.store(conn, wordings, embeddings)
 
     async def _wordings(self, batch: Sequence[Entry]) -> dict[Entry, Wording]:
         def read() -> dict[Entry, Wording]:

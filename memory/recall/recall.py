@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -43,7 +44,6 @@ class _Sense:
 
     space: Space | None = None
     probe: Probe | None = None
-    advice: float = 0
 
 
 class Recall:
@@ -118,28 +118,29 @@ class Recall:
             episodes=tuple(episodes.make(chosen.episodes)),
         )
 
-    async def similar_topics(self, owner: Account, text: str, limit: int = 8) -> Similar:
-        """Find the topics of a person's statements that are most like a text.
+    async def similar_topics(self, owner: Account, texts: Sequence[str], limit: int) -> Similar:
+        """Find the topics of a person's statements that are most like each of some texts.
 
         They come from every room, replaced ones too: this is for learning, never for a reply.
         """
-        text = mask_secrets(clean(text))
-        sense = await self._sense(text)
+        texts = [mask_secrets(clean(text)) for text in texts]
+        sense = await self._sense(texts)
         async with self._db.connection() as conn:
-            own = await candidates.of_owner(conn, owner, sense.probe)
-        matched = match([own], self._hashes(terms_of(text)), sense.space)
-        likeness = matched.closeness + matched.coverage / 2
-        likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+            pools = await candidates.of_owner(conn, owner, sense.probe)
+        topics = []
+        for text, own in zip(texts, cycle(pools)):
+            matched = match([own], self._hashes(terms_of(text)), sense.space)
+            likeness = matched.closeness + matched.coverage / 2
+            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+            topics.append(list(best_of_each_topic(own, likeness, limit)))
+        own = pools[0]
         unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
-        return Similar(
-            list(best_of_each_topic(own, likeness, limit)),
-            list(best_of_each_topic(own, unembedded, MOST_UNEMBEDDED)),
-            int(own.id.max(initial=0)),
-        )
+        newest = list(best_of_each_topic(own, unembedded, MOST_UNEMBEDDED))
+        return Similar(topics, newest, int(own.id.max(initial=0)))
 
     async def warm_up(self) -> None:
         """Load the embedder, or log why it cannot be used."""
-        await self._sense("Is anyone there?")
+        await self._sense(["Is anyone there?"])
 
     async def survey(
         self, query: Query, patience: float | None = None
@@ -153,25 +154,27 @@ class Recall:
         question = read_question(
             query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
         )
-        sense = await self._sense(question.text, patience)
+        sense = await self._sense([question.text], patience)
         skip = (query.window.thread_id, query.window.first_position) if query.window else None
         async with self._db.connection() as conn:
             messages, statements = await candidates.of_audience(conn, audience, sense.probe, skip)
         if question.wants_last_sitting and len(messages.id):
             question = replace(question, periods=[last_sitting(messages)], wants_recap=True)
-        advice = sense.advice if sense.probe else float(question.asks_advice)
+        advice = float(question.asks_advice)
+        if sense.space and sense.probe:
+            advice = sense.space.asks_advice(sense.probe.vectors)
         asking = Asking(
             question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
         )
         terms = self._hashes(question.terms)
         return survey(asking, messages, statements, terms, sense.space), sense.probe
 
-    async def _sense(self, text: str, patience: float | None = None) -> _Sense:
-        if not text.strip():
+    async def _sense(self, texts: Sequence[str], patience: float | None = None) -> _Sense:
+        if not all(map(str.strip, texts)):
             return _Sense()
         try:
             async with asyncio.timeout(patience):
-                space, vectors = await self._meaning.embed([text])
+                space, vectors = await self._meaning.embed(texts)
         except EmbedderUnavailable as error:
             log.warning("Searching by keywords alone. %s", error)
             return _Sense()
@@ -179,7 +182,7 @@ class Recall:
             log.warning("Searching by keywords alone. The embedder did not answer in time.")
             self._meaning.rest()
             return _Sense()
-        return _Sense(space, Probe(space.name, vectors[0]), space.asks_advice(vectors))
+        return _Sense(space, Probe(space.name, vectors))
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
         return np.frombuffer(hash_terms(self._db.sealer, terms), np.uint32)

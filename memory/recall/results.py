@@ -61,8 +61,8 @@ class Recollection:
 
 @dataclass(frozen=True)
 class Similar:
-    """What a person's facts had in common with a text, all as of one moment."""
+    """What a person's facts had in common with some texts, all as of one moment."""
 
-    topics: list[int]  # best first
+    topics: list[list[int]]  # for each text, best first
     unembedded: list[int]  # the newest topics whose meaning could not be compared
     last_fact_id: int

@@ -48,6 +48,8 @@ _IRREGULAR = {
 
 def fold(text: str) -> str:
     """Remove differences of case, width and accent."""
+    if text.isascii():
+        return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", bare).casefold()
 

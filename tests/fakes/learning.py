@@ -18,7 +18,7 @@ _KINDS = {
 
 def scripted_learning(request):
     if request.schema_name == "comparison":
-        return {"same": 0, "conflicts": 0}
+        return {"links": []}
     message = json.loads(request.texts[-1])["message"]
     clauses = [clause.strip() for clause in _BREAK.split(message)]
     return {"facts": [proposal(clause) for clause in clauses if _FIRST_PERSON.match(clause)]}

@@ -68,7 +68,7 @@ class Parrot:
         stage.check_learning(_text(prompt), account_id, is_comparing=schema["title"] != "facts")
         await stage.reach("learning")
         if schema["title"] != "facts":
-            return json.dumps({"same": 0, "conflicts": 0})
+            return json.dumps({"links": []})
         proposals = [
             {"quote": each.text, "text": each.text, "kind": each.subject}
             for each in stage.sentences.made

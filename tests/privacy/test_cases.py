@@ -14,7 +14,7 @@ async def forget(place, what):
 async def test_a_channel_never_gets_the_private_wording_of_what_it_knows(on_slack, model):
     place = on_slack
     model.structured = lambda request: (
-        {"same": 1, "conflicts": 0}
+        {"links": [{"new": 2, "other": 1, "relation": "same"}]}
         if request.schema_name == "comparison"
         else scripted_learning(request)
     )

@@ -19,13 +19,14 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def judging(verdict, *, careless=False):
-    """Give one verdict on the first known statement. A careless model fails the controls."""
+    """Give one verdict on the first and the last statement. A careless model fails the controls."""
 
     def answer(request):
         if request.schema_name == "facts":
             return scripted_learning(request)
-        is_control = json.loads(request.texts[-1])["new"] in dict(CONTROLS)
-        return {"same": 0, "conflicts": 0} | ({verdict: 1} if careless or not is_control else {})
+        [*_, (number, text)] = json.loads(request.texts[-1])["new"].items()
+        link = {"new": int(number), "other": 1, "relation": verdict}
+        return {"links": [link] if careless or text not in dict(CONTROLS) else []}
 
     return answer
 
@@ -99,6 +100,30 @@ async def test_a_sound_model_links_what_rules_cannot(world, learner, model, firs
     [old], [new] = await asyncio.gather(*(learner.learn(source.id) for source in sources))
     assert await world.current("ana") == [second]
     assert (old.claim == new.claim) == (verdict == "same")
+
+
+async def test_a_messages_facts_are_compared_in_one_call(world, tell, model):
+    await tell("I keep bees")
+    await tell("I sell honey from my bees. My garden is full of flowers for bees. I fear wasps.")
+    [compared] = comparisons(model)
+    asked = json.loads(compared.texts[-1])
+    assert (list(asked["known"]), list(asked["new"])) == (["1"], ["2", "3", "4"])
+
+
+async def test_a_message_can_correct_itself(world, tell, model):
+    model.structured = judging("conflicts")
+    await tell("I drive a Fiat. I drive a Volvo now.")
+    assert await world.current("ana") == ["I drive a Volvo now"]
+
+
+@pytest.mark.parametrize(("new", "other"), [(2, 2), (3, 1), (2, 0), (-1, 2), (1, 1)])
+async def test_a_link_to_no_statement_is_dropped(world, tell, model, new, other):
+    await tell("I'm vegan")
+    links = {"links": [{"new": new, "other": other, "relation": "same"}]}
+    model.structured = lambda r: scripted_learning(r) if r.schema_name == "facts" else links
+    await tell("I eat no animal products")
+    assert len(await world.current("ana")) == 2
+    assert len(comparisons(model)) == 1
 
 
 async def test_a_fact_stored_during_the_comparison_is_compared_too(world, tell, model):

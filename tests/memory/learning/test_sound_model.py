@@ -20,7 +20,7 @@ def reads(model):
     def script(*proposals, careless=False):
         def answer(request):
             if request.schema_name == "comparison":
-                return {"same": 0, "conflicts": 0}
+                return {"links": []}
             message = json.loads(request.texts[-1])["message"]
             if message not in CONTROLS:
                 return {"facts": [proposal(*each) for each in proposals if each[0] in message]}

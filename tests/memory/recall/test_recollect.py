@@ -179,14 +179,14 @@ async def test_chinese_is_found_by_a_word_of_it(world, mind):
 
 async def test_similar_topics_are_the_owners_from_every_room(world, mind):
     oslo = await world.fact(await world.say("ana", "I live in Oslo.", "closed:team"))
-    await world.fact(await world.say("ana", "I play chess."))
+    chess = await world.fact(await world.say("ana", "I play chess."))
     others = await world.fact(await world.say("ben", "I live in Porto.", "closed:team"))
     await mind.index.catch_up()
     new = await world.fact(await world.say("ana", "I keep bees."))
     ana = (await world.audience("ana")).speaker
-    similar = await mind.recall.similar_topics(ana, "I moved to Porto.")
-    assert similar.topics[0] == oslo.topic
-    assert others.topic not in similar.topics
+    similar = await mind.recall.similar_topics(ana, ["I moved to Porto.", "I love chess."], 8)
+    assert [topics[0] for topics in similar.topics] == [oslo.topic, chess.topic]
+    assert others.topic not in similar.topics[0]
     assert (similar.unembedded, similar.last_fact_id) == ([new.topic], new.id)
 
 
