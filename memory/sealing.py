@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from typing import Self
 
 from cryptography.exceptions import InvalidTag
@@ -12,6 +13,8 @@ from memory.errors import RapportError
 KEY_BYTES = 32
 NONCE_BYTES = 12
 SALT_BYTES = 16
+DEFLATED = b"\xff"  # what is sealed behind this byte is compressed
+DEFLATE_FROM_BYTES = 200
 
 
 class WrongKey(RapportError):
@@ -53,10 +56,14 @@ class Sealer:
         return self.unseal_bytes(sealed).decode()
 
     def seal_bytes(self, plain: bytes) -> bytes:
+        """Compress what is long first, since PostgreSQL cannot afterwards."""
+        if len(plain) >= DEFLATE_FROM_BYTES or plain.startswith(DEFLATED):
+            plain = DEFLATED + zlib.compress(plain, level=1, wbits=-zlib.MAX_WBITS)
         return _encrypt(self._cipher, plain)
 
     def unseal_bytes(self, sealed: bytes) -> bytes:
-        return _decrypt(self._cipher, sealed)
+        plain = _decrypt(self._cipher, sealed)
+        return zlib.decompress(plain[1:], -zlib.MAX_WBITS) if plain.startswith(DEFLATED) else plain
 
     def digest(self, text: str, size: int = 8) -> bytes:
         """Hash text so that equal texts match, and nobody without the key can try guesses."""

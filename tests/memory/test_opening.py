@@ -69,6 +69,13 @@ async def test_a_failure_to_connect_names_its_cause_and_no_password(postgres_url
             assert "hunter2" not in str(raised.value)
 
 
+def test_a_long_text_is_stored_smaller_and_any_bytes_come_back():
+    sealer, text = Sealer.generate(), "ÿ 花生 and so on. " * 100
+    assert len(sealer.seal(text)) < len(text) / 2
+    for plain in (text.encode(), b"", b"\xff", b"\xffab", bytes(range(256))):
+        assert sealer.unseal_bytes(sealer.seal_bytes(plain)) == plain
+
+
 def test_equal_texts_seal_differently_and_terms_hash_by_key():
     sealer = Sealer.generate()
     assert sealer.seal("text") != sealer.seal("text")
