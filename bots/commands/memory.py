@@ -49,7 +49,7 @@ class MemoryCommands(Dispatcher):
         linking: bool = False,
         may_add: MayAdd | None = None,
     ) -> None:
-        off = {*disabled, *(() if linking else ("link", "unlink"))}
+        off = {*disabled, *(() if linking else ["link"])}  # links made earlier can still be ended
         matcher, sharing = Matcher(db, recall), Sharing(db)
         self._forgetting = Forgetting(db, forgetter, matcher)
         doers = self._forgetting.doers() | ({} if "share" in off else sharing.doers())

@@ -37,6 +37,7 @@ async def test_commands_can_be_added_and_turned_off(world, make_commands):
     assert (await ana.types("ECHO  a b")).text == "a b"
     assert "turned off" in await ana.reads("pin 1")
     assert "turned off" in await ana.reads("link")
+    assert "turned off" not in await ana.reads("unlink")
     assert [button.label for button in (await ana.types("show")).items[0].buttons] == ["Forget"]
 
 
