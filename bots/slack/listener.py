@@ -122,7 +122,7 @@ class SlackListener:
             raise web.HTTPUnauthorized
         try:
             parsed = await to_bolt_request(request)
-        except ValueError:
+        except (ValueError, AttributeError):  # no JSON, or none with fields
             raise web.HTTPBadRequest from None
         return await to_aiohttp_response(await self._app.async_dispatch(parsed))
 

@@ -153,9 +153,20 @@ async def test_an_uninstall_while_down_is_noticed_at_the_next_start(slack, clien
         (CHALLENGE, lambda body: signed(body + b" "), 401),
         (b"\xff{", lambda body: {}, 401),
         (b"{not json", signed, 400),
+        (b"[]", signed, 400),
         (CHALLENGE + b" " * 2**20, signed, 413),
     ],
-    ids=["good", "unsigned", "forged", "old", "altered", "binary", "malformed", "oversized"],
+    ids=[
+        "good",
+        "unsigned",
+        "forged",
+        "old",
+        "altered",
+        "binary",
+        "malformed",
+        "list",
+        "oversized",
+    ],
 )
 async def test_only_fresh_signed_requests_of_a_sane_size_are_read(
     slack, listener, body, sign, status
