@@ -15,14 +15,18 @@ class ServerTraits:
     is_superuser: bool
 
 
+async def is_pooled(raw: AsyncConnection[DictRow]) -> bool:
+    """Tell a pooler such as PgBouncer: it greets its clients with a process id that it makes up."""
+    query = "SELECT WHERE pg_backend_pid() <> %s::bigint"
+    return bool((await raw.execute(query, [raw.info.backend_pid])).rowcount)
+
+
 async def inspect(raw: AsyncConnection[DictRow]) -> ServerTraits:
     cursor = await raw.execute(
-        # A pooler greets its clients with a process id that it makes up.
-        """SELECT pg_backend_pid() <> %s::bigint AS is_pooled,
+        """SELECT
             (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
             coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create_tables,
-            current_setting('is_superuser')::boolean AS is_superuser""",
-        [raw.info.backend_pid],
+            current_setting('is_superuser')::boolean AS is_superuser"""
     )
     [row] = await cursor.fetchall()
-    return ServerTraits(raw.info.server_version // 10_000, **row)
+    return ServerTraits(raw.info.server_version // 10_000, await is_pooled(raw), **row)

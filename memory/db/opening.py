@@ -10,6 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
 from memory.db.database import MIGRATION_LOCK, Database, Pool
+from memory.db.inspection import is_pooled
 from memory.db.schema import migrate
 from memory.errors import RapportError
 from memory.sealing import Sealer
@@ -82,9 +83,9 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
 
 async def _configure(raw: AsyncConnection[DictRow]) -> None:
     await raw.set_autocommit(True)  # not an option, because the queue passes that one itself
-    # Planning takes most of a short statement's time. But a pooler such as PgBouncer, which
-    # makes up the process id that it reports, may run each transaction on another connection.
-    if (await raw.execute("SELECT WHERE pg_backend_pid() = %s", [raw.info.backend_pid])).rowcount:
+    # Planning takes most of a short statement's time. But a pooler may run each transaction on
+    # another connection.
+    if not await is_pooled(raw):
         raw.prepare_threshold, raw.prepared_max = 5, 200
 
 
