@@ -12,7 +12,7 @@ from graph.answering import BACKOFF_SECONDS, ask
 from graph.budget import MAX_TOOL_ROUNDS, Budget
 from graph.checkpoints import FencedSaver, config_for
 from graph.instructions import DEFAULT_PERSONA
-from graph.observing import observe_answer
+from graph.observing import Observer
 from graph.prompt import build_prompt
 from graph.state import Draft, State
 from graph.tools import Toolbox
@@ -44,7 +44,7 @@ class Assistant:
         self._db, self._recall, self._metrics = memory.db, memory.recall, memory.metrics
         self._chat, self._summarizer = chat, summarizer
         self._manner, self._budget = manner, manner.budget
-        self._toolbox = Toolbox(manner.tools)
+        self._toolbox, self._observer = Toolbox(manner.tools), Observer(memory.metrics)
         if count_tokens(manner.persona) + self._toolbox.tokens > self._budget.total * 0.4:
             raise RapportError(
                 "The persona and tools take over two fifths of the prompt. Shorten them, or raise "
@@ -110,14 +110,15 @@ class Assistant:
     async def _deliver(self, state: State, runtime: Runtime[Turn]) -> State:
         draft = state["draft"]
         await runtime.context.outlet.deliver(draft.reply.text, draft.sources)
-        observe_answer(self._metrics, draft, runtime.context.question.text)
+        self._observer.observe(draft, runtime.context.question.text)
         return {}
 
     async def _summarize(self, state: State, runtime: Runtime[Turn]) -> State:
         return await summarized(self._summarizer, runtime.context, state, self._budget)
 
 
-def _after_responding(state: State) -> Literal["tools", "deliver"]:
+async def _after_responding(state: State) -> Literal["tools", "deliver"]:
+    """Async, or LangGraph would hand it to a thread."""
     return "tools" if state["draft"].reply.tool_calls else "deliver"
 
 

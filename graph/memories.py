@@ -13,6 +13,7 @@ from memory.text import count_tokens, shorten
 NAME_TOKENS = 20
 FACT_TOKENS = 120
 MESSAGE_TOKENS = 300
+SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
 
 _LINE_BREAKS = dict.fromkeys(map(ord, "\x85\u2028\u2029"), "\\n")  # those that JSON leaves
 
@@ -56,6 +57,8 @@ class Memories:
         used = count_tokens(title) + 1
         taken: list[tuple[Source, str]] = []
         for memory in best_first:
+            if tokens - used < SHORTEST_LINE_TOKENS:
+                break
             lines = [
                 (source, self._line(source, tokens // 2) + _warning(memory, source))
                 for source in self._new(memory)

@@ -1,21 +1,33 @@
 """Metrics on what recall gave a turn, and how much of it the answer used."""
 
+from itertools import cycle
+
 from graph.state import Draft
 from memory.metrics import Metrics
 from memory.recall.terms import terms_of
 
 ECHOED_TERMS = 2
+ECHOES_SAMPLED_EVERY = 10  # answers: it takes reading all that was recalled once more
 
 
-def observe_answer(metrics: Metrics, draft: Draft, question: str) -> None:
+class Observer:
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics, self._place = metrics, cycle(range(ECHOES_SAMPLED_EVERY))
+
+    def observe(self, draft: Draft, question: str) -> None:
+        found = draft.recollection
+        for scored in (*found.facts, *found.preferences, *found.episodes):
+            self._metrics.recall_scores.observe(scored.score)
+        texts = {source.text for source in draft.sources}
+        self._metrics.recalled.observe(len(texts))
+        if texts and next(self._place) == 0:
+            self._metrics.drawn_on.observe(_echoed_share(texts, question, draft.reply.text))
+
+
+def _echoed_share(memories: set[str], question: str, answer: str) -> float:
     """Count a memory as drawn on if the answer has words of it that the question lacks."""
-    found = draft.recollection
-    for scored in (*found.facts, *found.preferences, *found.episodes):
-        metrics.recall_scores.observe(scored.score)
-    texts = {source.text for source in draft.sources}
-    metrics.recalled.observe(len(texts))
-    if texts:
-        asked, answered = set(terms_of(question)), set(terms_of(draft.reply.text))
-        news = [set(terms_of(text)) - asked for text in texts]
-        echoed = [new for new in news if len(new & answered) >= min(ECHOED_TERMS, len(new) / 2) > 0]
-        metrics.drawn_on.observe(len(echoed) / len(texts))
+    asked, answered = set(terms_of(question)), set(terms_of(answer))
+    news = [set(terms_of(text)) - asked for text in memories]
+    return sum(len(new & answered) >= min(ECHOED_TERMS, len(new) / 2) > 0 for new in news) / len(
+        news
+    )

@@ -33,14 +33,31 @@ _SECRET = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+# A secret is a long run of characters, or has one of these before it. Most texts have neither,
+# and telling so takes a twentieth of the time of a search.
+_SHORTEST_TOKEN = 15
+_CUES: tuple[str, ...] = (
+    "-----",
+    "://",
+    "pass",
+    "_pwd",
+    "key",
+    "secret",
+    "token",
+    "bearer",
+    "authorization",
+)
+_CUES += ("contrase", "senha", "ароль", "密码", "パスワード")
 
 
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """List where each secret starts and ends, without the words that introduce it."""
+    lowered, longest = text.lower(), max(map(len, text.split()), default=0)
+    if longest < _SHORTEST_TOKEN and not any(cue in lowered for cue in _CUES):
+        return []
     return [found.span(found.lastgroup or 0) for found in _SECRET.finditer(text)]
 
 
 def mask_secrets(text: str) -> str:
-    return _SECRET.sub(
-        lambda found: text[found.start() : found.start(found.lastgroup or 0)] + MASK, text
-    )
+    edges = [0, *(edge for span in find_secrets(text) for edge in span), len(text)]
+    return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))

@@ -24,6 +24,8 @@ def count_tokens(text: str) -> int:
 
 def shorten(text: str, tokens: int) -> str:
     """Fit text into a number of tokens, keeping its start and its end."""
+    if len(text) <= tokens and text.isascii():
+        return text
     gap = " […] "
     keep = min(len(text), tokens * 8)
     short = text

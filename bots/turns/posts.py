@@ -4,6 +4,8 @@ Neither platform can make a post exactly once. So the intent is recorded first, 
 was intended but never recorded is looked for before it is made again.
 """
 
+from functools import lru_cache
+
 from bots.platform import Canvas, PostId
 from bots.turns.lease import Lease, LeaseLost
 from memory.db import leases, turns
@@ -16,11 +18,12 @@ class Posts:
         self.ids = [PostId(post) for post in turn.posts]
         self._db, self._lease, self._turn_id, self._canvas = db, lease, turn.id, canvas
         self._intended = turn.intended
+        self._parts = lru_cache(1)(canvas.parts)  # the last interim text is often the final one
         self._drawn: dict[PostId, tuple[str, bool]] = {}
 
     async def draw(self, markdown: str, *, final: bool) -> None:
         """Make the posts read this. It is safe to call again after any failure."""
-        parts = self._canvas.parts(markdown)
+        parts = self._parts(markdown)
         for index, text in enumerate(parts):
             await self._draw_part(index, text, final or index < len(parts) - 1)
         if final:
