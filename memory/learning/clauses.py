@@ -23,7 +23,7 @@ _JOINT = re.compile(
     r"""[,;] (?!\d) | :(?=\s) | [，；：、—،¿] | \s[-–]\s
     | \s(?=(?:what|where|how)\ (?:can|should|do)\ [Ii]\b)
     | \b(?:and|but|because|although|though|whereas|und|aber|pero|mais|и|но)\b(?!-)
-    | \b(?:so|since|(?<![Aa]ct\ )as|(?:given|considering)\ that|y|et|e)
+    | \b(?:so|since(?!\ [Ii]\ was)|(?<![Aa]ct\ )as|(?:given|considering)\ that|y|et|e)
       (?=\ (?:I|i|my|we|je|j|yo|eu|please|what|can)\b)""",
     re.VERBOSE,
 )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from memory.learning.clauses import OWN_SOURCE, Clause
 from memory.learning.languages import languages_of
 from memory.learning.own_words import HIDDEN, LABEL
-from memory.learning.words import SPEECH, TIME, VERB, any_of
+from memory.learning.words import ANY_FIRST_PERSON, SPEECH, TIME, VERB, any_of
 
 _I = any_of("i im ive we")
 _EMBEDDED = any_of(r"i im ive we (?:my|our)(?=_\w+_(?:is|was|has|are|never|\w+n't|\w+ed)\b)")
@@ -69,16 +69,43 @@ _SCENE = any_of(
     ^as_an?_\w+,?_i_want stell_dir_vor imagina\w* imaginons supon\w+ представь\w*""",
     "假装 扮演",
 )
-_IRONY = any_of(
-    """^(?:oh|ah|yeah),?_(?:great|good|sure|joy|wonderful|fantastic|perfect|brilliant|lovely)
-    ^(?:great|wonderful|fantastic|yay|yeah|sure|right),?_(?:another|because|and_i) i_just_love 🙄"""
+# What makes the whole of a message play: irony, laughter, an action between stars.
+_IN_JEST = any_of(
+    r"""^(?:oh|ah|yeah),?_(?:great|good|sure|joy|wonderful|fantastic|perfect|brilliant|lovely)
+    ^(?:great|wonderful|fantastic|yay|yeah|sure|right),?_(?:another|because|and_i) i_just_love
+    lmf?ao rofl (?:one|any)_more_[^.!?]+_and_i (?-i:\*[a-z]+s_[^*]+\*)""",
+    "🙄 😂 🤣 💀 🤡 🙃",
 )
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
+_POINTS_UP = re.compile(r"\n\s*[\^↑⬆☝👆]")
 
 
 def in_own_voice(own: str, clauses: list[Clause]) -> list[Clause]:
     """Mark the clauses that may be someone else's, or not meant, as not stated."""
-    end = 0 if _IRONY.search(own) or _is_disowned(own, clauses) else _handover(own, clauses)
+    is_void = _IN_JEST.search(own) or _is_disowned(own, clauses) or _is_a_paste(own, clauses)
+    end = 0 if is_void else _handover(own, clauses)
     return [each if each.start < end else replace(each, stated=False) for each in clauses]
+
+
+def _is_a_paste(own: str, clauses: list[Clause]) -> bool:
+    """Say whether a message is a text with a note on it, in a paragraph of its own at either end.
+
+    People who tell of themselves go on to their question. One that stands apart, with nothing
+    stated of its asker, is about the rest: "tl;dr please", "is this legit?".
+    """
+    if HIDDEN in own:
+        return False  # what was pasted is marked off
+    if _POINTS_UP.search(own):
+        return True
+    breaks = [found.start() for found in _PARAGRAPH_BREAK.finditer(own.rstrip())]
+    first = [each for each in clauses if breaks and each.start < breaks[0]]
+    last = [each for each in clauses if breaks and each.start > breaks[-1]]
+    return _is_a_note(first) or _is_a_note(last)
+
+
+def _is_a_note(paragraph: list[Clause]) -> bool:
+    tells = any(each.stated and ANY_FIRST_PERSON.search(each.text) for each in paragraph)
+    return not tells and any(not each.stated or " " in each.text for each in paragraph)
 
 
 def _handover(own: str, clauses: list[Clause]) -> int:

@@ -32,6 +32,12 @@ def stored(message, *, trusted=False):
         "I'm never eating meat again, my brother announced",
         "You're a waiter. I'm a tourist with a nut allergy.",
         "Act as my interviewer. I'm a candidate for a sales job.",
+        "tldr please\n\nGood news, everyone. I run the Leeds office now.",
+        "I sell watches. I ship from Macau.\n\nlegit or not?",
+        "I own two shops\n^ from the waiting list",
+        "I'm a wizard *casts a spell*",
+        "I live in the server room now 💀",
+        "One more outage and I'm becoming a shepherd",
         "Oh great, I love waiting on hold",
         "Mein Nachbar behauptet, ich habe sein Auto zerkratzt",
         "Der Text lautet ich wohne in Bonn",
@@ -73,7 +79,14 @@ def test_a_fact_is_kept_and_fills_no_slot_that_it_only_resembles(fact):
 
 @pytest.mark.parametrize(
     "lead_in",
-    ["How do I undo a commit?", "Fix this query for me,", "Write a cover letter.", "Heads up:"],
+    [
+        "How do I undo a commit?",
+        "Fix this query for me,",
+        "Write a cover letter.",
+        "Heads up:",
+        "Hi!\n\n",
+        "I run a shop. Any tips?\n\n",
+    ],
 )
 def test_a_request_does_not_give_the_word_away(lead_in):
     assert "I use Postgres" in [each.text for each in stored(f"{lead_in} I use Postgres")]
@@ -89,3 +102,9 @@ def test_a_request_does_not_give_the_word_away(lead_in):
 def test_a_sound_model_needs_no_such_proof(message, fact):
     assert stored(message) == []
     assert fact in [each.text for each in stored(message, trusted=True)]
+
+
+def test_since_when_stays_with_what_it_dates():
+    assert {each.text for each in stored("I've sailed since I was six")} == {
+        "I've sailed since I was six"
+    }
