@@ -5,7 +5,7 @@ import sys
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from memory.models.chat import ChatModel, Meter, ModelConfig
+from memory.models.chat import REFUSALS_TO_GIVE_UP, ChatModel, Meter, ModelConfig
 from memory.models.embedder import Embedder, LocalEmbedder, RemoteEmbedder
 from memory.models.errors import ModelError
 from service.embedded.home import cache_folder
@@ -29,7 +29,7 @@ class TryoutChat(ChatModel):
 
     def __init__(self, meter: Meter, stack: AsyncExitStack) -> None:
         super().__init__(ModelConfig("", "", timeout=TRYOUT_TIMEOUT, temperature=0), meter)
-        self.refused.add("tools")
+        self.refusals["tools"] = REFUSALS_TO_GIVE_UP
         self._stack, self._starting = stack, asyncio.Lock()
 
     async def ready(self) -> None:

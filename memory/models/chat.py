@@ -1,9 +1,11 @@
 """The chat model, at any OpenAI-compatible endpoint. Callers decide when to try again."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from langchain_openai import ChatOpenAI
 
 MAX_ANSWER_CHARACTERS = 40_000  # a model that loops is cut off here
+REFUSALS_TO_GIVE_UP = 3  # one may have been for something else in the request
 
 Purpose = Literal["answer", "learn", "summarize", "check"]
 Meter = Callable[[AccountId | None, Purpose, int, int], Awaitable[None]]
@@ -39,7 +42,7 @@ class ChatModel:
     def __init__(self, config: ModelConfig, meter: Meter) -> None:
         self.config = config
         self._meter = meter
-        self.refused: set[str] = set()  # the request options that this endpoint turned down
+        self.refusals = Counter[str]()  # how often in a row each request option was turned down
 
     async def ready(self) -> None:
         """Return once the endpoint can be called. A model that starts on demand does so here."""
@@ -114,16 +117,16 @@ class ChatModel:
         account_id: AccountId | None,
     ) -> AIMessage:
         await self.ready()
-        wanted = [name for name in options if name not in self.refused]
-        while True:
+        wanted = [name for name in options if self.refusals[name] < REFUSALS_TO_GIVE_UP]
+        for sent in _fewer_and_fewer(wanted):
             try:
-                reply = await _translating_errors(send({name: options[name] for name in wanted}))
+                reply = await _translating_errors(send({name: options[name] for name in sent}))
                 break
             except RequestRefused:
-                if not wanted:
+                if not sent:
                     raise
-                wanted.pop()
-        self.refused |= options.keys() - set(wanted)
+        for name in wanted:
+            self.refusals[name] = 0 if name in sent else self.refusals[name] + 1
         if used := reply.usage_metadata:
             read, written = used["input_tokens"], used["output_tokens"]
         else:
@@ -155,6 +158,11 @@ class ChatModel:
             stream_chunk_timeout=None,
             use_responses_api=False,
         )
+
+
+def _fewer_and_fewer(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for size in range(len(names), -1, -1):
+        yield from combinations(names, size)
 
 
 async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:

@@ -58,7 +58,7 @@ async def check_models(settings: Settings) -> AsyncIterator[Finding]:
             stack.push_async_callback(chat.close)
             stack.push_async_callback(background.close)
             yield (streaming := await _streaming(chat))
-            if "tools" in chat.refused:
+            if chat.refusals["tools"]:
                 yield Finding("Tools", NO_TOOLS, warning=True)
             elif not streaming.fault:
                 yield Finding("Tools", "The model accepts them.")
@@ -88,7 +88,7 @@ async def _structured_output(chat: ChatModel) -> Finding:
     except ModelError as error:
         is_weak = isinstance(error, UnusableAnswer)
         return Finding(subject, str(error), fault=not is_weak, warning=is_weak)
-    if chat.refused:
+    if chat.refusals.total():
         return Finding(subject, NO_SCHEMAS, warning=True)
     return Finding(subject, f"{chat.config.name} follows learning's schema.")
 

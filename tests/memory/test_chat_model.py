@@ -3,11 +3,11 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage
 
-from memory.models.chat import ChatModel, ModelConfig
+from memory.models.chat import REFUSALS_TO_GIVE_UP, ChatModel, ModelConfig
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.models.meter import TokenMeter
 from memory.models.reasoning import without_reasoning
-from tests.fakes.model import CUT, NAME, Failure, ToolCall
+from tests.fakes.model import CUT, NAME, Failure, ToolCall, in_turn
 
 PROMPT = [HumanMessage("Hi")]
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
@@ -45,6 +45,27 @@ async def test_a_model_without_tools_or_schemas_is_asked_without_them(chat, mode
     assert (await chat.answer(PROMPT, None, print, [TOOL])).text == "Noted."
     assert await chat.complete(PROMPT, "learn", None, {"type": "object"}) == "They talked."
     assert "stream_options" in model.prompts[0].body
+
+
+async def test_an_option_is_given_up_only_when_it_keeps_being_refused(chat, model):
+    async def offers_tools():
+        await chat.answer(PROMPT, None, print, [TOOL])
+        return "tools" in model.prompts[-1].body
+
+    for _ in range(REFUSALS_TO_GIVE_UP):
+        model.answer = in_turn(Failure(400), "Noted.")
+        assert [await offers_tools(), await offers_tools()] == [False, True]
+    model.unsupported = {"tools"}
+    for _ in range(REFUSALS_TO_GIVE_UP):
+        await offers_tools()
+    model.unsupported = set()
+    assert not await offers_tools()
+
+
+async def test_tools_stay_where_only_usage_is_refused(chat, model):
+    model.unsupported = {"stream_options"}
+    await chat.answer(PROMPT, None, print, [TOOL])
+    assert "tools" in model.prompts[-1].body
 
 
 async def test_fenced_json_reaches_the_caller(chat, model):
