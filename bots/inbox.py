@@ -66,7 +66,7 @@ class Inbox:
         if not await self._access.admits(message.author, thread, message.roles):
             if message.addressed:
                 log.info("The access rules keep out %s in %s.", message.author, thread.channel)
-            return None
+            return await self._note_others(thread) if speakers else None
         reads_thread = thread.key not in ("", message.ref.key) and not speakers
         if (
             not (thread.key or thread.room.is_direct)
@@ -77,7 +77,7 @@ class Inbox:
 
         async with self._db.fenced() as conn:
             author, room, stored = await _meet(conn, message, thread)
-            is_owed = is_called or speakers == {author.id}
+            is_owed = is_called or (speakers == {author.id} and not stored.has_others)
             new = messages.NewMessage(
                 stored,
                 author.id,
@@ -88,6 +88,8 @@ class Inbox:
                 thread_only=author.paused or not is_owed,
             )
             if (message_id := await messages.add(conn, new)) and is_owed:
+                if reads_thread:  # until its history shows that there are none
+                    await threads.set_has_others(conn, stored.id, True)
                 extras = Extras(message.quotes, message.attachments, reads_thread)
                 await turns.add(conn, stored.id, author.id, message_id, message.ref, extras.dump())
                 await self._jobs.answer(conn, stored)
@@ -132,12 +134,19 @@ class Inbox:
             thread = await threads.find(conn, ref)
             return await threads.speakers(conn, thread.id) if thread else set()
 
+    async def _note_others(self, ref: ThreadRef) -> None:
+        async with self._db.connection() as conn:
+            if thread := await threads.find(conn, ref):
+                await threads.set_has_others(conn, thread.id, True)
+
     async def _queue_command(self, message: Incoming, command: str) -> None:
         async with self._db.fenced() as conn:
             if await messages.bury(conn, [message.ref]):  # it is run once, and never remembered
                 author, _, thread = await _meet(conn, message, message.thread)
                 extras = Extras(attachments=message.attachments, command=command)
-                await turns.add(conn, thread.id, author.id, None, message.ref, extras.dump())
+                await turns.add(
+                    conn, thread.id, author.id, None, message.ref, extras.dump(), message.said_at
+                )
                 await self._jobs.answer(conn, thread)
 
 

@@ -18,6 +18,8 @@ from graph.instructions import instructions
 from graph.memories import Memories, Section, name_of, quoted
 from graph.state import Draft, Line, State
 from graph.turn import Source, Turn
+from memory.records import Message
+from memory.secrets import mask_secrets
 from memory.text import count_tokens, shorten
 
 FRAME_TOKENS = 70  # the headings and labels around the parts
@@ -38,7 +40,8 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
 
     question = shorten(turn.question.text, int(room * budget.QUESTION_SHARE))
     question = _said_by(turn.question.speaker, question, shared)
-    quotes = _quotes(turn.quotes, int(room * budget.QUOTES_SHARE))
+    roots = [turn.root] if turn.root else []
+    quotes = _quotes([*map(_as_quote, roots), *turn.quotes], int(room * budget.QUOTES_SHARE))
     summary = shorten(quoted(state["summary"]["text"]), int(room * budget.SUMMARY_SHARE))
     summary = f"Earlier in this conversation: {summary}" if state["summary"]["text"] else ""
     memories = Memories(turn)
@@ -61,7 +64,7 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
     history[-1] = _with_images(history[-1], turn.image_urls)
     return Prompt(
         [SystemMessage(system), *history, *draft.exchange],
-        [source for section in sections for source in section.sources],
+        [*roots, *(source for section in sections for source in section.sources)],
     )
 
 
@@ -78,6 +81,10 @@ def _recalled(memories: Memories, draft: Draft, tokens: int) -> list[Section]:
     facts = memories.section("Facts:", found.facts, int(tokens * budget.FACTS_SHARE))
     rest = tokens - preferences.tokens - facts.tokens
     return [memories.section("Past messages:", found.episodes, rest), preferences, facts]
+
+
+def _as_quote(root: Message) -> tuple[str, str]:
+    return "you" if root.from_bot else root.speaker, mask_secrets(root.text)
 
 
 def _quotes(quotes: Sequence[tuple[str, str]], tokens: int) -> str:

@@ -37,3 +37,4 @@ class Turn:
     outlet: Outlet
     quotes: Sequence[tuple[str, str]] = field(default=(), repr=False)  # speaker and text
     image_urls: Sequence[str] = field(default=(), repr=False)
+    root: Message | None = None  # what the thread hangs from, if that is in another thread

@@ -47,6 +47,7 @@ class Thread:
     ref: ThreadRef
     last_position: int
     erasures: int
+    has_others: bool  # people may have written in it whose messages are not stored
 
 
 @dataclass(frozen=True)

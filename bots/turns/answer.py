@@ -33,6 +33,7 @@ from memory.refs import Platform
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1
+INDEXING_SECONDS = 1
 NO_IMAGES = "my model does not accept images"
 
 
@@ -62,6 +63,7 @@ class Answer:
         self._thread, self._speaker = thread, speaker
         self._attached = Attached()
         self._to_forget: str | None = None
+        self._indexing: list[asyncio.Task[None]] = []
 
     async def give(self, question: Message) -> None:
         """Raise `Erased` if something changed meanwhile, and `ModelError` if the model fails."""
@@ -73,15 +75,19 @@ class Answer:
                 await messages.keep_to_thread(conn, question.id)
             log.info("A limit refused the message.")
             return await self._reply.send(refusal.notice)
+        if question.position is None and self._speaker.paused and not question.thread_only:
+            async with means.db.connection() as conn:  # the pause was still queued on its arrival
+                await messages.keep_to_thread(conn, question.id)
         self._reply.writer.begin()
         self._turn = await self._prepare(question)
-        # Beside the model's call, so that it is recallable by the time its answer can be read.
-        self._indexing = asyncio.create_task(means.index.add(self._turn.question))
+        self._index(self._turn.question)
         try:
-            return await first_to_end(self._run_graph(), self._watch())
+            await first_to_end(self._run_graph(), self._watch())
+            return await self._await_indexing()
         finally:
-            self._indexing.cancel()
-            await asyncio.gather(self._indexing, return_exceptions=True)
+            for task in self._indexing:
+                task.cancel()
+            await asyncio.gather(*self._indexing, return_exceptions=True)
 
     def show(self, text: str) -> None:
         self._reply.writer.show(text)
@@ -91,7 +97,8 @@ class Answer:
 
     async def deliver(self, text: str, sources: Sequence[Source]) -> None:
         recorded = await self._reply.record(self._thread, self._turn.question, text, sources)
-        await asyncio.wait([self._indexing], timeout=WATCH_SECONDS)  # a slow embedder can catch up
+        await self._await_indexing()  # the question is recallable by the time its answer is read
+        self._index(recorded)
         await self._reply.send(text, recorded)
         waited = datetime.now(UTC) - self._owed.queued_at
         self._means.metrics.turn_seconds.observe(waited.total_seconds())
@@ -103,6 +110,14 @@ class Answer:
             len(sources),
         )
         await self._means.asides.follow(self._turn, self._attached.unread, self._to_forget)
+
+    def _index(self, message: Message) -> None:
+        self._indexing.append(asyncio.create_task(self._means.index.add(message)))
+
+    async def _await_indexing(self) -> None:
+        """Wait a moment only: what a slow embedder leaves is caught up on later."""
+        if under_way := [task for task in self._indexing if not task.done()]:
+            await asyncio.wait(under_way, timeout=INDEXING_SECONDS)
 
     async def _prepare(self, question: Message) -> Turn:
         means, owed, thread = self._means, self._owed, self._thread
@@ -118,7 +133,7 @@ class Answer:
         if question.position is None:
             earlier = []
             if extras.reads_thread:
-                earlier = await context.read_earlier(client, means.access, thread, owed)
+                earlier = await context.read_earlier(means.db, client, means.access, thread, owed)
             entered = await context.enter_question(
                 means.db, thread, question, earlier, self._attached
             )
@@ -136,6 +151,7 @@ class Answer:
             self,
             context.quotes_of(extras.quotes, self._attached),
             context.image_urls(self._attached),
+            await context.root_elsewhere(means.db, thread),
         )
 
     async def _run_graph(self) -> None:

@@ -8,13 +8,13 @@ from bots.access import Access
 from bots.attachments import Attached
 from bots.incoming import Quote
 from bots.platform import Client, Earlier, PlatformError
-from memory.db import accounts, messages
+from memory.db import accounts, messages, threads
 from memory.db.database import Connection, Database
 from memory.db.messages import NewMessage
 from memory.db.threads import OTHER_BOTS
 from memory.db.turns import OwedTurn
 from memory.records import Message, Thread
-from memory.refs import AccountRef
+from memory.refs import AccountRef, MessageRef
 from memory.text import clean
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ EARLIER_MESSAGES = 30
 
 
 async def read_earlier(
-    client: Client, access: Access, thread: Thread, owed: OwedTurn
+    db: Database, client: Client, access: Access, thread: Thread, owed: OwedTurn
 ) -> list[Earlier]:
     try:
         earlier = await client.history(thread.ref, owed.ref, EARLIER_MESSAGES)
@@ -31,8 +31,21 @@ async def read_earlier(
         log.warning("Answering without the thread's earlier messages: %s", error)
         return []
     authors, space = {each.author for each in earlier}, thread.ref.room.space
+    async with db.connection() as conn:
+        people = {each.author for each in earlier if not each.is_bot}
+        if people <= {(await accounts.get(conn, owed.account_id)).ref}:
+            await threads.set_has_others(conn, thread.id, False)
     blocked = {author for author in authors if await access.is_blocked(author, space)}
     return [each for each in earlier if each.author not in blocked]
+
+
+async def root_elsewhere(db: Database, thread: Thread) -> Message | None:
+    """Read the message that a thread hangs from, if it is part of another one in the same room."""
+    if not thread.ref.key:
+        return None
+    async with db.connection() as conn:
+        root = await messages.find(conn, MessageRef(thread.ref.channel, thread.ref.key))
+    return root if root and root.thread_id != thread.id and root.room_id == thread.room_id else None
 
 
 async def enter_question(

@@ -11,7 +11,6 @@ from graph.turn import Erased, Source
 from memory.db import facts, messages, threads, turns
 from memory.db.database import Database
 from memory.db.turns import OwedTurn
-from memory.ids import MessageId
 from memory.jobs import Jobs
 from memory.records import Fact, Message, Thread
 
@@ -27,7 +26,7 @@ class Reply:
 
     async def record(
         self, thread: Thread, question: Message, text: str, sources: Sequence[Source]
-    ) -> MessageId:
+    ) -> Message:
         """Store an answer, unless anything that it was made from has been erased since."""
         recalled = [source for source in sources if isinstance(source, Message)]
         fact_ids = sorted({source.id for source in sources if isinstance(source, Fact)})
@@ -52,12 +51,21 @@ class Reply:
                 raise Erased
             return await messages.add_reply(conn, new)
 
-    async def send(self, text: str, recorded: MessageId | None = None) -> None:
-        """End the turn with an answer, a notice, or no text, which takes back what was posted."""
-        if not await self.writer.finish(text) and text and self._posts.ids:
-            await self.writer.finish("")  # half an answer must not pass for the whole
+    async def send(self, text: str, recorded: Message | None = None) -> None:
+        """End the turn with an answer, a notice, or no text, which takes back what was posted.
+
+        Raise `Erased` if the recorded answer is erased while the platform keeps it waiting.
+        """
+
+        async def check() -> None:
+            async with self._db.connection() as conn:
+                if recorded and not await messages.are_unchanged(conn, [recorded]):
+                    raise Erased
+
+        if not await self.writer.finish(text, check) and text and self._posts.ids:
+            await self.writer.finish("", check)  # half an answer must not pass for the whole
         post = self._canvas.ref(self._posts.ids[0]) if self._posts.ids else None
         self.is_sent = True
         async with self._db.connection() as conn:
-            await turns.finish(conn, self._owed, recorded, post)
+            await turns.finish(conn, self._owed, recorded.id if recorded else None, post)
             await self._jobs.digest(conn)

@@ -143,7 +143,7 @@ class Runner:
             async with self._db.connection() as conn:
                 recorded = await messages.reply_to(conn, question.id)
             if recorded:
-                return await reply.send(recorded.text, recorded.id)
+                return await reply.send(recorded.text, recorded)
         if owed.attempts > MAX_ATTEMPTS:
             self._means.metrics.errors.labels("abandoned_turn").inc()
             log.error("Turn given up after %d attempts.", MAX_ATTEMPTS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Self
 
@@ -38,7 +39,7 @@ class Writer:
             self._text = text
             self._changed.set()
 
-    async def finish(self, text: str) -> bool:
+    async def finish(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> bool:
         """Deliver the final text, however long that takes. No text takes the reply away.
 
         Return False if the platform refuses it for good.
@@ -48,7 +49,7 @@ class Writer:
         if self._interim:
             await self._interim  # a post in flight has to land, or it would be made twice
         try:
-            await self._insist(text)
+            await self._insist(text, before_retry)
         except Refused as refusal:
             log.warning("The platform refused a reply: %s", refusal)
             return False
@@ -57,7 +58,7 @@ class Writer:
                 await self._canvas.close()
         return True
 
-    async def _insist(self, text: str) -> None:
+    async def _insist(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> None:
         wait = FIRST_RETRY_SECONDS
         while True:
             try:
@@ -66,6 +67,7 @@ class Writer:
                 log.warning("A reply has to wait: %s", error)
                 await asyncio.sleep(max(wait, error.retry_after))
                 wait = min(2 * wait, LONGEST_RETRY_SECONDS)
+            await before_retry()
 
     async def _stream(self) -> None:
         while not (self._text or self._ended.is_set()):

@@ -39,11 +39,13 @@ _INSERT = """
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(body)s, CASE WHEN %(learn)s THEN now() END, {position}
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
-    ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
-_ADD = _INSERT.format(position="NULL")
-_ADD_LAST = """WITH grown AS (
-    UPDATE threads SET last_position = last_position + 1 WHERE id = %(thread)s
-    RETURNING last_position)""" + _INSERT.format(position="(TABLE grown)")
+    ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
+_ADD = _INSERT.format(position="NULL", columns="id")
+_ADD_LAST = f"""WITH grown AS (
+        UPDATE threads SET last_position = last_position + 1 WHERE id = %(thread)s
+        RETURNING last_position),
+    added AS ({_INSERT.format(position="(TABLE grown)", columns="*")})
+    {SELECT.format("added", "true")}"""
 _ENTERED = """waiting AS (
         SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
             AS from_end
@@ -70,9 +72,10 @@ async def add(conn: Connection, new: NewMessage) -> MessageId | None:
     return message_id
 
 
-async def add_reply(conn: Connection, new: NewMessage) -> MessageId:
+async def add_reply(conn: Connection, new: NewMessage) -> Message:
     """Store a message that has no address yet, at the end of its thread."""
-    return MessageId(await conn.value(_ADD_LAST, _values(conn, new)))
+    [row] = await conn.rows(_ADD_LAST, _values(conn, new))
+    return from_row(conn, row)
 
 
 async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:

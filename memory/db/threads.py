@@ -44,6 +44,10 @@ async def close(conn: Connection, thread_id: ThreadId) -> None:
     await conn.execute("UPDATE threads SET closed = true WHERE id = %s", [thread_id])
 
 
+async def set_has_others(conn: Connection, thread_id: ThreadId, has_others: bool) -> None:
+    await conn.execute("UPDATE threads SET has_others = %s WHERE id = %s", [has_others, thread_id])
+
+
 async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
     """List the people who have written in a thread."""
     return set(
@@ -88,4 +92,5 @@ def _thread(row: DictRow) -> Thread:
         ref=ThreadRef(room, row["channel"], row["key"]),
         last_position=row["last_position"],
         erasures=row["erasures"],
+        has_others=row["has_others"],
     )

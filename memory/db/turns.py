@@ -30,12 +30,14 @@ async def add(
     message_id: MessageId | None,
     ref: MessageRef,
     extras: str,
+    command_said_at: datetime | None = None,
 ) -> None:
     sealed = conn.sealer.seal(extras) if extras else None
     await conn.execute(
-        """INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
-        VALUES (%s, %s, %s, %s, %s, %s)""",
-        [thread_id, account_id, message_id, ref.channel, ref.key, sealed],
+        """INSERT INTO turns (
+            thread_id, account_id, message_id, channel, key, extras, command_said_at)
+        VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        [thread_id, account_id, message_id, ref.channel, ref.key, sealed, command_said_at],
     )
 
 
@@ -46,9 +48,10 @@ async def begin_next(conn: Connection, thread_id: ThreadId) -> OwedTurn | None:
             SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
             WHERE t.thread_id = %s
             ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
-                coalesce(m.said_at, t.queued_at), t.id
+                coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
             LIMIT 1)
-        RETURNING *""",
+        RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
+            intended, posts""",
         [thread_id],
     )
     if row is None:

@@ -159,7 +159,7 @@ class Learner:
                 await self._record_failure(message, attempt, error)
                 raise
         async with self._db.connection() as conn:
-            if context and not await context.check(conn):  # it changed meanwhile: read it anew
+            if context and not (learned or await context.check(conn)):  # it changed: read it anew
                 await learning.postpone(conn, message.id, timedelta(), attempted=False)
             else:
                 await learning.finish(conn, message)

@@ -3,7 +3,9 @@ import time
 
 import pytest
 
+from bots.slack.canvas import SlackCanvas
 from bots.turns.runner import MAX_ATTEMPTS, NOTICE
+from graph.prompt import build_prompt
 from memory.db import turns
 from memory.db.database import DatabaseDown
 from memory.db.opening import connect
@@ -126,6 +128,63 @@ async def test_an_answer_that_an_erasure_overtakes_is_written_again_without_it(p
     assert await is_erased()
 
 
+async def test_an_answer_erased_while_the_platform_is_down_is_never_posted(on_slack, model, world):
+    place = on_slack
+    await place.start()
+    source = await place.ask(place.ana, place.general, "My locker is ZEBRA-41.")
+    model.answer = in_turn("It is ZEBRA-41.", "I don't know.")
+    place.fail("post", "error", times=100)
+    said = await place.say(place.ana, place.dm(place.ana), "Which is my locker?")
+
+    async def holds(text, wanted):
+        return (text in await world.dump()) == wanted
+
+    await until(lambda: holds("It is ZEBRA", True))
+    await place.delete(source)
+    await until(lambda: holds("ZEBRA", False))
+    await until(lambda: holds("I don't know.", True))
+    place.api.failures["post"].clear()
+    await place.answered(said)
+    assert place.answers(said) == ["I don't know."]
+
+
+async def test_a_written_pause_covers_the_message_queued_behind_it(on_slack, world):
+    place, dm = on_slack, on_slack.dm(on_slack.ana)
+    await place.start("slack")
+    for text in ("memory pause", "My locker is ZEBRA-41."):
+        said = await place.say(place.ana, dm, text)
+        await place.acknowledged()
+    async with place.db.connection() as conn:  # both arrived long after they were written
+        await conn.execute("UPDATE turns SET queued_at = now() + interval '1 minute'")
+    await place.start("worker")
+    await place.answered(said)
+    async with place.db.connection() as conn:
+        assert await conn.column("SELECT thread_only FROM messages") == [True, True]
+
+
+async def test_an_answer_that_ends_while_its_first_post_is_in_flight_is_one_message(
+    on_slack, model, world, monkeypatch
+):
+    in_flight, may_land, post = asyncio.Event(), asyncio.Event(), SlackCanvas.post
+
+    async def post_slowly(*arguments, **options):
+        in_flight.set()
+        await may_land.wait()
+        return await post(*arguments, **options)
+
+    async def is_recorded():
+        return "One, two." in await world.dump()
+
+    monkeypatch.setattr(SlackCanvas, "post", post_slowly)
+    await on_slack.start()
+    model.answer = ["One,", in_flight, " two."]
+    said = await on_slack.say(on_slack.ana, on_slack.general, "Hello", mention=True)
+    await until(is_recorded)
+    may_land.set()
+    await on_slack.answered(said)
+    assert [each.text for each in on_slack.bot_messages()] == ["One, two."]
+
+
 async def test_forgetting_all_during_a_reply_refuses_the_late_write(place, model, world):
     await place.start()
     dm = place.dm(place.ana)
@@ -152,8 +211,10 @@ async def test_the_model_is_asked_again_when_it_says_to(on_slack, model):
 async def test_a_silent_stream_times_out_and_is_tried_again(on_discord, model):
     await on_discord.start(model_timeout=2)
     model.answer = in_turn(["", asyncio.Event()], "Here.")
-    said = await on_discord.ask(on_discord.ana, on_discord.general, "Hello")
-    assert on_discord.answers(said) == ["Here."]
+    dm = on_discord.dm(on_discord.ana)
+    first = await on_discord.say(on_discord.ana, dm, "Hello")
+    later = await on_discord.ask(on_discord.ana, dm, "Still there?")
+    assert on_discord.answers(first) == on_discord.answers(later) == ["Here."]
 
 
 @pytest.mark.parametrize(("reply", "calls"), [("<think>x</think>", 2), (Failure(401), 1)])
@@ -179,6 +240,21 @@ async def test_a_turn_that_keeps_killing_its_worker_gets_one_notice(place, model
     await place.start("worker")
     after = await place.ask(place.ana, dm, "Next")
     assert (place.answers(poison), place.answers(after)) == ([NOTICE], ["Noted."])
+
+
+async def test_a_turn_that_fails_at_every_try_gets_one_notice(on_slack, model, monkeypatch):
+    def break_on_poison(turn, *others):
+        if turn.question.text == "Poison":
+            tries.append(turn.question.id)
+            raise RuntimeError
+        return build_prompt(turn, *others)
+
+    tries, dm = [], on_slack.dm(on_slack.ana)
+    monkeypatch.setattr("graph.assistant.build_prompt", break_on_poison)
+    await on_slack.start()
+    said = [await on_slack.ask(on_slack.ana, dm, text) for text in ("Poison", "Next")]
+    assert list(map(on_slack.answers, said)) == [[NOTICE], ["Noted."]]
+    assert len(tries) == MAX_ATTEMPTS
 
 
 async def test_a_stopped_worker_hands_back_and_the_same_message_is_completed(

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.fakes.model import in_turn
 from tests.running import idle
 
 
@@ -13,6 +14,41 @@ async def test_it_follows_up_unaddressed_only_while_one_person_is_there(place, m
     assert place.answers(bens) == place.answers(anas) == []
     assert "Ben: Lunch is at one" in model.prompts[-1].text
     assert model.prompts[-1].last_line == "Ana: When is lunch?"
+
+
+async def test_someone_that_it_does_not_listen_to_is_a_second_person_too(on_slack):
+    place = on_slack
+    await place.start(block_people=place.ben)
+    root = await place.ask(place.ana, place.general, "Hello")
+    await place.say(place.ben, place.general, "Lunch, Ana?", thread=root)
+    to_ben = await place.say(place.ana, place.general, "Sure, Ben", thread=root)
+    await place.ask(place.ana, place.general, "And you?", thread=root)
+    assert place.answers(to_ben) == []
+
+
+async def test_called_in_it_waits_to_be_addressed_until_it_knows_the_caller_is_alone(on_slack):
+    place = on_slack
+    await place.start("slack")
+    bens = await place.say(place.ben, place.general, "Deploy is Friday")
+    own = await place.say(place.ana, place.general, "A note to self")
+    for root in (bens, own):
+        await place.say(place.ana, place.general, "When?", thread=root, mention=True)
+    to_ben = await place.say(place.ana, place.general, "Thanks, Ben", thread=bens)
+    await place.acknowledged()
+    await place.start("worker")
+    await idle(place.db)
+    await place.ask(place.ana, place.general, "And then?", thread=own, mention=False)
+    assert place.answers(to_ben) == []
+
+
+async def test_a_thread_opened_on_its_own_answer_has_that_answer(on_slack, model):
+    place, dm = on_slack, on_slack.dm(on_slack.ana)
+    await place.start()
+    model.answer = in_turn("Quokka and zebra.", "Noted.")
+    [answer] = place.replies_to(await place.ask(place.ana, dm, "Name two animals"))
+    await place.say(place.ana, dm, "Is this true?", thread=answer)
+    await place.until(lambda: len(model.prompts) == 2)
+    assert '(Quoting you: "Quokka and zebra.")' in model.prompts[-1].text
 
 
 async def test_called_into_a_thread_it_reads_it_for_that_thread_only(place, model):

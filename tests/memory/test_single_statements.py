@@ -1,0 +1,60 @@
+"""Writes that take no fenced transaction still wait for an erasure, and undo none of it."""
+
+import asyncio
+
+import pytest
+
+from memory.db import erasing, messages, search, threads, turns
+from memory.refs import MessageRef
+from tests.running import until
+
+
+@pytest.fixture
+async def question(world):
+    earlier = await world.say("ana", "Hello")
+    async with world.db.fenced() as conn:
+        thread, ref = await threads.get(conn, earlier.thread_id), MessageRef("C1", "1")
+        new = messages.NewMessage(thread, earlier.account_id, "ZEBRA", earlier.said_at, ref)
+        asked = await messages.get(conn, await messages.add(conn, new))
+        await turns.add(conn, thread.id, asked.account_id, asked.id, ref, "")
+    return asked
+
+
+async def during_a_redaction(db, question, write):
+    async def run():
+        async with db.connection() as conn:
+            return await write(conn)
+
+    async with db.erasing() as conn:
+        writing = asyncio.create_task(run())
+        waiting = """SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+            WHERE locktype = 'advisory' AND NOT granted AND datname = current_database()"""
+        await until(lambda: conn.execute(waiting), 10)
+        await erasing.rewrite(conn, {question.id: "[…]"}, {})
+        await threads.invalidate(conn, [question.thread_id])
+    return await writing
+
+
+async def test_a_question_is_entered_as_the_erasure_left_it(db, question):
+    entered = await during_a_redaction(
+        db, question, lambda conn: messages.enter_question(conn, question)
+    )
+    assert (entered.text, entered.revision, entered.position) == ("[…]", 1, 2)
+
+
+async def test_the_terms_of_erased_words_do_not_land(db, question):
+    async with db.connection() as conn:
+        await messages.enter_question(conn, question)
+        [entry] = await search.entries(conn, search.Source.MESSAGES, [question.id])
+    wordings = {entry: search.Wording(b"hash", 0)}
+    await during_a_redaction(db, question, lambda conn: search.store(conn, wordings, {}))
+    async with db.connection() as conn:
+        assert await conn.column("SELECT terms FROM message_search") == [None, None]
+
+
+async def test_a_turn_still_ends(db, question):
+    async with db.connection() as conn:
+        owed = await turns.begin_next(conn, question.thread_id)
+    await during_a_redaction(db, question, lambda conn: turns.finish(conn, owed))
+    async with db.connection() as conn:
+        assert not await turns.any_owed(conn, question.thread_id)
