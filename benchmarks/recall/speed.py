@@ -1,7 +1,7 @@
 """The time of one recall, beside embedding the query and a bare exact pgvector top 10.
 
 Every person's messages are the public sets' texts over again, with those texts' real terms and
-vectors, so that 100,000 need not be embedded. People's rows are interleaved, as time leaves them.
+vectors, so that 100,000 need not be embedded. People's rows are interleaved in two ways.
 """
 
 import time
@@ -27,6 +27,8 @@ OTHERS = 89_000
 MESSAGES_OF_ANOTHER = 100
 THREAD_LENGTH = 20
 QUESTIONS = 150
+# How many of a person's rows lie side by side. People mostly talk at different times.
+LAYOUTS = {"by thread": THREAD_LENGTH, "one by one": 1}
 
 Timed = Callable[[str], Awaitable[object]]
 
@@ -39,7 +41,8 @@ _FILL = f"""
         SELECT room_id, 'bench', part FROM people,
         generate_series(0, (size - 1) / {THREAD_LENGTH}) part;
     CREATE TEMPORARY TABLE plan AS SELECT
-        row_number() OVER (ORDER BY (n + offset_in_time) / size) AS id, account_id, room_id,
+        row_number() OVER (ORDER BY (n / run + offset_in_time) * run / size, n) AS id,
+        account_id, room_id,
         (n / {THREAD_LENGTH})::text AS key, n % {THREAD_LENGTH} + 1 AS position,
         now() - interval '365 days' * (1 - n::float / size) AS said_at,
         -- A whole thread at a time, spread evenly over the samples.
@@ -65,38 +68,40 @@ _BARE = """
 
 
 async def run(embedder: Embedder, data: Path) -> None:
-    conversations = read_conversations(data)
+    conversations, meaning = read_conversations(data), Meaning(embedder)
     asked = [question["question"] for each in conversations for question in each.questions]
-    async with throwaway_database() as crowded, throwaway_database() as quiet:
-        timed: dict[tuple[int, str], Timed] = {}
-        for db, others, name in ((crowded, OTHERS, "recall"), (quiet, OTHERS // 10, "quiet")):
-            index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder))
-            for conversation in (conversations[0], conversations[-1]):
-                await store(db, index, conversation)
-            for size, audience in zip(SIZES, await _fill(db, others), strict=False):
-                timed[size, name] = partial(_recollect, recall, audience)
-                if db is crowded:
-                    timed[size, "bare"] = partial(_bare, db, embedder, audience)
-        print(
-            "\n| Own messages | Embedding and bare top 10 | Recall | Ratio "
-            "| With a tenth of the others' | Ratio |\n|---|---|---|---|---|---|"
-        )
-        for size in SIZES:
-            calls = [timed[size, name] for name in ("bare", "recall", "quiet")]
-            bare, full, few = await _medians(calls, asked[:: len(asked) // QUESTIONS])
-            print(
-                f"| {size:,} | {bare:.1f} ms | {full:.1f} ms | {full / bare:.2f} "
-                f"| {few:.1f} ms | {full / few:.2f} |"
-            )
+    print(
+        "\n| Rows interleaved | Own messages | Embedding and bare top 10 | Recall | Ratio "
+        f"| With a tenth of the others' | Ratio |\n{'|---' * 7}|"
+    )
+    for layout, run_length in LAYOUTS.items():
+        async with throwaway_database() as crowded, throwaway_database() as quiet:
+            timed: dict[tuple[int, str], Timed] = {}
+            for db, others, name in ((crowded, OTHERS, "recall"), (quiet, OTHERS // 10, "quiet")):
+                index, recall = Index(db, meaning), Recall(db, meaning)
+                for conversation in (conversations[0], conversations[-1]):
+                    await store(db, index, conversation)
+                for size, audience in zip(SIZES, await _fill(db, others, run_length), strict=False):
+                    timed[size, name] = partial(_recollect, recall, audience)
+                    if db is crowded:
+                        timed[size, "bare"] = partial(_bare, db, embedder, audience)
+            for size in SIZES:
+                calls = [timed[size, name] for name in ("bare", "recall", "quiet")]
+                bare, full, few = await _medians(calls, asked[:: len(asked) // QUESTIONS])
+                print(
+                    f"| {layout} | {size:,} | {bare:.1f} ms | {full:.1f} ms | {full / bare:.2f} "
+                    f"| {few:.1f} ms | {full / few:.2f} |",
+                    flush=True,
+                )
 
 
-async def _fill(db: Database, others: int) -> list[Audience]:
+async def _fill(db: Database, others: int, run_length: int) -> list[Audience]:
     """Replace what is stored by copies of it, for the measured people and for many others."""
     sizes = [*SIZES, *[MESSAGES_OF_ANOTHER] * (others // MESSAGES_OF_ANOTHER)]
     async with db.connection() as conn:
         await conn.execute(
-            """CREATE TEMPORARY TABLE people (account_id bigint, room_id bigint, size integer,
-                offset_in_time float DEFAULT random())"""
+            f"""CREATE TEMPORARY TABLE people (account_id bigint, room_id bigint, size integer,
+                offset_in_time float DEFAULT random(), run integer DEFAULT {run_length})"""
         )
         async with conn.raw.transaction():
             people = [await _person(conn, number, size) for number, size in enumerate(sizes)]
