@@ -34,26 +34,19 @@ _SECRET = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 # A secret is a long run of characters, or has one of these before it. Most texts have neither,
-# and telling so takes a twentieth of the time of a search.
+# and telling so takes a fraction of the time of a search.
 _SHORTEST_TOKEN = 15
-_CUES: tuple[str, ...] = (
-    "-----",
-    "://",
-    "pass",
-    "_pwd",
-    "key",
-    "secret",
-    "token",
-    "bearer",
-    "authorization",
+_RUN = re.compile(rf"[\w./-]{{{_SHORTEST_TOKEN}}}", re.ASCII)
+_CUES = (
+    *("-----begin", "://", "passw", "passphrase", "de passe", "_pass", "_pwd", "contrase", "senha"),
+    *("ароль", "密码", "パスワード", "secret", "token", "bearer", "authorization"),
 )
-_CUES += ("contrase", "senha", "ароль", "密码", "パスワード")
+_KINDS_OF_KEY = ("api", "access", "private", "signing")
 
 
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """List where each secret starts and ends, without the words that introduce it."""
-    lowered, longest = text.lower(), max(map(len, text.split()), default=0)
-    if longest < _SHORTEST_TOKEN and not any(cue in lowered for cue in _CUES):
+    if not _may_hold_one(text):
         return []
     return [found.span(found.lastgroup or 0) for found in _SECRET.finditer(text)]
 
@@ -61,3 +54,10 @@ def find_secrets(text: str) -> list[tuple[int, int]]:
 def mask_secrets(text: str) -> str:
     edges = [0, *(edge for span in find_secrets(text) for edge in span), len(text)]
     return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _may_hold_one(text: str) -> bool:
+    lowered = text.lower()
+    cues = _CUES + _KINDS_OF_KEY if "key" in lowered else _CUES
+    long_words = [word for word in text.split() if len(word) >= _SHORTEST_TOKEN]
+    return any(cue in lowered for cue in cues) or any(map(_RUN.search, long_words))

@@ -66,9 +66,9 @@ class FactCandidates(Candidates):
 
 _SIMILARITY = """float8send(CASE
     WHEN s.embedder IS DISTINCT FROM (SELECT %(embedder)s::text) THEN 'NaN'
-    WHEN cardinality(s.vectors) = 1 THEN -(s.vectors[1] <#> (SELECT %(vector{0})s::embedding))
-    ELSE (SELECT -min(piece <#> (SELECT %(vector{0})s::embedding))
-        FROM (SELECT unnest(s.vectors) AS piece) pieces) END)"""
+    WHEN cardinality(s.vectors) <= 3 THEN -least(
+        s.vectors[1] <#> {0}, s.vectors[2] <#> {0}, s.vectors[3] <#> {0})
+    ELSE (SELECT -min(piece <#> {0}) FROM (SELECT unnest(s.vectors) AS piece) pieces) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
 _Fields = dict[str, str]
 _COMMON = {
@@ -174,7 +174,8 @@ def _facts(condition: str, quotable: str, queries: int = 1) -> str:
 
 
 def _packing(packed: str, rows: str, queries: int = 1) -> str:
-    similarities = " || ".join(map(_SIMILARITY.format, range(queries)))
+    vectors = (f"(SELECT %(vector{place})s::embedding)" for place in range(queries))
+    similarities = " || ".join(map(_SIMILARITY.format, vectors))
     return f"""string_agg({packed}, '') AS records, string_agg(s.terms, '') AS terms,
         string_agg({similarities}, '') AS similarities FROM {rows}"""
 
