@@ -169,7 +169,9 @@ def _probe_params(probe: Probe | None) -> dict[str, object]:
 
 
 def _facts(condition: str, quotable: str, queries: int = 1) -> str:
-    rows = f"facts f JOIN fact_search s USING (id) WHERE {condition}"
+    # OFFSET keeps it a look-up for each fact. As a join, it may read everyone's rows.
+    rows = f"""facts f, LATERAL (SELECT * FROM fact_search WHERE id = f.id OFFSET 0) s
+        WHERE {condition}"""
     return _packing(_PACKED_FACT.format(quotable=quotable), rows, queries)
 
 

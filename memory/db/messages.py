@@ -153,8 +153,9 @@ async def reply_to(conn: Connection, question_id: MessageId) -> Message | None:
 
 async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) -> list[Message]:
     """Read the last of a thread's messages after a position, oldest first."""
-    condition = "m.thread_id = %s AND m.position > %s ORDER BY m.position DESC LIMIT %s"
-    return (await select(conn, condition, [thread_id, after, limit]))[::-1]
+    condition = f"""m.thread_id = {id_of("thread")} AND m.position > {id_of("after")}
+        ORDER BY m.position DESC LIMIT {limit:d}"""
+    return (await select(conn, condition, {"thread": thread_id, "after": after}))[::-1]
 
 
 async def are_unchanged(conn: Connection, read: Iterable[Message]) -> bool:

@@ -87,6 +87,9 @@ async def _configure(raw: AsyncConnection[DictRow]) -> None:
     # another connection.
     if not await is_pooled(raw):
         raw.prepare_threshold, raw.prepared_max = 5, 200
+        # A plan is then kept, for everyone and while tables grow, so it must not count on a table
+        # being small or one person's. Compiling one takes longer than any search.
+        await raw.execute("SET enable_seqscan = off; SET jit = off")
 
 
 async def stored_sealer(raw: AsyncConnection[DictRow], secret: str) -> Sealer | None:

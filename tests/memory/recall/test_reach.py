@@ -1,0 +1,20 @@
+"""A search's cost follows its own audience's memory, not everyone's."""
+
+from memory.db import candidates
+
+
+async def test_a_search_reads_no_row_of_someone_else(world, mind):
+    for person, count in (("ana", 2), ("ben", 20)):
+        for number in range(count):
+            await world.fact(await world.say(person, f"I own {number} goats."))
+    await mind.index.catch_up()
+    audience = await world.audience("ana")
+    count_reads = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
+        WHERE relname IN ('message_search', 'fact_search')"""
+    async with world.db.transaction() as conn:
+        await conn.execute("ANALYZE")  # tables this small are cheapest read whole
+        before = await conn.value(count_reads)
+        said, stated = await candidates.of_audience(conn, audience, None, None)
+        await candidates.of_owner(conn, audience.speaker, None)
+        assert (len(said.id), len(stated.id)) == (2, 2)
+        assert 0 < await conn.value(count_reads) - before < 20
