@@ -27,7 +27,7 @@ async def thread(bench: Bench) -> None:
         (f"First text at turn {LATE}, ms", long, lambda c: c.wait(LATE).first_text * 1000),
         (f"First text at turn {EARLY}, ms", young, lambda c: c.wait(EARLY).first_text * 1000),
         (f"Database after {LATE} turns, MB", long, lambda c: c.bytes[LATE] / 1e6),
-        (f"Database after {EARLY} turns, MB", long, lambda c: c.bytes[EARLY] / 1e6),
+        ("Database before the first, MB", long, lambda c: c.bytes[0] / 1e6),
         ("Prompt tokens, millions", long, lambda c: sum(c.tokens[:LATE]) / 1e6),
     ):
         _print_row(title, value(costs["Rapport"]), value(costs["Stock"]))

@@ -17,7 +17,7 @@ AROUND = 15  # a turn's time is the median over so many turns on either side of 
 class Costs:
     waits: list[Wait] = field(default_factory=list)
     tokens: list[int] = field(default_factory=list)
-    bytes: dict[int, int] = field(default_factory=dict)  # after every EARLY turns
+    bytes: dict[int, int] = field(default_factory=dict)  # at first, and after every EARLY turns
 
     def wait(self, turn: int) -> Wait:
         return Wait(*map(median, zip(*self.waits[turn - AROUND : turn + AROUND], strict=True)))
@@ -31,6 +31,8 @@ async def measure(bench: Bench) -> tuple[dict[str, Costs], dict[str, Costs]]:
     """
     long, young = defaultdict[str, Costs](Costs), defaultdict[str, Costs](Costs)
     running = [(long, await bench.designs())]
+    for name, design in running[0][1].items():
+        long[name].bytes[0] = await stored_bytes(design.url)
     for turn, text in enumerate(bench.talk.messages(0, LATE + AROUND), 1):
         if turn == LATE - EARLY + 1:
             running.append((young, await bench.designs()))
