@@ -1,6 +1,7 @@
 """Pasted credentials stay in their thread: mask text before indexing, learning or recalling it."""
 
 import re
+from itertools import filterfalse
 
 MASK = "[secret]"
 
@@ -37,6 +38,7 @@ _SECRET = re.compile(
 # and telling so takes a fraction of the time of a search.
 _SHORTEST_TOKEN = 15
 _RUN = re.compile(rf"[\w./-]{{{_SHORTEST_TOKEN}}}", re.ASCII)
+_PLAIN_WORD = re.compile(r"\W*[A-Za-z][a-z]*\W*")
 _CUES = (
     *("-----begin", "://", "passw", "passphrase", "de passe", "_pass", "_pwd", "contrase", "senha"),
     *("ароль", "密码", "パスワード", "secret", "token", "bearer", "authorization"),
@@ -60,4 +62,5 @@ def _may_hold_one(text: str) -> bool:
     lowered = text.lower()
     cues = _CUES + _KINDS_OF_KEY if "key" in lowered else _CUES
     long_words = [word for word in text.split() if len(word) >= _SHORTEST_TOKEN]
-    return any(cue in lowered for cue in cues) or any(map(_RUN.search, long_words))
+    odd_words = filterfalse(_PLAIN_WORD.fullmatch, long_words)
+    return any(cue in lowered for cue in cues) or any(map(_RUN.search, odd_words))

@@ -58,14 +58,17 @@ class LocalEmbedder:
         self._cache_folder = cache_folder
         self._model: TextEmbedding | None = None
         self._loading = threading.Lock()
-        self._bulk = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2), "embedder")
+        cores = os.cpu_count() or 1
+        self._bulk = ThreadPoolExecutor(max(1, cores // 2), "embedder")
+        self._short = ThreadPoolExecutor(max(1, cores - 1), "embedder")  # one is the event loop's
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        """Embed in threads. Batches share half the cores, and a short call waits for none."""
+        """Embed in threads. Batches share half the cores, and a short call waits for no batch."""
+        loop = asyncio.get_running_loop()
         if sum(map(len, texts)) <= SHORT_CALL_CHARACTERS:
-            return await asyncio.to_thread(self._run, texts)
+            return await loop.run_in_executor(self._short, self._run, texts)
         await asyncio.to_thread(self._load)
-        loop, batches = asyncio.get_running_loop(), _batches(texts, LOCAL_BATCH)
+        batches = _batches(texts, LOCAL_BATCH)
         runs = [loop.run_in_executor(self._bulk, self._run, batch) for batch in batches]
         return np.concatenate(await asyncio.gather(*runs))
 

@@ -11,7 +11,7 @@ from memory.ids import FactId, MessageId
 from memory.models.embedder import SHORT_CALL_CHARACTERS, EmbedderUnavailable, TextRefused
 from memory.recall.meaning import Meaning
 from memory.recall.terms import terms_of
-from memory.recall.wording import hash_terms, piece_bytes, pieces_of, traits_of
+from memory.recall.wording import gist_of, hash_terms, piece_bytes, pieces_of, traits_of
 from memory.records import Fact, Message
 from memory.secrets import mask_secrets
 
@@ -170,4 +170,5 @@ def _is_short(batch: Sequence[Entry]) -> bool:
 
 def _pieces(entry: Entry, size: int | None) -> list[str]:
     pieces = pieces_of(mask_secrets(entry.text), size or piece_bytes(entry.from_bot))
-    return [piece.strip() or "…" for piece in pieces]  # endpoints refuse an empty text
+    tidy = gist_of if entry.from_bot else str.strip
+    return [tidy(piece) or "…" for piece in pieces]  # endpoints refuse an empty text

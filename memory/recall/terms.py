@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 import Stemmer
 
@@ -58,10 +59,18 @@ def terms_of(text: str) -> list[str]:
     """List a text's terms in order: stems of words, and pairs of characters in unspaced scripts."""
     stemmer = Stemmer.Stemmer("english", 0)  # one a call, since threads must not share one
     terms: list[str] = []
-    for run, word in _TOKEN.findall(_CLITIC.sub("", fold(text))):
+    for run, word in _tokens(fold(text)):
         if run:
             terms += [run[at : at + 2] for at in range(len(run) - 1)]
             terms += _HAN.findall(run) if len(run) > 1 else [run]
         elif word not in STOP_WORDS:
             terms.append(stemmer.stemWord(_IRREGULAR.get(word, word)))
     return terms
+
+
+def _tokens(text: str) -> Iterator[tuple[str, str]]:
+    for chunk in text.split():
+        if chunk.isascii() and chunk.isalnum():  # most are, and need no search
+            yield "", chunk
+        else:
+            yield from _TOKEN.findall(_CLITIC.sub("", chunk))

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from enum import IntFlag
+from string import punctuation
 
 from memory.db.candidates import TERM_BYTES
 from memory.recall.dates import MONTHS, WEEKDAYS
+from memory.recall.terms import STOP_WORDS
 from memory.sealing import Sealer
 
 # In UTF-8 bytes, which follow tokens in every script better than characters do.
@@ -68,6 +70,12 @@ def pieces_of(text: str, size: int) -> list[str]:
             pieces[-1] += part
             used += length
     return pieces
+
+
+def gist_of(piece: str) -> str:
+    """Keep each word of substance once. A reply is found as well by that, in half the time."""
+    words = dict.fromkeys(word.strip(punctuation) for word in piece.lower().split())
+    return " ".join(word for word in words if word and word not in STOP_WORDS)
 
 
 def piece_bytes(from_bot: bool) -> int:
