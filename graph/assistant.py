@@ -17,7 +17,7 @@ from graph.prompt import build_prompt
 from graph.state import Draft, State
 from graph.tools import Toolbox
 from graph.turn import Turn
-from graph.working_memory import caught_up, summarized
+from graph.working_memory import caught_up, saving, summarized
 from memory.db import facts
 from memory.errors import RapportError
 from memory.models.chat import ChatModel
@@ -114,7 +114,8 @@ class Assistant:
         return {}
 
     async def _summarize(self, state: State, runtime: Runtime[Turn]) -> State:
-        return await summarized(self._summarizer, runtime.context, state, self._budget)
+        update = await summarized(self._summarizer, runtime.context, state, self._budget)
+        return {**update, **saving(state, update)}
 
 
 async def _after_responding(state: State) -> Literal["tools", "deliver"]:

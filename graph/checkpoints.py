@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from memory.db import threads
+from memory.db import fence, threads
 from memory.db.database import Connection, Database
 from memory.records import Thread
 from memory.sealing import Sealer
@@ -25,10 +25,7 @@ def config_for(thread: Thread) -> RunnableConfig:
 
 
 class FencedSaver(BaseCheckpointSaver[int]):
-    """Keeps a thread's latest checkpoint only, and none from a turn that an erasure overtook.
-
-    The check belongs here because LangGraph also saves on error and on cancellation.
-    """
+    """Keeps a thread's latest checkpoint only, and none from a turn that an erasure overtook."""
 
     def __init__(self, db: Database) -> None:
         super().__init__(serde=EncryptedSerializer(_Cipher(db.sealer)))
@@ -45,9 +42,11 @@ class FencedSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
+        if "saved_through" not in new_versions:
+            return config
         thread: Thread = config["configurable"]["thread"]
         async with self._db.fenced() as conn:
-            if not await threads.is_unerased(conn, thread):
+            if not await fence.is_intact(conn, thread):
                 return config
             await threads.drop_checkpoints(conn, [thread.id])
             every_channel = checkpoint["channel_versions"]

@@ -14,6 +14,7 @@ NAME_TOKENS = 20
 FACT_TOKENS = 120
 MESSAGE_TOKENS = 300
 SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
+MOST_MISFITS = 3  # then a section counts as full: what might still fit is short and ranks low
 
 _LINE_BREAKS = dict.fromkeys(map(ord, "\x85\u2028\u2029"), "\\n")  # those that JSON leaves
 
@@ -54,10 +55,10 @@ class Memories:
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
         """Take as many as fit, and write them in the order they were said."""
-        used = count_tokens(title) + 1
+        used, misfits = count_tokens(title) + 1, 0
         taken: list[tuple[Source, str]] = []
         for memory in best_first:
-            if tokens - used < SHORTEST_LINE_TOKENS:
+            if tokens - used < SHORTEST_LINE_TOKENS or misfits == MOST_MISFITS:
                 break
             lines = [
                 (source, self._line(source, tokens // 2) + _warning(memory, source))
@@ -68,6 +69,8 @@ class Memories:
                 used += cost
                 taken += lines
                 self._written |= {each.id for each, _ in lines if isinstance(each, Message)}
+            else:
+                misfits += 1
         if not taken:
             return Section()
         taken.sort(key=lambda pair: (pair[0].said_at, pair[0].id))

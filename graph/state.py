@@ -42,4 +42,5 @@ class Draft:
 class State(TypedDict, total=False):
     window: list[Line]
     summary: Summary
+    saved_through: int  # a position. A turn writes a checkpoint only if it sets this.
     draft: Annotated[Draft, UntrackedValue(Draft)]

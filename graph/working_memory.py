@@ -19,6 +19,7 @@ from memory.text import count_tokens, shorten
 log = logging.getLogger(__name__)
 
 MOST_NEW_LINES = 100  # also what a dropped checkpoint is rebuilt from; older ones stay recallable
+MOST_UNSAVED_LINES = 20
 
 SUMMARIZE = (
     "Keep the running summary of a chat. Merge the new messages into the summary so far. Keep "
@@ -67,6 +68,13 @@ async def summarized(chat: ChatModel, turn: Turn, state: State, budget: Budget) 
         return {}
     summary = Summary(text=shorten(text, budget.summary), through=old[-1]["position"])
     return {"window": window[len(old) :], "summary": summary}
+
+
+def saving(state: State, summarizing: State) -> State:
+    """Ask for a checkpoint, unless all it would add is a few messages, which cost less to read."""
+    last = max((line["position"] for line in state["window"]), default=0)
+    is_recent = "saved_through" in state and last - state["saved_through"] < MOST_UNSAVED_LINES
+    return {} if is_recent and not summarizing else {"saved_through": last}
 
 
 def _line(message: Message, budget: Budget) -> Line:

@@ -77,7 +77,18 @@ async def test_a_turn_that_an_erasure_overtakes_writes_no_checkpoint(talk, model
             await threads.invalidate(conn, [talk.thread.id])
         return "Noted."
 
-    await talk("First")
     model.answer = erase_meanwhile
-    await talk("Second")
+    await talk("First")
     assert (await checkpoint_size(db))["rows"] == 0
+    model.answer = "Noted."
+    await talk("Second")
+    assert (await checkpoint_size(db))["rows"] > 0
+
+
+async def test_a_checkpoint_is_written_now_and_then_and_no_prompt_misses_a_message(talk, model):
+    saved = set()
+    for number in range(70):  # more lines than a checkpoint is caught up by, all in one window
+        await talk(str(number))
+        assert model.prompts[-1].texts[1::2] == [str(each) for each in range(number + 1)]
+        saved.add(len((await talk.state())["window"]))
+    assert len(saved) == 7
