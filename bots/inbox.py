@@ -12,12 +12,13 @@ from bots.extras import Extras
 from bots.incoming import Incoming
 from bots.policy import Policy
 from bots.readers import is_fresh
-from memory.db import accounts, messages, rooms, threads, turns
+from memory.db import messages, rooms, scenes, threads, turns
 from memory.db.database import Connection, Database, DatabaseDown
+from memory.db.scenes import Scene
 from memory.forgetting import Forgetter
 from memory.ids import AccountId
 from memory.jobs import Jobs
-from memory.records import Account, Room, Thread
+from memory.records import Room
 from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from memory.text import clean
 
@@ -76,7 +77,8 @@ class Inbox:
             thread = replace(thread, key=message.ref.key)
 
         async with self._db.fenced() as conn:
-            author, room, stored = await _meet(conn, message, thread)
+            scene = await _meet(conn, message, thread)
+            author, stored = scene.speaker, scene.thread
             is_owed = is_called or (speakers == {author.id} and not stored.has_others)
             new = messages.NewMessage(
                 stored,
@@ -84,7 +86,7 @@ class Inbox:
                 message.text,
                 message.said_at,
                 message.ref,
-                was_open=await _was_open(conn, room, message.room_kind),
+                was_open=await _was_open(conn, scene.room, message.room_kind),
                 thread_only=author.paused or not is_owed,
             )
             if (message_id := await messages.add(conn, new)) and is_owed:
@@ -142,7 +144,8 @@ class Inbox:
     async def _queue_command(self, message: Incoming, command: str) -> None:
         async with self._db.fenced() as conn:
             if await messages.bury(conn, [message.ref]):  # it is run once, and never remembered
-                author, _, thread = await _meet(conn, message, message.thread)
+                scene = await _meet(conn, message, message.thread)
+                author, thread = scene.speaker, scene.thread
                 extras = Extras(attachments=message.attachments, command=command)
                 await turns.add(
                     conn, thread.id, author.id, None, message.ref, extras.dump(), message.said_at
@@ -150,13 +153,9 @@ class Inbox:
                 await self._jobs.answer(conn, thread)
 
 
-async def _meet(
-    conn: Connection, message: Incoming, ref: ThreadRef
-) -> tuple[Account, Room, Thread]:
-    name = clean(message.author_name)
-    author = await accounts.ensure(conn, message.author, name, message.time_zone)
-    room = await rooms.ensure(conn, ref.room, clean(message.room_name))
-    return author, room, await threads.ensure(conn, room, ref.channel, ref.key)
+async def _meet(conn: Connection, message: Incoming, ref: ThreadRef) -> Scene:
+    name, room_name = clean(message.author_name), clean(message.room_name)
+    return await scenes.ensure(conn, message.author, name, message.time_zone, ref, room_name)
 
 
 async def _was_open(conn: Connection, room: Room, hint: RoomKind | None) -> bool | None:

@@ -21,13 +21,14 @@ from bots.turns.reply import Reply
 from graph.assistant import Assistant
 from graph.turn import Erased, Source, Turn
 from memory.audience import Audience
-from memory.db import messages, rooms, turns
+from memory.db import messages, turns
 from memory.db.database import Database, DatabaseDown
+from memory.db.scenes import Scene
 from memory.db.turns import OwedTurn
 from memory.metrics import Metrics
 from memory.models.errors import RequestRefused
 from memory.recall.index import Index
-from memory.records import Account, Message, Thread
+from memory.records import Message
 from memory.refs import Platform
 
 log = logging.getLogger(__name__)
@@ -56,11 +57,9 @@ class Means:
 class Answer:
     """Runs the graph for a question, and is the outlet of that run."""
 
-    def __init__(
-        self, means: Means, owed: OwedTurn, reply: Reply, thread: Thread, speaker: Account
-    ) -> None:
+    def __init__(self, means: Means, owed: OwedTurn, reply: Reply, scene: Scene) -> None:
         self._means, self._owed, self._reply = means, owed, reply
-        self._thread, self._speaker = thread, speaker
+        self._speaker, self._room, self._thread = scene.speaker, scene.room, scene.thread
         self._attached = Attached()
         self._to_forget: str | None = None
         self._indexing: list[asyncio.Task[None]] = []
@@ -122,11 +121,7 @@ class Answer:
     async def _prepare(self, question: Message) -> Turn:
         means, owed, thread = self._means, self._owed, self._thread
         client, extras = means.clients[thread.ref.platform], Extras.load(owed.extras)
-        async with means.db.connection() as conn:
-            room = await rooms.find(conn, thread.ref.room)
-        if room is None:
-            raise Erased
-        room = await means.readers.for_turn(room, force=question.was_open is None)
+        room = await means.readers.for_turn(self._room, force=question.was_open is None)
         self._attached = await read_attachments(
             client, owed.ref, extras.attachments, images=means.policy.images
         )

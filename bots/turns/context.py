@@ -8,7 +8,7 @@ from bots.access import Access
 from bots.attachments import Attached
 from bots.incoming import Quote
 from bots.platform import Client, Earlier, PlatformError
-from memory.db import accounts, messages, threads
+from memory.db import accounts, fence, messages, threads
 from memory.db.database import Connection, Database
 from memory.db.messages import NewMessage
 from memory.db.threads import OTHER_BOTS
@@ -67,7 +67,7 @@ async def enter_question(
         async with db.connection() as conn:
             return await messages.enter_question(conn, question)
     async with db.fenced() as conn:
-        if not await messages.are_unchanged(conn, [question]):
+        if not await fence.is_intact(conn, said=[question]):
             return None
         context = [await _as_context(conn, thread, each) for each in earlier]
         await messages.add_entered(conn, context)

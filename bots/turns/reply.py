@@ -8,7 +8,7 @@ from bots.turns.lease import Lease
 from bots.turns.posts import Posts
 from bots.turns.writer import Writer
 from graph.turn import Erased, Source
-from memory.db import facts, messages, threads, turns
+from memory.db import fence, messages, turns
 from memory.db.database import Database
 from memory.db.turns import OwedTurn
 from memory.jobs import Jobs
@@ -41,13 +41,10 @@ class Reply:
             recalled_messages=sorted({message.id for message in recalled}),
             recalled_facts=fact_ids,
         )
+        read = [question, *recalled]
         async with self._db.fenced() as conn:
             await self._lease.renew(conn)
-            if not (
-                await threads.is_unerased(conn, thread)
-                and await messages.are_unchanged(conn, [question, *recalled])
-                and await facts.all_exist(conn, fact_ids)
-            ):
+            if not await fence.is_intact(conn, thread, said=read, fact_ids=fact_ids):
                 raise Erased
             return await messages.add_reply(conn, new)
 
@@ -59,7 +56,7 @@ class Reply:
 
         async def check() -> None:
             async with self._db.connection() as conn:
-                if recorded and not await messages.are_unchanged(conn, [recorded]):
+                if recorded and not await fence.is_intact(conn, said=[recorded]):
                     raise Erased
 
         if not await self.writer.finish(text, check) and text and self._posts.ids:

@@ -16,13 +16,14 @@ from bots.turns.answer import Answer, Means
 from bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
 from bots.turns.reply import Reply
 from graph.turn import Erased
-from memory.db import accounts, messages, threads, turns
+from memory.db import messages, scenes, threads, turns
 from memory.db.database import DatabaseDown
+from memory.db.scenes import Scene
 from memory.db.turns import OwedTurn
 from memory.ids import ThreadId, TurnId
 from memory.jobs import Jobs
 from memory.models.errors import ModelError
-from memory.records import Account, Message, Thread
+from memory.records import Account, Thread
 from memory.refs import Platform
 from memory.secrets import mask_secrets
 
@@ -103,40 +104,35 @@ class Runner:
                 return
 
     async def _attempt(self, lease: Lease, owed: OwedTurn) -> None:
-        thread, speaker, question = await self._read(owed)
+        scene = await self._read(owed)
         command = Extras.load(owed.extras).command
-        if thread and command is not None and owed.attempts <= MAX_ATTEMPTS:
-            await self._run_command(owed, thread, speaker, command)
-        if thread is None or command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
+        if scene and command is not None and owed.attempts <= MAX_ATTEMPTS:
+            await self._run_command(owed, scene.thread, scene.speaker, command)
+        if scene is None or command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
             async with self._db.connection() as conn:
                 return await turns.finish(conn, owed)
 
-        title = mask_secrets(question.text)[:TITLE_CHARACTERS] if question else ""
-        asked = Question(owed.ref, thread.ref, speaker.ref, title)
-        canvas = self._means.clients[thread.ref.platform].canvas(asked)
+        title = mask_secrets(scene.question.text)[:TITLE_CHARACTERS] if scene.question else ""
+        asked = Question(owed.ref, scene.thread.ref, scene.speaker.ref, title)
+        canvas = self._means.clients[scene.thread.ref.platform].canvas(asked)
         reply = Reply(self._db, self._jobs, lease, owed, canvas)
         async with reply.writer, AsyncExitStack() as stack:
             if owed.attempts > 2:
                 # One at a time, so that a turn which kills its worker takes no others with it.
                 await stack.enter_async_context(self._suspects)
+                scene = await self._read(owed)  # the room may have changed during the wait
             for _ in range(MAX_RERUNS):
-                with suppress(Erased):
-                    return await self._answer(owed, reply, thread, speaker, question)
-                thread, speaker, question = await self._read(owed)
-                if thread is None:
+                if scene is None:
                     return None
+                with suppress(Erased):
+                    return await self._answer(owed, reply, scene)
+                scene = await self._read(owed)
                 async with self._db.connection() as conn:
                     owed = replace(owed, extras=await turns.extras(conn, owed.id))
-            return await reply.send(NOTICE)
+            return await reply.send(NOTICE) if scene else None
 
-    async def _answer(
-        self,
-        owed: OwedTurn,
-        reply: Reply,
-        thread: Thread,
-        speaker: Account,
-        question: Message | None,
-    ) -> None:
+    async def _answer(self, owed: OwedTurn, reply: Reply, scene: Scene) -> None:
+        question = scene.question
         if question is None:
             return await reply.send("")
         if question.position is not None:
@@ -149,21 +145,17 @@ class Runner:
             log.error("Turn given up after %d attempts.", MAX_ATTEMPTS)
             return await reply.send(NOTICE)
         try:
-            return await Answer(self._means, owed, reply, thread, speaker).give(question)
+            return await Answer(self._means, owed, reply, scene).give(question)
         except ModelError as error:
-            if thread.ref.platform is Platform.LOCAL:
+            if scene.thread.ref.platform is Platform.LOCAL:
                 raise  # the terminal's user is the operator, who should see the cause
             self._means.metrics.errors.labels("model").inc()
             log.error("Turn got no answer. %s", error)
             return await reply.send(NOTICE)
 
-    async def _read(self, owed: OwedTurn) -> tuple[Thread | None, Account, Message | None]:
+    async def _read(self, owed: OwedTurn) -> Scene | None:
         async with self._db.connection() as conn:
-            return (
-                await threads.get(conn, owed.thread_id),
-                await accounts.get(conn, owed.account_id),
-                await messages.get(conn, owed.message_id) if owed.message_id else None,
-            )
+            return await scenes.of_turn(conn, owed)
 
     async def _run_command(
         self, owed: OwedTurn, thread: Thread, speaker: Account, text: str

@@ -9,7 +9,7 @@ from memory.ids import AccountId
 from memory.records import Account
 from memory.refs import AccountRef, Platform, RoomRef
 
-_SELECT = """
+SELECT = """
     SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
         AS linked_id
     FROM accounts a WHERE """
@@ -17,16 +17,16 @@ _SELECT = """
 
 async def find(conn: Connection, ref: AccountRef) -> Account | None:
     row = await conn.row(
-        _SELECT + "(platform, tenant, key) = (%s, %s, %s)",
+        SELECT + "(platform, tenant, key) = (%s, %s, %s)",
         [ref.platform.value, ref.tenant, ref.user],
     )
-    return _account(conn, row) if row else None
+    return from_row(conn, row) if row else None
 
 
 async def get(conn: Connection, account_id: AccountId) -> Account:
     """Read an account. Erasing empties one but keeps its row, so that blocks and quotas stand."""
-    [row] = await conn.rows(_SELECT + "id = %s", [account_id])
-    return _account(conn, row)
+    [row] = await conn.rows(SELECT + "id = %s", [account_id])
+    return from_row(conn, row)
 
 
 async def ensure(
@@ -34,7 +34,7 @@ async def ensure(
 ) -> Account:
     """Find or create an account, and keep its name and time zone current where they are given."""
     known = await find(conn, ref)
-    if known and name in ("", known.name) and time_zone in (None, known.time_zone):
+    if known and is_current(known, name, time_zone):
         return known
     account_id = await conn.value(
         """INSERT INTO accounts AS a (platform, tenant, key, name, time_zone)
@@ -53,6 +53,10 @@ async def ensure(
     return await get(conn, account_id)
 
 
+def is_current(known: Account, name: str, time_zone: str | None) -> bool:
+    return name in ("", known.name) and time_zone in (None, known.time_zone)
+
+
 async def direct_audience(conn: Connection, account: Account) -> Audience:
     """Act as someone's DM, as their commands do wherever they are typed."""
     return Audience(account, await rooms.ensure(conn, RoomRef.direct(account.ref)))
@@ -68,7 +72,7 @@ async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:
     return bool(await conn.execute(query, [account_id]))
 
 
-def _account(conn: Connection, row: DictRow) -> Account:
+def from_row(conn: Connection, row: DictRow) -> Account:
     return Account(
         id=row["id"],
         ref=AccountRef(Platform(row["platform"]), row["tenant"], row["key"]),

@@ -4,12 +4,13 @@ import asyncio
 import select
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import pairwise, starmap
 from typing import Any
 
-from psycopg import AsyncConnection, OperationalError
+from psycopg import AsyncConnection, AsyncCursor, OperationalError
 from psycopg.abc import QueryNoTemplate as Query
 from psycopg.errors import FeatureNotSupported
-from psycopg.rows import DictRow
+from psycopg.rows import DictRow, RowMaker
 from psycopg_pool import AsyncConnectionPool
 
 from memory.sealing import Sealer
@@ -70,6 +71,14 @@ class Connection:
     async def row(self, query: Query, params: Params = None) -> DictRow | None:
         return next(iter(await self.rows(query, params)), None)
 
+    async def one_of_each(self, queries: Sequence[str], params: Params) -> list[DictRow | None]:
+        """Run queries in one round trip. Each gives a row or none, and has `id` first and once."""
+        joins = (f"LEFT JOIN ({query}) q{place} ON true" for place, query in enumerate(queries))
+        cursor = self.raw.cursor(binary=True, row_factory=_cut_at_ids)
+        await cursor.execute(f"SELECT * FROM (SELECT) nothing {' '.join(joins)}", params)
+        [rows] = await cursor.fetchall()
+        return [None if row["id"] is None else row for row in rows]
+
     async def column(self, query: Query, params: Params = None) -> list[Any]:
         return [next(iter(row.values())) for row in await self.rows(query, params)]
 
@@ -78,6 +87,14 @@ class Connection:
 
     def unseal(self, sealed: bytes | None) -> str:
         return "" if sealed is None else self.sealer.unseal(sealed)
+
+
+def _cut_at_ids(cursor: AsyncCursor[Any]) -> RowMaker[list[DictRow]]:
+    result = cursor.pgresult
+    names = [(result.fname(at) or b"").decode() for at in range(result.nfields)] if result else []
+    cuts = [*(at for at, name in enumerate(names) if name == "id"), None]
+    parts = list(starmap(slice, pairwise(cuts)))
+    return lambda values: [dict(zip(names[part], values[part], strict=True)) for part in parts]
 
 
 class Database:

@@ -97,13 +97,6 @@ async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
     return await select(conn, f"f.id = ANY({_IDS})", {"ids": list(ids)})
 
 
-async def all_exist(conn: Connection, ids: Iterable[FactId]) -> bool:
-    """Say whether none of these has been erased. Ask behind the fence."""
-    wanted = list(set(ids))
-    query = f"SELECT count(*) FROM facts WHERE id = ANY({_IDS})"
-    return not wanted or bool(await conn.value(query, {"ids": wanted}) == len(wanted))
-
-
 async def _for(
     conn: Connection, audience: Audience, source: str, condition: str, **params: object
 ) -> list[Fact]:

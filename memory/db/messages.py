@@ -158,14 +158,6 @@ async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) 
     return (await select(conn, condition, {"thread": thread_id, "after": after}))[::-1]
 
 
-async def are_unchanged(conn: Connection, read: Iterable[Message]) -> bool:
-    """Say whether messages are still as they were read. Ask behind the fence."""
-    revisions = {(message.id, message.revision) for message in read}
-    query = f"SELECT id, revision FROM messages WHERE id = ANY({ids_of('ids')})"
-    rows = await conn.rows(query, {"ids": [message_id for message_id, _ in revisions]})
-    return revisions == {(row["id"], row["revision"]) for row in rows}
-
-
 async def bury(conn: Connection, refs: Iterable[MessageRef]) -> int:
     """Leave tombstones, and count the new ones."""
     buried = list(refs)

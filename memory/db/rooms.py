@@ -14,12 +14,12 @@ from memory.refs import Platform, RoomKind, RoomRef, SpaceRef
 async def find(conn: Connection, ref: RoomRef) -> Room | None:
     query = "SELECT * FROM rooms WHERE space = %s AND key = %s"
     row = await conn.row(query, [str(ref.space), ref.key])
-    return _room(conn, row) if row else None
+    return from_row(conn, row) if row else None
 
 
 async def get_many(conn: Connection, ids: Iterable[RoomId]) -> dict[RoomId, Room]:
     rows = await conn.rows("SELECT * FROM rooms WHERE id = ANY(%s)", [list(ids)])
-    return {row["id"]: _room(conn, row) for row in rows}
+    return {row["id"]: from_row(conn, row) for row in rows}
 
 
 async def ensure(
@@ -36,7 +36,7 @@ async def ensure(
         RETURNING *""",
         [str(ref.space), ref.key, conn.sealer.seal(name) if name else None, kind and kind.value],
     )
-    return _room(conn, row)
+    return from_row(conn, row)
 
 
 async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:
@@ -72,7 +72,7 @@ async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit:
         ORDER BY checked_at NULLS FIRST, random() LIMIT %s""",
         [f"{platform}:", age, limit],
     )
-    return [_room(conn, row) for row in rows]
+    return [from_row(conn, row) for row in rows]
 
 
 async def spaces(conn: Connection, platform: Platform) -> list[SpaceRef]:
@@ -98,7 +98,7 @@ async def move(conn: Connection, space: SpaceRef, old: str, new: str) -> None:
     )
 
 
-def _room(conn: Connection, row: DictRow) -> Room:
+def from_row(conn: Connection, row: DictRow) -> Room:
     return Room(
         id=row["id"],
         ref=RoomRef(SpaceRef.parse(row["space"]), row["key"]),

@@ -11,21 +11,21 @@ from memory.refs import RoomRef, SpaceRef, ThreadRef
 
 OTHER_BOTS = "#bots"  # the account that other apps' messages are kept under, as context
 
-_SELECT = """
+SELECT = """
     SELECT t.*, r.space, r.key AS room_key FROM threads t JOIN rooms r ON r.id = t.room_id WHERE """
 
 
 async def find(conn: Connection, ref: ThreadRef) -> Thread | None:
     row = await conn.row(
-        _SELECT + "(r.space, r.key, t.channel, t.key) = (%s, %s, %s, %s) AND NOT t.closed",
+        SELECT + "(r.space, r.key, t.channel, t.key) = (%s, %s, %s, %s) AND NOT t.closed",
         [str(ref.room.space), ref.room.key, ref.channel, ref.key],
     )
-    return _thread(row) if row else None
+    return from_row(row) if row else None
 
 
 async def get(conn: Connection, thread_id: ThreadId) -> Thread | None:
-    row = await conn.row(_SELECT + "t.id = %s", [thread_id])
-    return _thread(row) if row else None
+    row = await conn.row(SELECT + "t.id = %s", [thread_id])
+    return from_row(row) if row else None
 
 
 async def ensure(conn: Connection, room: Room, channel: str, key: str = "") -> Thread:
@@ -59,12 +59,6 @@ async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
     )
 
 
-async def is_unerased(conn: Connection, thread: Thread) -> bool:
-    """Say whether nothing was erased from a thread since it was read. Ask behind the fence."""
-    query = "SELECT erasures FROM threads WHERE id = %s"
-    return bool(await conn.value(query, [thread.id]) == thread.erasures)
-
-
 async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:
     """Drop these threads' checkpoints, and refuse the writes of their turns under way."""
     thread_ids = list(ids)
@@ -84,7 +78,7 @@ async def drop_checkpoints(conn: Connection, ids: Iterable[ThreadId]) -> None:
     )
 
 
-def _thread(row: DictRow) -> Thread:
+def from_row(row: DictRow) -> Thread:
     room = RoomRef(SpaceRef.parse(row["space"]), row["room_key"])
     return Thread(
         id=row["id"],

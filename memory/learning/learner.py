@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from memory.audience import Audience
-from memory.db import facts, learning, messages, threads
+from memory.db import fence, learning, messages, threads
 from memory.db.database import Connection, Database
 from memory.errors import RapportError
 from memory.ids import AccountId, MessageId
@@ -119,7 +119,7 @@ class Learner:
         said_at = max(now, replaces.said_at) if replaces else now  # a platform's clock may be ahead
 
         async def write_note(conn: Connection) -> Message | None:
-            if replaces and not await facts.all_exist(conn, [replaces.id]):
+            if replaces and not await fence.is_intact(conn, fact_ids=[replaces.id]):
                 return None
             thread = await threads.ensure(conn, audience.room, "", NOTES_THREAD)
             was_open = audience.kind is RoomKind.OPEN

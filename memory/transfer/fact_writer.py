@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memory.db import accounts, facts, importing, messages, passports, shares, store_keys
+from memory.db import accounts, facts, fence, importing, messages, passports, shares, store_keys
 from memory.db.database import Connection
 from memory.db.facts import NewFact
 from memory.db.passports import Passport
@@ -67,9 +67,7 @@ class FactWriter:
 
     async def rests_on_nothing_erased(self) -> bool:
         """Ask behind the fence."""
-        return await messages.are_unchanged(
-            self._conn, self._older_sources
-        ) and await facts.all_exist(self._conn, self._known)
+        return await fence.is_intact(self._conn, said=self._older_sources, fact_ids=self._known)
 
     async def _meet(self, stated: Stated, fact_id: FactId | None) -> None:
         """Note where a fact that is here already belongs, so that newer versions can join it."""

@@ -1,9 +1,9 @@
 """Faults to plant in the product, each of which the machine has to find."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from unittest.mock import AsyncMock, patch
 
-from memory.db import audience, facts, messages, threads
+from memory.db import audience, threads
 
 
 @contextmanager
@@ -21,10 +21,7 @@ def rule():
 @contextmanager
 def fence():
     """Tell work under way that nothing has been erased since it began."""
-    checks = [(threads, "is_unerased"), (messages, "are_unchanged"), (facts, "all_exist")]
-    with ExitStack() as stack:
-        for module, name in checks:
-            stack.enter_context(patch.object(module, name, AsyncMock(return_value=True)))
+    with patch("memory.db.fence.is_intact", AsyncMock(return_value=True)):
         yield
 
 

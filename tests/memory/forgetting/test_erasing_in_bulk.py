@@ -1,4 +1,4 @@
-from memory.db import accounts, facts, messages, shares, threads
+from memory.db import accounts, fence, messages, shares, threads
 from memory.db.audience import NOTES_KEY
 from memory.forgetting import Erased
 from memory.records import FactKind
@@ -44,9 +44,9 @@ async def test_work_under_way_fails_its_checks_after_forget_all(world, forgetter
     await forgetter.forget_all(await world.account("ana"))
 
     async with world.db.fenced() as conn:
-        assert not await messages.are_unchanged(conn, [said])
-        assert not await facts.all_exist(conn, [fact.id])
-        assert not await threads.is_unerased(conn, thread)
+        assert not await fence.is_intact(conn, said=[said])
+        assert not await fence.is_intact(conn, fact_ids=[fact.id])
+        assert not await fence.is_intact(conn, thread)
         retry = messages.NewMessage(thread, said.account_id, said.text, said.said_at, said.ref)
         assert await messages.add(conn, retry) is None
 

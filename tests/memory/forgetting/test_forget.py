@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from memory.db import facts, messages, threads
+from memory.db import facts, fence, threads
 from memory.forgetting import Erased
 from memory.records import Slot
 from tests.memory.forgetting.stored import queue_turn, rows, summarise, texts
@@ -100,7 +100,7 @@ async def test_words_said_again_are_cut_though_nothing_was_learned_from_them(wor
         "I love smoked salmon",
     ]
     async with world.db.fenced() as conn:
-        assert not await messages.are_unchanged(conn, [waiting])
+        assert not await fence.is_intact(conn, said=[waiting])
 
 
 async def test_another_fact_in_like_words_stays(world, forget):
@@ -175,7 +175,7 @@ async def test_a_turn_that_may_hold_a_siblings_old_quote_is_fenced(world, forget
         thread = await threads.get(conn, asked.thread_id)
     await forget(smoking)
     async with world.db.fenced() as conn:
-        assert not await threads.is_unerased(conn, thread)
+        assert not await fence.is_intact(conn, thread)
 
 
 async def test_an_erasure_waits_for_a_write_under_way_and_takes_it(world, forgetter):

@@ -1,0 +1,81 @@
+"""Who speaks, in which room and thread: what each message needs, read in one round trip."""
+
+from dataclasses import dataclass
+
+from psycopg.rows import DictRow
+
+from memory.db import accounts, messages, rooms, threads
+from memory.db.database import Connection
+from memory.db.turns import OwedTurn
+from memory.records import Account, Message, Room, Thread
+from memory.refs import AccountRef, ThreadRef
+
+_ROOM = "SELECT * FROM rooms WHERE "
+_BY_ADDRESS = (
+    accounts.SELECT + "(platform, tenant, key) = (%(platform)s, %(tenant)s, %(user)s)",
+    _ROOM + "(space, key) = (%(space)s, %(room)s)",
+    threads.SELECT + "(r.space, r.key, t.channel, t.key) = (%(space)s, %(room)s, %(channel)s,"
+    " %(thread)s) AND NOT t.closed",
+)
+_BY_ID = (
+    accounts.SELECT + "id = %(account)s",
+    _ROOM + "id = (SELECT room_id FROM threads WHERE id = %(thread)s)",
+    threads.SELECT + "t.id = %(thread)s",
+    messages.SELECT.format("messages", "m.id = %(question)s::bigint"),
+)
+
+
+@dataclass(frozen=True)
+class Scene:
+    speaker: Account
+    room: Room
+    thread: Thread
+    question: Message | None = None
+
+
+async def ensure(
+    conn: Connection,
+    author: AccountRef,
+    name: str,
+    time_zone: str | None,
+    place: ThreadRef,
+    room_name: str,
+) -> Scene:
+    """Find or create each part, and keep names and the time zone current where they are given."""
+    address = {
+        "platform": author.platform.value,
+        "tenant": author.tenant,
+        "user": author.user,
+        "space": str(place.room.space),
+        "room": place.room.key,
+        "channel": place.channel,
+        "thread": place.key,
+    }
+    known = _scene(conn, *await conn.one_of_each(_BY_ADDRESS, address))
+    if (
+        known
+        and accounts.is_current(known.speaker, name, time_zone)
+        and room_name in ("", known.room.name)
+    ):
+        return known
+    speaker = await accounts.ensure(conn, author, name, time_zone)
+    room = await rooms.ensure(conn, place.room, room_name)
+    return Scene(speaker, room, await threads.ensure(conn, room, place.channel, place.key))
+
+
+async def of_turn(conn: Connection, turn: OwedTurn) -> Scene | None:
+    """Read a turn's scene, unless its thread has been erased."""
+    ids = {"account": turn.account_id, "thread": turn.thread_id, "question": turn.message_id}
+    return _scene(conn, *await conn.one_of_each(_BY_ID, ids))
+
+
+def _scene(conn: Connection, *rows: DictRow | None) -> Scene | None:
+    speaker, room, thread, *question = rows
+    if not (speaker and room and thread):
+        return None
+    return Scene(
+        accounts.from_row(conn, speaker),
+        rooms.from_row(conn, room),
+        threads.from_row(thread),
+        *(messages.from_row(conn, row) for row in question if row),
+    )
