@@ -39,6 +39,16 @@ async def test_the_bots_side_comes_after_the_question_it_answered(world, mind):
     assert episode.messages == (asked, answer)
 
 
+async def test_the_end_of_a_long_reply_is_found_by_its_meaning(world, mind):
+    await chat(world, "ana", *SMALL_TALK)
+    start = "".join(f"Step {step}: check that the spreadsheet adds up. " for step in range(40))
+    end = "\n\n**Puppies** stop gnawing furniture if you give them a frozen carrot."
+    await world.reply(await world.say("ana", "Go on."), start + end * 8)
+    assert "frozen carrot" in " ".join(
+        await mind.recalled("ana", "How do I keep a dog from chewing?")
+    )
+
+
 async def test_an_answer_is_found_through_the_question_before_it(world, mind):
     await chat(world, "ana", *SMALL_TALK, room="closed:team")
     await world.say("ben", "Where did you go on holiday?", "closed:team")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from memory.recall.dates import find_periods
 from memory.recall.question import MAX_TERMS, read_question
 from memory.recall.terms import terms_of
-from memory.recall.wording import pieces_of
+from memory.recall.wording import gist_of, pieces_of
 
 NOW = datetime(2025, 3, 13, 12, tzinfo=UTC)  # a Thursday
 
@@ -108,3 +108,16 @@ WORDS = ["in", "May", "ſept", "İeri", "laſt", "week", "999", "years", "ago", 
 def test_any_question_can_be_read_beside_any_name(text, name):
     question = read_question(f"{name} {text}", 1, {2: name}, NOW, UTC)
     assert all(period.start < period.end for period in question.periods)
+
+
+@pytest.mark.parametrize(
+    ("piece", "gist"),
+    [
+        ("1. **Soak** the beans.\n2. Boil the beans, and salt them!", "1 soak beans 2 boil salt"),
+        ("我对花生过敏。", "我对花生过敏。"),
+        ("मुझे चाय पसंद है", "मुझे चाय पसंद है"),
+        ("--- it is ---", ""),
+    ],
+)
+def test_a_gist_keeps_whole_words_in_any_script(piece, gist):
+    assert gist_of(piece) == gist
