@@ -33,7 +33,8 @@ async def caught_up(conn: Connection, turn: Turn, state: State, budget: Budget) 
     window = state.get("window", [])
     summary = state.get("summary", Summary(text="", through=0))
     known = window[-1]["position"] if window else summary["through"]
-    new = await messages.latest(conn, turn.thread.id, known, MOST_NEW_LINES)
+    most = MOST_NEW_LINES + (MOST_UNSAVED_LINES if window else 0)
+    new = await messages.latest(conn, turn.thread.id, known, most)
     return {"window": window + [_line(message, budget) for message in new], "summary": summary}
 
 

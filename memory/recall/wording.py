@@ -43,6 +43,7 @@ _FIRST_PERSON = re.compile(
     r"\b(I|my|we|our|ich|mein\w*|je|mon|soy|mi|eu|я)\b|[我私]", re.IGNORECASE
 )
 _WORD = re.compile(r"\S{1,25}\s?|\s")
+_AFTER_A_WORD = re.sub("[+#]", "", punctuation)  # C++ and C# are not C
 
 
 def traits_of(text: str, from_bot: bool) -> Trait:
@@ -73,9 +74,10 @@ def pieces_of(text: str, size: int) -> list[str]:
 
 
 def gist_of(piece: str) -> str:
-    """Keep each word of substance once. A reply is found as well by that, in half the time."""
-    words = dict.fromkeys(word.strip(punctuation) for word in piece.lower().split())
-    return " ".join(word for word in words if word and word not in STOP_WORDS)
+    """Keep each word of substance once. That embeds in half the time, and loses little."""
+    words = (word.lstrip(punctuation).rstrip(_AFTER_A_WORD) for word in piece.lower().split())
+    kept = dict.fromkeys(word for word in words if word and word not in STOP_WORDS)
+    return " ".join(kept) or piece.strip()
 
 
 def piece_bytes(from_bot: bool) -> int:

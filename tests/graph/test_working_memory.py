@@ -92,3 +92,13 @@ async def test_a_checkpoint_is_written_now_and_then_and_no_prompt_misses_a_messa
         assert model.prompts[-1].texts[1::2] == [str(each) for each in range(number + 1)]
         saved.add(len((await talk.state())["window"]))
     assert len(saved) == 7
+
+
+async def test_turns_since_the_checkpoint_outlast_much_talk_among_others(talk, model, world):
+    for number in range(10):
+        await talk(f"mine{number}", room="closed:team")
+    for number in range(98):
+        await world.say("ben", f"ok{number}", "closed:team")
+    await talk("And now?", room="closed:team")
+    kept = str(await talk.state()) + "".join(r.text for r in model.requests if r.kind == "plain")
+    assert all(f"mine{number}" in kept for number in range(10))

@@ -42,11 +42,14 @@ async def test_the_bots_side_comes_after_the_question_it_answered(world, mind):
 async def test_the_end_of_a_long_reply_is_found_by_its_meaning(world, mind):
     await chat(world, "ana", *SMALL_TALK)
     start = "".join(f"Step {step}: check that the spreadsheet adds up. " for step in range(40))
-    end = "\n\n**Puppies** stop gnawing furniture if you give them a frozen carrot."
-    await world.reply(await world.say("ana", "Go on."), start + end * 8)
-    assert "frozen carrot" in " ".join(
-        await mind.recalled("ana", "How do I keep a dog from chewing?")
+    end = (
+        "\n\n**Puppies** gnaw furniture while they are teething. A frozen carrot soothes their "
+        "gums, and a bitter spray protects table legs. Swap each stolen shoe for a rubber toy, and "
+        "praise the pup when it takes it. Long walks help too, since a bored animal bites more."
     )
+    await world.reply(await world.say("ana", "Go on."), start + end)
+    recalled = await mind.recalled("ana", "How do I keep a dog from chewing?")
+    assert "frozen carrot" in " ".join(recalled)
 
 
 async def test_an_answer_is_found_through_the_question_before_it(world, mind):

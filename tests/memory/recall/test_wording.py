@@ -116,7 +116,8 @@ def test_any_question_can_be_read_beside_any_name(text, name):
         ("1. **Soak** the beans.\n2. Boil the beans, and salt them!", "1 soak beans 2 boil salt"),
         ("我对花生过敏。", "我对花生过敏。"),
         ("मुझे चाय पसंद है", "मुझे चाय पसंद है"),
-        ("--- it is ---", ""),
+        ("## Use C++, or C#.", "use c++ c#"),
+        (" The Who", "The Who"),
     ],
 )
 def test_a_gist_keeps_whole_words_in_any_script(piece, gist):
