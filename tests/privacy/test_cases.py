@@ -1,8 +1,11 @@
 """Stories that span learning, sharing and forgetting, told through Slack."""
 
 import asyncio
+from unittest.mock import patch
 
+from bots.slack.client import SlackClient
 from tests.fakes.learning import scripted_learning
+from tests.fakes.model import in_turn
 from tests.running import idle
 
 
@@ -85,6 +88,23 @@ async def test_forgetting_all_during_learning_refuses_the_late_write(on_slack, m
     forgotten.set()
     await ended.wait()
     assert "quokka" not in await world.dump()
+
+
+async def test_a_file_forgotten_during_its_answer_is_not_fetched_again(on_slack, model, world):
+    place = on_slack
+    await place.start()
+    model.answer = in_turn([forgotten := asyncio.Event(), "ZEBRA-41"], "I see no file.")
+    files = [("a.txt", "text/plain", b"My locker is ZEBRA-41.")]
+    with patch.object(
+        SlackClient, "download", autospec=True, side_effect=SlackClient.download
+    ) as spy:
+        said = await place.say(place.ana, place.dm(place.ana), "Read this", files=files)
+        await place.until(lambda: model.prompts)
+        await forget(place, "ZEBRA-41")
+        forgotten.set()
+        await place.answered(said)
+    assert (place.answers(said), spy.call_count) == (["I see no file."], 1)
+    assert "ZEBRA" not in await world.dump()
 
 
 async def test_a_blocked_person_can_forget_all_and_stays_blocked(on_slack, model, world):
