@@ -101,9 +101,10 @@ class Plan:
         touched = [*self.messages.values(), *self.new_texts]
         buried = self.messages.values() if is_edit else touched
         await messages.bury(conn, [message.ref for message in buried if message.ref])
-        # A file's question too, or its turn would fetch the file again.
-        asking = [each.parent_id for each in buried if each.parent_id and not each.from_bot]
-        await erasing.clear_extras(conn, [*(message.id for message in buried), *asking])
+        cleared = [message.id for message in buried]
+        if not is_edit:  # a file's question too, or its turn would fetch the file again
+            cleared += [each.parent_id for each in buried if each.parent_id and not each.from_bot]
+        await erasing.clear_extras(conn, cleared)
         # A turn checks that its facts still exist, which says nothing of their quotes.
         quoting = await erasing.threads_answering(conn, self.new_quotes) if self.new_quotes else []
         await threads.invalidate(conn, {message.thread_id for message in touched} | set(quoting))
