@@ -13,13 +13,15 @@ SELECT = """
     SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
         AS linked_id
     FROM accounts a WHERE """
+FIND = SELECT + "(platform, tenant, key) = (%(platform)s, %(tenant)s, %(user)s)"
+
+
+def address(ref: AccountRef) -> dict[str, str]:
+    return {"platform": ref.platform.value, "tenant": ref.tenant, "user": ref.user}
 
 
 async def find(conn: Connection, ref: AccountRef) -> Account | None:
-    row = await conn.row(
-        SELECT + "(platform, tenant, key) = (%s, %s, %s)",
-        [ref.platform.value, ref.tenant, ref.user],
-    )
+    row = await conn.row(FIND, address(ref))
     return from_row(conn, row) if row else None
 
 

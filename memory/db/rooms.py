@@ -10,10 +10,15 @@ from memory.ids import RoomId
 from memory.records import Room
 from memory.refs import Platform, RoomKind, RoomRef, SpaceRef
 
+FIND = "SELECT * FROM rooms WHERE (space, key) = (%(space)s, %(room)s)"
+
+
+def address(ref: RoomRef) -> dict[str, str]:
+    return {"space": str(ref.space), "room": ref.key}
+
 
 async def find(conn: Connection, ref: RoomRef) -> Room | None:
-    query = "SELECT * FROM rooms WHERE space = %s AND key = %s"
-    row = await conn.row(query, [str(ref.space), ref.key])
+    row = await conn.row(FIND, address(ref))
     return from_row(conn, row) if row else None
 
 
@@ -27,7 +32,7 @@ async def ensure(
 ) -> Room:
     """Find or create a room. `kind` is for a new one only: `set_kind` changes it."""
     known = await find(conn, ref)
-    if known and name in ("", known.name):
+    if known and is_current(known, name):
         return known
     kind = RoomKind.DIRECT if ref.is_direct else kind
     [row] = await conn.rows(
@@ -37,6 +42,10 @@ async def ensure(
         [str(ref.space), ref.key, conn.sealer.seal(name) if name else None, kind and kind.value],
     )
     return from_row(conn, row)
+
+
+def is_current(known: Room, name: str) -> bool:
+    return name in ("", known.name)
 
 
 async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:

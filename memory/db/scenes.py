@@ -10,16 +10,10 @@ from memory.db.turns import OwedTurn
 from memory.records import Account, Message, Room, Thread
 from memory.refs import AccountRef, ThreadRef
 
-_ROOM = "SELECT * FROM rooms WHERE "
-_BY_ADDRESS = (
-    accounts.SELECT + "(platform, tenant, key) = (%(platform)s, %(tenant)s, %(user)s)",
-    _ROOM + "(space, key) = (%(space)s, %(room)s)",
-    threads.SELECT + "(r.space, r.key, t.channel, t.key) = (%(space)s, %(room)s, %(channel)s,"
-    " %(thread)s) AND NOT t.closed",
-)
+_BY_ADDRESS = (accounts.FIND, rooms.FIND, threads.FIND)
 _BY_ID = (
     accounts.SELECT + "id = %(account)s",
-    _ROOM + "id = (SELECT room_id FROM threads WHERE id = %(thread)s)",
+    "SELECT * FROM rooms WHERE id = (SELECT room_id FROM threads WHERE id = %(thread)s)",
     threads.SELECT + "t.id = %(thread)s",
     messages.SELECT.format("messages", "m.id = %(question)s::bigint"),
 )
@@ -42,20 +36,12 @@ async def ensure(
     room_name: str,
 ) -> Scene:
     """Find or create each part, and keep names and the time zone current where they are given."""
-    address = {
-        "platform": author.platform.value,
-        "tenant": author.tenant,
-        "user": author.user,
-        "space": str(place.room.space),
-        "room": place.room.key,
-        "channel": place.channel,
-        "thread": place.key,
-    }
+    address = accounts.address(author) | threads.address(place)
     known = _scene(conn, *await conn.one_of_each(_BY_ADDRESS, address))
     if (
         known
         and accounts.is_current(known.speaker, name, time_zone)
-        and room_name in ("", known.room.name)
+        and rooms.is_current(known.room, room_name)
     ):
         return known
     speaker = await accounts.ensure(conn, author, name, time_zone)

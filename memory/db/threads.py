@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from psycopg.rows import DictRow
 
+from memory.db import rooms
 from memory.db.database import Connection
 from memory.ids import AccountId, ThreadId
 from memory.records import Room, Thread
@@ -13,13 +14,16 @@ OTHER_BOTS = "#bots"  # the account that other apps' messages are kept under, as
 
 SELECT = """
     SELECT t.*, r.space, r.key AS room_key FROM threads t JOIN rooms r ON r.id = t.room_id WHERE """
+FIND = f"""{SELECT} NOT t.closed
+    AND (r.space, r.key, t.channel, t.key) = (%(space)s, %(room)s, %(channel)s, %(thread)s)"""
+
+
+def address(ref: ThreadRef) -> dict[str, str]:
+    return rooms.address(ref.room) | {"channel": ref.channel, "thread": ref.key}
 
 
 async def find(conn: Connection, ref: ThreadRef) -> Thread | None:
-    row = await conn.row(
-        SELECT + "(r.space, r.key, t.channel, t.key) = (%s, %s, %s, %s) AND NOT t.closed",
-        [str(ref.room.space), ref.room.key, ref.channel, ref.key],
-    )
+    row = await conn.row(FIND, address(ref))
     return from_row(row) if row else None
 
 
