@@ -128,7 +128,9 @@ class Answer:
         if question.position is None:
             earlier = []
             if extras.reads_thread:
-                earlier = await context.read_earlier(means.db, client, means.access, thread, owed)
+                earlier = await context.read_earlier(
+                    means.db, client, means.access, thread, self._speaker, owed.ref
+                )
             entered = await context.enter_question(
                 means.db, thread, question, earlier, self._attached
             )

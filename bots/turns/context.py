@@ -12,8 +12,7 @@ from memory.db import accounts, fence, messages, threads
 from memory.db.database import Connection, Database
 from memory.db.messages import NewMessage
 from memory.db.threads import OTHER_BOTS
-from memory.db.turns import OwedTurn
-from memory.records import Message, Thread
+from memory.records import Account, Message, Thread
 from memory.refs import AccountRef, MessageRef
 from memory.text import clean
 
@@ -23,17 +22,21 @@ EARLIER_MESSAGES = 30
 
 
 async def read_earlier(
-    db: Database, client: Client, access: Access, thread: Thread, owed: OwedTurn
+    db: Database,
+    client: Client,
+    access: Access,
+    thread: Thread,
+    caller: Account,
+    before: MessageRef,
 ) -> list[Earlier]:
     try:
-        earlier = await client.history(thread.ref, owed.ref, EARLIER_MESSAGES)
+        earlier = await client.history(thread.ref, before, EARLIER_MESSAGES)
     except PlatformError as error:
         log.warning("Answering without the thread's earlier messages: %s", error)
         return []
     authors, space = {each.author for each in earlier}, thread.ref.room.space
-    async with db.connection() as conn:
-        people = {each.author for each in earlier if not each.is_bot}
-        if people <= {(await accounts.get(conn, owed.account_id)).ref}:
+    if all(each.is_bot or each.author == caller.ref for each in earlier):
+        async with db.connection() as conn:
             await threads.set_has_others(conn, thread.id, False)
     blocked = {author for author in authors if await access.is_blocked(author, space)}
     return [each for each in earlier if each.author not in blocked]

@@ -55,8 +55,10 @@ class Reply:
         """
 
         async def check() -> None:
+            if recorded is None:
+                return
             async with self._db.connection() as conn:
-                if recorded and not await fence.is_intact(conn, said=[recorded]):
+                if not await fence.is_intact(conn, said=[recorded]):
                     raise Erased
 
         if not await self.writer.finish(text, check) and text and self._posts.ids:
