@@ -28,6 +28,5 @@ def _echoed_share(memories: set[str], question: str, answer: str) -> float:
     """Count a memory as drawn on if the answer has words of it that the question lacks."""
     asked, answered = set(terms_of(question)), set(terms_of(answer))
     news = [set(terms_of(text)) - asked for text in memories]
-    return sum(len(new & answered) >= min(ECHOED_TERMS, len(new) / 2) > 0 for new in news) / len(
-        news
-    )
+    echoed = [new for new in news if len(new & answered) >= min(ECHOED_TERMS, len(new) / 2) > 0]
+    return len(echoed) / len(news)
