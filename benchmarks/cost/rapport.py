@@ -73,12 +73,13 @@ class Rapport:
         return wait
 
     async def settle(self) -> None:
-        async def is_indexed() -> bool:
+        async def is_done() -> bool:
             async with self._db.connection() as conn:
-                return not await search.count_unembedded(conn)
+                has_jobs = await conn.execute("SELECT FROM procrastinate_jobs LIMIT 1")
+                return not (has_jobs or await search.count_unembedded(conn))
 
         await idle(self._db, PATIENCE_SECONDS)
-        await until(is_indexed, PATIENCE_SECONDS)
+        await until(is_done, PATIENCE_SECONDS)
 
     def canvas(self, question: Question) -> Stopwatch:
         return self._watches[question.ref]

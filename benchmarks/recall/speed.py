@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import orjson
+
 from benchmarks.recall.sets import read_conversations, store, throwaway_database
 from memory.audience import Audience
 from memory.db import accounts, rooms
 from memory.db.database import Connection, Database
-from memory.db.search import vector_literal
-from memory.models.embedder import Embedder
+from memory.models.embedder import Embedder, Vectors
 from memory.recall.index import Index
 from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
@@ -62,8 +63,8 @@ _FILL = f"""
 
 # The bare search gets its best case: each person's rows side by side, with one vector each.
 _BARE = """
-    CREATE TABLE bare AS SELECT id, account_id, vectors[1]::vector(384) AS vector
-        FROM message_search ORDER BY account_id, id;
+    CREATE TABLE bare AS SELECT plan.id, account_id, vector
+        FROM plan JOIN whole USING (sample) ORDER BY account_id, plan.id;
     CREATE INDEX ON bare (account_id)"""
 
 
@@ -81,7 +82,8 @@ async def run(embedder: Embedder, data: Path) -> None:
                 index, recall = Index(db, meaning), Recall(db, meaning)
                 for conversation in (conversations[0], conversations[-1]):
                     await store(db, index, conversation)
-                for size, audience in zip(SIZES, await _fill(db, others, run_length), strict=False):
+                people = await _fill(db, embedder, others, run_length)
+                for size, audience in zip(SIZES, people, strict=False):
                     timed[size, name] = partial(_recollect, recall, audience)
                     if db is crowded:
                         timed[size, "bare"] = partial(_bare, db, embedder, audience)
@@ -95,7 +97,7 @@ async def run(embedder: Embedder, data: Path) -> None:
                 )
 
 
-async def _fill(db: Database, others: int, run_length: int) -> list[Audience]:
+async def _fill(db: Database, embedder: Embedder, others: int, run_length: int) -> list[Audience]:
     """Replace what is stored by copies of it, for the measured people and for many others."""
     sizes = [*SIZES, *[MESSAGES_OF_ANOTHER] * (others // MESSAGES_OF_ANOTHER)]
     async with db.connection() as conn:
@@ -106,9 +108,25 @@ async def _fill(db: Database, others: int, run_length: int) -> list[Audience]:
         async with conn.raw.transaction():
             people = [await _person(conn, number, size) for number, size in enumerate(sizes)]
         await conn.execute(_FILL)
+        await _embed_whole(conn, embedder)
         await conn.execute(_BARE)
         await conn.execute("VACUUM ANALYZE")
     return people
+
+
+async def _embed_whole(conn: Connection, embedder: Embedder) -> None:
+    """Give each sample the full vector that a bare search would have."""
+    bodies = await conn.column("SELECT body FROM samples ORDER BY sample")
+    vectors = await embedder.embed(list(map(conn.unseal, bodies)))
+    await conn.execute(
+        """CREATE TEMPORARY TABLE whole AS SELECT place - 1 AS sample, given::vector AS vector
+        FROM unnest(%s::text[]) WITH ORDINALITY each (given, place)""",
+        [list(map(_literal, vectors))],
+    )
+
+
+def _literal(vector: Vectors) -> str:
+    return orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 async def _person(conn: Connection, number: int, size: int) -> Audience:
@@ -127,7 +145,7 @@ async def _bare(db: Database, embedder: Embedder, audience: Audience, text: str)
     async with db.connection() as conn:
         return await conn.column(
             "SELECT id FROM bare WHERE account_id = %s ORDER BY vector <#> %s::vector LIMIT 10",
-            [audience.speaker.id, vector_literal(vector)],
+            [audience.speaker.id, _literal(vector)],
         )
 
 

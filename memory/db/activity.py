@@ -48,9 +48,9 @@ async def backlogs(conn: Connection) -> list[Backlog]:
             UNION ALL SELECT 'learn', count(*), min(learn_after) FROM messages
                 WHERE learn_after <= now()
             UNION ALL SELECT 'index', count(*), min(stored_at) FROM (
-                SELECT stored_at FROM message_search JOIN messages USING (id) WHERE embedder = ''
+                SELECT stored_at FROM message_search JOIN messages USING (id) WHERE embedder = 0
                 UNION ALL
-                SELECT stored_at FROM fact_search JOIN facts USING (id) WHERE embedder = '') s
+                SELECT stored_at FROM facts WHERE embedder = 0) s
         ) owed (kind, depth, since)"""
     )
     return [Backlog(**row) for row in rows]

@@ -6,6 +6,7 @@ records, which NumPy reads without making a Python object for each value.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from memory.db import browsing
 from memory.db.audience import audience_params, quotable_facts, visible_facts, visible_messages
 from memory.db.database import Connection, id_of, ids_of
 from memory.db.learning import COMPARABLE, comparable_params
-from memory.db.search import vector_literal
+from memory.db.vectors import Masks, distance, mask_names
 from memory.ids import AccountId, MessageId, RoomId, ThreadId
 from memory.records import Account, Message
 
@@ -33,8 +34,12 @@ Flags = NDArray[np.bool_]
 class Probe:
     """A vector for each query, and the embedder whose vectors they may be compared with."""
 
-    embedder: str
+    embedder: int
     vectors: NDArray[np.float32]
+
+    @cached_property
+    def masks(self) -> list[Masks]:
+        return list(map(Masks.of, self.vectors))
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,10 @@ class FactCandidates(Candidates):
     lasting: Flags  # pinned, or part of a profile
 
 
-_SIMILARITY = """float8send(CASE
-    WHEN s.embedder IS DISTINCT FROM (SELECT %(embedder)s::text) THEN 'NaN'
-    WHEN cardinality(s.vectors) <= 3 THEN -least(
-        s.vectors[1] <#> {0}, s.vectors[2] <#> {0}, s.vectors[3] <#> {0})
-    ELSE (SELECT -min(piece <#> {0}) FROM (SELECT unnest(s.vectors) AS piece) pieces) END)"""
+_DISTANCE = """float8send(CASE
+    WHEN {row}.embedder IS DISTINCT FROM (SELECT %(embedder)s::integer) THEN 'NaN'
+    WHEN cardinality({row}.vectors) = 1 THEN {of_only}
+    ELSE (SELECT min({of_piece}) FROM (SELECT unnest({row}.vectors) AS piece) pieces) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
 _Fields = dict[str, str]
 _COMMON = {
@@ -81,7 +85,7 @@ _COMMON = {
 _MESSAGE = _COMMON | {"thread": ">i8", "position": ">i4", "traits": ">i2"}
 _FACT = _COMMON | {"topic": ">i8", "source": ">i8", "lasting": "?"}
 _PACKED_FACT = """int8send(f.id) || int8send(f.account_id) || timestamptz_send(f.said_at)
-    || int4send(coalesce(length(s.terms), 0)) || float4send((f.kind = 'preference')::integer)
+    || int4send(coalesce(length(f.terms), 0)) || float4send((f.kind = 'preference')::integer)
     || int8send(f.topic) || int8send(coalesce(CASE WHEN {quotable} THEN f.message_id END, 0))
     || boolsend(f.pinned OR f.slot IS NOT NULL)"""
 _NATIVE = {"i": np.int64, "f": np.float64, "b": np.bool_}
@@ -96,16 +100,16 @@ async def of_audience(
     """
     said = f"""message_search s WHERE {visible_messages(audience, "s")} AND s.terms IS NOT NULL
         AND NOT (s.thread_id = {id_of("thread")} AND s.position >= {id_of("position")})"""
-    stated = f"{visible_facts(audience)} AND s.terms IS NOT NULL"
+    stated = f"{visible_facts(audience)} AND f.terms IS NOT NULL"
     thread, position = skip or (0, 0)
     of_facts, of_messages = await conn.rows(
         f"""SELECT 1, {_facts(stated, quotable_facts(audience))}
-        UNION ALL SELECT 2, {_packing("s.packed", said)} ORDER BY 1""",
+        UNION ALL SELECT 2, {_packing("s.packed", "s", said)} ORDER BY 1""",
         audience_params(audience, thread=thread, position=position, **_probe_params(probe)),
     )
     return (
-        MessageCandidates(**_unpack(of_messages, _MESSAGE)[0]),
-        FactCandidates(**_unpack(of_facts, _FACT)[0]),
+        MessageCandidates(**_unpack(of_messages, _MESSAGE, probe)[0]),
+        FactCandidates(**_unpack(of_facts, _FACT, probe)[0]),
     )
 
 
@@ -119,7 +123,7 @@ async def of_owner(conn: Connection, owner: Account, probe: Probe | None) -> lis
         f"SELECT {_facts(COMPARABLE, 'true', queries)}",
         comparable_params(owner, **_probe_params(probe)),
     )
-    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, queries)]
+    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, probe)]
 
 
 async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, str]:
@@ -153,9 +157,9 @@ async def closest_pieces(
     rows = await conn.rows(
         f"""SELECT id, (
             SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
-            ORDER BY piece <#> %(vector0)s::embedding LIMIT 1) AS place
+            ORDER BY {distance("piece", "query0")} LIMIT 1) AS place
         FROM message_search WHERE id = ANY({ids_of("ids")})
-            AND embedder = (SELECT %(embedder)s::text)""",
+            AND embedder = (SELECT %(embedder)s::integer)""",
         {"ids": list(ids), **_probe_params(probe)},
     )
     return {row["id"]: row["place"] for row in rows}
@@ -163,26 +167,31 @@ async def closest_pieces(
 
 def _probe_params(probe: Probe | None) -> dict[str, object]:
     if probe is None:
-        return {"embedder": None, "vector0": None}
-    vectors = {f"vector{place}": vector_literal(each) for place, each in enumerate(probe.vectors)}
-    return {"embedder": probe.embedder, **vectors}
+        return dict.fromkeys(["embedder", *mask_names("query0")])
+    params: dict[str, object] = {"embedder": probe.embedder}
+    for place, masks in enumerate(probe.masks):
+        params |= masks.params(f"query{place}")
+    return params
 
 
 def _facts(condition: str, quotable: str, queries: int = 1) -> str:
-    # OFFSET keeps it a look-up for each fact. As a join, it may read everyone's rows.
-    rows = f"""facts f, LATERAL (SELECT * FROM fact_search WHERE id = f.id OFFSET 0) s
-        WHERE {condition}"""
-    return _packing(_PACKED_FACT.format(quotable=quotable), rows, queries)
+    packed = _PACKED_FACT.format(quotable=quotable)
+    return _packing(packed, "f", f"facts f WHERE {condition}", queries)
 
 
-def _packing(packed: str, rows: str, queries: int = 1) -> str:
-    vectors = (f"(SELECT %(vector{place})s::embedding)" for place in range(queries))
-    similarities = " || ".join(map(_SIMILARITY.format, vectors))
-    return f"""string_agg({packed}, '') AS records, string_agg(s.terms, '') AS terms,
-        string_agg({similarities}, '') AS similarities FROM {rows}"""
+@cache
+def _packing(packed: str, row: str, rows: str, queries: int = 1) -> str:
+    distances = " || ".join(
+        _DISTANCE.format(
+            row=row, of_only=distance(f"{row}.vectors[1]", name), of_piece=distance("piece", name)
+        )
+        for name in map("query{}".format, range(queries))
+    )
+    return f"""string_agg({packed}, '') AS records, string_agg({row}.terms, '') AS terms,
+        string_agg({distances}, '') AS distances FROM {rows}"""
 
 
-def _unpack(row: DictRow, fields: _Fields, queries: int = 1) -> list[dict[str, Any]]:
+def _unpack(row: DictRow, fields: _Fields, probe: Probe | None) -> list[dict[str, Any]]:
     records = np.frombuffer(row["records"] or b"", list(fields.items()))
     columns: dict[str, Any] = {
         name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields
@@ -192,5 +201,10 @@ def _unpack(row: DictRow, fields: _Fields, queries: int = 1) -> list[dict[str, A
         "term_count": columns["term_count"] // TERM_BYTES,
         "terms": np.frombuffer(row["terms"] or b"", np.uint32),
     }
-    similarities = np.frombuffer(row["similarities"] or b"", ">f8").reshape(-1, queries)
-    return [columns | {"similarity": each.astype(np.float64)} for each in similarities.T]
+    if probe is None:
+        return [columns | {"similarity": np.full(len(records), np.nan)}]
+    distances = np.frombuffer(row["distances"] or b"", ">f8").reshape(-1, len(probe.masks))
+    return [
+        columns | {"similarity": masks.similarity(own)}
+        for masks, own in zip(probe.masks, distances.T, strict=True)
+    ]

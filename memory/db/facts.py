@@ -31,7 +31,9 @@ class NewFact:
     claim: int | None = None  # that of the fact which it repeats
 
 
-_SELECT = """SELECT f.*, a.name AS speaker, a.key AS speaker_key, {quotable} AS quotable
+_SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, slot, body, quote,
+        said_at, confidence, pinned, was_open, a.name AS speaker, a.key AS speaker_key,
+        {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
 _IDS = ids_of("ids")
@@ -59,7 +61,7 @@ async def add(conn: Connection, new: NewFact) -> Fact:
             "kind": new.kind.value,
             "slot": new.slot and new.slot.value,
             "text": conn.sealer.seal(clean(new.text)),
-            "quote": conn.sealer.seal(clean(new.quote)),
+            "quote": None if new.quote == new.text else conn.sealer.seal(clean(new.quote)),
         },
     )
     return _fact(conn, row)
@@ -105,6 +107,8 @@ async def _for(
 
 
 def _fact(conn: Connection, row: DictRow) -> Fact:
+    text = conn.unseal(row["body"])
+    quote = text if row["quote"] is None else conn.unseal(row["quote"])
     return Fact(
         id=row["id"],
         account_id=row["account_id"],
@@ -115,8 +119,8 @@ def _fact(conn: Connection, row: DictRow) -> Fact:
         claim=row["claim"],
         kind=FactKind(row["kind"]),
         slot=Slot(row["slot"]) if row["slot"] else None,
-        text=conn.unseal(row["body"]),
-        quote=conn.unseal(row["quote"]) if row["quotable"] else "",
+        text=text,
+        quote=quote if row["quotable"] else "",
         said_at=row["said_at"],
         confidence=row["confidence"],
         pinned=row["pinned"],

@@ -1,4 +1,4 @@
-"""Writing the search tables. `memory.db.candidates` reads them."""
+"""Writing terms and vectors. `memory.db.candidates` reads them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from psycopg.sql import Literal
 
+from memory.db import vectors
 from memory.db.database import AFTER_ERASURES, Connection, Params, ids_of
 
 
@@ -16,7 +16,7 @@ class Source(StrEnum):
     """A table by which texts are searched."""
 
     MESSAGES = "message_search"
-    FACTS = "fact_search"
+    FACTS = "facts"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Entry:
     from_bot: bool
     text: str = field(repr=False)
     has_terms: bool = field(default=False, compare=False)
-    embedder: str = field(default="", compare=False)
+    embedder: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,31 @@ class Wording:
 
 @dataclass(frozen=True)
 class Embedding:
-    embedder: str
+    embedder: int
     vectors: NDArray[np.float32]
     preference: float
 
 
-_TEXTS = {Source.MESSAGES: ("messages", "s.from_bot"), Source.FACTS: ("facts", "false")}
-_STORE = f"""WITH {AFTER_ERASURES}
-    UPDATE {{}} s SET terms = coalesce(decode(new.terms, 'hex'), s.terms),
-        traits = coalesce(new.traits, s.traits), embedder = coalesce(new.embedder, s.embedder),
-        vectors = coalesce(new.vectors::embedding[], s.vectors),
-        preference = coalesce(new.preference, s.preference)
+_ENTRY = {
+    Source.MESSAGES: "revision, from_bot, (SELECT body FROM messages WHERE id = s.id)",
+    Source.FACTS: "0 AS revision, false AS from_bot, body",  # a fact's text never changes
+}
+_UPDATE = f"""WITH {AFTER_ERASURES}
+    UPDATE {{table}} s SET terms = coalesce(decode(new.terms, 'hex'), s.terms),
+        embedder = coalesce(new.embedder, s.embedder), vectors = coalesce(new.vectors, s.vectors)
+        {{more}}
     FROM erasures_done, json_to_recordset(%(rows)s::json) AS new (id bigint, revision integer,
-        terms text, traits smallint, embedder text, vectors text[], preference real)
-    WHERE s.id = ANY({ids_of("ids")}) AND (s.id, s.revision) = (new.id, new.revision)"""
+        terms text, traits smallint, embedder integer, vectors varbit[], preference real)
+    WHERE s.id = ANY({ids_of("ids")}) AND (s.id, {{revision}}) = (new.id, new.revision)"""
+_STORE = {
+    Source.MESSAGES: _UPDATE.format(
+        table=Source.MESSAGES,
+        more=""", traits = coalesce(new.traits, s.traits),
+            preference = coalesce(new.preference, s.preference)""",
+        revision="s.revision",
+    ),
+    Source.FACTS: _UPDATE.format(table=Source.FACTS, more="", revision=0),
+}
 
 
 async def entries(conn: Connection, source: Source, ids: Sequence[int]) -> list[Entry]:
@@ -61,22 +72,21 @@ async def entries(conn: Connection, source: Source, ids: Sequence[int]) -> list[
 
 
 async def lacking_terms(conn: Connection, limit: int) -> list[Entry]:
-    return await _read(conn, list(Source), "embedder = '' AND terms IS NULL", limit)
+    return await _read(conn, list(Source), "embedder = 0 AND terms IS NULL", limit)
 
 
-async def lacking_vectors(conn: Connection, embedder: str, limit: int) -> list[Entry]:
+async def lacking_vectors(conn: Connection, embedder: int, limit: int) -> list[Entry]:
     """Read what this embedder has yet to embed, but for what it refused a short while ago."""
     # Two ranges, because no index serves `<>`; and no parameter, or a plan made for any
     # embedder would read the whole table.
-    name = Literal(embedder).as_string(conn.raw)
-    condition = f"""(embedder < {name} OR embedder > {name})
+    condition = f"""(embedder < {embedder:d} OR embedder > {embedder:d})
         AND (retry_at IS NULL OR retry_at < now())"""
     return await _read(conn, list(Source), condition, limit)
 
 
 async def count_unembedded(conn: Connection) -> int:
     """Count the messages and facts that have no vectors yet."""
-    query = "SELECT count(*) FROM {} WHERE embedder = ''"
+    query = "SELECT count(*) FROM {} WHERE embedder = 0"
     return sum([await conn.value(query.format(source)) for source in Source])
 
 
@@ -88,19 +98,14 @@ async def store(
         own = [entry for entry in {**wordings, **embeddings} if entry.source is source]
         if rows := [_row(entry, wordings.get(entry), embeddings.get(entry)) for entry in own]:
             params = {"rows": orjson.dumps(rows).decode(), "ids": [entry.id for entry in own]}
-            await conn.execute(_STORE.format(source), params)
+            await conn.execute(_STORE[source], params)
 
 
 async def postpone(conn: Connection, refused: Entry) -> None:
-    await conn.execute(
-        f"""UPDATE {refused.source} SET retry_at = now() + interval '1 hour'
-        WHERE id = %s AND revision = %s""",
-        [refused.id, refused.revision],
-    )
-
-
-def vector_literal(vector: NDArray[np.float32]) -> str:
-    return orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    query = f"UPDATE {refused.source} SET retry_at = now() + interval '1 hour' WHERE id = %s"
+    if refused.source is Source.MESSAGES:
+        query += f" AND revision = {refused.revision:d}"
+    await conn.execute(query, [refused.id])
 
 
 def _row(entry: Entry, wording: Wording | None, embedding: Embedding | None) -> dict[str, object]:
@@ -108,7 +113,7 @@ def _row(entry: Entry, wording: Wording | None, embedding: Embedding | None) -> 
     if wording:
         row |= {"terms": wording.terms.hex(), "traits": wording.traits}
     if embedding:
-        row |= vars(embedding) | {"vectors": list(map(vector_literal, embedding.vectors))}
+        row |= vars(embedding) | {"vectors": vectors.stored(embedding.vectors)}
     return row
 
 
@@ -116,9 +121,8 @@ async def _read(
     conn: Connection, sources: Sequence[Source], condition: str, limit: int, params: Params = None
 ) -> list[Entry]:
     parts = [
-        f"""SELECT '{source}' AS source, id, s.revision, {_TEXTS[source][1]} AS from_bot,
-            terms IS NOT NULL AS has_terms, embedder,
-            (SELECT body FROM {_TEXTS[source][0]} WHERE id = s.id)
+        f"""SELECT '{source}' AS source, id, terms IS NOT NULL AS has_terms, embedder,
+            {_ENTRY[source]}
         FROM {source} s WHERE {condition}"""
         for source in sources
     ]

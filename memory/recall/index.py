@@ -62,7 +62,7 @@ class Index:
             await self._index(new)
             return len(new)
         try:
-            embedder = (await self._meaning.space()).name
+            embedder = (await self._meaning.space()).id
         except EmbedderUnavailable as error:
             log.warning("Embedding has to wait. %s", error)
             return 0
@@ -125,7 +125,7 @@ class Index:
     async def _embeddings(self, batch: Sequence[Entry]) -> dict[Entry, Embedding] | None:
         """Embed what needs it, or return None if the embedder is unavailable."""
         try:
-            embedder = (await self._meaning.space()).name
+            embedder = (await self._meaning.space()).id
             batch = [entry for entry in batch if entry.embedder != embedder]
             try:
                 return await self._embed(batch) if batch else {}
@@ -159,7 +159,7 @@ class Index:
         for entry, own in zip(batch, pieces, strict=True):
             first, vectors = vectors[: len(own)], vectors[len(own) :]
             preference = 0 if entry.from_bot else space.states_preference(first)
-            embeddings[entry] = Embedding(space.name, first, preference)
+            embeddings[entry] = Embedding(space.id, first, preference)
         return embeddings
 
 

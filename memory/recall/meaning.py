@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -21,7 +22,7 @@ REST_SECONDS = 60
 class Space:
     """One embedder's vectors, measured on the example sentences."""
 
-    name: str
+    id: int  # a hash of the model's name and width, and never 0
     unrelated: float  # the usual similarity of texts that have nothing in common
     centre: Floats
     directions: Floats  # a column for preferences and one for requests
@@ -37,7 +38,8 @@ class Space:
         penalty = (RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
         directions = spread.T @ np.linalg.solve(gram + penalty, kinds - base_rates)
         unrelated = min(float(np.median(examples @ examples.T)), 0.99)
-        return cls(f"{model}/{len(centre)}", unrelated, centre, directions, base_rates)
+        id = zlib.crc32(f"{model}/{len(centre)}".encode()) // 2 or 1
+        return cls(id, unrelated, centre, directions, base_rates)
 
     def closeness(self, similarity: Floats) -> Floats:
         """Rescale so that, with any embedder, unrelated texts are near 0 and equal ones 1."""

@@ -182,7 +182,7 @@ class Recall:
             log.warning("Searching by keywords alone. The embedder did not answer in time.")
             self._meaning.rest()
             return _Sense()
-        return _Sense(space, Probe(space.name, vectors))
+        return _Sense(space, Probe(space.id, vectors))
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
         return np.frombuffer(hash_terms(self._db.sealer, terms), np.uint32)

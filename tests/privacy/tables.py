@@ -83,7 +83,7 @@ class Tables:
             StoredFact(
                 (row["whose"], row["room"]),
                 "".join(markers_in(self._conn.unseal(row["body"]))),
-                frozenset(markers_in(self._conn.unseal(row["quote"]))),
+                frozenset(markers_in(self._conn.unseal(row["quote"] or row["body"]))),
                 row["topic"],
                 row["slot"] == "city",
                 row["pinned"],

@@ -16,8 +16,8 @@ def mind(world, endpoint):
 async def widths(db):
     async with db.connection() as conn:
         return await conn.column(
-            """SELECT vector_dims(vectors[1]) FROM (SELECT 0, id, vectors FROM message_search
-            UNION ALL SELECT 1, id, vectors FROM fact_search ORDER BY 1, 2) AS every"""
+            """SELECT length(vectors[1]) / 4 FROM (SELECT 0, id, vectors FROM message_search
+            UNION ALL SELECT 1, id, vectors FROM facts ORDER BY 1, 2) AS every"""
         )
 
 

@@ -10,7 +10,7 @@ async def test_a_search_reads_no_row_of_someone_else(world, mind):
     await mind.index.catch_up()
     audience = await world.audience("ana")
     count_reads = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
-        WHERE relname IN ('message_search', 'fact_search')"""
+        WHERE relname IN ('message_search', 'facts')"""
     async with world.db.transaction() as conn:
         await conn.execute("ANALYZE")  # tables this small are cheapest read whole
         before = await conn.value(count_reads)
