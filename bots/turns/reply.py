@@ -40,6 +40,7 @@ class Reply:
             parent_id=question.id,
             recalled_messages=sorted({message.id for message in recalled}),
             recalled_facts=fact_ids,
+            recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
         )
         read = [question, *recalled]
         async with self._db.fenced() as conn:

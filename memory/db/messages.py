@@ -26,6 +26,7 @@ class NewMessage:
     parent_id: MessageId | None = None
     recalled_messages: Sequence[MessageId] = ()
     recalled_facts: Sequence[FactId] = ()
+    recalls_elsewhere: bool = True  # unless every recalled message is known to be in its thread
     learn: bool = False
 
 
@@ -34,10 +35,12 @@ SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
 _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
-        channel, key, recalled_messages, recalled_facts, body, learn_after, position)
+        channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
+        position)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
-        %(facts)s::bigint[], %(body)s, CASE WHEN %(learn)s THEN now() END, {position}
+        %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
+        {position}
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
 _ADD = _INSERT.format(position="NULL", columns="id")
@@ -186,6 +189,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "key": new.ref and new.ref.key,
         "messages": list(new.recalled_messages) or None,
         "facts": list(new.recalled_facts) or None,
+        "elsewhere": new.recalls_elsewhere,
         "body": conn.sealer.seal(clean(new.text)),
         "learn": new.learn,
     }

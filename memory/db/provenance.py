@@ -26,20 +26,23 @@ async def replies_reached(
 ) -> list[Reply]:
     """Read the replies that follow a message in its thread, or that recalled one of these.
 
+    `threads` holds the first of these messages in each of their threads.
     A reply never leaves its room, so rooms whose replies are all `going` are left out.
     """
     rows = await conn.rows(
         """WITH replies AS NOT MATERIALIZED (
-            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, body
+            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, body,
+                recalls_elsewhere
             FROM messages WHERE from_bot AND id <> ALL(%(spared)s::bigint[])
             UNION ALL
-            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL
+            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL, true
             FROM erased_replies),
         reached AS (
             SELECT r.* FROM replies r
             JOIN unnest(%(threads)s::bigint[], %(after)s::bigint[]) t (id, after)
                 ON r.thread_id = t.id AND r.id > t.after
-            UNION SELECT * FROM replies WHERE recalled_messages && %(messages)s::bigint[]
+            UNION SELECT * FROM replies
+                WHERE recalled_messages && %(messages)s::bigint[] AND recalls_elsewhere
             UNION SELECT * FROM replies WHERE recalled_facts && %(facts)s::bigint[])
         SELECT * FROM reached WHERE room_id IN (
             SELECT room_id FROM (SELECT DISTINCT room_id FROM reached) r WHERE EXISTS (
@@ -84,10 +87,10 @@ async def credit_source(
     conn: Connection, fact_ids: Collection[FactId], source_id: MessageId
 ) -> None:
     """Tie the replies that recalled these facts to their source, before it is learned anew."""
-    for table in ("messages", "erased_replies"):
+    for table, more in (("messages", ", recalls_elsewhere = true"), ("erased_replies", "")):
         await conn.execute(
             f"""UPDATE {table} SET recalled_messages =
-                array_remove(recalled_messages, %(source)s::bigint) || %(source)s::bigint
+                array_remove(recalled_messages, %(source)s::bigint) || %(source)s::bigint {more}
             WHERE recalled_facts && %(facts)s::bigint[]""",
             {"source": source_id, "facts": list(fact_ids)},
         )

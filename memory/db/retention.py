@@ -1,6 +1,7 @@
 """What time takes: old messages and facts, and all of those who have left."""
 
 from datetime import timedelta
+from typing import Any
 
 from memory.db import accounts, erasing, facts, messages
 from memory.db.database import Connection
@@ -21,14 +22,12 @@ _END_DEPARTURE = "DELETE FROM departures WHERE space = %s OR account_id = %s"
 
 async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Message], list[Fact]]:
     """Read a batch of what is due, with the statements that would be current again without it."""
-    said = await messages.select(
-        conn, "m.stored_at < now() - %s ORDER BY m.stored_at LIMIT %s", [age, limit]
-    )
+    said = await messages.get_many(conn, await _oldest_due(conn, "messages", age, limit))
     said += await erasing.attached_to(conn, [message.id for message in said])
-    due = await conn.column(
-        f"""(SELECT id FROM facts f WHERE stored_at < now() - %s AND NOT {_EXEMPT} LIMIT %s)
-        UNION SELECT id FROM facts f WHERE message_id = ANY(%s) AND NOT {_EXEMPT}""",
-        [age, limit, [message.id for message in said]],
+    due = await _oldest_due(conn, f"facts f WHERE NOT {_EXEMPT}", age, limit)
+    due += await conn.column(
+        f"SELECT id FROM facts f WHERE message_id = ANY(%s) AND NOT {_EXEMPT}",
+        [[message.id for message in said]],
     )
     stale = await conn.column(
         f"""SELECT f.id FROM facts newer JOIN facts f USING (topic)
@@ -65,6 +64,15 @@ async def departed(conn: Connection, grace: timedelta) -> list[SpaceRef | Accoun
 async def end_departure(conn: Connection, who: SpaceRef | AccountId) -> None:
     key = (str(who), None) if isinstance(who, SpaceRef) else (None, who)
     await conn.execute(_END_DEPARTURE, key)
+
+
+async def _oldest_due(conn: Connection, rows: str, age: timedelta, limit: int) -> list[Any]:
+    """Ids grow with time, so what is due is among the first."""
+    return await conn.column(
+        f"""SELECT id FROM (SELECT id, stored_at FROM {rows} ORDER BY id LIMIT %s) oldest
+        WHERE stored_at < now() - %s""",
+        [limit, age],
+    )
 
 
 async def _key(conn: Connection, who: SpaceRef | AccountRef) -> tuple[str | None, int | None]:
