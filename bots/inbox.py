@@ -93,8 +93,10 @@ class Inbox:
                 if reads_thread:  # until its history shows that there are none
                     await threads.set_has_others(conn, stored.id, True)
                 extras = Extras(message.quotes, message.attachments, reads_thread)
-                await turns.add(conn, stored.id, author.id, message_id, message.ref, extras.dump())
-                await self._jobs.answer(conn, stored)
+                if not await turns.add(
+                    conn, stored.id, author.id, message_id, message.ref, extras.dump()
+                ):
+                    await self._jobs.answer(conn, stored)
         return None
 
     async def edited(self, message: MessageRef, text: str) -> None:

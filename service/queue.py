@@ -1,5 +1,7 @@
 """The job queue, on Procrastinate. A job only wakes a worker: the tables say what is owed."""
 
+import time
+
 import procrastinate
 
 from memory.db import queue
@@ -9,11 +11,13 @@ from memory.records import Thread
 from memory.refs import Platform
 
 BACKGROUND = "background"  # the other queues are named after the platform that they need
+STILL_WAITING_SECONDS = 0.25
 
 
 class Queue:
     def __init__(self, app: procrastinate.App) -> None:
         self.app = app
+        self._digest_waits_until = 0.0
 
     async def answer(self, conn: Connection, thread: Thread) -> None:
         if thread.ref.platform is not Platform.LOCAL:  # a terminal answers its own
@@ -29,17 +33,22 @@ class Queue:
         await self._wake(conn, platform, "check_rooms", platform=platform.value)
 
     async def digest(self, conn: Connection) -> None:
-        await self._wake(conn, BACKGROUND, "digest")
+        """Every turn asks for this. Under a backlog, one look serves those that follow closely."""
+        if time.monotonic() < self._digest_waits_until:
+            return
+        if not await self._wake(conn, BACKGROUND, "digest"):
+            self._digest_waits_until = time.monotonic() + STILL_WAITING_SECONDS
 
     async def expire(self, conn: Connection) -> None:
         await self._wake(conn, BACKGROUND, "expire")
 
     async def _wake(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
-    ) -> None:
+    ) -> bool:
         """Queue a job unless one like it waits. If that one starts too early, a sweep follows."""
-        if not await queue.is_waiting(conn, task, arguments, priority):
+        if is_needed := not await queue.is_waiting(conn, task, arguments, priority):
             await self._defer(conn, name, task, priority, **arguments)
+        return is_needed
 
     async def _defer(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int

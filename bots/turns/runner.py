@@ -59,7 +59,7 @@ class Runner:
             Lease(self._db, thread_id, self._lease_seconds),
             time.monotonic() + seconds,
         )
-        # Taken again after release: the job of a turn that came just then found it still held.
+        # Taken again after release: a turn that came just then found it held, and woke nobody.
         while not self.is_stopping and await lease.take():
             try:
                 await first_to_end(self._work_through(lease, deadline), lease.keep())
@@ -68,7 +68,7 @@ class Runner:
                 return
             finally:
                 await lease.release()
-            if time.monotonic() > deadline:
+            if self.is_stopping or time.monotonic() > deadline:
                 await self._make_way(thread_id)
                 return
 

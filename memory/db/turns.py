@@ -31,14 +31,21 @@ async def add(
     ref: MessageRef,
     extras: str,
     command_said_at: datetime | None = None,
-) -> None:
+) -> bool:
+    """Add a turn, and say whether a worker is sure to come to it without being woken.
+
+    That worker cannot release its lease before this commits, and looks again when it has.
+    """
     sealed = conn.sealer.seal(extras) if extras else None
-    await conn.execute(
+    is_attended: bool = await conn.value(
         """INSERT INTO turns (
             thread_id, account_id, message_id, channel, key, extras, command_said_at)
-        VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING EXISTS (
+            SELECT FROM leases l WHERE l.thread_id = turns.thread_id AND expires_at > now()
+            FOR SHARE SKIP LOCKED)""",
         [thread_id, account_id, message_id, ref.channel, ref.key, sealed, command_said_at],
     )
+    return is_attended
 
 
 async def begin_next(conn: Connection, thread_id: ThreadId) -> OwedTurn | None:

@@ -8,8 +8,13 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
-from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    convert_to_openai_messages,
+)
+from langchain_core.messages.ai import UsageMetadata, add_ai_message_chunks
 
 from memory.ids import AccountId
 from memory.models.errors import ModelUnavailable, RequestRefused, error_for_status
@@ -96,15 +101,25 @@ class ChatModel:
         """Get a whole text. With a JSON schema, ask for such JSON; the caller still checks it."""
         options: dict[str, Any] = {}
         if schema:
-            # In the body, since as an argument the SDK would parse the answer and reject fences.
             shape = {"name": schema.get("title", "answer"), "schema": schema, "strict": True}
-            options["extra_body"] = {
-                "response_format": {"type": "json_schema", "json_schema": shape}
-            }
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
 
         async def invoke(accepted: dict[str, Any]) -> AIMessage:
+            # Straight to the SDK: the layers above it cost as much again, and reject fenced JSON.
+            client = self._client
+            messages = convert_to_openai_messages(prompt)
+            body: dict[str, Any] = {"model": client.model_name, "messages": messages}
+            if client.temperature is not None:
+                body["temperature"] = client.temperature
             async with asyncio.timeout(2 * self.config.timeout):
-                return await self._client.ainvoke(prompt, **accepted)
+                return _from_completion(
+                    await client.root_async_client.post(
+                        "/chat/completions",
+                        body=body | accepted,
+                        cast_to=object,
+                        options={"security": {"bearer_auth": True}},
+                    )
+                )
 
         return (await self._call(invoke, options, prompt, purpose, account_id)).text
 
@@ -158,6 +173,16 @@ class ChatModel:
             stream_chunk_timeout=None,
             use_responses_api=False,
         )
+
+
+def _from_completion(completion: Any) -> AIMessage:
+    reply = AIMessage(completion["choices"][0]["message"].get("content") or "")
+    if used := completion.get("usage"):
+        read, written = (int(used.get(f"{part}_tokens") or 0) for part in ("prompt", "completion"))
+        reply.usage_metadata = UsageMetadata(
+            input_tokens=read, output_tokens=written, total_tokens=read + written
+        )
+    return reply
 
 
 def _fewer_and_fewer(names: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -2,13 +2,14 @@
 
 from memory.db import token_use
 from memory.db.database import Database
+from memory.db.grouping import GroupedWrites
 from memory.ids import AccountId
 from memory.metrics import Metrics
 
 
 class TokenMeter:
     def __init__(self, db: Database, metrics: Metrics) -> None:
-        self._db = db
+        self._calls = GroupedWrites[token_use.Call](db, token_use.add)
         self._metrics = metrics
 
     async def __call__(
@@ -16,5 +17,4 @@ class TokenMeter:
     ) -> None:
         self._metrics.tokens.labels(purpose, "input").inc(read)
         self._metrics.tokens.labels(purpose, "output").inc(written)
-        async with self._db.connection() as conn:
-            await token_use.add(conn, account_id, purpose, read + written)
+        await self._calls.add(token_use.Call(account_id, purpose, read + written))

@@ -5,7 +5,8 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 
 from memory.db import search
-from memory.db.database import Database
+from memory.db.database import Connection, Database
+from memory.db.grouping import GroupedWrites
 from memory.db.search import Embedding, Entry, Source, Wording
 from memory.ids import FactId, MessageId
 from memory.models.embedder import SHORT_CALL_CHARACTERS, EmbedderUnavailable, TextRefused
@@ -27,6 +28,7 @@ class Index:
 
     def __init__(self, db: Database, meaning: Meaning) -> None:
         self._db, self._meaning = db, meaning
+        self._writes = GroupedWrites(db, _store_together)
         self._under_way: set[Entry] = set()
 
     async def add(self, *new: Message | Fact) -> None:
@@ -108,8 +110,7 @@ class Index:
         self, wordings: Mapping[Entry, Wording], embeddings: Mapping[Entry, Embedding]
     ) -> None:
         if wordings or embeddings:
-            async with self._db.connection() as conn:
-                await search.store(conn, wordings, embeddings)
+            await self._writes.add((wordings, embeddings))
 
     async def _wordings(self, batch: Sequence[Entry]) -> dict[Entry, Wording]:
         def read() -> dict[Entry, Wording]:
@@ -161,6 +162,14 @@ class Index:
             preference = 0 if entry.from_bot else space.states_preference(first)
             embeddings[entry] = Embedding(space.id, first, preference)
         return embeddings
+
+
+async def _store_together(
+    conn: Connection, results: list[tuple[Mapping[Entry, Wording], Mapping[Entry, Embedding]]]
+) -> None:
+    wordings = {entry: each for own, _ in results for entry, each in own.items()}
+    embeddings = {entry: each for _, own in results for entry, each in own.items()}
+    await search.store(conn, wordings, embeddings)
 
 
 def _is_short(batch: Sequence[Entry]) -> bool:

@@ -73,8 +73,8 @@ async def test_stats_count_and_retry(configured, world, capsys):
     message = await remember(world)
     await world.account("someone who only typed a command")
     async with world.db.connection() as conn:
-        await token_use.add(conn, message.account_id, "answer", 1200)
-        await token_use.add(conn, None, "learn", 34)
+        await token_use.add(conn, [token_use.Call(message.account_id, "answer", 1200)])
+        await token_use.add(conn, [token_use.Call(None, "learn", 34)])
         await learning.claim(conn, message.id)
         await learning.give_up(conn, message.id)
 
