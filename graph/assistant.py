@@ -18,7 +18,6 @@ from graph.state import Draft, State
 from graph.tools import Toolbox
 from graph.turn import Turn
 from graph.working_memory import caught_up, saving, summarized
-from memory.db import facts
 from memory.errors import RapportError
 from memory.models.chat import ChatModel
 from memory.recall.results import Query, Window
@@ -73,8 +72,6 @@ class Assistant:
         remembers = not turn.audience.speaker.paused
         async with self._db.connection() as conn:
             update = await caught_up(conn, turn, state, self._budget)
-            if remembers:
-                draft.profile = await facts.profile(conn, turn.audience)
         if remembers and update["window"]:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
             said, follows = turn.question, _said_before(update)

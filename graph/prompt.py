@@ -45,7 +45,8 @@ def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tok
     summary = shorten(quoted(state["summary"]["text"]), int(room * budget.SUMMARY_SHARE))
     summary = f"Earlier in this conversation: {summary}" if state["summary"]["text"] else ""
     memories = Memories(turn)
-    profile = memories.section("Profile:", draft.profile, int(room * budget.PROFILE_SHARE))
+    known = draft.recollection.profile
+    profile = memories.section("Profile:", known, int(room * budget.PROFILE_SHARE))
     room -= sum(map(count_tokens, (question, quotes, summary))) + profile.tokens
 
     earlier = [line for line in state["window"] if line["position"] != turn.question.position]

@@ -8,7 +8,6 @@ from langgraph.channels import UntrackedValue
 
 from graph.turn import Source
 from memory.recall.results import Recollection
-from memory.records import Fact
 
 
 class Line(TypedDict):
@@ -31,7 +30,6 @@ class Summary(TypedDict):
 class Draft:
     """An answer in the making."""
 
-    profile: list[Fact] = field(default_factory=list)
     recollection: Recollection = field(default_factory=Recollection)
     exchange: list[BaseMessage] = field(default_factory=list)  # tool calls and their results
     rounds: int = 0

@@ -32,7 +32,6 @@ class Lease:
         return taken
 
     async def renew(self, conn: Connection) -> None:
-        """Inside a transaction, this also keeps others from taking over before it commits."""
         asked_at = time.monotonic()
         if not await leases.renew(conn, self.thread_id, self.holder, self._length):
             raise LeaseLost

@@ -29,7 +29,6 @@ class Reply:
     ) -> Message:
         """Store an answer, unless anything that it was made from has been erased since."""
         recalled = [source for source in sources if isinstance(source, Message)]
-        fact_ids = sorted({source.id for source in sources if isinstance(source, Fact)})
         new = messages.NewMessage(
             thread,
             question.account_id,
@@ -39,15 +38,16 @@ class Reply:
             thread_only=question.thread_only,
             parent_id=question.id,
             recalled_messages=sorted({message.id for message in recalled}),
-            recalled_facts=fact_ids,
+            recalled_facts=sorted({source.id for source in sources if isinstance(source, Fact)}),
             recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
         )
-        read = [question, *recalled]
-        async with self._db.fenced() as conn:
-            await self._lease.renew(conn)
-            if not await fence.is_intact(conn, thread, said=read, fact_ids=fact_ids):
-                raise Erased
-            return await messages.add_reply(conn, new)
+        async with self._db.connection() as conn:
+            if added := await messages.add_reply(
+                conn, new, [question, *recalled], self._lease.holder
+            ):
+                return added
+            await self._lease.renew(conn)  # raises if that was the cause
+        raise Erased
 
     async def send(self, text: str, recorded: Message | None = None) -> None:
         """End the turn with an answer, a notice, or no text, which takes back what was posted.

@@ -11,7 +11,7 @@ from psycopg import AsyncConnection, AsyncCursor, OperationalError
 from psycopg.abc import QueryNoTemplate as Query
 from psycopg.errors import FeatureNotSupported
 from psycopg.rows import DictRow, RowMaker
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from memory.sealing import Sealer
 
@@ -103,6 +103,7 @@ class Database:
     def __init__(self, pool: Pool, sealer: Sealer) -> None:
         self.pool = pool
         self.sealer = sealer
+        self._free = asyncio.Semaphore(pool.max_size)  # far cheaper to wait for than the pool
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -110,14 +111,18 @@ class Database:
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()
+        await self._wait_for_turn()
         try:
-            async with self.pool.connection() as raw:
-                try:
-                    yield Connection(raw, self.sealer)
-                except FeatureNotSupported as error:
-                    await raw.close()  # a newer version has migrated under its prepared statements
-                    raise DatabaseDown from error
+            raw = await self.pool.getconn()
+            try:
+                yield Connection(raw, self.sealer)
+            except FeatureNotSupported as error:
+                await raw.close()  # a newer version has migrated under its prepared statements
+                raise DatabaseDown from error
+            finally:
+                await self.pool.putconn(raw)
         finally:
+            self._free.release()
             # The pool loses a cancellation that comes together with a free connection, and the
             # driver one that comes with an error. The caller would then run on for ever.
             if task.cancelling() > cancellations:
@@ -136,7 +141,7 @@ class Database:
         the source is still there and unchanged. An erasure then either came first and fails the
         check, or comes later and finds what was written.
         """
-        async with self.connection() as conn:  # the pool commits, or rolls back after an error
+        async with self.connection() as conn, conn.raw:  # commits, or rolls back after an error
             await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK})")
             yield conn
 
@@ -146,3 +151,10 @@ class Database:
         async with self.transaction() as conn:
             await conn.execute("SELECT pg_advisory_xact_lock(%s)", [FENCE_LOCK])
             yield conn
+
+    async def _wait_for_turn(self) -> None:
+        try:
+            async with asyncio.timeout(self.pool.timeout if self._free.locked() else None):
+                await self._free.acquire()
+        except TimeoutError:
+            raise PoolTimeout from None

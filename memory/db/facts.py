@@ -77,10 +77,16 @@ async def current(
     return await _for(conn, audience, holding, f"f.id = ANY({_IDS})", ids=list(ids))
 
 
+async def current_with_profile(
+    conn: Connection, audience: Audience, ids: Iterable[FactId]
+) -> list[Fact]:
+    """Read those of these that hold now for an audience, and the speaker's profile."""
+    wanted = f"(f.id = ANY({_IDS}) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
+    return await _for(conn, audience, current_facts(audience, _RIVALS), wanted, ids=list(ids))
+
+
 async def profile(conn: Connection, audience: Audience) -> list[Fact]:
-    own = f"slot IS NOT NULL AND account_id = ANY({PERSON})"
-    holding = current_facts(audience, f"f.topic = ANY(ARRAY(SELECT topic FROM facts WHERE {own}))")
-    return await _for(conn, audience, holding, own)
+    return await current_with_profile(conn, audience, [])
 
 
 async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:

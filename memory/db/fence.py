@@ -2,13 +2,26 @@
 
 from collections.abc import Iterable
 
-from memory.db.database import Connection, id_of, ids_of
+from memory.db.database import Connection
 from memory.ids import FactId
 from memory.records import Message, Thread
 
-_NOW = f"""SELECT (SELECT erasures FROM threads WHERE id = {id_of("thread")}) AS erasures,
-    ARRAY(SELECT ARRAY[id, revision] FROM messages WHERE id = ANY({ids_of("messages")})) AS said,
-    (SELECT count(*) FROM facts WHERE id = ANY({ids_of("facts")})) AS facts"""
+# A condition for a statement that writes by itself. It takes `params`, and is its own fence.
+IS_INTACT = """is_intact(%(read_thread)s::bigint, %(read_erasures)s::integer,
+    %(read_messages)s::bigint[], %(read_revisions)s::integer[], %(read_facts)s::bigint[])"""
+
+
+def params(
+    thread: Thread | None = None, said: Iterable[Message] = (), fact_ids: Iterable[FactId] = ()
+) -> dict[str, object]:
+    revisions = {(message.id, message.revision) for message in said}
+    return {
+        "read_thread": thread and thread.id,
+        "read_erasures": thread and thread.erasures,
+        "read_messages": [id for id, _ in revisions],
+        "read_revisions": [revision for _, revision in revisions],
+        "read_facts": list(set(fact_ids)),
+    }
 
 
 async def is_intact(
@@ -19,11 +32,4 @@ async def is_intact(
     fact_ids: Iterable[FactId] = (),
 ) -> bool:
     """Say whether all these are still as they were read. Ask in a `fenced` transaction."""
-    revisions, facts = {(message.id, message.revision) for message in said}, list(set(fact_ids))
-    ids = {"thread": thread and thread.id, "messages": [id for id, _ in revisions], "facts": facts}
-    [now] = await conn.rows(_NOW, ids)
-    return bool(
-        now["erasures"] == (thread and thread.erasures)
-        and set(map(tuple, now["said"])) == revisions
-        and now["facts"] == len(facts)
-    )
+    return bool(await conn.value(f"SELECT {IS_INTACT}", params(thread, said, fact_ids)))

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from uuid import UUID
 
 from psycopg.rows import DictRow
 
+from memory.db import fence
 from memory.db.database import AFTER_ERASURES, Connection, Params, id_of, ids_of
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.records import Message, Thread
@@ -44,10 +46,14 @@ _INSERT = """
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
 _ADD = _INSERT.format(position="NULL", columns="id")
-_ADD_LAST = f"""WITH grown AS (
-        UPDATE threads SET last_position = last_position + 1 WHERE id = %(thread)s
+_ADD_REPLY = f"""WITH intact AS (SELECT WHERE {fence.IS_INTACT}),
+    held AS (
+        SELECT FROM leases, intact WHERE thread_id = %(thread)s AND holder = %(holder)s
+        FOR SHARE OF leases),
+    grown AS (
+        UPDATE threads SET last_position = last_position + 1 FROM held WHERE id = %(thread)s
         RETURNING last_position),
-    added AS ({_INSERT.format(position="(TABLE grown)", columns="*")})
+    added AS ({_INSERT.format(position="last_position FROM grown", columns="*")})
     {SELECT.format("added", "true")}"""
 _ENTERED = """waiting AS (
         SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
@@ -75,10 +81,16 @@ async def add(conn: Connection, new: NewMessage) -> MessageId | None:
     return message_id
 
 
-async def add_reply(conn: Connection, new: NewMessage) -> Message:
-    """Store a message that has no address yet, at the end of its thread."""
-    [row] = await conn.rows(_ADD_LAST, _values(conn, new))
-    return from_row(conn, row)
+async def add_reply(
+    conn: Connection, new: NewMessage, read: Iterable[Message], holder: UUID
+) -> Message | None:
+    """Store a message that has no address yet, at the end of its thread.
+
+    Nothing is stored if what it was made from has changed, or another worker has the thread.
+    """
+    checks = fence.params(new.thread, read, new.recalled_facts) | {"holder": holder}
+    row = await conn.row(_ADD_REPLY, _values(conn, new) | checks)
+    return from_row(conn, row) if row else None
 
 
 async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:

@@ -8,6 +8,7 @@ dimensions, and less with more.
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -18,12 +19,14 @@ KEPT = 0.9885  # the share of such a value that survives, on average
 MASKS = 6
 _BIT_WORTH = np.array([8, 4, 2, 1]) * STEP / 2 / KEPT
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+_PLACES = (2 ** np.arange(MASKS)).astype(np.uint8)[:, None]
 _TOP = 2**MASKS - 1
 
 
 def stored(vectors: NDArray[np.float32]) -> list[str]:
     """Write unit vectors as bit strings, with a hexadecimal digit for each dimension."""
-    return _bit_strings(np.clip(_spread(vectors) / STEP + 8, 0, 15).astype(np.uint8))
+    digits = np.clip(_spread(vectors) / STEP + 8, 0, 15).astype(np.uint8)
+    return [f"x{row.tobytes().decode()}" for row in _HEX_DIGITS[digits]]
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,9 @@ class Masks:
         weights = np.outer(_spread(vector) / len(vector), _BIT_WORTH)
         heaviest = float(np.abs(weights).max()) or 1e-12
         levels = np.rint((weights / heaviest + 1) * (_TOP / 2)).astype(np.uint8)
-        bits = levels >> np.arange(MASKS, dtype=np.uint8)[:, None, None] & 1
-        digits = bits @ np.array([8, 4, 2, 1], np.uint8)
-        return cls(_bit_strings(digits), heaviest * weights.size, 2 * heaviest / _TOP)
+        masks = np.packbits(levels.ravel() & _PLACES, axis=1)
+        bits = [f"x{mask.tobytes().hex()[: len(vector)]}" for mask in masks]
+        return cls(bits, heaviest * weights.size, 2 * heaviest / _TOP)
 
     def params(self, name: str) -> dict[str, str]:
         return dict(zip(mask_names(name), self.bits, strict=True))
@@ -65,10 +68,10 @@ def distance(vector: str, masks: str) -> str:
 
 def _spread(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
     """Turn unit vectors so that every dimension is near standard normal, whatever the embedder."""
-    signs = np.frombuffer(hashlib.shake_128().digest(vectors.shape[-1]), np.uint8) % 2 * 2.0 - 1
-    spectrum = np.fft.fft(vectors * signs)
+    spectrum = np.fft.fft(vectors * _signs(vectors.shape[-1]))
     return spectrum.real - spectrum.imag  # Hartley's transform, which keeps angles
 
 
-def _bit_strings(digits: NDArray[np.uint8]) -> list[str]:
-    return [f"x{row.tobytes().decode()}" for row in _HEX_DIGITS[digits]]
+@cache
+def _signs(width: int) -> NDArray[np.float64]:
+    return np.frombuffer(hashlib.shake_128().digest(width), np.uint8) % 2 * 2.0 - 1

@@ -74,12 +74,13 @@ class Recall:
         topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
         sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
         async with self._db.connection() as conn:
-            current = await _current(conn, query, found, topics)
+            stating = _statements(found, topics)
+            current = await facts.current(conn, query.audience, stating) if stating else []
             read = await candidates.read_messages(conn, query.audience, [*scores, *sources])
         messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
 
         hits = []
-        for fact in current:
+        for fact in map(_masked, current):
             score = float(lines[topics[fact.topic]])
             source = fact.message_id or MessageId(0)
             if only == "facts" or score >= scores.get(source, -np.inf):
@@ -89,33 +90,35 @@ class Recall:
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
     async def recollect(self, query: Query) -> Recollection:
-        """Find what is relevant to a turn. That may be nothing."""
+        """Find the speaker's profile and what is relevant to a turn. That may be nothing."""
         found, probe = await self.survey(query, TURN_PATIENCE_SECONDS)
         chosen = select(found)
         exchanges = chosen.preferences + chosen.episodes
-        if not exchanges and not chosen.topics:
-            return Recollection()
         async with self._db.connection() as conn:
-            current = await _current(conn, query, found, chosen.topics)
+            stating = _statements(found, chosen.topics)
+            current = await facts.current_with_profile(conn, query.audience, stating)
             outdated = await _outdated(conn, chosen.followed, current)
             ids = [id for exchange in exchanges for id in exchange.ids]
-            messages = await candidates.read_messages(conn, query.audience, ids)
+            messages = await candidates.read_messages(conn, query.audience, ids) if ids else {}
             long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
             closest = await candidates.closest_pieces(conn, long, probe) if long and probe else {}
 
         person = query.audience.speaker.person
+        profile: list[Fact] = []
         stated: list[ScoredFact] = []
         episodes = Episodes(messages, found.asking.question.terms, closest, outdated)
         preferences: list[ScoredFact | Episode] = [*episodes.make(chosen.preferences)]
-        for fact in current:
-            scored, own = ScoredFact(chosen.topics[fact.topic], fact), fact.account_id in person
-            if own and fact.slot:
-                continue  # the profile is in every prompt
+        for fact in map(_masked, current):
+            if (own := fact.account_id in person) and fact.slot:
+                profile.append(fact)
+                continue
+            scored = ScoredFact(chosen.topics[fact.topic], fact)
             (preferences if own and fact.kind is FactKind.PREFERENCE else stated).append(scored)
         return Recollection(
             facts=tuple(sorted(stated, key=lambda each: -each.score)),
             preferences=tuple(sorted(preferences, key=lambda each: -each.score)),
             episodes=tuple(episodes.make(chosen.episodes)),
+            profile=tuple(profile),
         )
 
     async def similar_topics(self, owner: Account, texts: Sequence[str], limit: int) -> Similar:
@@ -188,13 +191,8 @@ class Recall:
         return np.frombuffer(hash_terms(self._db.sealer, terms), np.uint32)
 
 
-async def _current(
-    conn: Connection, query: Query, found: Survey, topics: Iterable[int]
-) -> list[Fact]:
-    """Read what holds now on these topics."""
-    ids = found.facts.id[np.isin(found.facts.topic, list(topics))].tolist()
-    current = await facts.current(conn, query.audience, map(FactId, ids)) if ids else []
-    return list(map(_masked, current))
+def _statements(found: Survey, topics: Iterable[int]) -> list[FactId]:
+    return list(found.facts.id[np.isin(found.facts.topic, list(topics))].tolist())
 
 
 async def _outdated(conn: Connection, followed: list[FactId], current: list[Fact]) -> list[Fact]:

@@ -54,9 +54,10 @@ class ScoredFact:
 class Recollection:
     """What is relevant to a turn, best first. The prompt takes as much of each as fits."""
 
-    facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too; the profile is read apart
+    facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too
     preferences: tuple[ScoredFact | Episode, ...] = ()
     episodes: tuple[Episode, ...] = ()
+    profile: tuple[Fact, ...] = ()  # relevant or not, oldest first
 
 
 @dataclass(frozen=True)

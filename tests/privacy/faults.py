@@ -1,9 +1,10 @@
 """Faults to plant in the product, each of which the machine has to find."""
 
 from contextlib import contextmanager
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
 
 from memory.db import audience, threads
+from memory.db.fence import params
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def rule():
 @contextmanager
 def fence():
     """Tell work under way that nothing has been erased since it began."""
-    with patch("memory.db.fence.is_intact", AsyncMock(return_value=True)):
+    with patch("memory.db.fence.params", return_value=params()):
         yield
 
 
