@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from itertools import pairwise, starmap
 from typing import Any
 
+import orjson
 from psycopg import AsyncConnection, AsyncCursor, OperationalError
 from psycopg.abc import QueryNoTemplate as Query
 from psycopg.errors import FeatureNotSupported
@@ -63,10 +64,10 @@ class Connection:
 
     async def execute(self, query: Query, params: Params = None) -> int:
         """Run a statement and count the rows that it touched."""
-        return (await self.raw.execute(query, params)).rowcount
+        return (await self.raw.execute(query, _quick(params))).rowcount
 
     async def rows(self, query: Query, params: Params = None) -> list[DictRow]:
-        return await (await self.raw.execute(query, params, binary=True)).fetchall()
+        return await (await self.raw.execute(query, _quick(params), binary=True)).fetchall()
 
     async def row(self, query: Query, params: Params = None) -> DictRow | None:
         return next(iter(await self.rows(query, params)), None)
@@ -87,6 +88,19 @@ class Connection:
 
     def unseal(self, sealed: bytes | None) -> str:
         return "" if sealed is None else self.sealer.unseal(sealed)
+
+
+def _quick(params: Params) -> Params:
+    """Write lists of ids as array literals. The driver takes longer over one than over a query."""
+    if isinstance(params, Mapping):
+        return {name: _literal(value) for name, value in params.items()}
+    return params and list(map(_literal, params))
+
+
+def _literal(value: object) -> object:
+    if isinstance(value, list) and (not value or type(value[0]) is int):
+        return f"{{{orjson.dumps(value).decode()[1:-1]}}}"
+    return value
 
 
 def _cut_at_ids(cursor: AsyncCursor[Any]) -> RowMaker[list[DictRow]]:
