@@ -7,6 +7,7 @@ from typing import Literal, cast
 from langchain_core.tools import BaseTool
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from graph.answering import BACKOFF_SECONDS, ask
 from graph.budget import MAX_TOOL_ROUNDS, Budget
@@ -17,7 +18,7 @@ from graph.prompt import build_prompt
 from graph.state import Draft, State
 from graph.tools import Toolbox
 from graph.turn import Turn
-from graph.working_memory import caught_up, saving, summarized
+from graph.working_memory import caught_up, is_full, saving, summarized
 from memory.errors import RapportError
 from memory.models.chat import ChatModel
 from memory.recall.results import Query, Window
@@ -58,9 +59,7 @@ class Assistant:
         graph.add_node("summarize", self._summarize)
         graph.add_edge(START, "recall")
         graph.add_edge("recall", "respond")
-        graph.add_conditional_edges("respond", _after_responding)
         graph.add_edge("tools", "respond")
-        graph.add_edge("deliver", "summarize")
         self.graph = graph.compile(FencedSaver(memory.db), store=memory.store)
 
     async def answer(self, turn: Turn) -> None:
@@ -80,7 +79,9 @@ class Assistant:
                 draft.recollection = await self._recall.recollect(query)
         return {**update, "draft": draft}
 
-    async def _respond(self, state: State, runtime: Runtime[Turn]) -> State:
+    async def _respond(
+        self, state: State, runtime: Runtime[Turn]
+    ) -> Command[Literal["tools", "deliver"]]:
         turn, draft, manner = runtime.context, state["draft"], self._manner
         prompt = build_prompt(turn, state, manner.persona, self._budget, self._toolbox.tokens)
         draft.sources += prompt.sources
@@ -93,7 +94,7 @@ class Assistant:
             backoff=manner.backoff,
         )
         draft.reply = reply
-        return {"draft": draft}
+        return Command(update={"draft": draft}, goto="tools" if reply.tool_calls else "deliver")
 
     async def _use_tools(self, state: State, runtime: Runtime[Turn]) -> State:
         turn, draft = runtime.context, state["draft"]
@@ -104,20 +105,17 @@ class Assistant:
         draft.rounds += 1
         return {"draft": draft}
 
-    async def _deliver(self, state: State, runtime: Runtime[Turn]) -> State:
+    async def _deliver(self, state: State, runtime: Runtime[Turn]) -> Command[Literal["summarize"]]:
         draft = state["draft"]
         await runtime.context.outlet.deliver(draft.reply.text, draft.sources)
         self._observer.observe(draft, runtime.context.question.text)
-        return {}
+        if is_full(state, self._budget):
+            return Command(goto="summarize")
+        return Command(update=saving(state, {}))
 
     async def _summarize(self, state: State, runtime: Runtime[Turn]) -> State:
         update = await summarized(self._summarizer, runtime.context, state, self._budget)
         return {**update, **saving(state, update)}
-
-
-async def _after_responding(state: State) -> Literal["tools", "deliver"]:
-    """Async, or LangGraph would hand it to a thread."""
-    return "tools" if state["draft"].reply.tool_calls else "deliver"
 
 
 def _said_before(state: State) -> str:

@@ -38,12 +38,14 @@ async def caught_up(conn: Connection, turn: Turn, state: State, budget: Budget) 
     return {"window": window + [_line(message, budget) for message in new], "summary": summary}
 
 
+def is_full(state: State, budget: Budget) -> bool:
+    return sum(line["tokens"] for line in state["window"]) > budget.full_window
+
+
 async def summarized(chat: ChatModel, turn: Turn, state: State, budget: Budget) -> State:
     """Fold a full window's oldest lines into the summary. If that fails, they stay."""
     window = state["window"]
     left = sum(line["tokens"] for line in window)
-    if left <= budget.full_window:
-        return {}
     room = budget.total - 2 * budget.summary - count_tokens(SUMMARIZE)
     old: list[Line] = []
     for line in window[:-1]:

@@ -81,13 +81,13 @@ class Runner:
     async def _work_through(self, lease: Lease, deadline: float) -> None:
         while not self.is_stopping:
             async with self._db.connection() as conn:
-                owed = await turns.begin_next(conn, lease.thread_id)
-            if owed is None:
-                return
+                if (begun := await scenes.begin_next(conn, lease.thread_id)) is None:
+                    return
+            owed, scene = begun
             current_turn.set(owed.id)
             log.info("Turn began, at attempt %d.", owed.attempts)
             try:
-                await self._attempt(lease, owed)
+                await self._attempt(lease, owed, scene)
             except (asyncio.CancelledError, DatabaseDown, LeaseLost):
                 with suppress(DatabaseDown):
                     async with self._db.connection() as conn:
@@ -103,18 +103,18 @@ class Runner:
             if time.monotonic() > deadline:
                 return
 
-    async def _attempt(self, lease: Lease, owed: OwedTurn) -> None:
-        scene = await self._read(owed)
+    async def _attempt(self, lease: Lease, owed: OwedTurn, first: Scene) -> None:
         command = Extras.load(owed.extras).command
-        if scene and command is not None and owed.attempts <= MAX_ATTEMPTS:
-            await self._run_command(owed, scene.thread, scene.speaker, command)
-        if scene is None or command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
+        if command is not None and owed.attempts <= MAX_ATTEMPTS:
+            await self._run_command(owed, first.thread, first.speaker, command)
+        if command is not None or owed.attempts > 2 * MAX_ATTEMPTS:
             async with self._db.connection() as conn:
                 return await turns.finish(conn, owed)
 
-        title = mask_secrets(scene.question.text)[:TITLE_CHARACTERS] if scene.question else ""
-        asked = Question(owed.ref, scene.thread.ref, scene.speaker.ref, title)
-        canvas = self._means.clients[scene.thread.ref.platform].canvas(asked)
+        title = mask_secrets(first.question.text)[:TITLE_CHARACTERS] if first.question else ""
+        asked = Question(owed.ref, first.thread.ref, first.speaker.ref, title)
+        canvas = self._means.clients[first.thread.ref.platform].canvas(asked)
+        scene: Scene | None = first
         reply = Reply(self._db, self._jobs, lease, owed, canvas)
         async with reply.writer, AsyncExitStack() as stack:
             if owed.attempts > 2:

@@ -72,11 +72,16 @@ class Connection:
     async def row(self, query: Query, params: Params = None) -> DictRow | None:
         return next(iter(await self.rows(query, params)), None)
 
-    async def one_of_each(self, queries: Sequence[str], params: Params) -> list[DictRow | None]:
-        """Run queries in one round trip. Each gives a row or none, and has `id` first and once."""
+    async def one_of_each(
+        self, queries: Sequence[str], params: Params, first: str = ""
+    ) -> list[DictRow | None]:
+        """Run queries in one round trip. Each gives a row or none, and has `id` first and once.
+
+        `first` is a WITH clause for them all.
+        """
         joins = (f"LEFT JOIN ({query}) q{place} ON true" for place, query in enumerate(queries))
         cursor = self.raw.cursor(binary=True, row_factory=_cut_at_ids)
-        await cursor.execute(f"SELECT * FROM (SELECT) nothing {' '.join(joins)}", params)
+        await cursor.execute(f"{first} SELECT * FROM (SELECT) nothing {' '.join(joins)}", params)
         [rows] = await cursor.fetchall()
         return [None if row["id"] is None else row for row in rows]
 

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 from psycopg.rows import DictRow
 
-from memory.db import accounts, messages, rooms, threads
+from memory.db import accounts, messages, rooms, threads, turns
 from memory.db.database import Connection
 from memory.db.turns import OwedTurn
+from memory.ids import ThreadId
 from memory.records import Account, Message, Room, Thread
 from memory.refs import AccountRef, ThreadRef
 
 _BY_ADDRESS = (accounts.FIND, rooms.FIND, threads.FIND)
-_BY_ID = (
-    accounts.SELECT + "id = %(account)s",
+_OF_TURN = (
+    accounts.SELECT + "id = (SELECT account_id FROM turn)",
     "SELECT * FROM rooms WHERE id = (SELECT room_id FROM threads WHERE id = %(thread)s)",
     threads.SELECT + "t.id = %(thread)s",
-    messages.SELECT.format("messages", "m.id = %(question)s::bigint"),
+    messages.SELECT.format("messages", "m.id = (SELECT message_id FROM turn)"),
 )
 
 
@@ -49,10 +50,20 @@ async def ensure(
     return Scene(speaker, room, await threads.ensure(conn, room, place.channel, place.key))
 
 
+async def begin_next(conn: Connection, thread_id: ThreadId) -> tuple[OwedTurn, Scene] | None:
+    """Count an attempt at a thread's next turn, and read it with its scene."""
+    turn, *rows = await conn.one_of_each(
+        ("TABLE turn", *_OF_TURN), {"thread": thread_id}, f"WITH turn AS ({turns.BEGIN_NEXT})"
+    )
+    scene = _scene(conn, *rows)
+    return (turns.from_row(conn, turn), scene) if turn and scene else None
+
+
 async def of_turn(conn: Connection, turn: OwedTurn) -> Scene | None:
     """Read a turn's scene, unless its thread has been erased."""
     ids = {"account": turn.account_id, "thread": turn.thread_id, "question": turn.message_id}
-    return _scene(conn, *await conn.one_of_each(_BY_ID, ids))
+    given = "WITH turn (account_id, message_id) AS (SELECT %(account)s, %(question)s::bigint)"
+    return _scene(conn, *await conn.one_of_each(_OF_TURN, ids, given))
 
 
 def _scene(conn: Connection, *rows: DictRow | None) -> Scene | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from psycopg.rows import DictRow
+
 from memory.db.database import AFTER_ERASURES, Connection
 from memory.ids import AccountId, MessageId, ThreadId, TurnId
 from memory.refs import TERMINAL, MessageRef, Platform
@@ -21,6 +23,22 @@ class OwedTurn:
     attempts: int  # this one, and those before it that ended in a crash
     intended: int
     posts: list[str]
+
+
+# Counts an attempt at a thread's next turn: one already begun, or else the first written.
+BEGIN_NEXT = """UPDATE turns SET attempts = attempts + 1 WHERE id = (
+        SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
+        WHERE t.thread_id = %(thread)s
+        ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
+            coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
+        LIMIT 1)
+    RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
+        intended, posts"""
+
+
+def from_row(conn: Connection, row: DictRow) -> OwedTurn:
+    ref, extras = MessageRef(row.pop("channel"), row.pop("key")), conn.unseal(row.pop("extras"))
+    return OwedTurn(**row, ref=ref, extras=extras)
 
 
 async def add(
@@ -46,25 +64,6 @@ async def add(
         [thread_id, account_id, message_id, ref.channel, ref.key, sealed, command_said_at],
     )
     return is_attended
-
-
-async def begin_next(conn: Connection, thread_id: ThreadId) -> OwedTurn | None:
-    """Count an attempt at a thread's next turn: one already begun, or else the first written."""
-    row = await conn.row(
-        """UPDATE turns SET attempts = attempts + 1 WHERE id = (
-            SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
-            WHERE t.thread_id = %s
-            ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
-                coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
-            LIMIT 1)
-        RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
-            intended, posts""",
-        [thread_id],
-    )
-    if row is None:
-        return None
-    ref, extras = MessageRef(row.pop("channel"), row.pop("key")), conn.unseal(row.pop("extras"))
-    return OwedTurn(**row, ref=ref, extras=extras)
 
 
 async def extras(conn: Connection, turn_id: TurnId) -> str:

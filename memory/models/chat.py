@@ -160,14 +160,14 @@ class ChatModel:
     def _client(self) -> "ChatOpenAI":
         # Imported on first use: it takes seconds, and many commands never call a model.
         from langchain_openai import ChatOpenAI
-        from openai import DefaultAsyncHttpxClient
+        from openai import DefaultAioHttpClient
 
         return ChatOpenAI(
             model=self.config.name,
             base_url=self.config.base_url,
             api_key=cast(Any, self.config.api_key or "none"),
             temperature=self.config.temperature,
-            http_async_client=DefaultAsyncHttpxClient(),  # the default is shared by the process
+            http_async_client=DefaultAioHttpClient(),  # the default is slower, and shared
             max_retries=0,
             stream_usage=False,
             stream_chunk_timeout=None,
@@ -198,7 +198,7 @@ async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:
         return await call
     except openai.APIStatusError as error:
         raise error_for_status(error.status_code, error.response.headers) from None
-    except (TimeoutError, openai.APITimeoutError):
+    except TimeoutError:
         raise ModelUnavailable(
             "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
         ) from None

@@ -44,10 +44,10 @@ async def test_a_turns_scene_outlasts_its_question_but_not_its_thread(world):
     audience = await world.audience("ana", "open:general")
     async with world.db.connection() as conn:
         await turns.add(conn, said.thread_id, said.account_id, said.id, said.ref, "")
-        turn = await turns.begin_next(conn, said.thread_id)
+        turn, first = await scenes.begin_next(conn, said.thread_id)
         thread = await threads.get(conn, said.thread_id)
         whole = scenes.Scene(audience.speaker, audience.room, thread, said)
-        assert await scenes.of_turn(conn, turn) == whole
+        assert await scenes.of_turn(conn, turn) == first == whole
         await conn.execute("DELETE FROM messages")
         assert (await scenes.of_turn(conn, turn)).question is None
         await conn.execute("DELETE FROM threads")

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from memory.db import erasing, messages, search, threads, turns
+from memory.db import erasing, messages, scenes, search, threads, turns
 from memory.refs import MessageRef
 from tests.running import until
 
@@ -54,7 +54,7 @@ async def test_the_terms_of_erased_words_do_not_land(db, question):
 
 async def test_a_turn_still_ends(db, question):
     async with db.connection() as conn:
-        owed = await turns.begin_next(conn, question.thread_id)
+        owed, _ = await scenes.begin_next(conn, question.thread_id)
     await during_a_redaction(db, question, lambda conn: turns.finish(conn, owed))
     async with db.connection() as conn:
         assert not await turns.any_owed(conn, question.thread_id)
