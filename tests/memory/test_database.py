@@ -5,29 +5,40 @@ import pytest
 from memory.db.database import DatabaseDown
 from memory.db.opening import connect, open_database
 from tests.conftest import SECRET_KEY
-from tests.running import until
 
 
 @pytest.mark.parametrize("steps", range(6))
-async def test_a_cancellation_that_comes_with_a_free_connection_is_not_lost(database_url, steps):
+@pytest.mark.parametrize("holder", ["rapport", "queue"])
+async def test_a_cancellation_that_comes_with_a_free_connection_is_not_lost(
+    database_url, holder, steps
+):
     async with open_database(database_url, SECRET_KEY, pool_size=1) as db:
 
         async def borrow():
             async with db.connection() as conn:
                 await conn.execute("SELECT")
 
-        async def is_waiting():
-            return db.pool.get_stats()["requests_waiting"]
-
-        async with db.connection():
+        async with db.connection() if holder == "rapport" else db.pool.connection():
             waiter = asyncio.create_task(borrow())
-            await until(is_waiting)
+            done, _ = await asyncio.wait([waiter], timeout=0.05)
+            assert not done
         for _ in range(steps):
             await asyncio.sleep(0)
         was_running = waiter.cancel()
         await asyncio.wait([waiter])
         assert waiter.cancelled() == was_running
         await borrow()
+
+
+async def test_a_long_wait_for_a_connection_is_a_passing_outage(database_url):
+    async with open_database(database_url, SECRET_KEY, pool_size=1) as db:
+        async with db.connection():
+            db.pool.timeout = 0.05
+            with pytest.raises(DatabaseDown):
+                async with db.connection():
+                    pass
+        async with db.connection() as conn:
+            assert await conn.value("SELECT %s::bigint[]", [[1, None, 2**62]]) == [1, None, 2**62]
 
 
 async def test_a_whole_pool_of_closed_connections_fails_no_statement(db, database_url):

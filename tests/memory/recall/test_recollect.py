@@ -61,7 +61,7 @@ async def test_an_answer_is_found_through_the_question_before_it(world, mind):
 
 
 async def test_nothing_relevant_means_nothing_recalled(world, mind):
-    assert await mind.recollect("ana", "Where do I live?") == Recollection(profile=(fact,))
+    assert await mind.recollect("ana", "Where do I live?") == Recollection()
     [said, *_] = await chat(world, "ana", "I hate olives.", "hi", "thanks!", *SMALL_TALK)
     await world.fact(said, kind=FactKind.PREFERENCE)
     for text in ("What is the boiling point of tungsten?", "hi, how are you today?", "", "\0👍"):
