@@ -90,9 +90,7 @@ async def _check_model(chat: ChatModel) -> list[Finding]:
 
 def _could_not_connect(error: BaseException | None) -> bool:
     """Tell a wrong address from a timeout or a dropped connection, by the error behind it."""
-    from httpx2 import ConnectError
-
-    while error and not isinstance(error, ConnectError):
+    while error and not isinstance(error, ClientConnectorError):
         error = error.__cause__ or error.__context__
     return error is not None
 

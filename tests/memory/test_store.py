@@ -86,7 +86,7 @@ async def test_deleting_a_key_spares_another_on_its_topic_until_that_goes_too(st
         assert [(item.key, item.value["text"]) for item in await store.asearch(FACTS)] == [
             (kept, values[kept])
         ]
-        assert (await world.dump()).count("I live in") == 3  # its text, its quote and its source
+        assert (await world.dump()).count("I live in") == 2  # the fact and its source
         await world.say("ana", values[kept])
         await store.adelete(FACTS, kept)
         assert "I live in" not in await world.dump()
