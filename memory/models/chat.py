@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+import aiohttp
 from langchain_core.messages import (
     AIMessage,
     AIMessageChunk,
@@ -105,23 +106,26 @@ class ChatModel:
             options["response_format"] = {"type": "json_schema", "json_schema": shape}
 
         async def invoke(accepted: dict[str, Any]) -> AIMessage:
-            # Straight to the SDK: the layers above it cost as much again, and reject fenced JSON.
-            client = self._client
-            messages = convert_to_openai_messages(prompt)
-            body: dict[str, Any] = {"model": client.model_name, "messages": messages}
-            if client.temperature is not None:
-                body["temperature"] = client.temperature
             async with asyncio.timeout(2 * self.config.timeout):
-                return _from_completion(
-                    await client.root_async_client.post(
-                        "/chat/completions",
-                        body=body | accepted,
-                        cast_to=object,
-                        options={"security": {"bearer_auth": True}},
-                    )
-                )
+                return _from_completion(await self._post(prompt, accepted))
 
         return (await self._call(invoke, options, prompt, purpose, account_id)).text
+
+    async def _post(self, prompt: Sequence[BaseMessage], options: dict[str, Any]) -> object:
+        """Go straight to the SDK: the layers above cost as much again, and reject fenced JSON."""
+        client = self._client
+        body = options | {
+            "model": client.model_name,
+            "messages": convert_to_openai_messages(prompt),
+        }
+        if client.temperature is not None:
+            body["temperature"] = client.temperature
+        return await client.root_async_client.post(
+            "/chat/completions",
+            body=body,
+            cast_to=object,
+            options={"security": {"bearer_auth": True}},  # never an admin key from the environment
+        )
 
     async def _call(
         self,
@@ -202,7 +206,7 @@ async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:
         raise ModelUnavailable(
             "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
         ) from None
-    except (openai.APIConnectionError, httpx2.HTTPError):
+    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError):
         raise ModelUnavailable(
             "Cannot reach the model. Check OPENAI_BASE_URL, and that its server is running."
         ) from None

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from itertools import chain
 
+from aiohttp import ClientConnectorError
+
 from bots.platform import Finding
 from bots.turns.runner import current_turn
 from memory.errors import RapportError
