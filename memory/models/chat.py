@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from langchain_core.messages import (
     AIMessage,
     AIMessageChunk,
@@ -18,7 +19,8 @@ from langchain_core.messages import (
 from langchain_core.messages.ai import UsageMetadata, add_ai_message_chunks
 
 from memory.ids import AccountId
-from memory.models.errors import ModelUnavailable, RequestRefused, error_for_status
+from memory.models.endpoint import Endpoint
+from memory.models.errors import ModelUnavailable, RequestRefused
 from memory.models.reasoning import without_reasoning
 from memory.text import clean, count_tokens
 
@@ -54,8 +56,8 @@ class ChatModel:
         """Return once the endpoint can be called. A model that starts on demand does so here."""
 
     async def close(self) -> None:
-        if "_client" in vars(self):
-            await self._client.root_async_client.close()
+        if "_endpoint" in vars(self):
+            await self._endpoint.close()
 
     async def answer(
         self,
@@ -106,26 +108,14 @@ class ChatModel:
             options["response_format"] = {"type": "json_schema", "json_schema": shape}
 
         async def invoke(accepted: dict[str, Any]) -> AIMessage:
+            # Not through `ChatOpenAI`, which would parse the answer and reject fenced JSON.
+            body = {"model": self.config.name, "messages": convert_to_openai_messages(prompt)}
+            if self.config.temperature is not None:
+                accepted = accepted | {"temperature": self.config.temperature}
             async with asyncio.timeout(2 * self.config.timeout):
-                return _from_completion(await self._post(prompt, accepted))
+                return _from_completion(await self._endpoint.complete(body | accepted))
 
         return (await self._call(invoke, options, prompt, purpose, account_id)).text
-
-    async def _post(self, prompt: Sequence[BaseMessage], options: dict[str, Any]) -> object:
-        """Go straight to the SDK: the layers above cost as much again, and reject fenced JSON."""
-        client = self._client
-        body = options | {
-            "model": client.model_name,
-            "messages": convert_to_openai_messages(prompt),
-        }
-        if client.temperature is not None:
-            body["temperature"] = client.temperature
-        return await client.root_async_client.post(
-            "/chat/completions",
-            body=body,
-            cast_to=object,
-            options={"security": {"bearer_auth": True}},  # never an admin key from the environment
-        )
 
     async def _call(
         self,
@@ -161,18 +151,20 @@ class ChatModel:
         )
 
     @cached_property
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self.config.base_url, self.config.api_key)
+
+    @cached_property
     def _client(self) -> "ChatOpenAI":
         # Imported on first use: it takes seconds, and many commands never call a model.
         from langchain_openai import ChatOpenAI
-        from openai import DefaultAioHttpClient
 
         return ChatOpenAI(
             model=self.config.name,
             base_url=self.config.base_url,
             api_key=cast(Any, self.config.api_key or "none"),
             temperature=self.config.temperature,
-            http_async_client=DefaultAioHttpClient(),  # the default is slower, and shared
-            max_retries=0,
+            async_client=self._endpoint,
             stream_usage=False,
             stream_chunk_timeout=None,
             use_responses_api=False,
@@ -195,22 +187,17 @@ def _fewer_and_fewer(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
 
 
 async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:
-    import httpx2
-    import openai
-
     try:
         return await call
-    except openai.APIStatusError as error:
-        raise error_for_status(error.status_code, error.response.headers) from None
     except TimeoutError:
         raise ModelUnavailable(
             "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
         ) from None
-    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError):
+    except (aiohttp.ClientError, HttpProcessingError):
         raise ModelUnavailable(
             "Cannot reach the model. Check OPENAI_BASE_URL, and that its server is running."
         ) from None
-    except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError):
+    except (ValueError, TypeError, LookupError, AttributeError):
         raise ModelUnavailable(
             "The model's endpoint sent no usable answer. Check that OPENAI_BASE_URL names an "
             "OpenAI-compatible API."

@@ -36,6 +36,7 @@ class Failure:
 class Request:
     body: dict
     count_tokens: Callable[[str], int] = count_tokens
+    authorization: str | None = None
 
     @property
     def kind(self):
@@ -111,7 +112,7 @@ class FakeModel:
         return [request for request in self.requests if request.kind == "answer"]
 
     async def _complete(self, http):
-        request = Request(await http.json(), self.count_tokens)
+        request = Request(await http.json(), self.count_tokens, http.headers.get("Authorization"))
         if not request.body["model"].startswith(NAME):
             return _failure(Failure(404))
         if self.unsupported & request.body.keys() or not _is_well_formed(request.messages):

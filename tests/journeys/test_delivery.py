@@ -128,6 +128,25 @@ async def test_an_answer_that_an_erasure_overtakes_is_written_again_without_it(p
     assert await is_erased()
 
 
+@pytest.mark.parametrize("elsewhere", [False, True])
+async def test_a_reply_goes_with_the_message_that_it_recalled(on_slack, model, world, elsewhere):
+    await on_slack.start()
+    ana, dm = on_slack.ana, on_slack.dm(on_slack.ana)
+    said = await on_slack.ask(ana, on_slack.general if elsewhere else dm, "My locker is ZEBRA-41.")
+    model.answer = "Some filler. " * 300
+    for _ in range(2):  # until it has left the window
+        await on_slack.ask(ana, dm, "Go on.")
+    model.answer = "It is ZEBRA-41."
+    await on_slack.ask(ana, dm, "Which is my locker?")
+    assert "ZEBRA-41" in model.prompts[-1].texts[-1]
+    await on_slack.delete(said)
+    await until(lambda: _is_gone(world, "ZEBRA"))
+
+
+async def _is_gone(world, word):
+    return word not in await world.dump()
+
+
 async def test_an_answer_erased_while_the_platform_is_down_is_never_posted(on_slack, model, world):
     place = on_slack
     await place.start()

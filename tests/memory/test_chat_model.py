@@ -94,6 +94,7 @@ async def test_a_stream_that_breaks_or_falls_silent_can_be_tried_again(model, db
     model.answer = ["Half an", then]
     with pytest.raises(ModelUnavailable):
         await chat.answer(PROMPT, None, print)
+    await chat.close()
 
 
 async def test_tokens_are_counted_even_where_the_endpoint_does_not_say(chat, model, db):
@@ -101,3 +102,25 @@ async def test_tokens_are_counted_even_where_the_endpoint_does_not_say(chat, mod
     await chat.answer(PROMPT, None, print)
     async with db.connection() as conn:
         assert await conn.value("SELECT tokens FROM token_use WHERE purpose = 'answer'") == 3
+
+
+async def test_calls_that_end_together_are_each_counted(chat, model, world):
+    ana = await world.account("ana")
+    model.count_tokens = len
+    await asyncio.gather(*(chat.complete(PROMPT, "learn", who) for who in [ana.id, None] * 5))
+    async with world.db.connection() as conn:
+        used = await conn.rows("SELECT account_id, calls, tokens FROM token_use ORDER BY 1")
+    tokens = 5 * len("Hi" + model.plain)
+    assert used == [{"account_id": who, "calls": 5, "tokens": tokens} for who in (ana.id, None)]
+
+
+async def test_both_kinds_of_call_bear_the_key_and_the_settings(model, db, metrics, monkeypatch):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "admin")
+    config = ModelConfig(NAME, model.url, "own", temperature=0)
+    chat = ChatModel(config, TokenMeter(db, metrics))
+    await chat.answer(PROMPT, None, print)
+    await chat.complete(PROMPT, "learn", None)
+    await chat.close()
+    for request in model.requests:
+        assert (request.authorization, request.body["temperature"]) == ("Bearer own", 0)
+        assert request.messages == [{"role": "user", "content": "Hi"}]

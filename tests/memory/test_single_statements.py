@@ -1,10 +1,12 @@
 """Writes that take no fenced transaction still wait for an erasure, and undo none of it."""
 
 import asyncio
+from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 
-from memory.db import erasing, messages, scenes, search, threads, turns
+from memory.db import erasing, leases, messages, scenes, search, threads, turns
 from memory.refs import MessageRef
 from tests.running import until
 
@@ -18,6 +20,23 @@ async def question(world):
         asked = await messages.get(conn, await messages.add(conn, new))
         await turns.add(conn, thread.id, asked.account_id, asked.id, ref, "")
     return asked
+
+
+@pytest.fixture
+async def holder(db, question):
+    holder = uuid4()
+    async with db.connection() as conn:
+        assert await leases.take(conn, question.thread_id, holder, timedelta(minutes=5))
+    return holder
+
+
+@pytest.fixture
+async def reply(db, question):
+    async with db.connection() as conn:
+        thread = await threads.get(conn, question.thread_id)
+    return messages.NewMessage(
+        thread, question.account_id, "A ZEBRA", question.said_at, from_bot=True
+    )
 
 
 async def during_a_redaction(db, question, write):
@@ -58,3 +77,39 @@ async def test_a_turn_still_ends(db, question):
     await during_a_redaction(db, question, lambda conn: turns.finish(conn, owed))
     async with db.connection() as conn:
         assert not await turns.any_owed(conn, question.thread_id)
+
+
+async def test_a_reply_sees_the_erasure_that_it_waited_for(world, question, reply, holder):
+    added = await during_a_redaction(
+        world.db, question, lambda conn: messages.add_reply(conn, reply, [question], holder)
+    )
+    assert added is None
+    assert "ZEBRA" not in await world.dump()
+
+
+async def test_only_the_holder_of_the_lease_records_a_reply(db, question, reply, holder):
+    async with db.connection() as conn:
+        assert await messages.add_reply(conn, reply, [question], uuid4()) is None
+        assert (await messages.add_reply(conn, reply, [question], holder)).position == 2
+
+
+async def test_a_turn_that_wakes_nobody_is_seen_after_the_release(db, question, holder):
+    thread_id = question.thread_id
+
+    async def add(conn):
+        return await turns.add(conn, thread_id, question.account_id, None, question.ref, "")
+
+    async def release_and_look_again():
+        async with db.connection() as conn:
+            await leases.release(conn, thread_id, holder)
+            return await turns.any_owed(conn, thread_id)
+
+    async with db.connection() as conn:
+        await turns.withdraw(conn, question.ref)
+    async with db.fenced() as conn:
+        assert await add(conn)
+        looking = asyncio.create_task(release_and_look_again())
+        await asyncio.wait([looking], timeout=0.2)
+    assert await looking
+    async with db.connection() as conn:
+        assert not await add(conn)

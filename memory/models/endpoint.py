@@ -1,0 +1,66 @@
+"""Chat completions over HTTP, as plain JSON.
+
+`ChatOpenAI` takes this in place of OpenAI's SDK, whose checks of each request and chunk cost a
+worker a tenth of its time.
+"""
+
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from memory.models.errors import ModelUnavailable, error_for_status
+
+IDLE_SECONDS = 4  # many servers close an idle connection after five
+LINE_BYTES = 2**20
+
+Chunks = AsyncGenerator[dict[str, Any], None]
+
+
+class Endpoint:
+    """Has no timeouts: its caller knows how long a silence may be."""
+
+    def __init__(self, base_url: str, api_key: str | None) -> None:
+        base = URL(base_url)
+        self._url = base.with_path(f"{base.path.rstrip('/')}/chat/completions", keep_query=True)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            proxy=None if proxy_bypass(base.host or "") else getproxies().get(base.scheme),
+            timeout=aiohttp.ClientTimeout(),
+            read_bufsize=LINE_BYTES,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def complete(self, body: dict[str, Any]) -> Any:
+        async with self._post(body) as response:
+            return json.loads(await response.read())
+
+    async def create(self, **body: Any) -> AbstractAsyncContextManager[Chunks]:
+        """Stream, under the name and in the shape that the SDK has for it."""
+        return aclosing(self._chunks(body))
+
+    async def _chunks(self, body: dict[str, Any]) -> Chunks:
+        async with self._post(body) as response:
+            async for line in response.content:
+                field, _, data = line.strip().partition(b":")
+                if field != b"data" or not data:
+                    continue
+                if data.strip() == b"[DONE]":
+                    return
+                if (chunk := json.loads(data)).get("error"):
+                    raise ModelUnavailable("The model failed in mid-answer. Check its endpoint.")
+                yield chunk
+
+    @asynccontextmanager
+    async def _post(self, body: dict[str, Any]) -> AsyncIterator[aiohttp.ClientResponse]:
+        async with self._session.post(self._url, json=body) as response:
+            if not response.ok:
+                raise error_for_status(response.status, response.headers)
+            yield response
