@@ -1,22 +1,20 @@
-"""The connection pool, and the fence between those who write and those who erase."""
+"""Borrowed connections, and the fence between those who write and those who erase."""
 
 import asyncio
-import select
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import pairwise, starmap
 from typing import Any
 
-import orjson
-from psycopg import AsyncConnection, AsyncCursor, OperationalError
-from psycopg.abc import QueryNoTemplate as Query
+from psycopg import AsyncCursor, OperationalError
 from psycopg.errors import FeatureNotSupported
 from psycopg.rows import DictRow, RowMaker
-from psycopg_pool import AsyncConnectionPool, PoolTimeout
+from psycopg_pool import PoolTimeout
 
+from memory.db.driver import Params as Params
+from memory.db.driver import Pool, RawConnection
 from memory.sealing import Sealer
 
-Params = Sequence[Any] | Mapping[str, Any] | None
 DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so try again later
 
 # Advisory locks last one transaction, so they work through PgBouncer too.
@@ -41,35 +39,23 @@ def ids_of(name: str) -> str:
     return f"(SELECT %({name})s::bigint[])::bigint[]"
 
 
-class Pool(AsyncConnectionPool[AsyncConnection[DictRow]]):
-    """Passes over connections that the server has closed, without a round trip or a pause."""
-
-    async def getconn(self, timeout: float | None = None) -> AsyncConnection[DictRow]:
-        while True:
-            raw = await super().getconn(timeout)
-            socket = select.poll()
-            socket.register(raw.fileno(), select.POLLIN)
-            if not socket.poll(0):  # to an idle connection, a server says nothing but goodbye
-                return raw
-            await raw.close()
-            await self.putconn(raw)
-
-
 class Connection:
     """A borrowed connection, with the key to what it reads."""
 
-    def __init__(self, raw: AsyncConnection[DictRow], sealer: Sealer) -> None:
+    def __init__(self, raw: RawConnection, sealer: Sealer) -> None:
         self.raw = raw
         self.sealer = sealer
 
-    async def execute(self, query: Query, params: Params = None) -> int:
+    async def execute(self, query: str, params: Params = None) -> int:
         """Run a statement and count the rows that it touched."""
-        return (await self.raw.execute(query, _quick(params))).rowcount
+        count, _ = await self.raw.run(query, params, reads=False)
+        return count
 
-    async def rows(self, query: Query, params: Params = None) -> list[DictRow]:
-        return await (await self.raw.execute(query, _quick(params), binary=True)).fetchall()
+    async def rows(self, query: str, params: Params = None) -> list[DictRow]:
+        _, rows = await self.raw.run(query, params, reads=True)
+        return rows
 
-    async def row(self, query: Query, params: Params = None) -> DictRow | None:
+    async def row(self, query: str, params: Params = None) -> DictRow | None:
         return next(iter(await self.rows(query, params)), None)
 
     async def one_of_each(
@@ -85,27 +71,14 @@ class Connection:
         [rows] = await cursor.fetchall()
         return [None if row["id"] is None else row for row in rows]
 
-    async def column(self, query: Query, params: Params = None) -> list[Any]:
+    async def column(self, query: str, params: Params = None) -> list[Any]:
         return [next(iter(row.values())) for row in await self.rows(query, params)]
 
-    async def value(self, query: Query, params: Params = None) -> Any:
+    async def value(self, query: str, params: Params = None) -> Any:
         return next(iter(await self.column(query, params)), None)
 
     def unseal(self, sealed: bytes | None) -> str:
         return "" if sealed is None else self.sealer.unseal(sealed)
-
-
-def _quick(params: Params) -> Params:
-    """Write lists of ids as array literals. The driver takes longer over one than over a query."""
-    if isinstance(params, Mapping):
-        return {name: _literal(value) for name, value in params.items()}
-    return params and list(map(_literal, params))
-
-
-def _literal(value: object) -> object:
-    if isinstance(value, list) and (not value or type(value[0]) is int):
-        return f"{{{orjson.dumps(value).decode()[1:-1]}}}"
-    return value
 
 
 def _cut_at_ids(cursor: AsyncCursor[Any]) -> RowMaker[list[DictRow]]:

@@ -9,7 +9,8 @@ from psycopg import AsyncConnection
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
-from memory.db.database import MIGRATION_LOCK, Database, Pool
+from memory.db.database import MIGRATION_LOCK, Database
+from memory.db.driver import KEPT_STATEMENTS, Pool, RawConnection
 from memory.db.inspection import is_pooled
 from memory.db.schema import migrate
 from memory.errors import RapportError
@@ -70,6 +71,7 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
             await raw.execute("INSERT INTO keyring (wrapped) VALUES (%s)", [sealer.wrap(secret)])
     async with Pool(
         url,
+        connection_class=RawConnection,
         kwargs={**CONNECTION_OPTIONS, "row_factory": dict_row},
         configure=_configure,
         min_size=1,
@@ -86,7 +88,7 @@ async def _configure(raw: AsyncConnection[DictRow]) -> None:
     # Planning takes most of a short statement's time. But a pooler may run each transaction on
     # another connection.
     if not await is_pooled(raw):
-        raw.prepare_threshold, raw.prepared_max = 5, 200
+        raw.prepare_threshold, raw.prepared_max = 5, KEPT_STATEMENTS
         # A plan is then kept, for everyone and while tables grow, so it must not count on a table
         # being small or one person's. Compiling one takes longer than any search.
         await raw.execute("SET enable_seqscan = off; SET jit = off")
