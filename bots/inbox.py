@@ -89,14 +89,15 @@ class Inbox:
                 was_open=await _was_open(conn, scene.room, message.room_kind),
                 thread_only=author.paused or not is_owed,
             )
-            if (message_id := await messages.add(conn, new)) and is_owed:
-                if reads_thread:  # until its history shows that there are none
-                    await threads.set_has_others(conn, stored.id, True)
-                extras = Extras(message.quotes, message.attachments, reads_thread)
-                if not await turns.add(
-                    conn, stored.id, author.id, message_id, message.ref, extras.dump()
-                ):
-                    await self._jobs.answer(conn, stored)
+            if not is_owed:
+                await messages.add(conn, new)
+                return None
+            extras = Extras(message.quotes, message.attachments, reads_thread)
+            owed = await turns.add_question(conn, new, message.ref, extras.dump())
+            if owed and reads_thread:  # until its history shows that there are none
+                await threads.set_has_others(conn, stored.id, True)
+            if owed and not owed.is_attended:
+                await self._jobs.answer(conn, stored)
         return None
 
     async def edited(self, message: MessageRef, text: str) -> None:
@@ -149,8 +150,8 @@ class Inbox:
                 scene = await _meet(conn, message, message.thread)
                 author, thread = scene.speaker, scene.thread
                 extras = Extras(attachments=message.attachments, command=command)
-                await turns.add(
-                    conn, thread.id, author.id, None, message.ref, extras.dump(), message.said_at
+                await turns.add_command(
+                    conn, thread.id, author.id, message.ref, extras.dump(), message.said_at
                 )
                 await self._jobs.answer(conn, thread)
 

@@ -97,7 +97,6 @@ class PrivateAnswers:
                 thread_only=True,
                 parent_id=asked.id,
             )
-            if again_id := await messages.add(conn, again):
-                await turns.add(conn, thread.id, account.id, again_id, asked.ref, "")
+            if await turns.add_question(conn, again, asked.ref):
                 await self._jobs.answer(conn, thread)
         return Card("I'll answer in our DM.")

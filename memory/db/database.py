@@ -8,11 +8,9 @@ from typing import Any
 
 from psycopg import AsyncCursor, OperationalError
 from psycopg.errors import FeatureNotSupported
-from psycopg.rows import DictRow, RowMaker
-from psycopg_pool import PoolTimeout
+from psycopg.rows import DictRow, RowMaker, dict_row
 
-from memory.db.driver import Params as Params
-from memory.db.driver import Pool, RawConnection
+from memory.db.driver import Params, Pool, RawConnection
 from memory.sealing import Sealer
 
 DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so try again later
@@ -48,11 +46,11 @@ class Connection:
 
     async def execute(self, query: str, params: Params = None) -> int:
         """Run a statement and count the rows that it touched."""
-        count, _ = await self.raw.run(query, params, reads=False)
+        count, _ = await self.raw.run(query, params, None)
         return count
 
     async def rows(self, query: str, params: Params = None) -> list[DictRow]:
-        _, rows = await self.raw.run(query, params, reads=True)
+        _, rows = await self.raw.run(query, params, dict_row)
         return rows
 
     async def row(self, query: str, params: Params = None) -> DictRow | None:
@@ -66,9 +64,8 @@ class Connection:
         `first` is a WITH clause for them all.
         """
         joins = (f"LEFT JOIN ({query}) q{place} ON true" for place, query in enumerate(queries))
-        cursor = self.raw.cursor(binary=True, row_factory=_cut_at_ids)
-        await cursor.execute(f"{first} SELECT * FROM (SELECT) nothing {' '.join(joins)}", params)
-        [rows] = await cursor.fetchall()
+        query = f"{first} SELECT * FROM (SELECT) nothing {' '.join(joins)}"
+        _, [rows] = await self.raw.run(query, params, _cut_at_ids)
         return [None if row["id"] is None else row for row in rows]
 
     async def column(self, query: str, params: Params = None) -> list[Any]:
@@ -95,7 +92,6 @@ class Database:
     def __init__(self, pool: Pool, sealer: Sealer) -> None:
         self.pool = pool
         self.sealer = sealer
-        self._free = asyncio.Semaphore(pool.max_size)  # far cheaper to wait for than the pool
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -103,7 +99,6 @@ class Database:
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()
-        await self._wait_for_turn()
         try:
             raw = await self.pool.getconn()
             try:
@@ -114,7 +109,6 @@ class Database:
             finally:
                 await self.pool.putconn(raw)
         finally:
-            self._free.release()
             # The pool loses a cancellation that comes together with a free connection, and the
             # driver one that comes with an error. The caller would then run on for ever.
             if task.cancelling() > cancellations:
@@ -126,15 +120,15 @@ class Database:
             yield conn
 
     @asynccontextmanager
-    async def fenced(self) -> AsyncIterator[Connection]:
+    async def fenced(self, first: str = "") -> AsyncIterator[Connection]:
         """Open a transaction that no erasure overlaps.
 
         Write everything that derives from a message or a fact in one, after checking in it that
         the source is still there and unchanged. An erasure then either came first and fails the
-        check, or comes later and finds what was written.
+        check, or comes later and finds what was written. `first` is a statement to begin with.
         """
         async with self.connection() as conn, conn.raw:  # commits, or rolls back after an error
-            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK})")
+            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}); {first}")
             yield conn
 
     @asynccontextmanager
@@ -143,10 +137,3 @@ class Database:
         async with self.transaction() as conn:
             await conn.execute("SELECT pg_advisory_xact_lock(%s)", [FENCE_LOCK])
             yield conn
-
-    async def _wait_for_turn(self) -> None:
-        try:
-            async with asyncio.timeout(self.pool.timeout if self._free.locked() else None):
-                await self._free.acquire()
-        except TimeoutError:
-            raise PoolTimeout from None

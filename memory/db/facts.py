@@ -8,7 +8,8 @@ from psycopg.rows import DictRow
 
 from memory.audience import Audience
 from memory.db.audience import PERSON, audience_params, current_facts, quotable_facts, visible_facts
-from memory.db.database import Connection, Params, ids_of
+from memory.db.database import Connection, ids_of
+from memory.db.driver import Params
 from memory.ids import AccountId, FactId, MessageId, RoomId
 from memory.records import Fact, FactKind, Slot
 from memory.text import clean
@@ -83,10 +84,6 @@ async def current_with_profile(
     """Read those of these that hold now for an audience, and the speaker's profile."""
     wanted = f"(f.id = ANY({_IDS}) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
     return await _for(conn, audience, current_facts(audience, _RIVALS), wanted, ids=list(ids))
-
-
-async def profile(conn: Connection, audience: Audience) -> list[Fact]:
-    return await current_with_profile(conn, audience, [])
 
 
 async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:

@@ -6,8 +6,9 @@ attempts used.
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import NamedTuple
 
-from memory.db import facts, messages
+from memory.db import accounts, facts, messages
 from memory.db.database import Connection, id_of, ids_of
 from memory.ids import AccountId, MessageId
 from memory.records import Account, Fact, Message, Slot
@@ -18,31 +19,44 @@ CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its messag
 _FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
 _CLAIM = """WITH claimed AS (
     UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
-    WHERE id = ({}) RETURNING *)""" + messages.SELECT.format("claimed", "true")
+    WHERE id = ({}) RETURNING *)"""
+_CLAIMED = (
+    messages.SELECT.format("claimed", "true"),
+    accounts.SELECT + "id = (SELECT account_id FROM claimed)",
+)
 # The facts `f` that a person's new one may be linked to: of a linked account, those from its DM.
 COMPARABLE = f"""(f.account_id = {id_of("own")} OR f.account_id = {id_of("linked")}
     AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
+
+
+class Claim(NamedTuple):
+    message: Message
+    author: Account
+    attempt: int
 
 
 def comparable_params(account: Account, **others: object) -> dict[str, object]:
     return {"own": account.id, "linked": account.linked_id, **others}
 
 
-async def claim_next(conn: Connection) -> tuple[Message, int] | None:
-    """Take the newest message that is due, and say which attempt this is."""
+async def claim_next(conn: Connection) -> Claim | None:
+    """Take the newest message that is due."""
     due = """SELECT id FROM messages WHERE learn_after <= now()
         ORDER BY said_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"""
     return await _claim(conn, due)
 
 
-async def claim(conn: Connection, message_id: MessageId) -> tuple[Message, int] | None:
-    """Take a message whether or not it is due, and say which attempt this is."""
+async def claim(conn: Connection, message_id: MessageId) -> Claim | None:
+    """Take a message whether or not it is due."""
     return await _claim(conn, "%s", message_id)
 
 
-async def _claim(conn: Connection, choice: str, *params: object) -> tuple[Message, int] | None:
-    row = await conn.row(_CLAIM.format(choice), [CLAIM_TIME, *params])
-    return (messages.from_row(conn, row), row["learn_attempts"]) if row else None
+async def _claim(conn: Connection, choice: str, *params: object) -> Claim | None:
+    said, author = await conn.one_of_each(_CLAIMED, [CLAIM_TIME, *params], _CLAIM.format(choice))
+    if not (said and author):
+        return None
+    attempt = said["learn_attempts"]
+    return Claim(messages.from_row(conn, said), accounts.from_row(conn, author), attempt)
 
 
 async def finish(conn: Connection, message: Message) -> None:
@@ -95,22 +109,29 @@ async def retry_failed(conn: Connection) -> int:
     return await conn.execute(query)
 
 
-async def lock_person(conn: Connection, account: Account) -> None:
-    """Let one transaction at a time add facts for a person, so that their ids only grow."""
-    query = "SELECT FROM accounts WHERE id IN (%(own)s, %(linked)s) ORDER BY id FOR NO KEY UPDATE"
-    await conn.execute(query, comparable_params(account))
+def lock_of(account: Account) -> str:
+    """Write what lets one transaction at a time add a person's facts, so that ids only grow."""
+    ids = ", ".join(f"{id:d}" for id in account.person)
+    return f"SELECT FROM accounts WHERE id IN ({ids}) ORDER BY id FOR NO KEY UPDATE"
 
 
 async def comparable(
-    conn: Connection, account: Account, topics: Iterable[int], slots: Iterable[Slot], after: int
+    conn: Connection,
+    account: Account,
+    topics: Iterable[int],
+    slots: Iterable[Slot],
+    after: int,
+    source: MessageId | None,
 ) -> list[Fact]:
-    """Read whole topics: these, those of these slots, and those of facts newer than `after`."""
+    """Read whole topics: these, and those of these slots, of newer facts and of a message."""
+    wanted = {"topics": list(topics), "slots": list(map(str, slots)), "after": after}
     return await facts.select(
         conn,
         f"""{COMPARABLE} AND f.topic = ANY({ids_of("topics")} || ARRAY(
-            SELECT topic FROM facts f WHERE {COMPARABLE}
-                AND (slot IN (SELECT unnest(%(slots)s::text[])) OR id > {id_of("after")})))""",
-        comparable_params(account, topics=list(topics), slots=list(map(str, slots)), after=after),
+            SELECT topic FROM facts f WHERE {COMPARABLE} AND (
+                slot IN (SELECT unnest(%(slots)s::text[])) OR id > {id_of("after")}
+                OR message_id = {id_of("source")})))""",
+        comparable_params(account, source=source, **wanted),
     )
 
 
@@ -118,10 +139,6 @@ async def sources(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
     """Read messages, unless their author has paused learning."""
     condition = f"m.id = ANY({ids_of('ids')}) AND NOT a.paused"
     return await messages.select(conn, condition, {"ids": list(ids)})
-
-
-async def facts_from(conn: Connection, message_id: MessageId) -> list[Fact]:
-    return await facts.select(conn, "f.message_id = %s", [message_id])
 
 
 async def reply_before(conn: Connection, message: Message) -> Message | None:

@@ -8,7 +8,8 @@ from uuid import UUID
 from psycopg.rows import DictRow
 
 from memory.db import fence
-from memory.db.database import AFTER_ERASURES, Connection, Params, id_of, ids_of
+from memory.db.database import AFTER_ERASURES, Connection, id_of, ids_of
+from memory.db.driver import Params
 from memory.ids import AccountId, FactId, MessageId, ThreadId
 from memory.records import Message, Thread
 from memory.refs import MessageRef, Platform
@@ -45,7 +46,7 @@ _INSERT = """
         {position}
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
-_ADD = _INSERT.format(position="NULL", columns="id")
+ADD = _INSERT.format(position="NULL", columns="id")
 _ADD_REPLY = f"""WITH intact AS (SELECT WHERE {fence.IS_INTACT}),
     held AS (
         SELECT FROM leases, intact WHERE thread_id = %(thread)s AND holder = %(holder)s
@@ -77,7 +78,7 @@ async def add(conn: Connection, new: NewMessage) -> MessageId | None:
 
     It is in no window and cannot be recalled until `enter_question` gives it a position.
     """
-    message_id: MessageId | None = await conn.value(_ADD, _values(conn, new))
+    message_id: MessageId | None = await conn.value(ADD, values(conn, new))
     return message_id
 
 
@@ -89,7 +90,7 @@ async def add_reply(
     Nothing is stored if what it was made from has changed, or another worker has the thread.
     """
     checks = fence.params(new.thread, read, new.recalled_facts) | {"holder": holder}
-    row = await conn.row(_ADD_REPLY, _values(conn, new) | checks)
+    row = await conn.row(_ADD_REPLY, values(conn, new) | checks)
     return from_row(conn, row) if row else None
 
 
@@ -98,7 +99,7 @@ async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[Mes
     if not batch:
         return []
     async with conn.raw.cursor() as cursor:
-        await cursor.executemany(_ADD, [_values(conn, new) for new in batch], returning=True)
+        await cursor.executemany(ADD, [values(conn, new) for new in batch], returning=True)
         rows = [await result.fetchone() async for result in cursor.results()]
     ids = [row["id"] if row else None for row in rows]
     query = f"WITH {_ENTERED.format('id = ANY(%s::bigint[])')} SELECT"
@@ -187,7 +188,7 @@ def _place_of(question: Message) -> dict[str, int]:
     return {"thread": question.thread_id, "question": question.id}
 
 
-def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
+def values(conn: Connection, new: NewMessage) -> dict[str, object]:
     return {
         "thread": new.thread.id,
         "room": new.thread.room_id,

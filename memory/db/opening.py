@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
 from memory.db.database import MIGRATION_LOCK, Database
-from memory.db.driver import KEPT_STATEMENTS, Pool, RawConnection
+from memory.db.driver import KEPT_STATEMENTS, Pool
 from memory.db.inspection import is_pooled
 from memory.db.schema import migrate
 from memory.errors import RapportError
@@ -71,7 +71,6 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
             await raw.execute("INSERT INTO keyring (wrapped) VALUES (%s)", [sealer.wrap(secret)])
     async with Pool(
         url,
-        connection_class=RawConnection,
         kwargs={**CONNECTION_OPTIONS, "row_factory": dict_row},
         configure=_configure,
         min_size=1,

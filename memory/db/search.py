@@ -9,7 +9,8 @@ import orjson
 from numpy.typing import NDArray
 
 from memory.db import vectors
-from memory.db.database import AFTER_ERASURES, Connection, Params, ids_of
+from memory.db.database import AFTER_ERASURES, Connection, ids_of
+from memory.db.driver import Params
 
 
 class Source(StrEnum):

@@ -6,7 +6,9 @@ from uuid import UUID
 
 from psycopg.rows import DictRow
 
+from memory.db import messages
 from memory.db.database import AFTER_ERASURES, Connection
+from memory.db.messages import NewMessage
 from memory.ids import AccountId, MessageId, ThreadId, TurnId
 from memory.refs import TERMINAL, MessageRef, Platform
 
@@ -25,6 +27,13 @@ class OwedTurn:
     posts: list[str]
 
 
+@dataclass(frozen=True)
+class Owed:
+    # A worker is sure to come to the turn without being woken: it cannot release its lease before
+    # the turn is committed, and looks again when it has.
+    is_attended: bool
+
+
 # Counts an attempt at a thread's next turn: one already begun, or else the first written.
 BEGIN_NEXT = """UPDATE turns SET attempts = attempts + 1 WHERE id = (
         SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
@@ -41,29 +50,40 @@ def from_row(conn: Connection, row: DictRow) -> OwedTurn:
     return OwedTurn(**row, ref=ref, extras=extras)
 
 
-async def add(
+async def add_question(
+    conn: Connection, question: NewMessage, ref: MessageRef, extras: str = ""
+) -> Owed | None:
+    """Store a message as `messages.add` does, with a turn that answers at `ref`."""
+    is_attended = await conn.value(
+        f"""WITH question AS ({messages.ADD})
+        INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
+        SELECT %(thread)s, %(account)s, id, %(asked_in)s, %(asked_as)s, %(extras)s FROM question
+        RETURNING EXISTS (
+            SELECT FROM leases l WHERE l.thread_id = turns.thread_id AND expires_at > now()
+            FOR SHARE SKIP LOCKED)""",
+        messages.values(conn, question)
+        | {"asked_in": ref.channel, "asked_as": ref.key, "extras": _sealed(conn, extras)},
+    )
+    return None if is_attended is None else Owed(is_attended)
+
+
+async def add_command(
     conn: Connection,
     thread_id: ThreadId,
     account_id: AccountId,
-    message_id: MessageId | None,
     ref: MessageRef,
     extras: str,
-    command_said_at: datetime | None = None,
-) -> bool:
-    """Add a turn, and say whether a worker is sure to come to it without being woken.
-
-    That worker cannot release its lease before this commits, and looks again when it has.
-    """
-    sealed = conn.sealer.seal(extras) if extras else None
-    is_attended: bool = await conn.value(
-        """INSERT INTO turns (
-            thread_id, account_id, message_id, channel, key, extras, command_said_at)
-        VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING EXISTS (
-            SELECT FROM leases l WHERE l.thread_id = turns.thread_id AND expires_at > now()
-            FOR SHARE SKIP LOCKED)""",
-        [thread_id, account_id, message_id, ref.channel, ref.key, sealed, command_said_at],
+    said_at: datetime,
+) -> None:
+    await conn.execute(
+        """INSERT INTO turns (thread_id, account_id, channel, key, extras, command_said_at)
+        VALUES (%s, %s, %s, %s, %s, %s)""",
+        [thread_id, account_id, ref.channel, ref.key, _sealed(conn, extras), said_at],
     )
-    return is_attended
+
+
+def _sealed(conn: Connection, extras: str) -> bytes | None:
+    return conn.sealer.seal(extras) if extras else None
 
 
 async def extras(conn: Connection, turn_id: TurnId) -> str:

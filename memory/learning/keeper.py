@@ -11,6 +11,7 @@ from itertools import count
 
 from memory.db import facts, learning
 from memory.db.database import Connection, Database
+from memory.ids import MessageId
 from memory.learning.comparison import Judge
 from memory.learning.linking import Link, Opinion, Reader, ask_for_links, hides_more, link_by_rule
 from memory.learning.relations import Reading
@@ -44,9 +45,11 @@ class _Comparison:
     opinions: dict[Statement, Opinion] = field(default_factory=dict)
     read: Reader = field(default_factory=lambda: cache(Reading.of))
 
-    async def known(self, conn: Connection) -> list[Fact]:
+    async def known(self, conn: Connection, source: MessageId | None = None) -> list[Fact]:
         slots = [new.slot for new in self.statements if new.slot]
-        return await learning.comparable(conn, self.owner, self.topics, slots, self.last_fact_id)
+        return await learning.comparable(
+            conn, self.owner, self.topics, slots, self.last_fact_id, source
+        )
 
     def unlinked(self, known: Sequence[Fact]) -> list[Statement]:
         waiting = (new for new in self.statements if new not in self.opinions)
@@ -81,12 +84,14 @@ class Keeper:
         statements: Sequence[Statement],
         source: Source,
         *,
+        read_from: MessageId | None = None,
         link: Link | None = None,
         may_ask: bool = True,
         awaited: bool = False,
     ) -> list[Fact]:
-        """Store statements in order, and return their facts: those of an earlier reading, if any.
+        """Store statements in order, and return their facts.
 
+        Those that an earlier reading of the message `read_from` gave are not stored again.
         With a `link`, nothing is compared. If `awaited`, a slow or failing model is done without.
         """
         if not statements:
@@ -95,9 +100,8 @@ class Keeper:
         for attempt in count(1):
             if not link:
                 await self._compare(compared, may_ask, awaited)
-            async with self._db.fenced() as conn:
-                await learning.lock_person(conn, owner)
-                known = [] if link else await compared.known(conn)
+            async with self._db.fenced(learning.lock_of(owner)) as conn:
+                known = [] if link else await compared.known(conn, read_from)
                 if attempt < MAX_ROUNDS and compared.is_stale(known):
                     continue
                 if (message := await source(conn)) is None:
@@ -144,7 +148,7 @@ async def _write(
     given: Link | None,
 ) -> tuple[list[Fact], list[Fact]]:
     """Return the facts that hold the statements, and those of them that are new."""
-    siblings = await learning.facts_from(conn, message.id)
+    siblings = [fact for fact in known if fact.message_id == message.id]
     kept: dict[Statement, Fact] = {}
     added: list[Fact] = []
     for new in compared.statements:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from memory.audience import Audience
-from memory.db import fence, learning, messages, threads
+from memory.db import accounts, fence, learning, messages, threads
 from memory.db.database import Connection, Database
 from memory.errors import RapportError
 from memory.ids import AccountId, MessageId
@@ -28,7 +28,7 @@ from memory.models.chat import ChatModel
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.recall.index import Index
 from memory.recall.recall import Recall
-from memory.records import Fact, FactKind, Message, Slot
+from memory.records import Account, Fact, FactKind, Message, Slot
 from memory.refs import RoomKind
 from memory.text import clean
 
@@ -81,12 +81,12 @@ class Learner:
             async with self._db.connection() as conn:
                 if (claimed := await learning.claim_next(conn)) is None:
                     return None
-                message, attempt = claimed
+                message, author, attempt = claimed
                 if attempt <= learning.MAX_ATTEMPTS:
                     break
                 await learning.give_up(conn, message.id)  # its last worker never came back
         try:
-            return Learned(message, await self._attempt(message, attempt))
+            return Learned(message, await self._attempt(message, author, attempt))
         except ModelError as error:
             log.warning("Learning failed, in attempt %d. %s", attempt, error)
             return Learned(message, [], error)
@@ -95,7 +95,9 @@ class Learner:
         self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT
     ) -> Fact | None:
         """Store what the answering model wants saved, if the message bears it out."""
-        if (context := await read(self._db, message)) is None:
+        async with self._db.connection() as conn:
+            author = await accounts.get(conn, message.account_id)
+        if (context := await read(self._db, message, author)) is None:
             return None
         proposal = Proposal(clean(text), clean(quote), kind)
         [accepted] = _weigh(context, [proposal], bool(self._probation.verdict))
@@ -145,9 +147,9 @@ class Learner:
         await self._index.add_messages(filter(None, [fact.message_id]))
         return fact
 
-    async def _attempt(self, message: Message, attempt: int) -> list[Fact]:
+    async def _attempt(self, message: Message, author: Account, attempt: int) -> list[Fact]:
         learned: list[Fact] = []
-        context = await read(self._db, message) if worth_learning(message.text) else None
+        context = await read(self._db, message, author) if worth_learning(message.text) else None
         if context:
             if not await self._has_tokens(message.account_id):
                 async with self._db.connection() as conn:
@@ -179,7 +181,9 @@ class Learner:
         self, context: Context, outcomes: list[list[Statement]], *, awaited: bool
     ) -> list[Fact]:
         statements = self._in_order(context, outcomes)
-        return await self._keeper.keep(context.author, statements, context.check, awaited=awaited)
+        return await self._keeper.keep(
+            context.author, statements, context.check, read_from=context.message.id, awaited=awaited
+        )
 
     def _in_order(self, context: Context, outcomes: list[list[Statement]]) -> list[Statement]:
         """Put what proposals gave in the message's own order: of two versions, the later holds."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from memory.db import accounts, learning
+from memory.db import learning
 from memory.db.database import Connection, Database
 from memory.learning.words import QUESTION_WORD
 from memory.records import Account, Message
@@ -29,16 +29,14 @@ class Context:
         return now[self.message.id] if is_unchanged else None
 
 
-async def read(db: Database, message: Message) -> Context | None:
+async def read(db: Database, message: Message, author: Account) -> Context | None:
     """Gather what learning a message takes, unless nothing may be learned from it."""
-    if message.from_bot or message.thread_only:
+    if message.from_bot or message.thread_only or author.paused:
         return None
+    if len(message.text) > SHORT_ANSWER_CHARACTERS:
+        return Context(author, message)
     async with db.connection() as conn:
-        author = await accounts.get(conn, message.account_id)
-        is_short = len(message.text) <= SHORT_ANSWER_CHARACTERS
-        reply = await learning.reply_before(conn, message) if is_short else None
-    if author.paused:
-        return None
+        reply = await learning.reply_before(conn, message)
     question = _open_question(reply.text) if reply else ""
     return Context(author, message, reply if question else None, question)
 

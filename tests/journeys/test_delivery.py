@@ -350,14 +350,14 @@ async def test_the_next_turn_works_after_the_server_closes_idle_connections(on_s
 
 async def test_messages_that_arrive_in_an_outage_keep_their_order(on_slack, model, monkeypatch):
     await on_slack.start()
-    failures, add = [DatabaseDown] * 5, turns.add
+    failures, add = [DatabaseDown] * 5, turns.add_question
 
     async def add_after_an_outage(*arguments):
         if failures:
             raise failures.pop()
-        await add(*arguments)
+        return await add(*arguments)
 
-    monkeypatch.setattr(turns, "add", add_after_an_outage)
+    monkeypatch.setattr(turns, "add_question", add_after_an_outage)
     on_slack.delivery.ack_seconds, model.answer = 60, echo  # so no retry by Slack helps
     dm = on_slack.dm(on_slack.ana)
     said = [await on_slack.say(on_slack.ana, dm, f"q{number}") for number in range(3)]

@@ -1,7 +1,7 @@
 import pytest
 
-from memory.db import scenes, threads, turns
-from memory.refs import AccountRef, Platform, RoomRef, SpaceRef, ThreadRef
+from memory.db import messages, scenes, threads, turns
+from memory.refs import AccountRef, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
 
 ANA = AccountRef(Platform.SLACK, "T1", "U1")
 PLACE = ThreadRef(RoomRef(SpaceRef(Platform.SLACK, "T1"), "C1"), "C1", "1.0")
@@ -43,10 +43,12 @@ async def test_a_turns_scene_outlasts_its_question_but_not_its_thread(world):
     said = await world.say("ana", "Hello", "open:general", "1")
     audience = await world.audience("ana", "open:general")
     async with world.db.connection() as conn:
-        await turns.add(conn, said.thread_id, said.account_id, said.id, said.ref, "")
+        thread, ref = await threads.get(conn, said.thread_id), MessageRef("general", "2")
+        new = messages.NewMessage(thread, said.account_id, "Well?", said.said_at, ref)
+        await turns.add_question(conn, new, ref)
         turn, first = await scenes.begin_next(conn, said.thread_id)
-        thread = await threads.get(conn, said.thread_id)
-        whole = scenes.Scene(audience.speaker, audience.room, thread, said)
+        asked = await messages.find(conn, ref)
+        whole = scenes.Scene(audience.speaker, audience.room, thread, asked)
         assert await scenes.of_turn(conn, turn) == first == whole
         await conn.execute("DELETE FROM messages")
         assert (await scenes.of_turn(conn, turn)).question is None

@@ -17,9 +17,8 @@ async def question(world):
     async with world.db.fenced() as conn:
         thread, ref = await threads.get(conn, earlier.thread_id), MessageRef("C1", "1")
         new = messages.NewMessage(thread, earlier.account_id, "ZEBRA", earlier.said_at, ref)
-        asked = await messages.get(conn, await messages.add(conn, new))
-        await turns.add(conn, thread.id, asked.account_id, asked.id, ref, "")
-    return asked
+        await turns.add_question(conn, new, ref)
+        return await messages.find(conn, ref)
 
 
 @pytest.fixture
@@ -97,7 +96,9 @@ async def test_a_turn_that_wakes_nobody_is_seen_after_the_release(db, question, 
     thread_id = question.thread_id
 
     async def add(conn):
-        return await turns.add(conn, thread_id, question.account_id, None, question.ref, "")
+        thread = await threads.get(conn, thread_id)
+        new = messages.NewMessage(thread, question.account_id, "And?", question.said_at)
+        return (await turns.add_question(conn, new, question.ref)).is_attended
 
     async def release_and_look_again():
         async with db.connection() as conn:
@@ -112,4 +113,5 @@ async def test_a_turn_that_wakes_nobody_is_seen_after_the_release(db, question, 
         await asyncio.wait([looking], timeout=0.2)
     assert await looking
     async with db.connection() as conn:
+        await turns.withdraw(conn, question.ref)
         assert not await add(conn)

@@ -30,7 +30,9 @@ async def test_a_fact_has_its_quote_source_date_and_room(world, learner, db):
     assert (fact.message_id, fact.said_at) == (message.id, message.said_at)
     assert 0 < fact.confidence < 1
     async with db.connection() as conn:
-        assert await facts.profile(conn, await world.audience("ana", "open:other")) == [fact]
+        assert await facts.current_with_profile(
+            conn, await world.audience("ana", "open:other"), []
+        ) == [fact]
         assert await learning.count_waiting(conn) == 0
     assert "Tokyo" not in await world.dump(unsealed=False)
 

@@ -35,7 +35,10 @@ def reads(model):
 async def profile(world):
     audience = await world.audience("ana")
     async with world.db.connection() as conn:
-        return {fact.slot.value: fact.text for fact in await facts.profile(conn, audience)}
+        return {
+            fact.slot.value: fact.text
+            for fact in await facts.current_with_profile(conn, audience, [])
+        }
 
 
 @pytest.mark.parametrize(
