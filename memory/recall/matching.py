@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log1p
 from typing import Self
 
 import numpy as np
@@ -37,16 +36,17 @@ def match(pools: Sequence[Candidates], terms: NDArray[np.uint32], space: Space |
     lengths = np.concatenate([pool.term_count for pool in pools])
     ends, occurring = np.cumsum(lengths), np.concatenate([pool.terms for pool in pools])
     mean_length = max(len(occurring) / max(len(lengths), 1), 1)
+    places = [np.flatnonzero(occurring == term) for term in terms]
+    counts = np.fromiter(map(len, places), np.int64)
+    rarity = np.log1p((len(lengths) + UNSEEN_TEXTS - counts + 0.5) / (counts + 0.5))
+
+    # For each occurrence, its term and its row.
+    which = np.repeat(np.arange(len(terms)), counts)
+    rows = np.searchsorted(ends, np.concatenate(places or [which]), side="right")
+    damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths[rows] / mean_length)
     bm25 = np.zeros((len(terms), len(lengths)))
-    coverage, total_rarity = np.zeros(len(lengths)), 1e-9
-    for scores, term in zip(bm25, terms, strict=True):
-        rows = np.searchsorted(ends, np.flatnonzero(occurring == term), side="right")
-        rarity = log1p((len(lengths) + UNSEEN_TEXTS - len(rows) + 0.5) / (len(rows) + 0.5))
-        damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths[rows] / mean_length)
-        scores[rows] = rarity * (SATURATION + 1) / (1 + damping)
-        coverage[rows] += rarity
-        total_rarity += rarity
-    coverage /= total_rarity
+    bm25[which, rows] = rarity[which] * (SATURATION + 1) / (1 + damping)
+    coverage = np.bincount(rows, rarity[which], len(lengths)) / (rarity.sum() + 1e-9)
 
     similarity = np.concatenate([pool.similarity for pool in pools])
     closeness = space.closeness(similarity) if space else similarity
