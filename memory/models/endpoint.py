@@ -1,7 +1,7 @@
 """Chat completions over HTTP, as plain JSON.
 
-`ChatOpenAI` takes this in place of OpenAI's SDK, whose checks of each request and chunk cost a
-worker a tenth of its time.
+`ChatOpenAI` takes this in place of OpenAI's SDK, which spends much of a worker's time on checking
+each request and chunk.
 """
 
 import json

@@ -1,4 +1,5 @@
 import asyncio
+from random import Random
 
 import pytest
 
@@ -80,3 +81,26 @@ async def test_a_migration_under_a_running_process_is_a_passing_outage(database_
         with pytest.raises(DatabaseDown):
             await read()
         assert "note" in await read()
+
+
+async def test_a_crowd_that_is_cancelled_at_random_shares_and_loses_no_connection(database_url):
+    random, lent = Random(0), set()
+
+    async def borrow():
+        async with db.fenced() if random.random() < 0.5 else db.connection() as conn:
+            assert conn.raw not in lent
+            lent.add(conn.raw)
+            try:
+                await conn.execute("SELECT")
+            finally:
+                lent.remove(conn.raw)
+
+    async with open_database(database_url, SECRET_KEY, pool_size=3) as db:
+        crowd = [asyncio.create_task(borrow()) for _ in range(400)]
+        while waiting := [task for task in crowd if not task.done()]:
+            await asyncio.sleep(0)
+            if random.random() < 0.3:
+                random.choice(waiting[:6]).cancel()
+        assert not any(task.exception() for task in crowd if not task.cancelled())
+        async with db.erasing(), db.connection(), db.connection():
+            assert db.pool.get_stats()["pool_size"] == 3
