@@ -78,7 +78,8 @@ class Tables:
         }
 
     async def facts(self):
-        query = f"SELECT a.key AS whose, r.key AS room, x.* FROM facts x {_OWNED}"
+        """List them as they were stored: of two cities in one message, the later holds."""
+        query = f"SELECT a.key AS whose, r.key AS room, x.* FROM facts x {_OWNED} ORDER BY x.id"
         return [
             StoredFact(
                 (row["whose"], row["room"]),
