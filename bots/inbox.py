@@ -93,10 +93,10 @@ class Inbox:
                 await messages.add(conn, new)
                 return None
             extras = Extras(message.quotes, message.attachments, reads_thread)
-            owed = await turns.add_question(conn, new, message.ref, extras.dump())
-            if owed and reads_thread:  # until its history shows that there are none
+            added = await turns.add_question(conn, new, message.ref, extras.dump())
+            if added and reads_thread:  # until its history shows that there are none
                 await threads.set_has_others(conn, stored.id, True)
-            if owed and not owed.is_attended:
+            if added and not added.is_attended:
                 await self._jobs.answer(conn, stored)
         return None
 

@@ -45,7 +45,7 @@ class Queue:
     async def _wake(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
     ) -> bool:
-        """Queue a job unless one like it waits. If that one starts too early, a sweep follows."""
+        """Queue a job, or return False if its like waits. If that is too early, a sweep follows."""
         if is_needed := not await queue.is_waiting(conn, task, arguments, priority):
             await self._defer(conn, name, task, priority, **arguments)
         return is_needed

@@ -57,14 +57,11 @@ class Connection:
         return next(iter(await self.rows(query, params)), None)
 
     async def one_of_each(
-        self, queries: Sequence[str], params: Params, first: str = ""
+        self, queries: Sequence[str], params: Params, with_clause: str = ""
     ) -> list[DictRow | None]:
-        """Run queries in one round trip. Each gives a row or none, and has `id` first and once.
-
-        `first` is a WITH clause for them all.
-        """
+        """Run queries in one round trip. Each gives a row or none, and has `id` first and once."""
         joins = (f"LEFT JOIN ({query}) q{place} ON true" for place, query in enumerate(queries))
-        query = f"{first} SELECT * FROM (SELECT) nothing {' '.join(joins)}"
+        query = f"{with_clause} SELECT * FROM (SELECT) nothing {' '.join(joins)}"
         _, [rows] = await self.raw.run(query, params, _cut_at_ids)
         return [None if row["id"] is None else row for row in rows]
 
@@ -120,15 +117,17 @@ class Database:
             yield conn
 
     @asynccontextmanager
-    async def fenced(self, first: str = "") -> AsyncIterator[Connection]:
+    async def fenced(self, lock: str = "") -> AsyncIterator[Connection]:
         """Open a transaction that no erasure overlaps.
 
         Write everything that derives from a message or a fact in one, after checking in it that
         the source is still there and unchanged. An erasure then either came first and fails the
-        check, or comes later and finds what was written. `first` is a statement to begin with.
+        check, or comes later and finds what was written.
+
+        `lock` is a statement that takes a further lock.
         """
         async with self.connection() as conn, conn.raw:  # commits, or rolls back after an error
-            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}); {first}")
+            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}); {lock}")
             yield conn
 
     @asynccontextmanager

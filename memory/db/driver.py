@@ -22,7 +22,7 @@ class RawConnection(AsyncConnection[DictRow]):
     ) -> tuple[int, list[Any]]:
         """Count the rows that a statement touched, and read them if told in what shape."""
         same_query, cursor = self._cursor_for(query, rows_as or dict_row)
-        await cursor.execute(same_query, _quick(params), binary=bool(rows_as))
+        await cursor.execute(same_query, _with_array_literals(params), binary=bool(rows_as))
         rows = await cursor.fetchall() if rows_as else []
         if cursor.pgresult:
             cursor.pgresult.clear()
@@ -36,23 +36,28 @@ class RawConnection(AsyncConnection[DictRow]):
 
 
 class Pool(AsyncConnectionPool[RawConnection]):
-    """Hands a connection straight to whoever waits, and lends none that the server has closed."""
+    """Hands a connection straight to whoever waits, and lends none that the server has closed.
+
+    Borrowers wait in a line of their own, which costs far less than psycopg's. For each connection
+    in `_handed_on`, one of them is still in that line. It may outlive its age limit meanwhile.
+    """
 
     def __init__(self, url: str, **options: Any) -> None:
         super().__init__(url, connection_class=RawConnection, **options)
         self._free = asyncio.Semaphore(self.max_size)
         self._in_line = 0
+        self._at_the_pool = 0  # past the line, so served first, even if the pool cannot grow
         self._handed_on: list[RawConnection] = []
 
     async def getconn(self, timeout: float | None = None) -> RawConnection:
         await self._wait_in_line()
         try:
             while True:
-                raw = self._handed_on.pop() if self._handed_on else await super().getconn(timeout)
+                raw = self._handed_on.pop() if self._handed_on else await self._take(timeout)
                 if _is_silent(raw):  # to an idle connection, a server says nothing but goodbye
                     return raw
                 await raw.close()
-                await super().putconn(raw)
+                await self._give_back(raw)
         except BaseException:
             self._free.release()
             raise
@@ -60,10 +65,10 @@ class Pool(AsyncConnectionPool[RawConnection]):
     async def putconn(self, conn: RawConnection) -> None:
         try:
             is_idle = conn.pgconn.transaction_status == TransactionStatus.IDLE
-            if is_idle and self._in_line > len(self._handed_on):
+            if is_idle and not self._at_the_pool and self._in_line > len(self._handed_on):
                 self._handed_on.append(conn)
             else:
-                await super().putconn(conn)
+                await self._give_back(conn)
         finally:
             self._free.release()
 
@@ -75,11 +80,21 @@ class Pool(AsyncConnectionPool[RawConnection]):
         except BaseException as error:
             self._in_line -= 1
             if len(self._handed_on) > self._in_line:
-                await super().putconn(self._handed_on.pop())
+                await self._give_back(self._handed_on.pop())
             if isinstance(error, TimeoutError):
                 raise PoolTimeout from None
             raise
         self._in_line -= 1
+
+    async def _take(self, timeout: float | None) -> RawConnection:
+        self._at_the_pool += 1
+        try:
+            return await super().getconn(timeout)
+        finally:
+            self._at_the_pool -= 1
+
+    async def _give_back(self, raw: RawConnection) -> None:
+        await asyncio.shield(super().putconn(raw))  # cancelled halfway, it would lose it
 
 
 def _is_silent(raw: RawConnection) -> bool:
@@ -88,8 +103,8 @@ def _is_silent(raw: RawConnection) -> bool:
     return not socket.poll(0)
 
 
-def _quick(params: Params) -> Params:
-    """Write lists of ids as array literals. The driver takes longer over one than over a query."""
+def _with_array_literals(params: Params) -> Params:
+    """Write lists of ids, and empty ones, as text: the driver is slow to find a list's type."""
     if isinstance(params, Mapping):
         return {name: _literal(value) for name, value in params.items()}
     return params and list(map(_literal, params))

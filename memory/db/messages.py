@@ -47,6 +47,7 @@ _INSERT = """
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
 ADD = _INSERT.format(position="NULL", columns="id")
+# Each step selects from the one before, so the first that finds no row stops the insert.
 _ADD_REPLY = f"""WITH intact AS (SELECT WHERE {fence.IS_INTACT}),
     held AS (
         SELECT FROM leases, intact WHERE thread_id = %(thread)s AND holder = %(holder)s

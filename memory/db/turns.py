@@ -28,7 +28,7 @@ class OwedTurn:
 
 
 @dataclass(frozen=True)
-class Owed:
+class Added:
     # A worker is sure to come to the turn without being woken: it cannot release its lease before
     # the turn is committed, and looks again when it has.
     is_attended: bool
@@ -52,7 +52,7 @@ def from_row(conn: Connection, row: DictRow) -> OwedTurn:
 
 async def add_question(
     conn: Connection, question: NewMessage, ref: MessageRef, extras: str = ""
-) -> Owed | None:
+) -> Added | None:
     """Store a message as `messages.add` does, with a turn that answers at `ref`."""
     is_attended = await conn.value(
         f"""WITH question AS ({messages.ADD})
@@ -64,7 +64,7 @@ async def add_question(
         messages.values(conn, question)
         | {"asked_in": ref.channel, "asked_as": ref.key, "extras": _sealed(conn, extras)},
     )
-    return None if is_attended is None else Owed(is_attended)
+    return None if is_attended is None else Added(is_attended)
 
 
 async def add_command(

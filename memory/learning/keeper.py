@@ -91,7 +91,7 @@ class Keeper:
     ) -> list[Fact]:
         """Store statements in order, and return their facts.
 
-        Those that an earlier reading of the message `read_from` gave are not stored again.
+        Unless `source` writes a new message, `read_from` names it, so that no fact is doubled.
         With a `link`, nothing is compared. If `awaited`, a slow or failing model is done without.
         """
         if not statements:

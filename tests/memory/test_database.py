@@ -104,3 +104,19 @@ async def test_a_crowd_that_is_cancelled_at_random_shares_and_loses_no_connectio
         assert not any(task.exception() for task in crowd if not task.cancelled())
         async with db.erasing(), db.connection(), db.connection():
             assert db.pool.get_stats()["pool_size"] == 3
+
+
+async def test_a_pool_that_cannot_grow_serves_everyone(database_url):
+    served = set()
+
+    async def borrow(number):
+        while len(served) < 8:
+            async with db.connection() as conn:
+                await conn.execute("SELECT")
+            served.add(number)
+
+    async with open_database(database_url, SECRET_KEY, pool_size=3) as db:
+        await db.pool.wait()
+        await db.pool.resize(1, 1)  # as when the server has no more to give
+        await asyncio.gather(*map(borrow, range(8)))
+    assert served == set(range(8))

@@ -1,6 +1,8 @@
 """Streams as different servers write them, byte for byte."""
 
+import asyncio
 import json
+from contextlib import AsyncExitStack
 
 import pytest
 from aiohttp import web
@@ -26,30 +28,38 @@ WHOLE = f"data: {chunk('Grüß ')}\n\ndata: {chunk('dich', 'stop')}\n\ndata: [DO
 async def server():
     async def stream(request):
         server.asked.append(request)
+        server.peers.add(request.transport.get_extra_info("peername"))
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
         sent = server.sends.encode()
         for start in range(0, len(sent), 7):  # so lines and characters are split
             await response.write(sent[start : start + 7])
+        await asyncio.sleep(server.lingers)
         return response
 
     app = web.Application()
     app.router.add_post("/v1/chat/completions", stream)
     async with Server(app) as server:
-        server.asked, server.sends = [], WHOLE
+        server.asked, server.peers, server.sends, server.lingers = [], set(), WHOLE, 0
         yield server
 
 
 @pytest.fixture
-def answer(server, db, metrics):
+async def chat_at(server, db, metrics):
+    def chat_at(url=None):
+        config = ModelConfig("m", url or str(server.make_url("/v1")), "sk-ZEBRA")
+        chat = ChatModel(config, TokenMeter(db, metrics))
+        stack.push_async_callback(chat.close)
+        return chat
+
+    async with AsyncExitStack() as stack:
+        yield chat_at
+
+
+@pytest.fixture
+def answer(chat_at):
     async def answer(url=None):
-        chat = ChatModel(
-            ModelConfig("m", url or str(server.make_url("/v1"))), TokenMeter(db, metrics)
-        )
-        try:
-            return (await chat.answer(PROMPT, None, print)).text
-        finally:
-            await chat.close()
+        return (await chat_at(url).answer(PROMPT, None, print)).text
 
     return answer
 
@@ -62,8 +72,9 @@ def answer(server, db, metrics):
         WHOLE.replace("data: ", ": still thinking\n\nevent: message\nid: 1\ndata: "),
         WHOLE.removesuffix("\n\ndata: [DONE]\n\n"),
         'data: {"choices": [], "prompt_filter_results": []}\n\n' + WHOLE,
+        WHOLE.replace("[DONE]", '{"choices": [{"content_filter_results": {}}]}\n\ndata: [DONE]'),
     ],
-    ids=["crlf", "no space", "comments and fields", "no last line", "no choices at first"],
+    ids=["crlf", "no space", "comments and fields", "no last line", "no choices", "no delta"],
 )
 async def test_each_spelling_of_a_stream_gives_the_same_answer(server, answer, sent):
     server.sends = sent
@@ -85,9 +96,64 @@ async def test_a_query_in_the_address_is_kept(server, answer):
     assert server.asked[0].query == {"api-version": "1"}
 
 
-async def test_a_proxy_is_used_unless_the_host_is_exempt(server, answer, monkeypatch):
-    monkeypatch.setenv("http_proxy", str(server.make_url("")))
-    for exempt in ("other.invalid", "127.0.0.1"):
-        monkeypatch.setenv("no_proxy", exempt)
-        await answer()
-    assert [request.raw_path.startswith("http://") for request in server.asked] == [True, False]
+async def test_a_password_in_the_address_is_sent_instead_of_the_key(server, answer):
+    await answer(str(server.make_url("/v1").with_user("ana").with_password("x")))
+    assert server.asked[0].headers["Authorization"].startswith("Basic ")
+
+
+async def test_a_tool_call_needs_no_index(server, chat_at):
+    call = {"id": "1", "function": {"name": "look", "arguments": "{}"}}
+    choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
+    server.sends = f"data: {json.dumps({'choices': [choice]})}\n\n"
+    [made] = (await chat_at().answer(PROMPT, None, print)).tool_calls
+    assert made["name"] == "look"
+
+
+async def test_a_body_that_ends_after_its_last_event_keeps_the_connection(
+    server, chat_at, monkeypatch
+):
+    monkeypatch.setattr("memory.models.endpoint.END_SECONDS", 30)
+    server.lingers, chat = 0.02, chat_at()
+    for _ in range(2):
+        await chat.answer(PROMPT, None, print)
+    assert len(server.peers) == 1
+
+
+async def test_a_body_that_stays_open_holds_up_no_answer(server, answer):
+    server.lingers = 3600
+    assert await answer() == "Grüß dich"
+
+
+@pytest.mark.parametrize(
+    ("name", "proxy", "exempt", "is_used"),
+    [
+        ("http_proxy", "http://{}", "other.invalid", True),
+        ("http_proxy", "{}", "", True),
+        ("all_proxy", "http://{}", "", True),
+        ("http_proxy", "http://{}", "127.0.0.1", False),
+        ("http_proxy", "http://{}", "{}", False),
+    ],
+)
+async def test_proxy_settings_are_heeded(server, answer, monkeypatch, name, proxy, exempt, is_used):
+    address = f"127.0.0.1:{server.port}"
+    monkeypatch.setenv("http_proxy", "")
+    monkeypatch.setenv(name, proxy.format(address))
+    monkeypatch.setenv("no_proxy", exempt.format(address))
+    await answer()
+    assert server.asked[0].raw_path.startswith("http://") == is_used
+
+
+async def test_a_proxy_does_not_see_the_key(answer, monkeypatch):
+    heads = []
+
+    async def refuse(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1") as proxy:
+        address = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        monkeypatch.setenv("https_proxy", f"http://{address}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(ModelUnavailable):
+            await answer(f"https://{address}/v1")
+    assert heads[0].startswith(b"CONNECT") and b"ZEBRA" not in b"".join(heads)
