@@ -2,9 +2,20 @@
 
 import re
 from math import ceil
+from string import ascii_letters, digits, punctuation
 
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
-_PIECES = re.compile(r"[A-Za-z]{1,5}|[0-9]{1,2}|[ \t]{2,8}|[!-~\n]")
+# A text's shape has a byte for the kind of each of its own, and `.` for a whole token.
+_KINDS = {ascii_letters: "a", digits: "0", " \t": " ", f"{punctuation}\n": "."}
+_SHAPES = bytes(
+    ord(next((kind for own, kind in _KINDS.items() if chr(byte) in own), "?"))
+    for byte in range(256)
+)
+_PIECES = [
+    kind * length
+    for kind, longest, shortest in ((b"a", 5, 1), (b"0", 2, 1), (b" ", 8, 2))
+    for length in range(longest, shortest - 1, -1)
+]
 
 
 def clean(text: str) -> str:
@@ -18,8 +29,11 @@ def count_tokens(text: str) -> int:
     ASCII is counted in pieces as short as tokenizers make them. Other scripts cost a token for
     every two bytes: one for a Cyrillic letter, one and a half for a CJK character.
     """
-    other_bytes = len(text.encode(errors="replace")) - len(text.encode("ascii", errors="ignore"))
-    return len(_PIECES.findall(text)) + ceil(other_bytes / 2)
+    encoded = text.encode(errors="surrogatepass")
+    shape = encoded.translate(_SHAPES)
+    for piece in _PIECES:  # several times as fast as a regular expression
+        shape = shape.replace(piece, b".")
+    return shape.count(b".") + ceil((len(encoded) - len(text.encode("ascii", "ignore"))) / 2)
 
 
 def shorten(text: str, tokens: int) -> str:

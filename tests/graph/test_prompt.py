@@ -91,3 +91,21 @@ async def test_the_budget_holds_and_a_huge_message_crowds_nothing_out(
 def test_shortened_text_fits(tokens):
     for text in ("word " * 500, "字" * 500, " " * 5000 + "x", "x"):
         assert count_tokens(shorten(text, tokens)) <= tokens
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("", 0),
+        ("a short one", 3),
+        ("abcdefghijk", 3),
+        ("12345 x1", 5),
+        ("so,\nno?", 5),
+        (" " * 9 + "a\t\tb", 4),
+        ("naïve", 3),
+        ("да 字", 4),
+        ("\ud800", 2),
+    ],
+)
+def test_tokens_are_counted_in_short_pieces(text, tokens):
+    assert count_tokens(text) == tokens
