@@ -137,7 +137,8 @@ async def _person(conn: Connection, number: int, size: int) -> Audience:
 
 
 async def _recollect(recall: Recall, audience: Audience, text: str) -> object:
-    return await recall.recollect(Query(audience, text))
+    found = await recall.recollect(Query(audience, text))
+    return [list(episode.messages) for episode in found.episodes]  # dressed only when read
 
 
 async def _bare(db: Database, embedder: Embedder, audience: Audience, text: str) -> object:

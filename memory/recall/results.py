@@ -1,5 +1,6 @@
 """What recall is asked, and what it returns. Pasted secrets are masked in every text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
@@ -40,7 +41,7 @@ class Episode:
     """A past message with the exchange around it, in order."""
 
     score: float
-    messages: tuple[Message, ...]
+    messages: Sequence[Message]
     outdated: tuple[Fact, ...] = ()  # what they state that a later statement has replaced
 
 

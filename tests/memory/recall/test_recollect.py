@@ -29,14 +29,14 @@ async def test_an_episode_is_found_by_meaning_and_comes_with_its_exchange(world,
     asked = await world.say("ana", "Our puppy keeps chewing the sofa.", at=ago(30))
     answer = await world.reply(asked, "Try a frozen carrot.")
     [episode, *_] = (await mind.recollect("ana", "What was the trouble with my dog?")).episodes
-    assert episode.messages == (asked, answer)
+    assert episode.messages == [asked, answer]
 
 
 async def test_the_bots_side_comes_after_the_question_it_answered(world, mind):
     asked = await world.say("ana", "Name one for me.")
     answer = await world.reply(asked, "The Golden Heron is a fine restaurant in Ghent.")
     [episode] = (await mind.recollect("ana", "Which restaurant in Ghent was it?")).episodes
-    assert episode.messages == (asked, answer)
+    assert episode.messages == [asked, answer]
 
 
 async def test_the_end_of_a_long_reply_is_found_by_its_meaning(world, mind):
