@@ -59,6 +59,11 @@ async def open_bench(talk: Talk) -> AsyncIterator[Bench]:
 
 
 async def stored_bytes(url: str) -> int:
+    """Take the least of three readings, since one may meet a job that the worker's sweep queued."""
+    return min([await _vacuumed_bytes(url) for _ in range(3)])
+
+
+async def _vacuumed_bytes(url: str) -> int:
     """Measure every table with its indexes, vacuumed in full, but not PostgreSQL's catalogue."""
     async with await connect(url) as raw:
         tables = await raw.execute("SELECT relid::regclass::text AS name FROM pg_stat_user_tables")
