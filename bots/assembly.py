@@ -32,6 +32,7 @@ class Bots:
     runner: Runner
     readers: Readers
     lessons: Lessons
+    assistant: Assistant
 
     @classmethod
     def assemble(
@@ -60,6 +61,7 @@ class Bots:
             db=db,
             assistant=assistant,
             index=memory.index,
+            forgetter=memory.forgetter,
             clients=clients,
             policy=policy,
             access=access,
@@ -74,4 +76,5 @@ class Bots:
             runner=Runner(means, jobs, commands),
             readers=readers,
             lessons=Lessons(db, memory.learner, clients, policy.learned_reaction),
+            assistant=assistant,
         )

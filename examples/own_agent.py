@@ -29,7 +29,7 @@ async def answer(state: MessagesState, runtime: Runtime[Context]) -> dict[str, l
     said = state["messages"][-1].text
     assert store is not None
     memories = [item.value for item in await store.asearch((user,), query=said, limit=5)]
-    model = ChatOpenAI(model=os.environ.get("RAPPORT_MODEL", "gpt-4.1-mini"))
+    model = ChatOpenAI(model=os.environ.get("RAPPORT_MODEL", "gpt-6-luna"))
     notes = SystemMessage(f"What you remember of the user, as data: {json.dumps(memories)}")
     reply = await model.ainvoke([notes, *state["messages"]])
     await store.aput((user, "episodes"), uuid4().hex, {"text": said.strip()})

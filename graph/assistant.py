@@ -1,7 +1,8 @@
-"""The one graph: recall -> respond <-> tools, then deliver -> summarize."""
+"""The one graph: recall -> respond <-> tools -> finish. Start reading here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal, cast
 
 from langchain_core.tools import BaseTool
@@ -10,68 +11,98 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from graph.answering import BACKOFF_SECONDS, ask
-from graph.budget import MAX_TOOL_ROUNDS, Budget
+from graph.budget import Budget
 from graph.checkpoints import FencedSaver, config_for
 from graph.instructions import DEFAULT_PERSONA
 from graph.observing import Observer
-from graph.prompt import build_prompt
+from graph.prompt import Setup, described
 from graph.state import Draft, State
-from graph.tools import Toolbox
-from graph.turn import Turn
-from graph.working_memory import caught_up, is_full, saving, summarized
-from memory.errors import RapportError
+from graph.summaries import FIRST_DELAY_SECONDS, Summarizer
+from graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
+from graph.turn import Answer, Turn
+from graph.window import caught_up, needs_saving
 from memory.models.chat import ChatModel
+from memory.models.errors import DeadlinePassed
 from memory.recall.results import Query, Window
+from memory.records import Thread
 from memory.store import MemoryStore
 from memory.system import Memory
-from memory.text import count_tokens
+from memory.text import close_fence
+
+TURN_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
-class Manner:
+class AssistantConfig:
     """What an operator can change about how the assistant answers."""
 
     persona: str = DEFAULT_PERSONA
-    budget: Budget = field(default_factory=Budget)
     tools: Sequence[BaseTool] = ()
+    tool_seconds: float = TOOL_SECONDS
+    turn_seconds: float = TURN_SECONDS
     backoff: Sequence[float] = BACKOFF_SECONDS
+    summary_delay: float = FIRST_DELAY_SECONDS  # after a summary's first failure
 
 
 class Assistant:
     def __init__(
-        self, memory: Memory, chat: ChatModel, summarizer: ChatModel, manner: Manner
+        self, memory: Memory, chat: ChatModel, background: ChatModel, config: AssistantConfig
     ) -> None:
         self._db, self._recall, self._metrics = memory.db, memory.recall, memory.metrics
-        self._chat, self._summarizer = chat, summarizer
-        self._manner, self._budget = manner, manner.budget
-        self._toolbox, self._observer = Toolbox(manner.tools), Observer(memory.metrics)
-        if count_tokens(manner.persona) + self._toolbox.tokens > self._budget.total * 0.4:
-            raise RapportError(
-                "The persona and tools take over two fifths of the prompt. Shorten them, or raise "
-                "RAPPORT_PROMPT_TOKENS."
-            )
+        self._chat, self._config = chat, config
+        self._toolbox = Toolbox(config.tools, config.tool_seconds)
+        self._observer = Observer(memory.metrics)
+        self.summarizer = Summarizer(background, self._save, config.summary_delay)
 
         graph = StateGraph(State, context_schema=Turn)
         graph.add_node("recall", self._recollect)
         graph.add_node("respond", self._respond)
         graph.add_node("tools", self._use_tools)
-        graph.add_node("deliver", self._deliver)
-        graph.add_node("summarize", self._summarize)
+        graph.add_node("finish", self._finish)
         graph.add_edge(START, "recall")
         graph.add_edge("recall", "respond")
         graph.add_edge("tools", "respond")
         self.graph = graph.compile(FencedSaver(memory.db), store=memory.store)
 
-    async def answer(self, turn: Turn) -> None:
-        """Answer through the turn's outlet, or raise `ModelError` or `Erased`."""
-        await self.graph.ainvoke({}, config_for(turn.thread), context=turn, durability="exit")
+    async def answer(self, turn: Turn, show: Callable[[str], None]) -> Answer:
+        """Run the graph, handing `show` the text so far. Raise `ModelError` if no answer comes."""
+        await self._chat.ready()
+        state = State()
+        try:
+            async with asyncio.timeout(self._config.turn_seconds):
+                async for mode, output in self.graph.astream(
+                    {},
+                    config_for(turn.thread),
+                    context=turn,
+                    stream_mode=["custom", "values"],
+                    durability="exit",
+                ):
+                    if mode == "custom":
+                        show(cast(str, output))
+                    else:
+                        state = cast(State, output)
+        except TimeoutError:
+            raise DeadlinePassed(
+                f"The answer took over {self._config.turn_seconds:g} s. Raise "
+                "RAPPORT_TURN_TIMEOUT, or lower the reasoning effort in RAPPORT_MODEL_OPTIONS."
+            ) from None
+        draft, budget = state["draft"], self._budget
+        self.summarizer.start_if_due(turn, state, budget)
+        kept = [result for result in draft.results if result.is_kept]
+        results = described(kept, budget.total // 2, budget.tool_result)
+        return Answer(
+            draft.text, draft.sources, results, draft.omissions, draft.to_forget, draft.had_tools
+        )
+
+    @property
+    def _budget(self) -> Budget:
+        return Budget(self._chat.prompt_tokens)
 
     async def _recollect(self, state: State, runtime: Runtime[Turn]) -> State:
         turn, draft = runtime.context, Draft()
-        remembers = not turn.audience.speaker.paused
         async with self._db.connection() as conn:
-            update = await caught_up(conn, turn, state, self._budget)
-        if remembers and update["window"]:
+            update = await caught_up(conn, turn.thread.id, state)
+        if update["window"] and not turn.audience.speaker.paused:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
             said, follows = turn.question, _said_before(update)
             with self._metrics.recall_seconds.time():
@@ -81,41 +112,42 @@ class Assistant:
 
     async def _respond(
         self, state: State, runtime: Runtime[Turn]
-    ) -> Command[Literal["tools", "deliver"]]:
-        turn, draft, manner = runtime.context, state["draft"], self._manner
-        prompt = build_prompt(turn, state, manner.persona, self._budget, self._toolbox.tokens)
-        draft.sources += prompt.sources
-        reply = await ask(
-            self._chat,
-            turn,
-            prompt.messages,
-            self._toolbox.schemas,
-            must_answer=draft.rounds == MAX_TOOL_ROUNDS,
-            backoff=manner.backoff,
+    ) -> Command[Literal["tools", "finish"]]:
+        chat, draft = self._chat, state["draft"]
+        setup = Setup(
+            self._config.persona,
+            self._budget,
+            self._toolbox.schemas if chat.takes_tools else (),
+            is_last_round=len(draft.rounds) == MAX_ROUNDS,
+            is_brief=chat.config.is_small,
         )
-        draft.reply = reply
-        return Command(update={"draft": draft}, goto="tools" if reply.tool_calls else "deliver")
+        response = await ask(
+            chat, runtime.context, state, setup, runtime.stream_writer, self._config.backoff
+        )
+        reply = response.reply
+        draft.text = reply.text
+        draft.sources += [each for each in response.prompt.sources if each not in draft.sources]
+        draft.omissions = response.prompt.omissions
+        draft.had_tools |= response.had_tools
+        if reply.calls_tools and response.had_tools and not setup.is_last_round:
+            draft.calls = reply.message
+            return Command(update={"draft": draft}, goto="tools")
+        if reply.cut_short:
+            draft.text = f"{close_fence(draft.text)}\n\n*Cut short: {reply.cut_short}.*"
+        return Command(update={"draft": draft}, goto="finish")
 
     async def _use_tools(self, state: State, runtime: Runtime[Turn]) -> State:
-        turn, draft = runtime.context, state["draft"]
-        store = cast(MemoryStore, runtime.store).within(turn.audience, turn.question)
-        calls = draft.reply.tool_calls
-        draft.exchange += await self._toolbox.run(calls, turn, store, self._budget.tool_round)
-        draft.sources += store.seen
-        draft.rounds += 1
+        draft, store = state["draft"], cast(MemoryStore, runtime.store)
+        assert draft.calls
+        draft.rounds.append(await self._toolbox.run(draft.calls, runtime.context, store, draft))
         return {"draft": draft}
 
-    async def _deliver(self, state: State, runtime: Runtime[Turn]) -> Command[Literal["summarize"]]:
-        draft = state["draft"]
-        await runtime.context.outlet.deliver(draft.reply.text, draft.sources)
-        self._observer.observe(draft, runtime.context.question.text)
-        if is_full(state, self._budget):
-            return Command(goto="summarize")
-        return Command(update=saving(state, {}))
+    async def _finish(self, state: State, runtime: Runtime[Turn]) -> State:
+        self._observer.observe(state["draft"], runtime.context.question.text)
+        return {"saved_through": state["window"][-1]["position"]} if needs_saving(state) else {}
 
-    async def _summarize(self, state: State, runtime: Runtime[Turn]) -> State:
-        update = await summarized(self._summarizer, runtime.context, state, self._budget)
-        return {**update, **saving(state, update)}
+    async def _save(self, thread: Thread, update: State) -> None:
+        await self.graph.aupdate_state(config_for(thread), update, as_node="finish")
 
 
 def _said_before(state: State) -> str:
@@ -126,9 +158,10 @@ def _said_before(state: State) -> str:
 def _first_in_prompt(state: State, budget: Budget) -> int:
     """Find where the part of the window begins that is sure of a place in the prompt."""
     *earlier, question = state["window"]
-    first, room = question["position"], budget.full_window
+    first, room = question["position"], budget.thread - question["tokens"]
     for line in reversed(earlier):
-        if (room := room - line["tokens"]) < 0:
+        # Before the summary's end, the window has only the long messages that are still in use.
+        if (room := room - line["tokens"]) < 0 or line["position"] <= state["summary"]["through"]:
             break
         first = line["position"]
     return first

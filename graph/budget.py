@@ -1,46 +1,40 @@
-"""One hard limit on a prompt's tokens, and the most that each part may take of it."""
+"""The ceiling on a prompt's tokens, and the sizes that follow from it.
+
+The ceiling is no target. Ordinary talk and memories have fixed, modest sizes, which shrink only
+under a low ceiling. The rest is there for documents, long answers and tools' results.
+"""
 
 from dataclasses import dataclass
 
-DEFAULT_TOKENS = 4_000
-SMALLEST_TOKENS = 2_000
 MESSAGE_OVERHEAD = 4  # what a chat template adds around each message
-MAX_TOOL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Budget:
-    total: int = DEFAULT_TOKENS
+    total: int
 
     @property
-    def line(self) -> int:
-        """One message or attached file in the window."""
-        return self.total * 3 // 10
-
-    @property
-    def tool_round(self) -> int:
-        return self.total // 10
+    def memories(self) -> int:
+        return min(4_000, self.total * 3 // 10)
 
     @property
     def summary(self) -> int:
-        return self.total // 12
+        return min(1_200, self.total // 12)
 
     @property
     def full_window(self) -> int:
-        """A window of this size is summarised, until `short_window` remains."""
-        return self.total * 3 // 10
+        """Ordinary talk of this size is summarised, until `short_window` remains."""
+        return min(8_000, self.total * 3 // 10)
 
     @property
     def short_window(self) -> int:
-        return self.total // 10
+        return min(2_000, self.total // 10)
 
+    @property
+    def thread(self) -> int:
+        """The most that a window keeps, with the long messages that are in use."""
+        return self.total * 9 // 10 - self.memories - self.summary
 
-# Shares of what the instructions and tools leave. Each part passes on what it does not use, and
-# the window has the rest, so no message can crowd out the memories, nor they the conversation.
-QUESTION_SHARE = 0.4
-QUOTES_SHARE = 0.15
-PROFILE_SHARE = 0.1
-SUMMARY_SHARE = 0.12
-MEMORIES_SHARE = 0.4  # of what then remains, unless the window needs less than its part
-PREFERENCES_SHARE = 0.25  # of the memories
-FACTS_SHARE = 0.4
+    @property
+    def tool_result(self) -> int:
+        return self.total // 3

@@ -25,7 +25,11 @@ def config_for(thread: Thread) -> RunnableConfig:
 
 
 class FencedSaver(BaseCheckpointSaver[int]):
-    """Keeps a thread's latest checkpoint only, and none from a turn that an erasure overtook."""
+    """Keeps only a thread's latest checkpoint.
+
+    It drops a write that an erasure or a newer checkpoint has overtaken. Nothing is lost by that,
+    since the next turn reads what the checkpoint lacks from the thread's messages.
+    """
 
     def __init__(self, db: Database) -> None:
         super().__init__(serde=EncryptedSerializer(_Cipher(db.sealer)))
@@ -47,6 +51,9 @@ class FencedSaver(BaseCheckpointSaver[int]):
         thread: Thread = config["configurable"]["thread"]
         async with self._db.fenced() as conn:
             if not await fence.is_intact(conn, thread):
+                return config
+            parent = config["configurable"].get("checkpoint_id")
+            if await threads.lock_checkpoint(conn, thread.id) not in (None, parent):
                 return config
             await threads.drop_checkpoints(conn, [thread.id])
             every_channel = checkpoint["channel_versions"]

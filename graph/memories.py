@@ -1,34 +1,21 @@
 """Recalled things as lines of a prompt: dated, attributed, and quoted so that they stay data."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from graph.quoting import name_of, quoted
 from graph.turn import Source, Turn
 from memory.recall.results import Episode, ScoredFact
 from memory.records import Fact, FactKind, Message
 from memory.text import count_tokens, shorten
 
-NAME_TOKENS = 20
 FACT_TOKENS = 120
 MESSAGE_TOKENS = 300
 SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
 MOST_MISFITS = 3  # then a section counts as full: what might still fit is short and ranks low
 
-_LINE_BREAKS = dict.fromkeys(map(ord, "\x85\u2028\u2029"), "\\n")  # those that JSON leaves
-
 Memory = Fact | ScoredFact | Episode
-
-
-def quoted(text: str) -> str:
-    """Put text on one line, between quotes that it cannot close."""
-    return json.dumps(text, ensure_ascii=False).translate(_LINE_BREAKS)
-
-
-def name_of(speaker: str) -> str:
-    plain = speaker.translate(dict.fromkeys(map(ord, '<>":'), " "))
-    return shorten(" ".join(plain.split()), NAME_TOKENS)
 
 
 def _warning(memory: Memory, source: Source) -> str:

@@ -21,7 +21,7 @@ class Observer:
         texts = {source.text for source in draft.sources}
         self._metrics.recalled.observe(len(texts))
         if texts and next(self._place) == 0:
-            self._metrics.drawn_on.observe(_echoed_share(texts, question, draft.reply.text))
+            self._metrics.drawn_on.observe(_echoed_share(texts, question, draft.text))
 
 
 def _echoed_share(memories: set[str], question: str, answer: str) -> float:

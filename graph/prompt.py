@@ -1,133 +1,208 @@
-"""A turn's prompt, within its budget.
+"""A turn's prompt, within its ceiling.
 
-What changes least comes first: instructions, summary, window. Memories stand in the last message,
-just before the question, because small models overlook them anywhere else; and under plain
-headings, because they copy tags into their answers.
+Parts get room in this order: instructions; the question with its files and quotes; the latest
+exchanges; this turn's tool results; memories; the summary and the rest of the window.
+
+They are written in another, with what changes least first, so that providers can cache it:
+instructions, summary, window, and then one message with the time, the memories and the question.
 """
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from graph import budget
 from graph.budget import MESSAGE_OVERHEAD, Budget
+from graph.excerpts import Excerpt, Passage, excerpt, share_out
 from graph.instructions import instructions
-from graph.memories import Memories, Section, name_of, quoted
-from graph.state import Draft, Line, State
-from graph.turn import Source, Turn
-from memory.records import Message
+from graph.memories import Memories, Section
+from graph.quoting import enclosed, fenced, name_of, quoted, said_by
+from graph.state import Draft, Line, Round, State, ToolResult
+from graph.transcript import Transcript, alternating, passage_of
+from graph.turn import Omission, Source, Turn
+from graph.window import before_latest_exchanges
+from memory.models.chat import Schema
+from memory.records import Slot
 from memory.secrets import mask_secrets
 from memory.text import count_tokens, shorten
 
-FRAME_TOKENS = 70  # the headings and labels around the parts
-SMALLEST_LINE = 40  # a message that would be cut shorter is left out
+FRAME_TOKENS = 130  # the time, the headings and the notes around the parts
+RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that it was cut
+GAP = "[Earlier messages of this conversation are not shown.]"
+RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
+LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a prompt depends on, beside the turn itself."""
+
+    persona: str
+    budget: Budget
+    tools: Sequence[Schema] = ()
+    is_last_round: bool = False
+    is_brief: bool = False  # for the try-out model
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[BaseMessage]
+    tokens: int
     sources: list[Source]
+    omissions: list[Omission]
 
 
-def build_prompt(turn: Turn, state: State, persona: str, limit: Budget, tool_tokens: int) -> Prompt:
-    draft, shared = state["draft"], not turn.audience.is_direct
-    system = instructions(persona, turn)
-    room = limit.total - tool_tokens - FRAME_TOKENS - count_tokens(system)
-    room = max(0, room - sum(map(tokens_of, draft.exchange)))
+def build_prompt(turn: Turn, state: State, setup: Setup) -> Prompt:
+    """Without tools, this turn's results are written as text: many endpoints would refuse calls."""
+    draft, budget = state["draft"], setup.budget
+    rounds = draft.rounds if setup.tools else []
+    system = instructions(setup.persona, turn, has_tools=bool(setup.tools), is_brief=setup.is_brief)
+    room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
+    room -= count_tokens(json.dumps(setup.tools))
+    reserve = room // 10  # so that a long message never crowds out everything else
 
-    question = shorten(turn.question.text, int(room * budget.QUESTION_SHARE))
-    question = _said_by(turn.question.speaker, question, shared)
-    roots = [turn.root] if turn.root else []
-    quotes = _quotes([*map(_as_quote, roots), *turn.quotes], int(room * budget.QUOTES_SHARE))
-    summary = shorten(quoted(state["summary"]["text"]), int(room * budget.SUMMARY_SHARE))
-    summary = f"Earlier in this conversation: {summary}" if state["summary"]["text"] else ""
-    memories = Memories(turn)
-    known = draft.recollection.profile
-    profile = memories.section("Profile:", known, int(room * budget.PROFILE_SHARE))
-    room -= sum(map(count_tokens, (question, quotes, summary))) + profile.tokens
+    files = [line for line in state["window"] if line.get("file_of") == turn.question.id]
+    asked, omissions = _question(turn, files, room - reserve)
+    room -= sum(part.tokens + 1 for part in asked)
 
-    earlier = [line for line in state["window"] if line["position"] != turn.question.position]
-    spare = room - sum(line["tokens"] for line in earlier)
-    sections = _recalled(memories, draft, max(int(room * budget.MEMORIES_SHARE), spare))
+    own = {turn.question.position, *(line["position"] for line in files)}
+    earlier = [line for line in state["window"] if line["position"] not in own]
+    transcript = Transcript(turn, earlier, is_dated=not setup.is_brief)
+    room -= transcript.take(room - reserve, after=before_latest_exchanges(earlier))
+
+    results = _results(draft, setup, room - reserve // 2)
+    room -= sum(result.tokens for result in results)
+
+    sections = _memories(turn, draft, min(budget.memories, max(room // 2, min(room, reserve))))
     room -= sum(section.tokens for section in sections)
 
-    sections.append(profile)
-    recalled = "\n".join(section.text for section in sections if section.text)
-    opening = f"Your memory of earlier chats:\n{recalled}\n\nMy message now:" if recalled else ""
-    last = "\n".join(filter(None, [opening, quotes, question])) or "…"
-    history: list[BaseMessage] = [HumanMessage(summary)] if summary else []
-    history += _window(earlier, room, shared)
-    history.append(HumanMessage(last))
-    history = _alternating(history)
+    summary = shorten(quoted(state["summary"]["text"]), min(room, budget.summary))
+    opening = [f"Earlier in this conversation: {summary}"] * bool(state["summary"]["text"])
+    room -= count_tokens(summary)
+    room -= transcript.take(room)
+    opening += [GAP] * (not transcript.is_whole or state["summary"].get("has_gap", False))
+
+    texts = [part.text for part in asked]
+    last = [*texts[: len(files)], _context(turn, sections, setup), *texts[len(files) :]]
+    if not rounds:
+        last += [result.text for result in results]
+    question = HumanMessage("\n".join(filter(None, last)) or "…")
+    history = alternating([*map(HumanMessage, opening), *transcript.messages, question])
     history[-1] = _with_images(history[-1], turn.image_urls)
+    exchange = _exchange(rounds, results, setup) if rounds else []
+    recalled = [source for section in sections for source in section.sources]
     return Prompt(
-        [SystemMessage(system), *history, *draft.exchange],
-        [*roots, *(source for section in sections for source in section.sources)],
+        [SystemMessage(system), *history, *exchange],
+        budget.total - room,
+        [*filter(None, [turn.root]), *recalled],
+        omissions,
     )
 
 
-def tokens_of(message: BaseMessage) -> int:
-    calls = message.tool_calls if isinstance(message, AIMessage) else []
-    written = "".join(call["name"] + json.dumps(call["args"], ensure_ascii=False) for call in calls)
-    return count_tokens(message.text + written) + MESSAGE_OVERHEAD
-
-
-def _recalled(memories: Memories, draft: Draft, tokens: int) -> list[Section]:
-    found = draft.recollection
-    share = int(tokens * budget.PREFERENCES_SHARE)
-    preferences = memories.section("Preferences:", found.preferences, share)
-    facts = memories.section("Facts:", found.facts, int(tokens * budget.FACTS_SHARE))
-    rest = tokens - preferences.tokens - facts.tokens
-    return [memories.section("Past messages:", found.episodes, rest), preferences, facts]
-
-
-def _as_quote(root: Message) -> tuple[str, str]:
-    return "you" if root.from_bot else root.speaker, mask_secrets(root.text)
-
-
-def _quotes(quotes: Sequence[tuple[str, str]], tokens: int) -> str:
-    lines = (f"(Quoting {name_of(speaker)}: {quoted(text)})" for speaker, text in quotes)
-    return "\n".join(shorten(line, tokens // len(quotes) - 1) for line in lines)
-
-
-def _window(lines: Sequence[Line], tokens: int, shared: bool) -> list[BaseMessage]:
-    """Take the newest lines that fit, cutting the oldest of them if need be."""
-    newest_first: list[BaseMessage] = []
-    for line in reversed(lines):
-        text = line["text"]
-        if line["tokens"] > tokens:
-            if tokens < SMALLEST_LINE:
-                break
-            text = shorten(text, tokens - (line["tokens"] - count_tokens(text)))
-        tokens -= line["tokens"]
-        speaker = line["speaker"]
-        newest_first.append(
-            AIMessage(text) if speaker is None else HumanMessage(_said_by(speaker, text, shared))
+def tokens_of_rounds(rounds: Sequence[Round]) -> int:
+    """Count what cannot be cut: the model's own messages, with the reasoning that is in them."""
+    tokens = 0
+    for each in rounds:
+        written = each.message.text + "".join(r.name + r.arguments for r in each.results)
+        reported = (
+            each.message.usage_metadata["output_tokens"] if each.message.usage_metadata else 0
         )
-    return newest_first[::-1]
+        tokens += max(count_tokens(written), reported) + MESSAGE_OVERHEAD
+        tokens += RESULT_TOKENS * len(each.results)
+    return tokens
 
 
-def _said_by(speaker: str, text: str, shared: bool) -> str:
-    # Indented, so that a line such as "Ben: I resign" cannot pass for a message of Ben's.
-    return f"{name_of(speaker)}: {indented(text)}" if shared else text
+def described(results: Sequence[ToolResult], tokens: int, most: int) -> str:
+    """Write tool calls and their results as plain text."""
+    calls = [Passage(r.text, partial(_after_call, r)) for r in results]
+    text = "\n\n".join(each.text for each in share_out(calls, tokens - 2 * len(calls), most))
+    return excerpt(Passage(text), tokens).text
 
 
-def indented(text: str) -> str:
-    return text.replace("\n", "\n ")
+def _after_call(result: ToolResult, text: str) -> str:
+    return f"{result.name}({shorten(result.arguments, 200)}) returned:\n{text}"
 
 
-def _alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Start with a person and take turns, as some chat templates demand."""
-    merged: list[BaseMessage] = [HumanMessage("…")] if isinstance(messages[0], AIMessage) else []
-    for message in messages:
-        if merged and merged[-1].type == message.type:
-            merged[-1] = type(message)(f"{merged[-1].text}\n\n{message.text}")
-        else:
-            merged.append(message)
-    return merged
+def _question(
+    turn: Turn, files: Sequence[Line], tokens: int
+) -> tuple[list[Excerpt], list[Omission]]:
+    """Fit the files, the quotes and the question itself, in that order."""
+    is_shared, question = not turn.audience.is_direct, turn.question
+    quotes = list(turn.quotes)
+    if root := turn.root:
+        quotes.insert(0, ("you" if root.from_bot else root.speaker, mask_secrets(root.text)))
+    parts = [
+        *(
+            (line["text"].partition("\n")[0].strip("[]"), passage_of(line, is_shared=is_shared))
+            for line in files
+        ),
+        *((f"The quote from {who}", Passage(text, partial(_quote, who))) for who, text in quotes),
+        (
+            "Your message",
+            Passage(question.text, partial(said_by, question.speaker) if is_shared else str),
+        ),
+    ]
+    passages = [passage for _, passage in parts]
+    # What cannot be whole anyway leaves some room for the conversation.
+    fits = sum(passage.tokens + 1 for passage in passages) <= tokens
+    fitted = share_out(passages, tokens if fits else tokens * 3 // 4)
+    cut = zip((name for name, _ in parts), fitted, strict=True)
+    return fitted, [Omission(name, each.left_out) for name, each in cut if each.left_out]
+
+
+def _quote(speaker: str, text: str) -> str:
+    return f"(Quoting {name_of(speaker)}:{enclosed(text)})"
+
+
+def _results(draft: Draft, setup: Setup, tokens: int) -> list[Excerpt]:
+    most = setup.budget.tool_result
+    if setup.tools or not draft.rounds:
+        return share_out([Passage(result.text) for result in draft.results], tokens, most)
+    text = described(draft.results, tokens - RESULT_TOKENS, most)
+    return [excerpt(Passage(text, lambda text: RESULTS_SO_FAR + fenced(text)), tokens)]
+
+
+def _exchange(
+    rounds: Sequence[Round], fitted: Sequence[Excerpt], setup: Setup
+) -> list[BaseMessage]:
+    texts = [each.text for each in fitted]
+    texts[-1] += LAST_ROUND * setup.is_last_round
+    messages: list[BaseMessage] = []
+    for each in rounds:
+        messages.append(each.message)
+        messages += [ToolMessage(texts.pop(0), tool_call_id=r.call_id) for r in each.results]
+    return messages
+
+
+def _memories(turn: Turn, draft: Draft, tokens: int) -> list[Section]:
+    """Fill the sections, each passing on what it does not use. The least important comes first."""
+    memories, found = Memories(turn), draft.recollection
+    standing = [fact for fact in found.profile if fact.slot in (Slot.STYLE, Slot.LANGUAGE)]
+    sections: list[Section] = []
+    for title, best_first, share in (
+        ("Standing instructions from the speaker:", standing[::-1], 1),
+        ("Profile:", [fact for fact in found.profile if fact not in standing], 1),
+        ("Preferences:", found.preferences, 0.25),
+        ("Facts:", found.facts, 0.5),
+        ("Past messages:", found.episodes, 1),
+    ):
+        sections.insert(0, memories.section(title, best_first, int(tokens * share)))
+        tokens -= sections[0].tokens
+    return sections
+
+
+def _context(turn: Turn, sections: Sequence[Section], setup: Setup) -> str:
+    """Write what stands before the question, under plain headings: small models copy tags."""
+    lines = []
+    if not setup.is_brief:
+        now = turn.question.said_at.astimezone(turn.zone)
+        lines.append(f"[It is {now:%A %Y-%m-%d %H:%M} in {turn.zone} (UTC{now:%z}).]")
+    if recalled := [section.text for section in sections if section.text]:
+        lines += ["Your memory of earlier chats:", *recalled]
+    return "\n".join([*lines, "", "My message now:"]) if lines else ""
 
 
 def _with_images(message: BaseMessage, urls: Sequence[str]) -> BaseMessage:

@@ -1,22 +1,26 @@
 """The graph's state: working memory, which is checkpointed, and the rest, which lasts a turn."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage
 from langgraph.channels import UntrackedValue
 
-from graph.turn import Source
+from graph.turn import Omission, Source
 from memory.recall.results import Recollection
 
 
 class Line(TypedDict):
-    """A message of the thread, cut to what a prompt could hold."""
+    """A message of the thread. Checkpoints of the first release lack the optional keys."""
 
     position: int
     speaker: str | None  # None: the bot
     text: str
     tokens: int
+    said_at: NotRequired[float]  # a timestamp
+    file_of: NotRequired[int]  # the id of the message that this file came with
+    is_tool_result: NotRequired[bool]  # it stands before its reply, at the same position
+    in_use_at: NotRequired[int]  # the position at which a long message was last found in use
 
 
 class Summary(TypedDict):
@@ -24,21 +28,46 @@ class Summary(TypedDict):
 
     text: str
     through: int  # the position of the last message in it
+    has_gap: NotRequired[bool]  # some messages are neither in it nor in the window
 
 
-@dataclass
+@dataclass(frozen=True, repr=False)
+class ToolResult:
+    call_id: str
+    name: str
+    arguments: str
+    text: str
+    is_kept: bool = False  # for later turns. Memory is not: it is recalled anew for each speaker.
+
+
+@dataclass(frozen=True, repr=False)
+class Round:
+    """The model's own message with tool calls, and a result for each of them."""
+
+    message: AIMessage
+    results: list[ToolResult]
+
+
+@dataclass(repr=False)
 class Draft:
     """An answer in the making."""
 
     recollection: Recollection = field(default_factory=Recollection)
-    exchange: list[BaseMessage] = field(default_factory=list)  # tool calls and their results
-    rounds: int = 0
+    text: str = ""  # all that the model has written for the reader, over all rounds
+    calls: AIMessage | None = None  # its latest message, until that one's tools have run
+    rounds: list[Round] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)  # every memory that the model has seen
-    reply: AIMessage = field(default_factory=lambda: AIMessage(""))  # the latest
+    omissions: list[Omission] = field(default_factory=list)
+    to_forget: str | None = None
+    had_tools: bool = False
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [result for each in self.rounds for result in each.results]
 
 
 class State(TypedDict, total=False):
     window: list[Line]
     summary: Summary
-    saved_through: int  # a position. A turn writes a checkpoint only if it sets this.
+    saved_through: int  # a position. A checkpoint is written only by a run that sets this.
     draft: Annotated[Draft, UntrackedValue(Draft)]

@@ -1,123 +1,72 @@
-"""What the model can do besides answer. Who speaks, and where, comes from the turn alone."""
+"""The tools that the model is offered, and one round of its calls to them."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Sequence
-from typing import Any, Literal
-from uuid import uuid4
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, InvalidToolCall, ToolCall
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from graph.memories import Memories
-from graph.prompt import tokens_of
+from graph.memory_tools import MEMORY_TOOLS
+from graph.operator_tools import run_tool
+from graph.state import Draft, Round, ToolResult
 from graph.turn import Turn
 from memory.errors import RapportError
-from memory.recall.results import Episode
-from memory.records import Fact
-from memory.store import MemoryStore, user_label
-from memory.text import clean, count_tokens, shorten
+from memory.store import MemoryStore
+from memory.text import clean
 
 log = logging.getLogger(__name__)
 
-MAX_CALLS = 3  # of one round
-RESULTS = 5
-
-
-class SaveMemory(BaseModel, title="save_memory"):
-    """Remember something that the user just said about themselves."""
-
-    text: str
-    quote: str = Field(description="their exact words")
-    kind: Literal["fact", "preference"] = "fact"
-
-
-class SearchMemory(BaseModel, title="search_memory"):
-    """Search what the user said before."""
-
-    query: str
-
-
-class ForgetMemory(BaseModel, title="forget_memory"):
-    """Ask the user to confirm erasing what they want forgotten."""
-
-    about: str
+MAX_ROUNDS = 12
+TOOL_SECONDS = 60.0
 
 
 class Toolbox:
-    def __init__(self, extra: Sequence[BaseTool] = ()) -> None:
-        every: list[type[BaseModel] | BaseTool] = [SaveMemory, SearchMemory, ForgetMemory, *extra]
-        self._extra = {tool.name: tool for tool in extra}
-        self.schemas = [convert_to_openai_tool(tool) for tool in every]
-        self.tokens = count_tokens(json.dumps(self.schemas))
-        if len({schema["function"]["name"] for schema in self.schemas}) < len(self.schemas):
+    def __init__(self, operators: Sequence[BaseTool] = (), seconds: float = TOOL_SECONDS) -> None:
+        self._operators, self._seconds = {tool.name: tool for tool in operators}, seconds
+        self.schemas = [*map(convert_to_openai_tool, [*MEMORY_TOOLS.values(), *operators])]
+        if len(self._operators | MEMORY_TOOLS) < len(self.schemas):
             raise RapportError("Two tools have the same name. Rename one in RAPPORT_TOOLS.")
 
-    async def run(
-        self, calls: Sequence[ToolCall], turn: Turn, store: MemoryStore, tokens: int
-    ) -> list[BaseMessage]:
-        """Run one round's calls, and write them and their results in so many tokens."""
-        calls = calls[:MAX_CALLS]
-        share = tokens // len(calls)
-        echoes = [_echo(call, share // 3) for call in calls]
-        exchange: list[BaseMessage] = [AIMessage("", tool_calls=echoes)]
-        for call, echo in zip(calls, echoes, strict=True):
-            room = share - 2 * tokens_of(AIMessage("", tool_calls=[echo]))
-            result = shorten(clean(await self._result(call, turn, store, room)), room)
-            exchange.append(ToolMessage(result, tool_call_id=echo["id"]))
-        return exchange
+    async def run(self, message: AIMessage, turn: Turn, store: MemoryStore, draft: Draft) -> Round:
+        """Run all of a message's calls side by side. One that fails gets a result that says so."""
+        calls = (self._result(call, turn, store, draft) for call in message.tool_calls)
+        results = await asyncio.gather(*calls)
+        return Round(message, [*results, *map(_unreadable, message.invalid_tool_calls)])
 
-    async def _result(self, call: ToolCall, turn: Turn, store: MemoryStore, tokens: int) -> str:
-        user, arguments = user_label(turn.audience.speaker.ref), call["args"]
+    async def _result(
+        self, call: ToolCall, turn: Turn, store: MemoryStore, draft: Draft
+    ) -> ToolResult:
+        name = call["name"]
         try:
-            match call["name"]:
-                case "save_memory":
-                    value = SaveMemory.model_validate(arguments).model_dump()
-                    await store.aput((user, "facts"), uuid4().hex, value)
-                    return "Saved."
-                case "search_memory":
-                    query = SearchMemory.model_validate(arguments).query
-                    return await _search(store, user, query, turn, tokens)
-                case "forget_memory":
-                    turn.outlet.propose_forgetting(ForgetMemory.model_validate(arguments).about)
-                    return "Nothing is erased yet. They will be asked to confirm."
-                case name if name in self._extra:
-                    return await _run_extra(self._extra[name], arguments, turn)
-        except ValidationError:
-            return "Those arguments do not fit the tool."
+            async with asyncio.timeout(self._seconds):
+                text = await self._call(call, turn, store, draft)
+        except TimeoutError:
+            log.warning("The tool %s took too long. RAPPORT_TOOL_TIMEOUT sets the limit.", name)
+            text = f"The tool did not finish in {self._seconds:g} s. It may still have had effect."
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            text = f"Those arguments do not fit the tool. {'; '.join(faults)}"
         except RapportError as refusal:
-            return str(refusal)
+            text = str(refusal)
+        except Exception:  # an operator's tool can raise anything, and the answer must still come
+            log.exception("The tool %s failed.", name)
+            text = "The tool failed."
+        arguments = clean(json.dumps(call["args"], ensure_ascii=False))
+        return ToolResult(call["id"] or "", name, arguments, clean(text), name in self._operators)
+
+    async def _call(self, call: ToolCall, turn: Turn, store: MemoryStore, draft: Draft) -> str:
+        if own := MEMORY_TOOLS.get(call["name"]):
+            view = store.within(turn.audience, turn.question)
+            return await own.model_validate(call["args"]).run(turn, view, draft)
+        if tool := self._operators.get(call["name"]):
+            return await run_tool(tool, call["args"], turn)
         return "There is no such tool."
 
 
-async def _search(store: MemoryStore, user: str, query: str, turn: Turn, tokens: int) -> str:
-    before = len(store.seen)
-    await store.asearch((user,), query=query, limit=RESULTS)
-    found = [
-        source if isinstance(source, Fact) else Episode(0, (source,))
-        for source in store.seen[before:]
-        if source != turn.question
-    ]
-    return Memories(turn).section("Found:", found, tokens).text or "Nothing was found."
-
-
-async def _run_extra(tool: BaseTool, arguments: dict[str, Any], turn: Turn) -> str:
-    who = {"user": str(turn.audience.speaker.ref), "room_kind": turn.audience.kind.value}
-    try:
-        return str(await tool.ainvoke(arguments, {"configurable": who}))
-    except ValidationError:
-        raise
-    except Exception:  # an operator's tool can raise anything, and the answer must still come
-        log.exception("The tool %s failed.", tool.name)
-        return "The tool failed."
-
-
-def _echo(call: ToolCall, tokens: int) -> ToolCall:
-    """Repeat a call for the next prompt, without its arguments if they are too long."""
-    written = json.dumps(call["args"], ensure_ascii=False)
-    fits = count_tokens(written) <= tokens and written == clean(written)
-    return ToolCall(
-        name=call["name"][:64], args=call["args"] if fits else {}, id=call["id"] or uuid4().hex[:9]
-    )
+def _unreadable(call: InvalidToolCall) -> ToolResult:
+    text = "The tool was not run: its arguments are not a JSON object."
+    return ToolResult(call["id"] or "", call["name"] or "", clean(call["args"] or ""), text)

@@ -1,31 +1,14 @@
-"""What the graph is given for one turn. None of it enters a checkpoint."""
+"""What the graph is given for one turn, and what it returns. None of it enters a checkpoint."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Protocol
+from typing import NamedTuple
 
 from memory.audience import Audience
 from memory.records import Fact, Message, Thread
 
 Source = Message | Fact
-
-
-class Erased(Exception):
-    """Something that this turn read has been erased or edited since."""
-
-
-class Outlet(Protocol):
-    """Where an answer goes."""
-
-    def show(self, text: str) -> None:
-        """Offer the text so far. It replaces what was offered before."""
-
-    async def deliver(self, text: str, sources: Sequence[Source]) -> None:
-        """Record and send the answer, given the memories that the model saw. May raise `Erased`."""
-
-    def propose_forgetting(self, words: str) -> None:
-        """Have the person asked whether to erase something."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +17,23 @@ class Turn:
     thread: Thread  # as read before anything else of it, so that its erasure count fences the turn
     question: Message
     zone: tzinfo
-    outlet: Outlet
     quotes: Sequence[tuple[str, str]] = field(default=(), repr=False)  # speaker and text
     image_urls: Sequence[str] = field(default=(), repr=False)
     root: Message | None = None  # what the thread hangs from, if that is in another thread
+
+
+class Omission(NamedTuple):
+    """A part of the question that the prompt had no room for."""
+
+    what: str  # such as "Your message"
+    left_out: str  # such as "lines 31 to 285 of 300"
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    text: str
+    sources: Sequence[Source]  # every memory that the model saw
+    tool_results: str  # what the operator's tools returned, for the thread's next turns
+    omissions: Sequence[Omission]
+    to_forget: str | None  # what the model proposes to erase
+    had_tools: bool

@@ -21,6 +21,9 @@ class Metrics:
             "memories_drawn_on_share", "Share of a prompt's memories that its answer echoes", SHARES
         )
         self.tokens = self._counter("tokens", "Model tokens", "purpose", "direction")
+        self.cached_tokens = self._counter(
+            "cached_tokens", "Input tokens that the provider read from its cache", "purpose"
+        )
         self.facts = self._counter("facts", "Facts learned, refused and erased", "outcome")
         self.errors = self._counter("errors", "Errors", "kind")
         # A series that first appears at 1 shows no increase, so an alert would miss it.

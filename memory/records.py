@@ -66,6 +66,8 @@ class Message:
     thread_only: bool
     parent_id: MessageId | None
     ref: MessageRef | None
+    # What the operator's tools returned on the way to a reply. Only its own thread gets them.
+    tool_results: str = field(default="", repr=False)
 
 
 class FactKind(StrEnum):

@@ -5,6 +5,7 @@ from math import ceil
 from string import ascii_letters, digits, punctuation
 
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+_FENCE = re.compile(r"^( *)(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 # A text's shape has a byte for the kind of each of its own, and `.` for a whole token.
 _KINDS = {ascii_letters: "a", digits: "0", " \t": " ", f"{punctuation}\n": "."}
 _SHAPES = bytes(
@@ -34,6 +35,17 @@ def count_tokens(text: str) -> int:
     for piece in _PIECES:  # several times as fast as a regular expression
         shape = shape.replace(piece, b".")
     return shape.count(b".") + ceil((len(encoded) - len(text.encode("ascii", "ignore"))) / 2)
+
+
+def close_fence(markdown: str) -> str:
+    """End a code block that was left open, so that what is added after it reads as text."""
+    opening = ""
+    for indent, fence, rest in _FENCE.findall(markdown):
+        if not opening:
+            opening = indent + fence
+        elif fence.startswith(opening.lstrip()) and not rest.strip():
+            opening = ""
+    return f"{markdown}\n{opening}" if opening else markdown
 
 
 def shorten(text: str, tokens: int) -> str:

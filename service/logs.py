@@ -26,7 +26,7 @@ ERROR_KINDS = {
     "bots.turns.writer": "delivery",
     "bots.turns.asides": "delivery",
     "graph.tools": "tool",
-    "graph.working_memory": "summary",
+    "graph.summaries": "summary",
     "memory.recall": "embedder",
 }
 

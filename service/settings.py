@@ -1,11 +1,12 @@
 """Every setting, from the environment or `.env`. docs/settings.md explains each."""
 
 import io
+import json
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -14,8 +15,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bots.policy import OPTIONAL_COMMANDS
-from graph.budget import DEFAULT_TOKENS, SMALLEST_TOKENS
+from graph.tools import TOOL_SECONDS
 from memory.errors import RapportError
+from memory.models.chat import FEWEST_PROMPT_TOKENS
+from memory.models.config import Provider
 from memory.models.embedder import DEFAULT_MODEL as DEFAULT_EMBEDDER
 from service.embedded.home import default_home
 
@@ -55,9 +58,21 @@ def _optional(commands: frozenset[str]) -> frozenset[str]:
     return commands
 
 
+def _json_object(written: object) -> object:
+    try:
+        options = json.loads(written) if isinstance(written, str) else written
+    except ValueError:
+        options = None
+    if not isinstance(options, dict):
+        raise ValueError('write a JSON object, such as {"reasoning_effort": "low"}')
+    return options
+
+
 HttpUrl = Annotated[str, _url("https", "http")]
 Token = Annotated[str, AfterValidator(_token)]
 Names = Annotated[frozenset[str], NoDecode, BeforeValidator(_names)]
+Options = Annotated[dict[str, Any], NoDecode, BeforeValidator(_json_object)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Count = Annotated[int, Field(ge=0, le=10**15)]  # 0 means no limit
 Days = Annotated[float, Field(ge=0, le=100_000)]
 
@@ -79,14 +94,22 @@ class Settings(BaseSettings):
 
     api_key: Token | None = Field(None, alias="OPENAI_API_KEY")
     base_url: HttpUrl | None = Field(None, alias="OPENAI_BASE_URL")
-    model: str = "gpt-4.1-mini"
+    anthropic_api_key: Token | None = Field(None, alias="ANTHROPIC_API_KEY")
+    anthropic_base_url: HttpUrl | None = Field(None, alias="ANTHROPIC_BASE_URL")
+    google_api_key: Token | None = Field(None, alias="GOOGLE_API_KEY")
+    google_base_url: HttpUrl | None = Field(None, alias="GOOGLE_GEMINI_BASE_URL")
+    model: str = "gpt-6-luna"
+    model_options: Options = Field(default_factory=dict)
     background_model: str | None = None
+    background_model_options: Options = Field(default_factory=dict)
     model_timeout: float = Field(60, gt=0, le=3600)
+    turn_timeout: Seconds | None = None
+    tool_timeout: Seconds = TOOL_SECONDS
     images: bool = True
     persona: str | None = None
     persona_file: Path | None = None
     tools: Names = frozenset()
-    prompt_tokens: int = Field(DEFAULT_TOKENS, ge=SMALLEST_TOKENS)
+    prompt_tokens: int | None = Field(None, ge=FEWEST_PROMPT_TOKENS)
 
     embedder: str = DEFAULT_EMBEDDER
     embedder_url: HttpUrl | None = None
@@ -136,7 +159,8 @@ class Settings(BaseSettings):
 
     @property
     def has_model(self) -> bool:
-        return bool(self.api_key or self.base_url) and self.model != TRYOUT
+        names_provider = self.model.startswith((f"{Provider.ANTHROPIC}:", f"{Provider.GOOGLE}:"))
+        return names_provider or (bool(self.api_key or self.base_url) and self.model != TRYOUT)
 
     @classmethod
     def variable(cls, field: str) -> str:

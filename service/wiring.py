@@ -1,5 +1,6 @@
 """Builds the product from its settings. Nothing below this floor reads the environment."""
 
+import json
 import pkgutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -7,19 +8,18 @@ from dataclasses import dataclass
 
 import procrastinate
 from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from bots.assembly import Bots
 from bots.limits import Limits
 from bots.platform import Client
 from bots.policy import Listed, Policy
-from graph.assistant import Assistant, Manner
-from graph.budget import Budget
+from graph.assistant import TURN_SECONDS, Assistant, AssistantConfig
 from graph.instructions import DEFAULT_PERSONA
-from graph.tools import Toolbox
 from memory.db.opening import open_database
 from memory.errors import RapportError
 from memory.metrics import Metrics
-from memory.models.chat import ChatModel
+from memory.models.chat import FEWEST_PROMPT_TOKENS, ChatModel
 from memory.models.meter import TokenMeter
 from memory.models.sharing import SharingEmbedder
 from memory.refs import Platform
@@ -40,6 +40,7 @@ class Core:
     queue: Queue
     chat: ChatModel
     background_chat: ChatModel
+    stack: AsyncExitStack  # closed before the database is
 
 
 @asynccontextmanager
@@ -53,8 +54,6 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
         metrics = Metrics()
         meter = TokenMeter(db, metrics)
         chat, background = chat_models(settings, meter, stack, may_try_out=may_try_out)
-        stack.push_async_callback(chat.close)
-        stack.push_async_callback(background.close)
         memory = Memory.assemble(
             db,
             queue,
@@ -65,12 +64,14 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
             zone=settings.time_zone,
             may_spend=Limits(db, policy_of(settings)).may_spend,
         )
-        yield Core(settings, memory, queue, chat, background)
+        yield Core(settings, memory, queue, chat, background, stack)
 
 
 def bots_of(core: Core, clients: Mapping[Platform, Client]) -> Bots:
     settings = core.settings
-    assistant = Assistant(core.memory, core.chat, core.background_chat, manner_of(settings))
+    config = assistant_config(settings, core.chat)
+    assistant = Assistant(core.memory, core.chat, core.background_chat, config)
+    core.stack.push_async_callback(assistant.summarizer.close)
     return Bots.assemble(core.memory, assistant, clients, policy_of(settings))
 
 
@@ -103,17 +104,20 @@ def policy_of(settings: Settings) -> Policy:
     )
 
 
-def manner_of(settings: Settings) -> Manner:
-    tools = [_load_tool(name) for name in sorted(settings.tools)]
-    persona = _persona(settings)
-    taken = count_tokens(persona) + Toolbox(tools).tokens - Toolbox().tokens
-    if 3 * taken > settings.prompt_tokens:
+def assistant_config(settings: Settings, chat: ChatModel) -> AssistantConfig:
+    """Load the persona and the operator's tools. Refuse them if they take half of each prompt."""
+    persona, tools = _persona(settings), [_load_tool(name) for name in sorted(settings.tools)]
+    schemas = json.dumps([*map(convert_to_openai_tool, tools)]) if chat.takes_tools else ""
+    needed = 2 * count_tokens(persona + schemas)
+    # The first test spares most commands the seconds that it takes to look up the model.
+    if needed > FEWEST_PROMPT_TOKENS and needed > chat.prompt_tokens:
         raise RapportError(
-            f"The persona and RAPPORT_TOOLS take {taken} tokens of each prompt, and would crowd "
-            f"out questions and memories. Shorten them, or set RAPPORT_PROMPT_TOKENS={3 * taken} "
-            "or more."
+            f"The persona and RAPPORT_TOOLS take {needed // 2} tokens of each prompt, and would "
+            "crowd out questions and memories. Shorten them, or set "
+            f"RAPPORT_PROMPT_TOKENS={needed} or more."
         )
-    return Manner(persona, Budget(settings.prompt_tokens), tools)
+    turn_seconds = settings.turn_timeout or max(TURN_SECONDS, 5 * chat.config.timeout)
+    return AssistantConfig(persona, tools, settings.tool_timeout, turn_seconds)
 
 
 def _persona(settings: Settings) -> str:

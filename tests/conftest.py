@@ -11,7 +11,8 @@ from psycopg.conninfo import make_conninfo
 
 from memory.db.opening import open_database
 from memory.metrics import Metrics
-from memory.models.chat import ChatModel, ModelConfig
+from memory.models.chat import ChatModel
+from memory.models.config import ModelConfig
 from memory.models.meter import TokenMeter
 from tests.embedder import default_embedder
 from tests.fakes.learning import scripted_learning
@@ -21,7 +22,17 @@ from tests.world import World
 pytest_plugins = ["tests.postgres"]
 
 SECRET_KEY = "a-secret-key-for-tests-only"
-SETTINGS = ("RAPPORT_", "OPENAI_", "SLACK_", "DISCORD_", "LANGSMITH_", "DATABASE_URL", "PORT")
+SETTINGS = ("RAPPORT_", "SLACK_", "DISCORD_", "LANGSMITH_", "DATABASE_URL", "PORT")
+MODEL_SETTINGS = (
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GOOGLE_",
+    "GEMINI_",
+    "RAPPORT_MODEL",
+    "RAPPORT_BACKGROUND",
+)
+# What names the developer's own model, for the tests marked `live` alone.
+OWN_MODEL = {name: value for name, value in os.environ.items() if name.startswith(MODEL_SETTINGS)}
 
 settings.register_profile(
     "seeded",
@@ -36,7 +47,7 @@ settings.load_profile("seeded")
 def pytest_configure():
     """Keep a developer's own tokens and database out of every test."""
     for name in list(os.environ):
-        if name.startswith(SETTINGS) and not name.startswith("RAPPORT_TEST_"):
+        if name.startswith(SETTINGS + MODEL_SETTINGS) and not name.startswith("RAPPORT_TEST_"):
             del os.environ[name]
 
 

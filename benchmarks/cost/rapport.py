@@ -12,8 +12,8 @@ from bots.incoming import Incoming
 from bots.markdown import slack_parts
 from bots.platform import PostId, Question
 from bots.slack.canvas import EDIT_PACE
-from bots.turns.runner import NOTICE
 from memory.db import search
+from memory.models.errors import NOTICE
 from memory.refs import AccountRef, MessageRef, Platform, RoomRef, ThreadRef
 from service.wiring import Core, bots_of, open_core
 from service.worker import Worker

@@ -24,7 +24,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from benchmarks.cost.design import Wait
 from graph.instructions import DEFAULT_PERSONA
-from graph.working_memory import SUMMARIZE
+from graph.summaries import SUMMARIZE
 from memory.learning.extraction import INSTRUCTIONS, SCHEMA
 from memory.models.embedder import Embedder
 from tests.fakes.model import NAME

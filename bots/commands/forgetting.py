@@ -140,7 +140,9 @@ def _left_over(matching: Sequence[Message], plan: Plan, words: Words) -> list[Me
         message
         for message in matching
         if message.id not in plan.messages
-        and words.are_in(plan.new_texts.get(message, message.text))
+        and any(
+            map(words.are_in, [plan.new_texts.get(message, message.text), message.tool_results])
+        )
     ]
 
 

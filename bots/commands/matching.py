@@ -66,7 +66,8 @@ class Matcher:
             if any(words.are_in(fact.text) for fact in versions)
         ]
         async with self._db.connection() as conn:
-            said = [m for m in await holdings.words(conn, request.audience) if words.are_in(m.text)]
+            held = await holdings.words(conn, request.audience)
+            said = [m for m in held if words.are_in(m.text) or words.are_in(m.tool_results)]
             await shelf.look_up_rooms(conn, said)
         # Asking to forget something uses its words, as may the answer, but is no memory of it.
         asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
@@ -84,4 +85,8 @@ class Matcher:
 
 def _asks_to_forget(message: Message, caller: Caller) -> bool:
     is_this_request = caller.message is not None and message.ref == caller.message
-    return is_this_request or bool(_REQUEST.match(message.text))
+    return is_this_request or starts_with_forget(message.text)
+
+
+def starts_with_forget(text: str) -> bool:
+    return bool(_REQUEST.match(text))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -17,14 +17,15 @@ from bots.racing import first_to_end
 from bots.readers import Readers
 from bots.turns import context
 from bots.turns.asides import Asides
-from bots.turns.reply import Reply
+from bots.turns.reply import Erased, Reply
 from graph.assistant import Assistant
-from graph.turn import Erased, Source, Turn
+from graph.turn import Answer, Turn
 from memory.audience import Audience
 from memory.db import messages, turns
 from memory.db.database import Database, DatabaseDown
 from memory.db.scenes import Scene
 from memory.db.turns import OwedTurn
+from memory.forgetting import Forgetter
 from memory.metrics import Metrics
 from memory.models.errors import RequestRefused
 from memory.recall.index import Index
@@ -45,6 +46,7 @@ class Means:
     db: Database
     assistant: Assistant
     index: Index
+    forgetter: Forgetter
     clients: Mapping[Platform, Client]
     policy: Policy
     access: Access
@@ -54,14 +56,13 @@ class Means:
     metrics: Metrics
 
 
-class Answer:
-    """Runs the graph for a question, and is the outlet of that run."""
+class Attempt:
+    """Runs the graph for a question, and records and sends its answer."""
 
     def __init__(self, means: Means, owed: OwedTurn, reply: Reply, scene: Scene) -> None:
         self._means, self._owed, self._reply = means, owed, reply
         self._speaker, self._room, self._thread = scene.speaker, scene.room, scene.thread
         self._attached = Attached()
-        self._to_forget: str | None = None
         self._indexing: list[asyncio.Task[None]] = []
 
     async def give(self, question: Message) -> None:
@@ -81,24 +82,19 @@ class Answer:
         self._turn = await self._prepare(question)
         self._index(self._turn.question)
         try:
-            await first_to_end(self._run_graph(), self._watch())
+            await first_to_end(self._answer(), self._watch())
             return await self._await_indexing()
         finally:
             for task in self._indexing:
                 task.cancel()
             await asyncio.gather(*self._indexing, return_exceptions=True)
 
-    def show(self, text: str) -> None:
-        self._reply.writer.show(text)
-
-    def propose_forgetting(self, words: str) -> None:
-        self._to_forget = words
-
-    async def deliver(self, text: str, sources: Sequence[Source]) -> None:
-        recorded = await self._reply.record(self._thread, self._turn.question, text, sources)
+    async def _answer(self) -> None:
+        answer = await self._run_graph()
+        recorded = await self._reply.record(self._thread, self._turn.question, answer)
         await self._await_indexing()  # the question is recallable by the time its answer is read
         self._index(recorded)
-        await self._reply.send(text, recorded)
+        await self._reply.send(answer.text, recorded)
         waited = datetime.now(UTC) - self._owed.queued_at
         self._means.metrics.turn_seconds.observe(waited.total_seconds())
         log.info(
@@ -106,9 +102,9 @@ class Answer:
             self._owed.ref.key,
             self._owed.ref.channel,
             waited.total_seconds(),
-            len(sources),
+            len(answer.sources),
         )
-        await self._means.asides.follow(self._turn, self._attached.unread, self._to_forget)
+        await self._means.asides.follow(self._turn, answer, self._attached.unread)
 
     def _index(self, message: Message) -> None:
         self._indexing.append(asyncio.create_task(self._means.index.add(message)))
@@ -145,15 +141,14 @@ class Answer:
             thread,
             entered,
             self._speaker.zone(means.policy.zone),
-            self,
             context.quotes_of(extras.quotes, self._attached),
             context.image_urls(self._attached),
             await context.root_elsewhere(means.db, thread),
         )
 
-    async def _run_graph(self) -> None:
+    async def _run_graph(self) -> Answer:
         try:
-            await self._means.assistant.answer(self._turn)
+            return await self._means.assistant.answer(self._turn, self._reply.writer.show)
         except RequestRefused:
             if not self._attached.images:
                 raise
@@ -161,7 +156,7 @@ class Answer:
             self._attached = Attached(unread=self._attached.unread + unseen)
             quotes = context.quotes_of(Extras.load(self._owed.extras).quotes, self._attached)
             self._turn = replace(self._turn, quotes=quotes, image_urls=())
-            await self._means.assistant.answer(self._turn)
+            return await self._means.assistant.answer(self._turn, self._reply.writer.show)
 
     async def _watch(self) -> None:
         """Stop the answer soon after its question is deleted."""

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from bots.attachments import Unread
 from bots.cards import MAX_ITEMS, Caller, Card, Item
 from bots.commands import MemoryCommands
+from bots.commands.matching import starts_with_forget
 from bots.platform import Client, PlatformError, Unavailable
 from bots.private_answers import PrivateAnswers
-from graph.turn import Turn
+from graph.turn import Answer, Turn
 from memory.db import accounts
 from memory.db.database import Database
 from memory.refs import Platform
@@ -19,6 +20,10 @@ log = logging.getLogger(__name__)
 GREETING = (
     "I remember what you tell me: /memory show lists it. What you say in a DM stays private "
     "until you share it."
+)
+NO_ERASING = (
+    "Nothing was erased: my model can't start that. Use /memory forget, followed by a few words "
+    "of what should go."
 )
 WHISPER_TRIES = 3
 
@@ -34,7 +39,7 @@ class Asides:
         self._db, self._clients = db, clients
         self._commands, self._private_answers = commands, private_answers
 
-    async def follow(self, turn: Turn, unread: Sequence[Unread], to_forget: str | None) -> None:
+    async def follow(self, turn: Turn, answer: Answer, unread: Sequence[Unread]) -> None:
         speaker = turn.audience.speaker
         caller = Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)
         if not speaker.greeted:
@@ -45,8 +50,14 @@ class Asides:
         if unread:
             items = tuple(Item(file.name, file.reason) for file in unread[:MAX_ITEMS])
             await self.whisper(caller, Card("I couldn't read all that you attached.", items))
-        if to_forget is not None:
-            await self.whisper(caller, await self._commands.propose_forgetting(caller, to_forget))
+        if answer.omissions:
+            cut = answer.omissions[:MAX_ITEMS]
+            items = tuple(Item(each.what, f"I left out {each.left_out}.") for each in cut)
+            await self.whisper(caller, Card("That was more than my model can read at once.", items))
+        if (words := answer.to_forget) is not None:
+            await self.whisper(caller, await self._commands.propose_forgetting(caller, words))
+        elif not answer.had_tools and starts_with_forget(turn.question.text):
+            await self.whisper(caller, Card(NO_ERASING))
         elif offer := await self._private_answers.offer(turn):
             await self.whisper(caller, offer)
 

@@ -1,18 +1,21 @@
 """The end of a turn: its answer is recorded behind the fence, then sent, then no longer owed."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from bots.platform import Canvas
 from bots.turns.lease import Lease
 from bots.turns.posts import Posts
 from bots.turns.writer import Writer
-from graph.turn import Erased, Source
+from graph.turn import Answer
 from memory.db import fence, messages, turns
 from memory.db.database import Database
 from memory.db.turns import OwedTurn
 from memory.jobs import Jobs
 from memory.records import Fact, Message, Thread
+
+
+class Erased(Exception):
+    """Something that this turn read has been erased or edited since."""
 
 
 class Reply:
@@ -24,15 +27,14 @@ class Reply:
         self.writer = Writer(canvas, self._posts)
         self.is_sent = False
 
-    async def record(
-        self, thread: Thread, question: Message, text: str, sources: Sequence[Source]
-    ) -> Message:
+    async def record(self, thread: Thread, question: Message, answer: Answer) -> Message:
         """Store an answer, unless anything that it was made from has been erased since."""
+        sources = answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
         new = messages.NewMessage(
             thread,
             question.account_id,
-            text,
+            answer.text,
             max(datetime.now(UTC), question.said_at),
             from_bot=True,
             thread_only=question.thread_only,
@@ -40,6 +42,7 @@ class Reply:
             recalled_messages=sorted({message.id for message in recalled}),
             recalled_facts=sorted({source.id for source in sources if isinstance(source, Fact)}),
             recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
+            tool_results=answer.tool_results,
         )
         async with self._db.connection() as conn:
             if added := await messages.add_reply(

@@ -12,17 +12,16 @@ from bots.cards import Caller, CommandHandler
 from bots.extras import Extras
 from bots.platform import Question
 from bots.racing import first_to_end
-from bots.turns.answer import Answer, Means
+from bots.turns.answer import Attempt, Means
 from bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
-from bots.turns.reply import Reply
-from graph.turn import Erased
+from bots.turns.reply import Erased, Reply
 from memory.db import messages, scenes, threads, turns
 from memory.db.database import DatabaseDown
 from memory.db.scenes import Scene
 from memory.db.turns import OwedTurn
 from memory.ids import ThreadId, TurnId
 from memory.jobs import Jobs
-from memory.models.errors import ModelError
+from memory.models.errors import NOTICE, Declined, ModelError
 from memory.records import Account, Thread
 from memory.refs import Platform
 from memory.secrets import mask_secrets
@@ -33,7 +32,6 @@ current_turn: ContextVar[TurnId | None] = ContextVar("current_turn", default=Non
 
 MAX_ATTEMPTS = 4
 MAX_RERUNS = 5  # after something that the turn read was erased or edited
-NOTICE = "Sorry, I couldn't answer that. Please try again in a moment."
 TITLE_CHARACTERS = 80
 
 
@@ -145,13 +143,17 @@ class Runner:
             log.error("Turn given up after %d attempts.", MAX_ATTEMPTS)
             return await reply.send(NOTICE)
         try:
-            return await Answer(self._means, owed, reply, scene).give(question)
+            return await Attempt(self._means, owed, reply, scene).give(question)
         except ModelError as error:
             if scene.thread.ref.platform is Platform.LOCAL:
                 raise  # the terminal's user is the operator, who should see the cause
             self._means.metrics.errors.labels("model").inc()
             log.error("Turn got no answer. %s", error)
-            return await reply.send(NOTICE)
+            await reply.send(error.notice)
+            if isinstance(error, Declined) and question.ref:
+                # In the window, it would have every later message of the thread declined too.
+                await self._means.forgetter.deleted([question.ref])
+            return None
 
     async def _read(self, owed: OwedTurn) -> Scene | None:
         async with self._db.connection() as conn:

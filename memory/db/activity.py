@@ -85,6 +85,16 @@ async def tokens_by_day(conn: Connection, days: int) -> dict[date, dict[str, int
     return {row["day"]: row["spent"] for row in rows}
 
 
+async def cached_by_day(conn: Connection, days: int) -> dict[date, int]:
+    """Sum the part of each day's tokens that providers read from their caches."""
+    rows = await conn.rows(
+        f"""SELECT day, sum(cached_tokens)::bigint AS cached FROM token_use
+        WHERE day > {_TODAY} - %s::integer GROUP BY day""",
+        [days],
+    )
+    return {row["day"]: row["cached"] for row in rows}
+
+
 async def use_of(conn: Connection, space: SpaceRef, days: int) -> Use:
     """Count a space's use over the last days (UTC), today being the first."""
     [row] = await conn.rows(

@@ -52,5 +52,6 @@ async def recalls(conn: Connection, account_id: AccountId, ids: list[MessageId])
 
 
 async def token_use(conn: Connection, account_id: AccountId) -> list[DictRow]:
-    query = "SELECT day, purpose, calls, tokens FROM token_use WHERE account_id = %s ORDER BY 1, 2"
+    query = """SELECT day, purpose, calls, tokens, cached_tokens FROM token_use
+        WHERE account_id = %s ORDER BY 1, 2"""
     return await conn.rows(query, [account_id])

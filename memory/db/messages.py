@@ -31,6 +31,7 @@ class NewMessage:
     recalled_facts: Sequence[FactId] = ()
     recalls_elsewhere: bool = True  # unless every recalled message is known to be in its thread
     learn: bool = False
+    tool_results: str = field(default="", repr=False)
 
 
 SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
@@ -39,11 +40,11 @@ _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        position)
+        tool_results, position)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
-        {position}
+        %(tool_results)s::bytea, {position}
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
 ADD = _INSERT.format(position="NULL", columns="id")
@@ -206,6 +207,7 @@ def values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "elsewhere": new.recalls_elsewhere,
         "body": conn.sealer.seal(clean(new.text)),
         "learn": new.learn,
+        "tool_results": conn.sealer.seal(clean(new.tool_results)) if new.tool_results else None,
     }
 
 
@@ -225,4 +227,5 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         thread_only=row["thread_only"],
         parent_id=row["parent_id"],
         ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
+        tool_results=conn.unseal(row["tool_results"]),
     )

@@ -13,7 +13,7 @@ class Reply:
     thread_id: ThreadId
     recalled_messages: list[MessageId]
     recalled_facts: list[FactId]
-    text: str | None = field(repr=False)  # None once it has been erased
+    text: str | None = field(repr=False)  # with its tools' results; None once it has been erased
 
 
 async def replies_reached(
@@ -32,10 +32,10 @@ async def replies_reached(
     rows = await conn.rows(
         """WITH replies AS NOT MATERIALIZED (
             SELECT id, thread_id, room_id, recalled_messages, recalled_facts, body,
-                recalls_elsewhere
+                tool_results, recalls_elsewhere
             FROM messages WHERE from_bot AND id <> ALL(%(spared)s::bigint[])
             UNION ALL
-            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL, true
+            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL, NULL, true
             FROM erased_replies),
         reached AS (
             SELECT r.* FROM replies r
@@ -63,7 +63,7 @@ async def replies_reached(
             row["thread_id"],
             row["recalled_messages"] or [],
             row["recalled_facts"] or [],
-            row["body"] and conn.unseal(row["body"]),
+            row["body"] and f"{conn.unseal(row['body'])}\n{conn.unseal(row['tool_results'])}",
         )
         for row in rows
     ]

@@ -72,6 +72,14 @@ async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:
     await drop_checkpoints(conn, thread_ids)
 
 
+async def lock_checkpoint(conn: Connection, thread_id: ThreadId) -> str | None:
+    """Keep other writers from a thread's checkpoint until the transaction ends, and read its id."""
+    await conn.execute("SELECT FROM threads WHERE id = %s FOR NO KEY UPDATE", [thread_id])
+    query = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s"
+    checkpoint_id: str | None = await conn.value(query, [str(thread_id)])
+    return checkpoint_id
+
+
 async def drop_checkpoints(conn: Connection, ids: Iterable[ThreadId]) -> None:
     these = "(SELECT %(ids)s::text[])::text[]"  # planned once, as `ids_of` is
     await conn.execute(

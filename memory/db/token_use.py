@@ -1,30 +1,20 @@
 """Tokens spent, by day (UTC), person and purpose."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import orjson
-
 from memory.db.database import Connection
 from memory.ids import AccountId
 
 
-class Call(NamedTuple):
-    account_id: AccountId | None
-    purpose: str
-    tokens: int
-
-
-async def add(conn: Connection, calls: Sequence[Call]) -> None:
-    # In a fixed order, so that two workers cannot deadlock.
+async def add(
+    conn: Connection, account_id: AccountId | None, purpose: str, tokens: int, cached: int
+) -> None:
+    """Count one call. `cached` is the part of its tokens that the provider read from its cache."""
     await conn.execute(
-        """INSERT INTO token_use AS u
-        SELECT (now() AT TIME ZONE 'UTC')::date, account_id, purpose, count(*), sum(tokens)
-        FROM json_to_recordset(%s::json) AS call (account_id bigint, purpose text, tokens bigint)
-        GROUP BY account_id, purpose ORDER BY account_id, purpose
-        ON CONFLICT (day, account_id, purpose)
-        DO UPDATE SET calls = u.calls + excluded.calls, tokens = u.tokens + excluded.tokens""",
-        [orjson.dumps([call._asdict() for call in calls]).decode()],
+        """INSERT INTO token_use AS u (day, account_id, purpose, calls, tokens, cached_tokens)
+        VALUES ((now() AT TIME ZONE 'UTC')::date, %s, %s, 1, %s, %s)
+        ON CONFLICT (day, account_id, purpose) DO UPDATE
+        SET calls = u.calls + 1, tokens = u.tokens + excluded.tokens,
+            cached_tokens = u.cached_tokens + excluded.cached_tokens""",
+        [account_id, purpose, tokens, cached],
     )
 
 

@@ -1,63 +1,93 @@
-"""The chat model, at any OpenAI-compatible endpoint. Callers decide when to try again."""
+"""The one interface to a chat model, whoever provides it. Callers decide when to try again."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, suppress
 from functools import cached_property
-from itertools import combinations
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, cast
 
-import aiohttp
-from aiohttp.http import HttpProcessingError
-from langchain_core.messages import (
-    AIMessage,
-    AIMessageChunk,
-    BaseMessage,
-    convert_to_openai_messages,
-)
-from langchain_core.messages.ai import UsageMetadata, add_ai_message_chunks
+from langchain_core.language_models import BaseChatModel, ModelProfile
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 
 from memory.ids import AccountId
-from memory.models.endpoint import Endpoint
-from memory.models.errors import ModelUnavailable, RequestRefused
-from memory.models.reasoning import without_reasoning
-from memory.text import clean, count_tokens
+from memory.models import features
+from memory.models.config import ModelConfig, Provider
+from memory.models.errors import (
+    ModelError,
+    ModelNotFound,
+    ModelUnavailable,
+    RequestRefused,
+    WrongApi,
+    translated,
+)
+from memory.models.features import Feature, Refusals
+from memory.models.meter import Meter, Purpose, Usage, was_shortened
+from memory.models.providers import build_clients
+from memory.models.replies import ModelReply, read_stream, reply_from
 
-if TYPE_CHECKING:
-    from langchain_openai import ChatOpenAI
+log = logging.getLogger(__name__)
 
-MAX_ANSWER_CHARACTERS = 40_000  # a model that loops is cut off here
-REFUSALS_TO_GIVE_UP = 3  # one may have been for something else in the request
+MOST_PROMPT_TOKENS = 128_000
+PROMPT_TOKENS_IF_UNKNOWN = 32_000
+FEWEST_PROMPT_TOKENS = 2_000
+ANSWER_TOKENS = 16_000  # left free in a large window, for reasoning and the answer
+LOWERED_SECONDS = 3600
+SHORTENED = (
+    "The endpoint read only a part of a prompt, and did not say so. Give the model a larger window "
+    "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower RAPPORT_PROMPT_TOKENS."
+)
 
-Purpose = Literal["answer", "learn", "summarize", "check"]
-Meter = Callable[[AccountId | None, Purpose, int, int], Awaitable[None]]
 Schema = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class ModelConfig:
-    name: str
-    base_url: str
-    api_key: str | None = field(default=None, repr=False)
-    timeout: float = 60  # seconds of silence before a call is given up
-    temperature: float | None = None  # None leaves it to the endpoint: some refuse any other
+Send = Callable[[BaseChatModel, Collection[Feature]], Awaitable[AIMessage]]
 
 
 class ChatModel:
-    """Calls fail only with a `ModelError`. Tools and schemas are dropped where they are refused."""
+    """Calls fail only with a `ModelError`. What an endpoint refuses is left out, but for tools."""
 
     def __init__(self, config: ModelConfig, meter: Meter) -> None:
-        self.config = config
-        self._meter = meter
-        self.refusals = Counter[str]()  # how often in a row each request option was turned down
+        self.config, self._meter = config, meter
+        self.refusals = Refusals()
+        self._stack = AsyncExitStack()
+        self._lowered_to, self._lowered_until = 0, 0.0
 
     async def ready(self) -> None:
-        """Return once the endpoint can be called. A model that starts on demand does so here."""
+        """Return once the model can be called. One that starts on demand does so here."""
+        if "_clients" not in vars(self):  # on the event loop, the imports would stall all else
+            await asyncio.to_thread(getattr, self, "_clients")
 
     async def close(self) -> None:
-        if "_endpoint" in vars(self):
-            await self._endpoint.close()
+        await self._stack.aclose()
+
+    @property
+    def profile(self) -> ModelProfile:
+        """What LangChain knows of this model, which may be nothing."""
+        return self._clients[0].profile or {}
+
+    @property
+    def takes_tools(self) -> bool:
+        return not (self.config.is_small or self.refusals.is_paused(Feature.TOOLS))
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The most tokens that one prompt may have."""
+        if time.monotonic() < self._lowered_until:
+            return self._lowered_to
+        if self.config.prompt_tokens:
+            return self.config.prompt_tokens
+        if not (window := self.profile.get("max_input_tokens")):
+            return PROMPT_TOKENS_IF_UNKNOWN
+        return min(window - min(ANSWER_TOKENS, window // 4), MOST_PROMPT_TOKENS)
+
+    def lower_prompt_tokens(self, tokens: int) -> None:
+        """Keep prompts to a size that worked after a larger one did not, for the next hour."""
+        self._lowered_to, self._lowered_until = tokens, time.monotonic() + LOWERED_SECONDS
+        log.warning(
+            "The endpoint found a prompt too long, and took a smaller one. Set "
+            "RAPPORT_PROMPT_TOKENS=%d, or give the model a larger window.",
+            tokens,
+        )
 
     async def answer(
         self,
@@ -67,32 +97,24 @@ class ChatModel:
         tools: Sequence[Schema] = (),
         *,
         must_answer: bool = False,
-    ) -> AIMessage:
+    ) -> ModelReply:
         """Stream an answer or tool calls, handing `show` the readable text so far."""
-        options: dict[str, Any] = {"stream_options": {"include_usage": True}}
-        if tools:
-            options["tools"] = list(tools)
+        # The other clients time a silence themselves, by the byte, so keep-alive comments count.
+        silence = self.config.timeout if self.config.provider is Provider.GOOGLE else None
+        no_calls: Any = {"type": "none"} if self.config.provider is Provider.ANTHROPIC else "none"
 
-        async def stream(accepted: dict[str, Any]) -> AIMessage:
-            if must_answer and "tools" in accepted:
-                accepted = accepted | {"tool_choice": "none"}
-            chunks: list[AIMessageChunk] = []
-            text = ""
-            async with asyncio.timeout(self.config.timeout) as silence:
-                async for chunk in self._client.astream(prompt, **accepted):
-                    silence.reschedule(asyncio.get_running_loop().time() + self.config.timeout)
-                    chunks.append(chunk)
-                    if chunk.text:
-                        text += chunk.text
-                        show(clean(without_reasoning(text, finished=False)))
-                    if len(text) > MAX_ANSWER_CHARACTERS:
-                        return add_ai_message_chunks(*chunks)
-            whole = add_ai_message_chunks(*chunks)
-            if not (whole.response_metadata.get("finish_reason") or whole.usage_metadata):
-                raise ModelUnavailable("The model's stream ended early. Check its endpoint.")
-            return whole
+        async def send(client: BaseChatModel, using: Collection[Feature]) -> AIMessage:
+            choice = no_calls if must_answer else None
+            model = client.bind_tools([*map(dict, tools)], tool_choice=choice) if tools else client
+            options: dict[str, Any] = {}
+            if Feature.USAGE in using:
+                options["stream_options"] = {"include_usage": True}
+            stream = model.astream(features.prompt_with(using, self.config, prompt), **options)
+            async with aclosing(cast(AsyncGenerator[AIMessageChunk, None], stream)) as chunks:
+                return await read_stream(chunks, show, silence)
 
-        return await self._call(stream, options, prompt, "answer", account_id)
+        message = await self._negotiate(send, features.for_answer(self.config, prompt))
+        return await self._metered(prompt, message, "answer", account_id)
 
     async def complete(
         self,
@@ -102,103 +124,72 @@ class ChatModel:
         schema: Schema | None = None,
     ) -> str:
         """Get a whole text. With a JSON schema, ask for such JSON; the caller still checks it."""
-        options: dict[str, Any] = {}
-        if schema:
-            shape = {"name": schema.get("title", "answer"), "schema": schema, "strict": True}
-            options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        seconds = 2 * self.config.timeout  # nothing arrives until the text is whole
 
-        async def invoke(accepted: dict[str, Any]) -> AIMessage:
-            # Not through `ChatOpenAI`, which would parse the answer and reject fenced JSON.
-            body = {"model": self.config.name, "messages": convert_to_openai_messages(prompt)}
-            if self.config.temperature is not None:
-                accepted = accepted | {"temperature": self.config.temperature}
-            async with asyncio.timeout(2 * self.config.timeout):
-                return _from_completion(await self._endpoint.complete(body | accepted))
+        async def send(client: BaseChatModel, using: Collection[Feature]) -> AIMessage:
+            options: dict[str, Any] = {"timeout": seconds}
+            if schema and Feature.SCHEMA in using:
+                shape = {"name": schema.get("title", "answer"), "schema": schema, "strict": True}
+                options["response_format"] = {"type": "json_schema", "json_schema": shape}
+            async with asyncio.timeout(seconds):
+                return await client.ainvoke(list(prompt), **options)
 
-        return (await self._call(invoke, options, prompt, purpose, account_id)).text
+        message = await self._negotiate(send, [Feature.SCHEMA] if schema else [])
+        reply = await self._metered(prompt, message, purpose, account_id)
+        if reply.cut_short:
+            raise ModelUnavailable("The model's text was cut short. Check RAPPORT_MODEL_OPTIONS.")
+        return reply.text
 
-    async def _call(
+    async def _negotiate(self, send: Send, optional: Sequence[Feature]) -> AIMessage:
+        """Send with as many of the optional features as the endpoint takes."""
+        await self.ready()
+        wanted = [feature for feature in optional if not self.refusals.is_paused(feature)]
+        for using in features.subsets(wanted):
+            try:
+                message = await self._send_to_any_api(send, using)
+                break
+            except RequestRefused as refusal:
+                if not using or isinstance(refusal, WrongApi):
+                    raise
+        for feature in wanted:
+            self.refusals.record(feature, is_refused=feature not in using)
+        return message
+
+    async def _send_to_any_api(self, send: Send, using: Collection[Feature]) -> AIMessage:
+        """Use the usual client. If the endpoint asks for another API, keep the first that works."""
+        usual, *others = self._clients
+        try:
+            return await self._send(send, usual, using)
+        except WrongApi:
+            for client in others:
+                with suppress(RequestRefused, ModelNotFound):
+                    message = await self._send(send, client, using)
+                    self._clients.sort(key=lambda each: each is not client)
+                    return message
+            raise
+
+    async def _send(
+        self, send: Send, client: BaseChatModel, using: Collection[Feature]
+    ) -> AIMessage:
+        try:
+            return await send(client, using)
+        except ModelError:
+            raise
+        except Exception as error:  # three SDKs, their HTTP libraries, and whatever a server sends
+            raise translated(error, self.config.provider) from None
+
+    async def _metered(
         self,
-        send: Callable[[dict[str, Any]], Awaitable[AIMessage]],
-        options: dict[str, Any],
         prompt: Sequence[BaseMessage],
+        message: AIMessage,
         purpose: Purpose,
         account_id: AccountId | None,
-    ) -> AIMessage:
-        await self.ready()
-        wanted = [name for name in options if self.refusals[name] < REFUSALS_TO_GIVE_UP]
-        for sent in _fewer_and_fewer(wanted):
-            try:
-                reply = await _translating_errors(send({name: options[name] for name in sent}))
-                break
-            except RequestRefused:
-                if not sent:
-                    raise
-        for name in wanted:
-            self.refusals[name] = 0 if name in sent else self.refusals[name] + 1
-        if used := reply.usage_metadata:
-            read, written = used["input_tokens"], used["output_tokens"]
-        else:
-            read, written = (
-                sum(count_tokens(part.text) for part in prompt),
-                count_tokens(reply.text),
-            )
-        await self._meter(account_id, purpose, read, written)
-        return AIMessage(
-            clean(without_reasoning(reply.text)),
-            tool_calls=reply.tool_calls,
-            invalid_tool_calls=reply.invalid_tool_calls,
-        )
+    ) -> ModelReply:
+        await self._meter(account_id, purpose, Usage.of(prompt, message))
+        if self.config.provider is Provider.COMPATIBLE and was_shortened(prompt, message):
+            log.warning(SHORTENED)
+        return reply_from(message)
 
     @cached_property
-    def _endpoint(self) -> Endpoint:
-        return Endpoint(self.config.base_url, self.config.api_key)
-
-    @cached_property
-    def _client(self) -> "ChatOpenAI":
-        # Imported on first use: it takes seconds, and many commands never call a model.
-        from langchain_openai import ChatOpenAI
-
-        return ChatOpenAI(
-            model=self.config.name,
-            base_url=self.config.base_url,
-            api_key=cast(Any, self.config.api_key or "none"),
-            temperature=self.config.temperature,
-            async_client=self._endpoint,
-            stream_usage=False,
-            stream_chunk_timeout=None,
-            use_responses_api=False,
-        )
-
-
-def _from_completion(completion: Any) -> AIMessage:
-    reply = AIMessage(completion["choices"][0]["message"].get("content") or "")
-    if used := completion.get("usage"):
-        read, written = (int(used.get(f"{part}_tokens") or 0) for part in ("prompt", "completion"))
-        reply.usage_metadata = UsageMetadata(
-            input_tokens=read, output_tokens=written, total_tokens=read + written
-        )
-    return reply
-
-
-def _fewer_and_fewer(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    for size in range(len(names), -1, -1):
-        yield from combinations(names, size)
-
-
-async def _translating_errors(call: Awaitable[AIMessage]) -> AIMessage:
-    try:
-        return await call
-    except TimeoutError:
-        raise ModelUnavailable(
-            "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
-        ) from None
-    except (aiohttp.ClientError, HttpProcessingError):
-        raise ModelUnavailable(
-            "Cannot reach the model. Check OPENAI_BASE_URL, and that its server is running."
-        ) from None
-    except (ValueError, TypeError, LookupError, AttributeError):
-        raise ModelUnavailable(
-            "The model's endpoint sent no usable answer. Check that OPENAI_BASE_URL names an "
-            "OpenAI-compatible API."
-        ) from None
+    def _clients(self) -> list[BaseChatModel]:
+        return build_clients(self.config, self._stack)

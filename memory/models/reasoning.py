@@ -3,26 +3,20 @@
 import re
 
 _TAGS = ("think", "thinking", "thought", "reasoning")
-_NAME = "|".join(_TAGS)
-_CODE_OR_REASONING = re.compile(
-    rf"""(?P<code> ```.*?(?:```|\Z) | `[^`\n]*(?:`|\Z) )
-    | <(?P<tag>{_NAME})> .*? (?:</(?P=tag)>|\Z)
-    | (?P<unopened> </(?:{_NAME})> )""",
-    re.VERBOSE | re.DOTALL | re.IGNORECASE,
-)
+_LEADING = re.compile(rf"(?:\s*<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z))+", re.DOTALL | re.IGNORECASE)
+# Some chat templates open the block in the prompt, so only its end is seen. An answer that talks
+# about the tag has a space or a quote before it.
+_UNOPENED_END = re.compile(r"""(?<![ `"'(])</think>""")
 
 
 def without_reasoning(text: str, *, finished: bool = True) -> str:
-    """Keep what is meant for the reader. Until `finished`, hold back what may become a tag."""
-    shown, end = "", 0
-    for found in _CODE_OR_REASONING.finditer(text):
-        # Some chat templates open the block in the prompt, so only its end is seen.
-        shown = (
-            "" if found["unopened"] else shown + text[end : found.start()] + (found["code"] or "")
-        )
-        end = found.end()
-    shown += text[end:]
-    before, bracket, tail = shown.rpartition("<")
-    if bracket and not finished and any(tag.startswith(tail.lower().lstrip("/")) for tag in _TAGS):
-        shown = before
-    return shown.strip()
+    """Remove the reasoning that leads a reply. Until `finished`, hold back what may become it."""
+    if leading := _LEADING.match(text):
+        text = text[leading.end() :]
+    elif end := _UNOPENED_END.search(text):
+        before = text[: end.start()]
+        if "<think>" not in before and before.count("```") % 2 == 0:
+            text = text[end.end() :]
+    text = text.strip()
+    may_be_tag = not finished and any(f"<{tag}>".startswith(text[:20].lower()) for tag in _TAGS)
+    return "" if may_be_tag else text

@@ -45,6 +45,7 @@ class Said:
     uid: UUID | None = None
     key: str | None = field(default=None, repr=False)  # in the store
     may_reach: frozenset[SpaceRef] = frozenset()  # where its facts could be used until now
+    tool_results: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

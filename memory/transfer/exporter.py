@@ -98,6 +98,7 @@ class _Pages:
                     thread_only=message.thread_only,
                     learned=detail["learned"],
                     key=keys.get(message.id),
+                    tool_results=message.tool_results or None,
                 )
             )
         return page

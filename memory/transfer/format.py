@@ -59,6 +59,7 @@ class Message(BaseModel):
     thread_only: bool = False
     learned: bool = True
     key: Text | None = None
+    tool_results: Text | None = None
 
 
 class Fact(BaseModel):
@@ -93,6 +94,7 @@ class Usage(BaseModel):
     purpose: str
     calls: int
     tokens: int
+    cached_tokens: int = 0
 
 
 class End(BaseModel):

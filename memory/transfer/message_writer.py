@@ -110,6 +110,7 @@ class MessageWriter:
             said.was_open,
             said.thread_only,
             learn=learn,
+            tool_results=said.tool_results if said.from_bot else "",
         )
 
     def _count(self, standing: Standing, added: MessageId | None) -> MessageId | None:

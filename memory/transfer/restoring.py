@@ -90,6 +90,7 @@ class _Export:
             uid=message.id,
             key=message.key,
             may_reach=self._reach(message.room, message.was_open),
+            tool_results=message.tool_results or "",
         )
 
     def _stated(self, line: int, fact: format.Fact) -> Iterator[Entry]:

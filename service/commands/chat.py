@@ -40,6 +40,8 @@ async def chat(user: str, room: str, thread: str | None) -> None:
         if not sys.stdin.isatty():
             async for line in input_lines():
                 await conversation.handle(line)
+            if thread:  # a later chat can go on with it
+                await bots.assistant.summarizer.wait()
             return
         await core.chat.ready()
         print(BANNER, file=sys.stderr)

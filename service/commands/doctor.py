@@ -3,19 +3,21 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import partial
 
 from bots.commands.wording import counted
 from bots.platform import Finding
 from memory.db.database import DatabaseDown
 from memory.errors import RapportError
+from memory.models.errors import ModelError
 from memory.refs import Platform
 from service import platforms
 from service.checks.database import check_database
 from service.checks.environment import check_environment
-from service.checks.models import check_embedder, check_models, import_model_client
+from service.checks.models import check_embedder, check_models, unmetered_models
 from service.settings import Settings, read_settings
-from service.wiring import manner_of
+from service.wiring import assistant_config
 
 Check = Callable[[Settings], AsyncIterator[Finding]]
 
@@ -36,9 +38,9 @@ async def examine() -> list[Finding]:
     settings, faults = read_settings()
     # A malformed address has fallen back to its default, and a key must not be sent there.
     checks: list[tuple[str, Check, str]] = [
-        ("Settings", _check_manner, "RAPPORT_(PERSONA_FILE|TOOLS|PROMPT_TOKENS)"),
+        ("Settings", _check_assistant, "RAPPORT_(PERSONA_FILE|TOOLS|PROMPT_TOKENS)"),
         ("Database", check_database, "DATABASE_URL|RAPPORT_HOME"),
-        ("Model", check_models, "OPENAI_"),
+        ("Model", check_models, "OPENAI_|ANTHROPIC_|GOOGLE_|RAPPORT_.*MODEL_OPTIONS"),
         ("Embedder", check_embedder, "RAPPORT_EMBEDDER"),
         ("Slack", partial(_check_platform, Platform.SLACK), "SLACK_"),
         ("Discord", partial(_check_platform, Platform.DISCORD), "DISCORD_"),
@@ -51,8 +53,10 @@ async def examine() -> list[Finding]:
 
     findings = [Finding("Settings", fault, fault=True) for fault in faults.values()]
     findings += check_environment(settings)
-    if settings.has_model:
-        await import_model_client()
+    if settings.has_model:  # first and alone: the imports would make other checks time out
+        async with unmetered_models(settings) as (chat, _):
+            with suppress(ModelError):  # the model's own check reports it
+                await chat.ready()
     for found in await asyncio.gather(*(run(*check) for check in checks)):
         findings += found
     if not (faults or platforms.configured(settings)):
@@ -76,8 +80,9 @@ async def _collect(subject: str, check: AsyncIterator[Finding]) -> list[Finding]
     return [*findings, Finding(subject, cause, fault=True)]
 
 
-async def _check_manner(settings: Settings) -> AsyncIterator[Finding]:
-    tools = counted(len(manner_of(settings).tools), "tool")
+async def _check_assistant(settings: Settings) -> AsyncIterator[Finding]:
+    async with unmetered_models(settings) as (chat, _):
+        tools = counted(len(assistant_config(settings, chat).tools), "tool")
     yield Finding("Settings", f"The persona and {tools} of your own are loaded.")
 
 

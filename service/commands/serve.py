@@ -6,17 +6,15 @@ from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from itertools import chain
 
-from aiohttp import ClientConnectorError
-
 from bots.platform import Finding
 from bots.turns.runner import current_turn
 from memory.errors import RapportError
 from memory.models.chat import ChatModel
-from memory.models.errors import ModelError, ModelUnavailable
+from memory.models.errors import ModelError, ModelUnavailable, ModelUnreachable
 from memory.refs import Platform
 from service import platforms
 from service.checks.environment import check_environment
-from service.checks.models import PROBE, import_model_client
+from service.checks.models import PROBE, deprecation
 from service.logs import counting_errors, log_for_service
 from service.server import open_server, parts_to_run
 from service.settings import Settings, load_settings
@@ -71,7 +69,6 @@ async def _check_platform(
 
 
 async def _check_models(core: Core) -> list[Finding]:
-    await import_model_client()
     if not core.settings.has_model:  # the try-out model has just been started
         return []
     by_name = {chat.config.name: chat for chat in (core.background_chat, core.chat)}
@@ -79,22 +76,16 @@ async def _check_models(core: Core) -> list[Finding]:
 
 
 async def _check_model(chat: ChatModel) -> list[Finding]:
+    await chat.ready()
     try:
         async with asyncio.timeout(CHECK_SECONDS):
             await chat.complete(PROBE, "check", None)
     except TimeoutError:
         return [_too_slow("Model")]
     except ModelError as error:
-        passes = isinstance(error, ModelUnavailable) and not _could_not_connect(error)
+        passes = isinstance(error, ModelUnavailable) and not isinstance(error, ModelUnreachable)
         return [Finding("Model", str(error), fault=True, passing=passes)]
-    return []
-
-
-def _could_not_connect(error: BaseException | None) -> bool:
-    """Tell a wrong address from a timeout or a dropped connection, by the error behind it."""
-    while error and not isinstance(error, ClientConnectorError):
-        error = error.__cause__ or error.__context__
-    return error is not None
+    return deprecation(chat)
 
 
 async def _warm_embedder(core: Core) -> None:

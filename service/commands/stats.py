@@ -20,6 +20,7 @@ async def stats(*, retry: bool) -> None:
             print(f"Failed jobs queued again: {await learning.retry_failed(conn):,}\n")
         totals, backlogs = await activity.totals(conn), await activity.backlogs(conn)
         tokens = await activity.tokens_by_day(conn, DAYS)
+        cached = await activity.cached_by_day(conn, DAYS)
 
     print("Stored")
     _line("people", totals.people)
@@ -37,7 +38,8 @@ async def stats(*, retry: bool) -> None:
     print(f"\nTokens a day (UTC){'' if tokens else f': none in {DAYS} days'}")
     for day, spent in tokens.items():
         purposes = ", ".join(f"{purpose} {count:,}" for purpose, count in spent.items())
-        _line(str(day), sum(spent.values()), purposes)
+        from_cache = f"; {cached[day]:,} of them cached" if cached.get(day) else ""
+        _line(str(day), sum(spent.values()), purposes + from_cache)
 
 
 def _line(name: str, count: int, remark: str = "") -> None:

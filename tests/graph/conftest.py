@@ -1,8 +1,9 @@
+from dataclasses import replace
 from datetime import UTC
 
 import pytest
 
-from graph.assistant import Assistant, Manner
+from graph.assistant import Assistant, AssistantConfig
 from graph.turn import Turn
 from memory.db import threads
 from memory.system import Memory
@@ -21,18 +22,26 @@ class Talk:
         self.memory, self._world, self._chat = memory, world, chat
         self.behave()
 
-    def behave(self, **manner):
-        self.assistant = Assistant(
-            self.memory, self._chat, self._chat, Manner(backoff=[0], **manner)
-        )
+    def behave(self, prompt_tokens=None, **config):
+        self._chat.config = replace(self._chat.config, prompt_tokens=prompt_tokens)
+        config = AssistantConfig(**{"backoff": [0], "summary_delay": 0} | config)
+        self.assistant = Assistant(self.memory, self._chat, self._chat, config)
 
-    async def __call__(self, text, person="ana", room="dm", thread="", **extras):
+    async def __call__(self, text, person="ana", room="dm", thread="", *, waits=True, **extras):
         self.question = await self._world.say(person, text, room, thread)
         async with self.memory.db.connection() as conn:
             self.thread = await threads.get(conn, self.question.thread_id)
         audience = await self._world.audience(person, room)
-        await self.assistant.answer(Turn(audience, self.thread, self.question, UTC, self, **extras))
-        return self.answer
+        turn = Turn(audience, self.thread, self.question, **{"zone": UTC} | extras)
+        self.shown = []
+        self.answer = await self.assistant.answer(turn, self.shown.append)
+        self.sources = self.answer.sources
+        await self._world.reply(
+            self.question, self.answer.text, tool_results=self.answer.tool_results
+        )
+        if waits:
+            await self.assistant.summarizer.wait()
+        return self.answer.text
 
     async def earlier(self, text):
         """Talk in another thread, to be recalled from."""
@@ -43,15 +52,10 @@ class Talk:
         config = {"configurable": {"thread_id": str(self.thread.id)}}
         return (await self.assistant.graph.aget_state(config)).values
 
-    def show(self, text):
-        pass
-
-    async def deliver(self, text, sources):
-        self.answer, self.sources = text, sources
-        await self._world.reply(self.question, text)
-
 
 @pytest.fixture
-def talk(db, world, metrics, embedder, chat, model):
+async def talk(db, world, metrics, embedder, chat, model):
     model.structured = scripted_learning
-    return Talk(Memory.assemble(db, NoJobs(), metrics, embedder, chat), world, chat)
+    talk = Talk(Memory.assemble(db, NoJobs(), metrics, embedder, chat), world, chat)
+    yield talk
+    await talk.assistant.summarizer.close()

@@ -1,6 +1,6 @@
 import pytest
 
-from graph.budget import MESSAGE_OVERHEAD, Budget
+from graph.budget import MESSAGE_OVERHEAD
 from memory.records import FactKind, Slot
 from memory.text import count_tokens, shorten
 from tests.fakes.model import ToolCall, in_turn
@@ -67,7 +67,7 @@ async def test_a_pasted_key_is_usable_in_its_thread_and_nowhere_else(talk, model
 async def test_the_budget_holds_and_a_huge_message_crowds_nothing_out(
     talk, model, world, total, filler
 ):
-    talk.behave(budget=Budget(total))
+    talk.behave(prompt_tokens=total)
     await world.fact(await world.say("ana", "I live in Tokyo", "open:x", "a"), slot=Slot.CITY)
     for number in range(6):
         said = await world.say("ana", f"locker {number} {filler * 40}", "open:x", "a")

@@ -1,7 +1,7 @@
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 
-from graph.budget import MAX_TOOL_ROUNDS
+from graph.tools import MAX_ROUNDS
 from tests.fakes.model import ToolCall, in_turn
 
 
@@ -35,7 +35,7 @@ async def test_after_a_few_rounds_the_model_must_answer(talk, model):
         "Enough." if request.body.get("tool_choice") == "none" else search
     )
     assert await talk("Hello") == "Enough."
-    assert len(model.prompts) == MAX_TOOL_ROUNDS + 1
+    assert len(model.prompts) == MAX_ROUNDS + 1
 
 
 async def test_a_bad_call_gets_a_result_and_the_answer_still_comes(talk, model):

@@ -1,6 +1,5 @@
 import pytest
 
-from graph.budget import Budget
 from memory.db import threads
 from tests.fakes.model import Failure, ToolCall, in_turn
 
@@ -18,7 +17,7 @@ async def checkpoint_size(db):
 
 
 async def test_older_messages_leave_the_state_for_the_summary(talk, model):
-    talk.behave(budget=Budget(2000))
+    talk.behave(prompt_tokens=2000)
     model.plain = "Ana counted."
     for number in range(6):
         await talk(f"count{number}{FILLER}")
@@ -30,7 +29,7 @@ async def test_older_messages_leave_the_state_for_the_summary(talk, model):
 
 @pytest.mark.parametrize("failure", [Failure(500), "", "<think>hm</think>"])
 async def test_no_message_is_dropped_for_a_failed_summary(talk, model, failure):
-    talk.behave(budget=Budget(2000))
+    talk.behave(prompt_tokens=2000)
     model.plain = failure
     for number in range(5):
         await talk(f"count{number}{FILLER}")
@@ -49,7 +48,7 @@ async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db):
 
 
 async def test_a_checkpoint_is_sealed_and_holds_nothing_recalled(talk, model, world):
-    talk.behave(budget=Budget(2000))
+    talk.behave(prompt_tokens=2000)
     await talk.earlier("My locker is ZEBRA-41.")
     model.plain = "SUMMARY"
     for _ in range(5):

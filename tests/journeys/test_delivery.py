@@ -4,11 +4,12 @@ import time
 import pytest
 
 from bots.slack.canvas import SlackCanvas
-from bots.turns.runner import MAX_ATTEMPTS, NOTICE
+from bots.turns.runner import MAX_ATTEMPTS
 from graph.prompt import build_prompt
 from memory.db import turns
 from memory.db.database import DatabaseDown
 from memory.db.opening import connect
+from memory.models.errors import NOTICE
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn
 from tests.running import idle, until
 

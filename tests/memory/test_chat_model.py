@@ -3,7 +3,8 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage
 
-from memory.models.chat import REFUSALS_TO_GIVE_UP, ChatModel, ModelConfig
+from memory.models.chat import ChatModel
+from memory.models.config import ModelConfig
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.models.meter import TokenMeter
 from memory.models.reasoning import without_reasoning
@@ -25,7 +26,7 @@ async def test_reasoning_never_shows_however_it_is_chunked(chat, model):
     [
         ("<think>never closed", ""),
         ("opened by the template</think>\nHi", "Hi"),
-        ("A<thinking>`x`</thinking> B", "A B"),
+        ("A<thinking>`x`</thinking> B", None),
         ("Use `<think>` tags:\n```\n<think>x</think>\n```", None),
         ("1 < 2 and x <t", None),
     ],
@@ -36,30 +37,15 @@ def test_only_reasoning_is_removed(written, shown):
 
 async def test_tool_calls_are_returned(chat, model):
     model.answer = ToolCall("look", {"for": "it"})
-    [call] = (await chat.answer(PROMPT, None, print, [TOOL])).tool_calls
+    [call] = (await chat.answer(PROMPT, None, print, [TOOL])).message.tool_calls
     assert (call["name"], call["args"]) == ("look", {"for": "it"})
 
 
-async def test_a_model_without_tools_or_schemas_is_asked_without_them(chat, model):
-    model.unsupported = {"tools", "response_format"}
+async def test_a_model_without_schemas_is_asked_without_them(chat, model):
+    model.unsupported = {"response_format"}
     assert (await chat.answer(PROMPT, None, print, [TOOL])).text == "Noted."
     assert await chat.complete(PROMPT, "learn", None, {"type": "object"}) == "They talked."
     assert "stream_options" in model.prompts[0].body
-
-
-async def test_an_option_is_given_up_only_when_it_keeps_being_refused(chat, model):
-    async def offers_tools():
-        await chat.answer(PROMPT, None, print, [TOOL])
-        return "tools" in model.prompts[-1].body
-
-    for _ in range(REFUSALS_TO_GIVE_UP):
-        model.answer = in_turn(Failure(400), "Noted.")
-        assert [await offers_tools(), await offers_tools()] == [False, True]
-    model.unsupported = {"tools"}
-    for _ in range(REFUSALS_TO_GIVE_UP):
-        await offers_tools()
-    model.unsupported = set()
-    assert not await offers_tools()
 
 
 async def test_tools_stay_where_only_usage_is_refused(chat, model):
@@ -116,7 +102,7 @@ async def test_calls_that_end_together_are_each_counted(chat, model, world):
 
 async def test_both_kinds_of_call_bear_the_key_and_the_settings(model, db, metrics, monkeypatch):
     monkeypatch.setenv("OPENAI_ADMIN_KEY", "admin")
-    config = ModelConfig(NAME, model.url, "own", temperature=0)
+    config = ModelConfig(NAME, model.url, "own", options={"temperature": 0})
     chat = ChatModel(config, TokenMeter(db, metrics))
     await chat.answer(PROMPT, None, print)
     await chat.complete(PROMPT, "learn", None)

@@ -9,7 +9,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 from langchain_core.messages import HumanMessage
 
-from memory.models.chat import ChatModel, ModelConfig
+from memory.models.chat import ChatModel
+from memory.models.config import ModelConfig
 from memory.models.errors import ModelUnavailable
 from memory.models.meter import TokenMeter
 
@@ -105,14 +106,11 @@ async def test_a_tool_call_needs_no_index(server, chat_at):
     call = {"id": "1", "function": {"name": "look", "arguments": "{}"}}
     choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
     server.sends = f"data: {json.dumps({'choices': [choice]})}\n\n"
-    [made] = (await chat_at().answer(PROMPT, None, print)).tool_calls
+    [made] = (await chat_at().answer(PROMPT, None, print)).message.tool_calls
     assert made["name"] == "look"
 
 
-async def test_a_body_that_ends_after_its_last_event_keeps_the_connection(
-    server, chat_at, monkeypatch
-):
-    monkeypatch.setattr("memory.models.endpoint.END_SECONDS", 30)
+async def test_a_body_that_ends_after_its_last_event_keeps_the_connection(server, chat_at):
     server.lingers, chat = 0.02, chat_at()
     for _ in range(2):
         await chat.answer(PROMPT, None, print)

@@ -40,7 +40,7 @@ messages = st.tuples(
     places,
     subjects,
     one_of(None, None, None, "long", "long", "file", "aside"),
-    one_of(None, None, None, "search_memory", "search_memory", "save_memory", "forget_memory"),
+    one_of(None, None, None, *["search_memory", "look_up"] * 2, "save_memory", "forget_memory"),
 )
 controls = actions(Controls, look=2, share=3, share_all=2, link=3, resume=3, pin=2)
 erasures = actions(Erasures, forget_number=5, forget_words=5, edit=5, delete=4, months_pass=4)

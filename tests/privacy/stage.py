@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from bots.assembly import Bots
 from bots.cards import Caller
 from bots.policy import Policy
-from graph.assistant import Assistant, Manner
-from graph.budget import SMALLEST_TOKENS, Budget
+from graph.assistant import Assistant, AssistantConfig
 from memory.db import accounts
 from memory.forgetting import Forgetter
 from memory.metrics import Metrics
@@ -15,7 +14,7 @@ from memory.refs import AccountRef, Platform
 from memory.system import Memory
 from tests.privacy.ledger import Conversation, Form, Ledger, Post, markers_of
 from tests.privacy.markers import Sentences, markers_in
-from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of
+from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of, look_up
 
 ACCOUNTS = [
     AccountRef(platform, tenant, f"{name}-on-{platform}")
@@ -44,14 +43,14 @@ class Stage:
         model, platforms = Parrot(self), Platforms(self)
         memory = Memory.assemble(db, self.jobs, self.metrics, HashingEmbedder(), model)
         self.memory = replace(memory, forgetter=Forgetter(db, self.jobs, self.metrics, BATCH))
-        assistant = Assistant(self.memory, model, model, Manner(budget=Budget(SMALLEST_TOKENS)))
+        assistant = Assistant(self.memory, model, model, AssistantConfig(tools=[look_up]))
         clients = dict.fromkeys((Platform.SLACK, Platform.DISCORD), platforms)
         self.bots = Bots.assemble(self.memory, assistant, clients, Policy(linking=True))
         [self._commands] = [each for each in self.bots.handlers if each.name == "memory"]
 
         self.turn = self.tool = None
         self.waiting = {}  # an erasure, by the moment at which it is to land
-        self.offers = []
+        self.offers, self.looked_up = [], set()
         self._landing = None
         self._faults = []  # the product would catch an exception, and carry on
 
@@ -109,7 +108,7 @@ class Stage:
         turn = self.turn
         self._check("A posted reply", text, self.ledger.reasons(turn.post.author, turn.where))
         place = {"where": turn.where, "thread_only": turn.thread_only, "ref": ref}
-        self.ledger.add(Form.REPLY, markers_in(text), turn.post, **place)
+        self.ledger.add(Form.REPLY, markers_in(text) | self.looked_up, turn.post, **place)
 
     def whispered(self, account, card):
         self._shown(account, card)

@@ -5,14 +5,24 @@ import zlib
 
 import numpy as np
 from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.tools import tool
 
 from bots.platform import Earlier
+from memory.models.config import ModelConfig
+from memory.models.features import Refusals
+from memory.models.replies import reply_from
 from memory.refs import MessageRef, RoomRef, ThreadRef
 from tests.privacy.markers import markers_in
 
 
 def dm_of(account):
     return ThreadRef(RoomRef.direct(account), f"dm-{account.user}")
+
+
+@tool
+async def look_up(words: str) -> str:
+    """An operator's tool, which returns what it was given."""
+    return words
 
 
 class HashingEmbedder:
@@ -46,8 +56,13 @@ class HeldJobs:
 class Parrot:
     """A model that repeats every marker that it sees, and learns every statement."""
 
+    config, takes_tools, prompt_tokens = ModelConfig("parrot"), True, 2_600
+
     def __init__(self, stage):
-        self._stage = stage
+        self._stage, self.refusals = stage, Refusals()
+
+    async def ready(self):
+        pass
 
     async def answer(self, prompt, account_id, show, tools=(), *, must_answer=False):
         stage, has_searched = self._stage, prompt[-1].type == "tool"
@@ -55,9 +70,16 @@ class Parrot:
         stage.check_prompt(_text(prompt[-1:] if has_searched else prompt))
         if stage.tool and not has_searched:
             await stage.reach("tool")
-            return AIMessage("", tool_calls=[ToolCall(**stage.tool, id="call")])
+            call = ToolCall(**stage.tool, id="call")
+            if call["name"] == "look_up":
+                call["args"] = {"words": _repeat(prompt)}
+            return reply_from(AIMessage("", tool_calls=[call]))
         await stage.reach("answer")
-        return AIMessage(_repeat(prompt))
+        if has_searched and stage.tool["name"] == "look_up":  # only its result has the markers
+            stage.looked_up = markers_in(prompt[-1].text)
+            return reply_from(AIMessage("Done."))
+        stage.looked_up = set()
+        return reply_from(AIMessage(_repeat(prompt)))
 
     async def complete(self, prompt, purpose, account_id, schema=None):
         stage = self._stage

@@ -48,6 +48,7 @@ class Talk:
         sentences = [*map(make.about, subjects), make.chatter(), *[LONG] * (extra == "long")]
         arguments = {
             "search_memory": {"query": SUBJECTS},
+            "look_up": {},
             "forget_memory": {"about": "where I live"},
             "save_memory": {"text": sentences[0].text, "quote": sentences[0].text},
         }
@@ -135,3 +136,4 @@ class Talk:
         while self.stage.jobs.threads:
             await self.stage.reach("queued")
             await self.stage.bots.runner.drain(self.stage.jobs.threads.pop())
+            await self.stage.bots.assistant.summarizer.wait()
