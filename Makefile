@@ -25,7 +25,7 @@ serve: $(RUNTIME) ## Run everything that is configured
 test: $(TOOLS) ## Run the tests
 	$(BIN)/pytest -n 2 $(ARGS)
 
-test-live: $(TOOLS) ## Run the tests that need the try-out model
+test-live: $(TOOLS) ## Run the tests that need a real model: the environment's, or the try-out
 	$(BIN)/pytest -m live $(ARGS)
 
 lint: $(TOOLS) ## Check style, types and imports

@@ -2,7 +2,7 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks import cost, erasing, importing, learning, recall
+from benchmarks import cost, erasing, importing, learning, recall, work
 
 RUNS = {
     "recall": recall.run,
@@ -10,6 +10,7 @@ RUNS = {
     "importing": importing.run,
     "erasing": erasing.run,
     "learning": learning.run,
+    "work": work.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

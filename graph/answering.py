@@ -58,7 +58,7 @@ async def ask(
     draft, ceiling = state["draft"], setup.budget.total
     waits, bad_replies, were_tools_refused = list(backoff), 0, False
     while True:
-        if tokens_of_rounds(draft.rounds) > setup.budget.total // 2:
+        if tokens_of_rounds(draft.rounds) > setup.budget.total // 3:
             setup = replace(setup, tools=())  # the model's own calls would crowd out the question
         prompt = build_prompt(turn, state, setup)
         # Without tools the model does not see what it wrote beside its calls, and starts over.

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
-from benchmarks.cost import chart, long_thread, many_threads, workers
+from benchmarks.cost import chart, long_thread, many_threads, prompts, workers
 from benchmarks.cost.bench import Bench, open_bench
 from benchmarks.cost.long_thread import EARLY, LATE, Costs
 from benchmarks.cost.talk import Talk
@@ -44,6 +44,28 @@ async def thread(bench: Bench) -> None:
     _save(chart.draw(panels))
 
 
+async def prompt_sizes(bench: Bench, *, is_live: bool = False) -> None:
+    found = await prompts.measure(bench, is_live=is_live)
+    answers = sum(found.sizes)
+    print(f"| Over {LATE} turns | |\n|---|---|")
+    print(f"| Median prompt, tokens | {median(found.sizes):,.0f} |")
+    print(f"| Largest prompt | {max(found.sizes):,} |")
+    print(
+        f"| Answers' prompts that repeat the last one's prefix | {found.repeated / answers:.0%} |"
+    )
+    print(
+        f"| With learning's and summaries' | {found.repeated / (answers + found.background):.0%} |"
+    )
+    if is_live:
+        print(f"| Reported as cached | {found.reported_as_cached / found.reported:.0%} |")
+
+
+async def live(data: Path) -> None:
+    """Measure the prompts with the model that the settings name. The rest needs an instant one."""
+    async with open_bench(Talk(data)) as bench:
+        await prompt_sizes(bench, is_live=True)
+
+
 async def throughput(bench: Bench) -> None:
     print("| Measure | Rapport | Stock | Ratio |\n|---|---|---|---|")
     async for turns, seconds in many_threads.measure(bench):
@@ -67,7 +89,7 @@ async def memory(bench: Bench) -> None:
         print(f"| {turns:,} | {megabytes:.0f} |", flush=True)
 
 
-PARTS = {part.__name__: part for part in (thread, throughput, scaling, memory)}
+PARTS = {part.__name__: part for part in (thread, prompt_sizes, throughput, scaling, memory)}
 
 
 async def run(data: Path, parts: Sequence[str] = ()) -> None:

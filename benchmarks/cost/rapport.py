@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from benchmarks.cost.design import Wait
+from benchmarks.models import settings_for
 from bots.incoming import Incoming
 from bots.markdown import slack_parts
 from bots.platform import PostId, Question
@@ -56,7 +57,7 @@ class Rapport:
     """Also the platform's client."""
 
     def __init__(self, core: Core, url: str) -> None:
-        self.url, self._db = url, core.memory.db
+        self.url, self._db, self.metrics = url, core.memory.db, core.memory.metrics
         self.bots = bots_of(core, {Platform.SLACK: self})
         self._keys, self._watches = count(), dict[MessageRef, Stopwatch]()
 
@@ -80,6 +81,7 @@ class Rapport:
 
         await idle(self._db, PATIENCE_SECONDS)
         await until(is_done, PATIENCE_SECONDS)
+        await self.bots.assistant.summarizer.wait()
 
     def canvas(self, question: Question) -> Stopwatch:
         return self._watches[question.ref]
@@ -89,9 +91,11 @@ class Rapport:
 
 
 @asynccontextmanager
-async def open_rapport(url: str, model_env: dict[str, str]) -> AsyncIterator[Rapport]:
-    env = {"DATABASE_URL": url, "RAPPORT_SECRET_KEY": SECRET_KEY, **model_env}
-    async with open_core(settings_from(env)) as core:
+async def open_rapport(url: str, model_env: dict[str, str] | None) -> AsyncIterator[Rapport]:
+    """Without `model_env`, it has the model that the settings name."""
+    env = {"DATABASE_URL": url, "RAPPORT_SECRET_KEY": SECRET_KEY}
+    settings = settings_from(env | model_env) if model_env else settings_for(url)
+    async with open_core(settings, may_try_out=True) as core:
         rapport = Rapport(core, url)
         worker = asyncio.create_task(Worker(core, rapport.bots, [Platform.SLACK]).run())
         try:

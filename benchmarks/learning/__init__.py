@@ -9,11 +9,13 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from benchmarks.models import background_model
 from benchmarks.recall.sets import default_embedder, throwaway_database
 from memory.db import accounts, messages, threads
 from memory.db.database import Database
@@ -22,7 +24,7 @@ from memory.learning import Learner
 from memory.learning.extraction import SCHEMA, proposals_in
 from memory.learning.statements import Proposal
 from memory.metrics import Metrics
-from memory.models.chat import ChatModel, ModelConfig
+from memory.models.chat import ChatModel
 from memory.models.errors import ModelError
 from memory.models.meter import TokenMeter
 from memory.recall.index import Index
@@ -30,7 +32,6 @@ from memory.recall.meaning import Meaning
 from memory.recall.recall import Recall
 from memory.records import Fact
 from memory.refs import AccountRef
-from service.embedded.model import tryout_model
 
 SAID_AT = datetime(2026, 3, 3, 12, tzinfo=UTC)
 COLUMNS = ("Messages", "Stored", "Unsupported", "True facts", "Missed")
@@ -58,13 +59,15 @@ class Case:
         return Counter(dict(zip(COLUMNS, counts, strict=True)))
 
 
-class Overheard(ChatModel):
+@dataclass
+class Overheard:
     """Keeps what the model proposed, to score it without the checks too."""
 
+    chat: ChatModel
     proposed: Sequence[Proposal] = ()
 
     async def complete(self, *arguments: Any) -> str:
-        answer = await super().complete(*arguments)
+        answer = await self.chat.complete(*arguments)
         if arguments[-1] is SCHEMA:
             self.proposed = proposals_in(answer)
         return answer
@@ -78,9 +81,8 @@ async def run(data: Path | None = None) -> None:
     unchecked: Counter[str] = Counter()
     slots = failed = 0
     meaning, metrics = Meaning(default_embedder()), Metrics()
-    async with tryout_model() as model, throwaway_database() as db:
-        config = ModelConfig(model.name, model.base_url, timeout=300, temperature=0)
-        chat = Overheard(config, TokenMeter(db, metrics))
+    async with throwaway_database() as db, AsyncExitStack() as stack:
+        chat = Overheard(background_model(TokenMeter(db, metrics), stack))
         learner = Learner(db, chat, Index(db, meaning), Recall(db, meaning), metrics)
         for number, case in enumerate(cases):
             chat.proposed = ()

@@ -19,7 +19,7 @@ class Talk:
     """Runs the graph for stored questions, and stores its answers."""
 
     def __init__(self, memory, world, chat):
-        self.memory, self._world, self._chat = memory, world, chat
+        self.memory, self.world, self._chat = memory, world, chat
         self.behave()
 
     def behave(self, prompt_tokens=None, **config):
@@ -28,15 +28,15 @@ class Talk:
         self.assistant = Assistant(self.memory, self._chat, self._chat, config)
 
     async def __call__(self, text, person="ana", room="dm", thread="", *, waits=True, **extras):
-        self.question = await self._world.say(person, text, room, thread)
+        self.question = await self.world.say(person, text, room, thread)
         async with self.memory.db.connection() as conn:
             self.thread = await threads.get(conn, self.question.thread_id)
-        audience = await self._world.audience(person, room)
+        audience = await self.world.audience(person, room)
         turn = Turn(audience, self.thread, self.question, **{"zone": UTC} | extras)
         self.shown = []
         self.answer = await self.assistant.answer(turn, self.shown.append)
         self.sources = self.answer.sources
-        await self._world.reply(
+        await self.world.reply(
             self.question, self.answer.text, tool_results=self.answer.tool_results
         )
         if waits:

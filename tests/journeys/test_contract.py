@@ -61,7 +61,8 @@ async def test_a_streamed_answer_is_shown_once_and_its_reasoning_never(write, mo
     model.answer = ["<thi", "nk>Hm.</think>", "First half,", " second half."]
     assert await write("Hello") == "First half, second half."
     await write("Go on")
-    assert model.prompts[-1].texts[1:] == ["Hello", "First half, second half.", "Go on"]
+    assert model.prompts[-1].texts[1:-1] == ["Hello", "First half, second half."]
+    assert model.prompts[-1].last_line == "Go on"
 
 
 @pytest.mark.parametrize("fault", [Failure(503), ["A start that", CUT]], ids=["error", "cut"])

@@ -9,7 +9,7 @@ from graph.prompt import build_prompt
 from memory.db import turns
 from memory.db.database import DatabaseDown
 from memory.db.opening import connect
-from memory.models.errors import NOTICE
+from memory.models.errors import NOTICE, KeyRefused
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn
 from tests.running import idle, until
 
@@ -237,12 +237,17 @@ async def test_a_silent_stream_times_out_and_is_tried_again(on_discord, model):
     assert on_discord.answers(first) == on_discord.answers(later) == ["Here."]
 
 
-@pytest.mark.parametrize(("reply", "calls"), [("<think>x</think>", 2), (Failure(401), 1)])
-async def test_a_failing_model_gets_one_notice_and_the_thread_goes_on(place, model, reply, calls):
+@pytest.mark.parametrize(
+    ("reply", "calls", "notice"),
+    [("<think>x</think>", 2, NOTICE), (Failure(401), 1, KeyRefused.notice)],
+)
+async def test_a_failing_model_gets_one_notice_and_the_thread_goes_on(
+    place, model, reply, calls, notice
+):
     await place.start()
     model.answer = reply
     failed = await place.ask(place.ana, place.dm(place.ana), "Hello")
-    assert (place.answers(failed), len(model.prompts)) == ([NOTICE], calls)
+    assert (place.answers(failed), len(model.prompts)) == ([notice], calls)
     model.answer = "Back."
     assert place.answers(await place.ask(place.ana, place.dm(place.ana), "Again")) == ["Back."]
 
@@ -270,7 +275,7 @@ async def test_a_turn_that_fails_at_every_try_gets_one_notice(on_slack, model, m
         return build_prompt(turn, *others)
 
     tries, dm = [], on_slack.dm(on_slack.ana)
-    monkeypatch.setattr("graph.assistant.build_prompt", break_on_poison)
+    monkeypatch.setattr("graph.answering.build_prompt", break_on_poison)
     await on_slack.start()
     said = [await on_slack.ask(on_slack.ana, dm, text) for text in ("Poison", "Next")]
     assert list(map(on_slack.answers, said)) == [[NOTICE], ["Noted."]]

@@ -71,6 +71,7 @@ async def test_a_dump_and_the_logs_hold_nobodys_words(env, model, db, world, tmp
     model.plain, model.structured = "They spoke of a quokka.", scripted_learning
     log = tmp_path / "log"
     settings = {"RAPPORT_LOG_LEVEL": "debug", "RAPPORT_TOOLS": "failing:lookup"}
+    settings["RAPPORT_PROMPT_TOKENS"] = "3000"  # so that it is soon summarised
     async with (
         FakeSlack(minute=0) as slack,
         FakeDiscord(rate_window=0) as discord,

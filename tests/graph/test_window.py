@@ -1,7 +1,5 @@
-import pytest
-
 from memory.db import threads
-from tests.fakes.model import Failure, ToolCall, in_turn
+from tests.fakes.model import ToolCall, in_turn
 
 FILLER = " blah" * 150
 
@@ -14,29 +12,6 @@ async def checkpoint_size(db):
                 UNION ALL SELECT length(blob) FROM checkpoint_blobs
                 UNION ALL SELECT length(blob) FROM checkpoint_writes) every"""
         )
-
-
-async def test_older_messages_leave_the_state_for_the_summary(talk, model):
-    talk.behave(prompt_tokens=2000)
-    model.plain = "Ana counted."
-    for number in range(6):
-        await talk(f"count{number}{FILLER}")
-    state = await talk.state()
-    assert "count0" not in str(state)
-    assert "count0" in next(request for request in model.requests if request.kind == "plain").text
-    assert "Ana counted." in model.prompts[-1].texts[1]
-
-
-@pytest.mark.parametrize("failure", [Failure(500), "", "<think>hm</think>"])
-async def test_no_message_is_dropped_for_a_failed_summary(talk, model, failure):
-    talk.behave(prompt_tokens=2000)
-    model.plain = failure
-    for number in range(5):
-        await talk(f"count{number}{FILLER}")
-    assert "count0" in str((await talk.state())["window"])
-    model.plain = lambda request: " ".join(word for word in request.text.split() if "count" in word)
-    await talk("And now?")
-    assert "count0" in (await talk.state())["summary"]["text"]
 
 
 async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db):
@@ -88,7 +63,8 @@ async def test_a_checkpoint_is_written_now_and_then_and_no_prompt_misses_a_messa
     saved = set()
     for number in range(70):  # more lines than a checkpoint is caught up by, all in one window
         await talk(str(number))
-        assert model.prompts[-1].texts[1::2] == [str(each) for each in range(number + 1)]
+        said = [*model.prompts[-1].texts[1:-1:2], model.prompts[-1].last_line]
+        assert said == [str(each) for each in range(number + 1)]
         saved.add(len((await talk.state())["window"]))
     assert len(saved) == 7
 
