@@ -5,6 +5,7 @@ DeepSeek and OpenRouter their reasoning, and each refuses the next request witho
 """
 
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
@@ -19,10 +20,12 @@ from openai.resources.chat import AsyncCompletions
 from openai.resources.responses import AsyncResponses
 
 from memory.models.features import PROVIDER_FIELDS
+from memory.models.sse import LenientDecoder
 
 _STANDARD = {"role", "content", "refusal", "tool_calls", "function_call", "audio", "annotations"}
 _STANDARD |= {"id", "index", "type", "function", "channel"}  # a call's own, and Groq's chunk label
 _STREAMED = {"reasoning", "reasoning_content", "reasoning_text", "text", "summary"}
+_OPENAI = re.compile(r"\b(gpt-|o)\d")
 _RESPONSES = set(inspect.signature(AsyncResponses.create).parameters)
 # Given a `response_format`, the SDK would parse the answer, and raise on JSON in a code fence.
 _COMPLETIONS = set(inspect.signature(AsyncCompletions.create).parameters) - {"response_format"}
@@ -32,13 +35,17 @@ class CompatibleChatOpenAI(ChatOpenAI):
     """Sends back a streamed message's unknown fields, and passes unknown options in the body."""
 
     sends_key: bool = True
+    keeps_max_tokens: bool = False  # `ChatOpenAI` gives it a new name, which many servers ignore
 
     @classmethod
     def with_options(cls, fields: Mapping[str, Any], options: Mapping[str, Any]) -> Self:
         known = get_pydantic_field_names(cls)
         body = {name: value for name, value in options.items() if name not in known}
         own = {name: value for name, value in options.items() if name in known}
-        return cls(**{**fields, **own, "model_kwargs": body | own.get("model_kwargs", {})})
+        own["keeps_max_tokens"] = "max_tokens" in options and not _OPENAI.search(fields["model"])
+        model = cls(**{**fields, **own, "model_kwargs": body | own.get("model_kwargs", {})})
+        model.root_async_client._make_sse_decoder = LenientDecoder
+        return model
 
     def _convert_chunk_to_generation_chunk(
         self,
@@ -70,6 +77,8 @@ class CompatibleChatOpenAI(ChatOpenAI):
             for message, sent in zip(messages, payload["messages"], strict=True):
                 for [delta] in message.additional_kwargs.get(PROVIDER_FIELDS, ()):
                     _restore(sent, delta)
+            if self.keeps_max_tokens and "max_completion_tokens" in payload:
+                payload["max_tokens"] = payload.pop("max_completion_tokens")
         if not self.sends_key:
             payload["extra_headers"] = {"Authorization": openai.omit}
         known = _RESPONSES if self.use_responses_api else _COMPLETIONS

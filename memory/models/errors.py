@@ -99,7 +99,7 @@ class ModelRefused(Declined):
 # key, so they are only matched, never shown.
 _TOOL_CALL_FAILED = re.compile(r"tool_use_failed|output_parse_failed|error parsing tool call")
 _NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance is too low")
-_BAD_KEY = re.compile(r"api.?key.{0,12}(not valid|invalid|expired)|(invalid|incorrect) api.?key")
+_BAD_KEY = re.compile(r"api.?key.{0,12}(not valid|invalid|expired)|(valid|incorrect) api.?key")
 _FILTERED = re.compile(
     r"content_filter\b|content.?policy|content management policy|content exists risk"
     r"|data_inspection_failed|was flagged"
@@ -177,6 +177,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _status(error: BaseException) -> int | None:
     """Read the HTTP status. Google's SDK, and an error inside a stream, have it as `code`."""
+    if type(error).__module__.startswith("aiohttp."):  # it calls a reply that broke off a 400
+        return None
     found = (str(getattr(error, name, "")) for name in ("status_code", "code"))
     return next((int(each) for each in found if re.fullmatch(r"[45]\d\d", each)), None)
 

@@ -4,6 +4,7 @@ The packages are imported on first use. Each takes seconds, two are extras, and 
 never call a model.
 """
 
+import re
 from contextlib import AsyncExitStack
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -17,6 +18,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 # Without storage, a model's reasoning can only come back with the next request in this form.
 _ENCRYPTED_REASONING = ["reasoning.encrypted_content"]
+_UNREASONING = re.compile(r"gpt-[34]|chatgpt|-chat")  # among the models that LangChain lacks
 
 
 def build_clients(config: ModelConfig, stack: AsyncExitStack) -> list[BaseChatModel]:
@@ -65,7 +67,7 @@ def _openai(config: ModelConfig, stack: AsyncExitStack) -> list[BaseChatModel]:
     first = CompatibleChatOpenAI.with_options(fields, config.options)
     chat = first.model_copy(update={"use_responses_api": False})
     # OpenAI refuses the request for encrypted reasoning where a model does not reason.
-    reasons = (first.profile or {}).get("reasoning_output", not is_openai)
+    reasons = (first.profile or {}).get("reasoning_output", not _UNREASONING.search(config.name))
     responses = first.model_copy(
         update={
             "use_responses_api": True,
@@ -85,7 +87,12 @@ def _anthropic(config: ModelConfig, stack: AsyncExitStack) -> list[BaseChatModel
 
     http = anthropic.DefaultAsyncHttpxClient()
     stack.push_async_callback(http.aclose)
-    own = {"timeout": config.timeout, "stream_chunk_timeout": None, "http_async_client": http}
+    own = {
+        "api_key": config.api_key or "none",  # a gateway may need none, but the SDK insists
+        "timeout": config.timeout,
+        "stream_chunk_timeout": None,
+        "http_async_client": http,
+    }
     return [ChatAnthropic(**_common(config) | own | dict(config.options))]
 
 
