@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 from memory.errors import RapportError
 from service.commands import serve
 from service.commands.doctor import doctor, examine
-from tests.fakes.model import Failure
+from tests.fakes.model import Failure, ToolCall
 
 SECRETS = ("OPENAI_API_KEY", "RAPPORT_SECRET_KEY", "SLACK_BOT_TOKEN", "DISCORD_TOKEN")
 
@@ -99,7 +99,7 @@ def missing_persona_file(s):
 
 
 def persona_fills_the_prompt(s):
-    s.environ["RAPPORT_PERSONA"] = "Be kind. " * 2000
+    s.environ["RAPPORT_PERSONA"] = "Be kind. " * 6000
     return "set RAPPORT_PROMPT_TOKENS="
 
 
@@ -155,6 +155,11 @@ async def test_doctor_and_serve_name_the_mistake(setup, served, caplog, make):
 
 
 async def test_a_good_setup_passes_and_is_left_as_it_was(setup, world, capsys):
+    def answer(request):
+        calls = "tools" in request.body and not request.tool_results
+        return ToolCall("search_memory", {"query": "locker"}) if calls else "OK"
+
+    setup.model.answer = answer
     before = await world.dump()
     await doctor()
     *findings, verdict = capsys.readouterr().out.splitlines()
@@ -183,7 +188,7 @@ async def test_doctor_reports_everything_at_once(setup, capsys):
 
 
 async def test_doctor_sends_no_key_anywhere_while_its_address_is_malformed(setup, monkeypatch):
-    monkeypatch.setattr("service.models.OPENAI_URL", setup.model.url)
+    monkeypatch.setattr("memory.models.providers.OPENAI_URL", setup.model.url)
     setup.environ["OPENAI_BASE_URL"] = "localhost:11434"
     faults, warnings = await troubles()
     assert "OPENAI_BASE_URL is not valid" in faults and "Not checked" in warnings

@@ -8,7 +8,7 @@ from memory.models.config import ModelConfig
 from memory.models.errors import ModelError, ModelUnavailable
 from memory.models.meter import TokenMeter
 from memory.models.reasoning import without_reasoning
-from tests.fakes.model import CUT, NAME, Failure, ToolCall, in_turn
+from tests.fakes.model import NAME, Failure, ToolCall
 
 PROMPT = [HumanMessage("Hi")]
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
@@ -72,15 +72,6 @@ async def test_a_fault_in_the_setup_names_its_setting(chat, model, status, setti
     with pytest.raises(ModelError, match=setting) as raised:
         await chat.answer(PROMPT, None, print)
     assert not isinstance(raised.value, ModelUnavailable)
-
-
-@pytest.mark.parametrize("then", [CUT, asyncio.Event()])
-async def test_a_stream_that_breaks_or_falls_silent_can_be_tried_again(model, db, metrics, then):
-    chat = ChatModel(ModelConfig(NAME, model.url, timeout=0.5), TokenMeter(db, metrics))
-    model.answer = ["Half an", then]
-    with pytest.raises(ModelUnavailable):
-        await chat.answer(PROMPT, None, print)
-    await chat.close()
 
 
 async def test_tokens_are_counted_even_where_the_endpoint_does_not_say(chat, model, db):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from unittest.mock import AsyncMock
 
 import pytest
 from aiohttp import web
@@ -12,7 +13,6 @@ from langchain_core.messages import HumanMessage
 from memory.models.chat import ChatModel
 from memory.models.config import ModelConfig
 from memory.models.errors import ModelUnavailable
-from memory.models.meter import TokenMeter
 
 PROMPT = [HumanMessage("Hi")]
 
@@ -46,10 +46,10 @@ async def server():
 
 
 @pytest.fixture
-async def chat_at(server, db, metrics):
+async def chat_at(server):
     def chat_at(url=None):
         config = ModelConfig("m", url or str(server.make_url("/v1")), "sk-ZEBRA")
-        chat = ChatModel(config, TokenMeter(db, metrics))
+        chat = ChatModel(config, AsyncMock())
         stack.push_async_callback(chat.close)
         return chat
 
