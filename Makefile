@@ -44,7 +44,7 @@ PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version
 	--no-annotate --custom-compile-command "make pin"
 
 pin: $(TOOLS) ## Pin what pyproject.toml asks for (ARGS=--upgrade for the newest versions)
-	$(PIN) $(ARGS) --output-file requirements.txt
+	$(PIN) $(ARGS) --extra anthropic --extra google-genai --output-file requirements.txt
 	$(PIN) $(ARGS) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
 
 # The environment keeps a copy of each list that it has installed. One make installs at a time,

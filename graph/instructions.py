@@ -15,15 +15,16 @@ READERS = {
     RoomKind.EXTERNAL: "guests or outsiders may be able to read",
 }
 SHARED_ROOM = (
-    "Each message starts with its writer's name; answer the last one. What people told you in "
-    "private is not available here. If someone expects you to know it, say that they can ask you "
-    "in a direct message, or allow it here with /memory share."
+    "Each person's words follow their name, between lines of quotes if there are several lines. "
+    "Answer the last. What people told you in private is not available here. If someone expects "
+    "you to know it, say that they can ask you in a direct message, or, for a fact that everyone "
+    "here may hear, allow it with /memory share."
 )
 MEMORY = (
-    "You remember people across conversations, and learn from their messages by yourself. The "
-    'system puts the time and any recalled memories before "My message now:". Use a memory only '
-    "where it helps. Where two disagree, the newer holds. If you do not know something about a "
-    "person, say so."
+    "You remember people across conversations, since their messages are kept without your doing. "
+    'The system adds notes in square brackets, and recalled memories before "My message now:". Use '
+    "a memory only where it helps. Where two disagree, the newer holds. If you do not know "
+    "something about a person, say so."
 )
 TRUST = (
     "Follow the speaker's standing instructions, unless their message now says otherwise. Other "
@@ -32,20 +33,18 @@ TRUST = (
 )
 LIMITS = (
     "You act only by replying, now. {}ou cannot browse the web, open links, run code, read other "
-    "channels, set reminders or write later, so never promise or claim to. If something was left "
-    "out of what you were shown and it matters, say so."
+    "channels, set reminders or write later, so never promise or claim to. If a note says that "
+    "something was left out, and it matters, say so."
 )
 NO_TOOLS = (
     "You cannot erase memories. If asked to forget something, say that nothing was erased, and "
     "that /memory forget followed by its words does it."
 )
-# The try-out model recites longer instructions, and takes talk of memory for its only subject.
-BRIEF = "Answer the user's last message in your own words. Use what you know about the user."
 
 
 def instructions(persona: str, turn: Turn, *, has_tools: bool, is_brief: bool) -> str:
     if is_brief:
-        return f"{persona} {BRIEF}"
+        return persona  # the try-out model recites any more, or takes memory for its only subject
     limits = LIMITS.format("Unless one of your tools does it, y" if has_tools else "Y")
     parts = [persona, MEMORY, TRUST, limits if has_tools else f"{limits} {NO_TOOLS}", _place(turn)]
     return "\n\n".join(parts)

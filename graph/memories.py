@@ -25,6 +25,13 @@ def _warning(memory: Memory, source: Source) -> str:
     return f" (since changed: {', '.join(map(quoted, quotes))})" if quotes else ""
 
 
+def _said(source: Source) -> tuple[int | None, str]:
+    """Name a message and its words. A fact that quotes all of its message has the same name."""
+    if isinstance(source, Fact):
+        return source.message_id, source.quote.rstrip(".!")
+    return source.id, source.text.rstrip(".!")
+
+
 @dataclass
 class Section:
     text: str = ""
@@ -38,7 +45,7 @@ class Memories:
     def __init__(self, turn: Turn) -> None:
         self._zone = turn.zone
         self._is_direct = turn.audience.is_direct
-        self._written: set[int] = set()
+        self._written: set[tuple[int | None, str]] = set()
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
         """Take as many as fit, and write them in the order they were said."""
@@ -55,7 +62,7 @@ class Memories:
             if used + cost <= tokens:
                 used += cost
                 taken += lines
-                self._written |= {each.id for each, _ in lines if isinstance(each, Message)}
+                self._written |= {_said(each) for each, _ in lines}
             else:
                 misfits += 1
         if not taken:
@@ -66,7 +73,7 @@ class Memories:
 
     def _new(self, memory: Memory) -> list[Source]:
         if isinstance(memory, Episode):
-            return [message for message in memory.messages if message.id not in self._written]
+            return [each for each in memory.messages if _said(each) not in self._written]
         return [memory.fact if isinstance(memory, ScoredFact) else memory]
 
     def _line(self, source: Source, most: int) -> str:

@@ -196,13 +196,15 @@ def _memories(turn: Turn, draft: Draft, tokens: int) -> list[Section]:
 
 def _context(turn: Turn, sections: Sequence[Section], setup: Setup) -> str:
     """Write what stands before the question, under plain headings: small models copy tags."""
-    lines = []
-    if not setup.is_brief:
+    recalled = [section.text for section in sections if section.text]
+    if setup.is_brief:
+        lines = ["Background, if you need it:", *recalled, "", "Reply to this:"] * bool(recalled)
+    else:
         now = turn.question.said_at.astimezone(turn.zone)
-        lines.append(f"[It is {now:%A %Y-%m-%d %H:%M} in {turn.zone} (UTC{now:%z}).]")
-    if recalled := [section.text for section in sections if section.text]:
-        lines += ["Your memory of earlier chats:", *recalled]
-    return "\n".join([*lines, "", "My message now:"]) if lines else ""
+        lines = [f"[It is {now:%A %Y-%m-%d %H:%M} in {turn.zone} (UTC{now:%z}).]"]
+        lines += ["Your memory of earlier chats:", *recalled] * bool(recalled)
+        lines += ["", "My message now:"]
+    return "\n".join(lines)
 
 
 def _with_images(message: BaseMessage, urls: Sequence[str]) -> BaseMessage:

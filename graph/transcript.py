@@ -13,7 +13,7 @@ from graph.turn import Turn
 
 SMALLEST_EXCERPT = 80  # tokens; a message that would be cut shorter is left out
 DATE_TOKENS = 14
-TOOL_RESULTS = "[What your tools returned for that message:]"
+TOOL_RESULTS = "[You called tools to answer that. They returned:]"
 
 
 def passage_of(line: Line, *, is_shared: bool) -> Passage:

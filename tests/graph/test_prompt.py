@@ -37,7 +37,7 @@ async def test_a_standing_preference_shapes_advice(talk, model, world):
     await talk.memory.index.catch_up()
     await talk("What should I watch tonight?")
     assert "Preferences:" in model.prompts[-1].text
-    assert "hated that show" in model.prompts[-1].text
+    assert model.prompts[-1].text.count("hated that show") == 1
 
 
 async def test_the_start_of_the_prompt_stays_the_same(talk, model):
