@@ -10,12 +10,12 @@ from pathlib import Path
 
 from benchmarks.importing import NoWorkers
 from benchmarks.recall.sets import throwaway_database
-from memory.db import accounts, facts, messages, threads
-from memory.db.database import Connection, Database
-from memory.forgetting import Forgetter
-from memory.metrics import Metrics
-from memory.records import Account, Fact
-from memory.refs import AccountRef, MessageRef
+from rapport_memory.db import accounts, facts, messages, threads
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.metrics import Metrics
+from rapport_memory.records import Account, Fact
+from rapport_memory.refs import AccountRef, MessageRef
 
 EXCHANGES, FACTS, VOCABULARY = 5_000, 1_000, 8_000
 
@@ -35,7 +35,7 @@ async def run(data: Path | None = None) -> None:
     """Print a table. It needs no data: the messages are generated."""
     print("| Erasure | Seconds | Longest transaction | Share |\n|---|---|---|---|")
     async with throwaway_database() as plain:
-        db = TimedDatabase(plain.pool, plain.sealer)
+        db = TimedDatabase(plain.pool, plain.cipher)
         async with db.transaction() as conn:
             account, oldest = await _fill(conn)
         forgetter = Forgetter(db, NoWorkers(), Metrics())

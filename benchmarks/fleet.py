@@ -44,7 +44,7 @@ class Fleet:
         path = self._folder / f"{name}.log"
         with path.open("wb") as log:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "service", "serve", *parts),
+                *(sys.executable, "-m", "rapport_service", "serve", *parts),
                 env=self._env | {"RAPPORT_MODEL": name},
                 cwd=self._folder,  # away from any `.env`
                 stderr=log,

@@ -15,10 +15,10 @@ from typing import Any
 from uuid import UUID
 
 from benchmarks.recall.sets import throwaway_database
-from memory.db.database import Connection, Database
-from memory.records import Thread
-from memory.refs import AccountRef, Platform
-from memory.transfer import Importer
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.records import Thread
+from rapport_memory.refs import AccountRef, Platform
+from rapport_memory.transfer import Importer
 
 MEGABYTES = (20, 200)
 TURNS = 8
@@ -37,7 +37,7 @@ class Measured:
 class NoWorkers:
     async def answer(self, conn: Connection, thread: Thread) -> None: ...
 
-    async def digest(self, conn: Connection) -> None: ...
+    async def index_and_learn(self, conn: Connection) -> None: ...
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None: ...
 

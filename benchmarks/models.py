@@ -2,10 +2,10 @@
 
 from contextlib import AsyncExitStack
 
-from memory.models.chat import ChatModel
-from memory.models.meter import Meter
-from service.models import chat_models
-from service.settings import Settings, load_settings
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.meter import Meter
+from rapport_service.models import chat_models
+from rapport_service.settings import Settings, load_settings
 from tests.conftest import SECRET_KEY
 
 

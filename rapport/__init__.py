@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from memory.errors import RapportError
-from memory.store import MemoryStore, user_label
-from service.settings import load_settings
-from service.wiring import open_core
+from rapport_memory.errors import RapportError
+from rapport_memory.store import MemoryStore, user_label
+from rapport_service.settings import load_settings
+from rapport_service.wiring import open_core
 
 __all__ = ["MemoryStore", "RapportError", "open_store", "user_label"]
 

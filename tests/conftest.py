@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 
-from memory.db.opening import open_database
-from memory.metrics import Metrics
-from memory.models.chat import ChatModel
-from memory.models.config import ModelConfig
-from memory.models.meter import TokenMeter
+from rapport_memory.db.startup import open_database
+from rapport_memory.metrics import Metrics
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.config import ModelConfig
+from rapport_memory.models.meter import TokenMeter
 from tests.embedder import default_embedder
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, FakeModel

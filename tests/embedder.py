@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from memory.models.embedder import DEFAULT_MODEL, LocalEmbedder
-from service.embedded.home import cache_folder
+from rapport_memory.models.embedder import DEFAULT_MODEL, LocalEmbedder
+from rapport_service.embedded.home import cache_folder
 
 
 class RememberingEmbedder(LocalEmbedder):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from service.embedded.postgres import EmbeddedPostgres
+from rapport_service.embedded.postgres import EmbeddedPostgres
 
 FAST = {
     "fsync": "off",

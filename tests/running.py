@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from service.server import open_server
-from service.settings import Settings
-from service.stopping import stop
+from rapport_service.server import open_server
+from rapport_service.settings import Settings
+from rapport_service.shutdown import stop
 from tests.embedder import default_embedder
 
 ROOT = Path(__file__).parent.parent
@@ -47,7 +47,7 @@ def settings_from(env):
 @asynccontextmanager
 async def serving(env, *parts):
     async with AsyncExitStack() as stack:
-        with patch("service.models.LocalEmbedder", lambda *_: default_embedder()):
+        with patch("rapport_service.models.LocalEmbedder", lambda *_: default_embedder()):
             server = await stack.enter_async_context(open_server(settings_from(env), parts))
         running = asyncio.create_task(server.run())
         try:
@@ -67,7 +67,7 @@ class Finished:
 async def start(env, *arguments, cwd, **streams):
     """Start the real command. `cwd` keeps a developer's own `.env` out of it."""
     env = os.environ | {"PYTHONPATH": str(ROOT)} | env
-    command = (sys.executable, "-m", "service", *map(str, arguments))
+    command = (sys.executable, "-m", "rapport_service", *map(str, arguments))
     return await asyncio.create_subprocess_exec(*command, env=env, cwd=cwd, **streams)
 
 

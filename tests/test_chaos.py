@@ -5,7 +5,7 @@ import pytest
 from benchmarks import chaos
 from benchmarks.chaos.judge import Post, judge
 from benchmarks.chaos.script import Question, Trouble
-from memory.models.errors import NOTICE
+from rapport_memory.models.errors import NOTICE
 
 FIRST, SECOND = (Question(number, "dm", tries=["a", "b"]) for number in range(2))
 

@@ -5,14 +5,14 @@ import pytest
 
 from examples import own_agent
 from rapport import RapportError, open_store
-from service.commands.chat import chat
+from rapport_service.commands.chat import chat
 from tests.fakes.model import ToolCall, in_turn
 from tests.running import ROOT
 
 
 @pytest.fixture
 def configured(env, embedder, tmp_path, monkeypatch):
-    monkeypatch.setattr("service.models.LocalEmbedder", lambda *_: embedder)
+    monkeypatch.setattr("rapport_service.models.LocalEmbedder", lambda *_: embedder)
     monkeypatch.chdir(tmp_path)
     with patch.dict(os.environ, env):
         yield

@@ -10,9 +10,9 @@ from itertools import count
 
 from cryptography.exceptions import InvalidTag
 
-from memory.audience import Audience
-from memory.db import accounts, facts, messages, rooms, threads
-from memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
+from rapport_memory.audience import Audience
+from rapport_memory.db import accounts, facts, messages, rooms, threads
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
 
 
 class World:
@@ -93,7 +93,7 @@ class World:
         async with self.db.connection() as conn:
             return [fact.text for fact in await facts.current(conn, audience)]
 
-    async def dump(self, unsealed=True):
+    async def dump(self, decrypted=True):
         """Every value in every table, as text."""
         values = []
         async with self.db.connection() as conn:
@@ -101,12 +101,12 @@ class World:
             for table in await conn.column(tables):
                 cursor = await conn.raw.execute(f"TABLE {table}")
                 values += [value async for row in cursor for value in row.values()]
-        return "\n".join(self._readable(value, unsealed) for value in values)
+        return "\n".join(self._readable(value, decrypted) for value in values)
 
-    def _readable(self, value, unsealed):
+    def _readable(self, value, decrypted):
         if not isinstance(value, bytes):
             return str(value)
-        if unsealed:
+        if decrypted:
             with suppress(InvalidTag, ValueError):  # a vector, a hash or the wrapped key
-                value = self.db.sealer.unseal_bytes(value)
+                value = self.db.cipher.decrypt_bytes(value)
         return value.decode(errors="replace")

@@ -16,7 +16,7 @@ from benchmarks.chaos.judge import Verdict, by_question, judge
 from benchmarks.chaos.script import Trouble, answer
 from benchmarks.chaos.traffic import Traffic
 from benchmarks.fleet import Fleet
-from memory.db.opening import connect
+from rapport_memory.db.startup import connect
 from tests.conftest import SECRET_KEY
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.learning import scripted_learning

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.chaos.script import WORD, Question, Trouble
-from memory.models.errors import NOTICE
+from rapport_memory.models.errors import NOTICE
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from langchain_core.messages import BaseMessage
 from benchmarks.cost.bench import Bench
 from benchmarks.cost.long_thread import LATE
 from benchmarks.cost.rapport import open_rapport
-from memory.models.chat import ChatModel
-from memory.text import count_tokens
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.text import count_tokens
 
 
 @dataclass

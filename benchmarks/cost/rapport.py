@@ -9,15 +9,15 @@ from itertools import count
 
 from benchmarks.cost.design import Wait
 from benchmarks.models import settings_for
-from bots.incoming import Incoming
-from bots.markdown import slack_parts
-from bots.platform import PostId, Question
-from bots.slack.canvas import EDIT_PACE
-from memory.db import search
-from memory.models.errors import NOTICE
-from memory.refs import AccountRef, MessageRef, Platform, RoomRef, ThreadRef
-from service.wiring import Core, bots_of, open_core
-from service.worker import Worker
+from rapport_bots.markdown import slack_parts
+from rapport_bots.platform.client import PostId, ReplyTarget
+from rapport_bots.platform.events import IncomingMessage
+from rapport_bots.slack.renderer import EDIT_PACE
+from rapport_memory.db import search_index
+from rapport_memory.models.errors import NOTICE
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomRef, ThreadRef
+from rapport_service.wiring import Core, bots_of, open_core
+from rapport_service.worker import Worker
 from tests.conftest import SECRET_KEY
 from tests.running import idle, settings_from, until
 
@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 600
 
 
 class Stopwatch:
-    """The canvas of one reply."""
+    """The renderer of one reply."""
 
     pace = EDIT_PACE
     parts = staticmethod(slack_parts)
@@ -66,7 +66,9 @@ class Rapport:
         ref = MessageRef(f"D{thread}", f"1700000000.{next(self._keys):06d}")
         place = ThreadRef(RoomRef.direct(author), ref.channel)
         watch = self._watches[ref] = Stopwatch(ref)
-        message = Incoming(ref, place, author, "Sam", text, datetime.now(UTC), addressed=True)
+        message = IncomingMessage(
+            ref, place, author, "Sam", text, datetime.now(UTC), addressed=True
+        )
         await self.bots.inbox.received(message)
         wait = await asyncio.wait_for(watch.wait, PATIENCE_SECONDS)
         if self._watches.pop(ref).text == NOTICE:
@@ -77,16 +79,16 @@ class Rapport:
         async def is_done() -> bool:
             async with self._db.connection() as conn:
                 has_jobs = await conn.execute("SELECT FROM procrastinate_jobs LIMIT 1")
-                return not (has_jobs or await search.count_unembedded(conn))
+                return not (has_jobs or await search_index.count_unembedded(conn))
 
         await idle(self._db, PATIENCE_SECONDS)
         await until(is_done, PATIENCE_SECONDS)
         await self.bots.assistant.summarizer.wait()
 
-    def canvas(self, question: Question) -> Stopwatch:
+    def renderer(self, question: ReplyTarget) -> Stopwatch:
         return self._watches[question.ref]
 
-    async def whisper(self, *card: object) -> None:
+    async def send_ephemeral(self, *card: object) -> None:
         """Show nothing."""
 
 

@@ -23,10 +23,10 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from benchmarks.cost.design import Wait
-from graph.instructions import DEFAULT_PERSONA
-from graph.summaries import SUMMARIZE
-from memory.learning.extraction import INSTRUCTIONS, SCHEMA
-from memory.models.embedder import Embedder
+from rapport_graph.instructions import DEFAULT_PERSONA
+from rapport_graph.summaries import SUMMARIZE
+from rapport_memory.learning.extraction import INSTRUCTIONS, SCHEMA
+from rapport_memory.models.embedder import Embedder
 from tests.fakes.model import NAME
 
 MEMORIES = 5

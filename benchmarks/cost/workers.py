@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.cost.bench import Bench
 from benchmarks.fleet import Fleet, Member
-from memory.db.database import Database
-from memory.db.opening import open_database
+from rapport_memory.db.database import Database
+from rapport_memory.db.startup import open_database
 from tests.conftest import SECRET_KEY
 from tests.fakes.model import Request
 from tests.fakes.slack import FakeSlack

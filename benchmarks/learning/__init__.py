@@ -17,21 +17,21 @@ from typing import Any
 
 from benchmarks.models import background_model
 from benchmarks.recall.sets import default_embedder, throwaway_database
-from memory.db import accounts, messages, threads
-from memory.db.database import Database
-from memory.ids import MessageId
-from memory.learning import Learner
-from memory.learning.extraction import SCHEMA, proposals_in
-from memory.learning.statements import Proposal
-from memory.metrics import Metrics
-from memory.models.chat import ChatModel
-from memory.models.errors import ModelError
-from memory.models.meter import TokenMeter
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.records import Fact
-from memory.refs import AccountRef
+from rapport_memory.db import accounts, messages, threads
+from rapport_memory.db.database import Database
+from rapport_memory.ids import MessageId
+from rapport_memory.learning import Learner
+from rapport_memory.learning.extraction import SCHEMA, proposals_in
+from rapport_memory.learning.statements import Proposal
+from rapport_memory.metrics import Metrics
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.errors import ModelError
+from rapport_memory.models.meter import TokenMeter
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.records import Fact
+from rapport_memory.refs import AccountRef
 
 SAID_AT = datetime(2026, 3, 3, 12, tzinfo=UTC)
 COLUMNS = ("Messages", "Stored", "Unsupported", "True facts", "Missed")
@@ -80,7 +80,7 @@ async def run(data: Path | None = None) -> None:
     table: dict[str, Counter[str]] = defaultdict(Counter)
     unchecked: Counter[str] = Counter()
     slots = failed = 0
-    meaning, metrics = Meaning(default_embedder()), Metrics()
+    meaning, metrics = Embeddings(default_embedder()), Metrics()
     async with throwaway_database() as db, AsyncExitStack() as stack:
         chat = Overheard(background_model(TokenMeter(db, metrics), stack))
         learner = Learner(db, chat, Index(db, meaning), Recall(db, meaning), metrics)

@@ -1,4 +1,4 @@
-"""How well and how fast recall finds things, on PostgreSQL with sealed text."""
+"""How well and how fast recall finds things, on PostgreSQL with encrypted text."""
 
 from pathlib import Path
 

@@ -9,13 +9,13 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.recall.sets import Stored, read_conversations, store, store_facts
-from memory.db.database import Database
-from memory.ids import MessageId
-from memory.models.embedder import Embedder
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.recall.results import Episode, Query, Recollection
+from rapport_memory.db.database import Database
+from rapport_memory.ids import MessageId
+from rapport_memory.models.embedder import Embedder
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.results import Episode, Query, RecallResult
 
 COLUMNS = ("Vectors alone", "Rapport", "With facts", "Past the cut-off")
 SHOWN_KINDS = ("multi-hop", "multi-thread", "unspoken-preference")
@@ -40,7 +40,7 @@ Table = dict[str, dict[str, list[float]]]
 
 
 async def run(db: Database, embedder: Embedder, data: Path) -> None:
-    index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder))
+    index, recall = Index(db, Embeddings(embedder)), Recall(db, Embeddings(embedder))
     table: Table = defaultdict(lambda: defaultdict(list))
     silent = []
     for conversation in read_conversations(data):
@@ -50,7 +50,7 @@ async def run(db: Database, embedder: Embedder, data: Path) -> None:
         _score(table, "Rapport", stored, [await _first_ten(recall, query) for query in queries])
         recalled = [_messages_in(await recall.recollect(query)) for query in queries]
         _score(table, "Past the cut-off", stored, recalled)
-        silent += [await recall.recollect(ask(stored, t)) == Recollection() for t in UNRELATED]
+        silent += [await recall.recollect(ask(stored, t)) == RecallResult() for t in UNRELATED]
         if conversation.facts:
             await store_facts(db, index, stored)
             _score(table, "With facts", stored, [await _first_ten(recall, q) for q in queries])
@@ -82,8 +82,8 @@ async def _nearest(embedder: Embedder, stored: Stored) -> list[list[MessageId]]:
     return [ids[np.argsort(-(texts @ vector))[:10]].tolist() for vector in asked]
 
 
-def _messages_in(recollection: Recollection) -> list[MessageId]:
-    episodes = [*recollection.episodes, *recollection.preferences]
+def _messages_in(recalled: RecallResult) -> list[MessageId]:
+    episodes = [*recalled.episodes, *recalled.preferences]
     return [m.id for each in episodes if isinstance(each, Episode) for m in each.messages]
 
 

@@ -10,18 +10,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from memory.audience import Audience
-from memory.db import accounts, facts, messages, rooms, threads
-from memory.db.database import Database
-from memory.db.facts import NewFact
-from memory.db.messages import NewMessage
-from memory.db.opening import open_database
-from memory.ids import MessageId
-from memory.models.embedder import DEFAULT_MODEL, Embedder, LocalEmbedder
-from memory.recall.index import Index
-from memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef
-from service.embedded.home import cache_folder
-from service.embedded.postgres import embedded_postgres
+from rapport_memory.audience import Audience
+from rapport_memory.db import accounts, facts, messages, rooms, threads
+from rapport_memory.db.database import Database
+from rapport_memory.db.facts import NewFact
+from rapport_memory.db.messages import NewMessage
+from rapport_memory.db.startup import open_database
+from rapport_memory.ids import MessageId
+from rapport_memory.models.embedder import DEFAULT_MODEL, Embedder, LocalEmbedder
+from rapport_memory.recall.index import Index
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef
+from rapport_service.embedded.home import cache_folder
+from rapport_service.embedded.postgres import embedded_postgres
 
 Record = dict[str, Any]
 

@@ -13,15 +13,15 @@ from statistics import median
 import orjson
 
 from benchmarks.recall.sets import read_conversations, store, throwaway_database
-from memory.audience import Audience
-from memory.db import accounts, rooms
-from memory.db.database import Connection, Database
-from memory.models.embedder import Embedder, Vectors
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.recall.results import Query
-from memory.refs import AccountRef, Platform, RoomRef
+from rapport_memory.audience import Audience
+from rapport_memory.db import accounts, rooms
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.models.embedder import Embedder, Vectors
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.results import Query
+from rapport_memory.refs import AccountRef, Platform, RoomRef
 
 SIZES = (1_000, 10_000)
 OTHERS = 89_000
@@ -69,7 +69,7 @@ _BARE = """
 
 
 async def run(embedder: Embedder, data: Path) -> None:
-    conversations, meaning = read_conversations(data), Meaning(embedder)
+    conversations, meaning = read_conversations(data), Embeddings(embedder)
     asked = [question["question"] for each in conversations for question in each.questions]
     print(
         "\n| Rows interleaved | Own messages | Embedding and bare top 10 | Recall | Ratio "
@@ -117,7 +117,7 @@ async def _fill(db: Database, embedder: Embedder, others: int, run_length: int) 
 async def _embed_whole(conn: Connection, embedder: Embedder) -> None:
     """Give each sample the full vector that a bare search would have."""
     bodies = await conn.column("SELECT body FROM samples ORDER BY sample")
-    vectors = await embedder.embed(list(map(conn.unseal, bodies)))
+    vectors = await embedder.embed(list(map(conn.decrypt, bodies)))
     await conn.execute(
         """CREATE TEMPORARY TABLE whole AS SELECT place - 1 AS sample, given::vector AS vector
         FROM unnest(%s::text[]) WITH ORDINALITY each (given, place)""",

@@ -12,14 +12,14 @@ import numpy as np
 
 from benchmarks.recall.quality import ask
 from benchmarks.recall.sets import default_embedder, read_conversations, store, throwaway_database
-from memory.db.candidates import Flags, Floats
-from memory.db.database import Database
-from memory.models.embedder import Embedder
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.ranking import WEIGHTS, message_signals
-from memory.recall.recall import Recall
-from memory.recall.survey import best_first
+from rapport_memory.db.candidates import Flags, Floats
+from rapport_memory.db.database import Database
+from rapport_memory.models.embedder import Embedder
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.scored_candidates import best_first
+from rapport_memory.recall.scores import WEIGHTS, message_signals
 
 SHORTLIST = 200
 RIDGE = 2.0
@@ -35,12 +35,15 @@ class Examples:
 
 
 async def collect(db: Database, embedder: Embedder, data: Path) -> Examples:
-    index, recall = Index(db, Meaning(embedder)), Recall(db, Meaning(embedder), half_life_days=None)
+    index, recall = (
+        Index(db, Embeddings(embedder)),
+        Recall(db, Embeddings(embedder), half_life_days=None),
+    )
     rows = []
     for conversation in read_conversations(data):
         stored = await store(db, index, conversation)
         for number, question in enumerate(conversation.questions):
-            found, _ = await recall.survey(ask(stored, question["question"]))
+            found, _ = await recall.score_candidates(ask(stored, question["question"]))
             signals = message_signals(
                 found.asking, found.messages, found.message_match, found.layout
             )

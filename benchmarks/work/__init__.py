@@ -11,14 +11,14 @@ from rich.console import Console
 
 from benchmarks.models import settings_for
 from benchmarks.work.jobs import JOBS, Job
-from bots.terminal.client import TerminalClient
-from bots.terminal.conversation import Conversation
-from memory.db import accounts, threads
-from memory.db.messages import NewMessage, add_entered
-from memory.models.errors import ModelError
-from memory.records import FactKind
-from memory.refs import TERMINAL, AccountRef, Platform
-from service.wiring import Core, bots_of, open_core
+from rapport_bots.terminal.chat import TerminalChat
+from rapport_bots.terminal.client import TerminalClient
+from rapport_memory.db import accounts, threads
+from rapport_memory.db.messages import NewMessage, add_entered
+from rapport_memory.models.errors import ModelError
+from rapport_memory.records import FactKind
+from rapport_memory.refs import TERMINAL, AccountRef, Platform
+from rapport_service.wiring import Core, bots_of, open_core
 from tests.conftest import new_database
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, Failure, FakeModel, Request, ToolCall
@@ -84,7 +84,7 @@ async def _answer(core: Core, job: Job) -> str:
 
     client = TerminalClient(Console(file=screen), Path.cwd())
     bots = bots_of(core, {Platform.LOCAL: client})
-    conversation = Conversation(core.memory, bots, client, core.chat.ready, audience, "job")
+    conversation = TerminalChat(core.memory, bots, client, core.chat.ready, audience, "job")
     try:
         for line in filter(None, [job.question, job.follow_up]):
             await conversation.handle(line)

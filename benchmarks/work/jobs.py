@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from langchain_core.tools import tool
 
-from memory.records import Slot
+from rapport_memory.records import Slot
 
 TICKETS = {
     412: {"title": "Invoices round down", "owner": "Priya", "state": "open", "blocked_by": 398},

@@ -1,10 +1,10 @@
 import pytest
 
-from bots.access import Access
-from bots.cards import Caller
-from bots.policy import Listed, Policy
-from memory.db import access, rooms
-from memory.refs import AccountRef, Platform, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.access.control import AccessControl
+from rapport_bots.access.policy import AccessList, Policy
+from rapport_bots.platform.cards import Caller
+from rapport_memory.db import access, rooms
+from rapport_memory.refs import AccountRef, Platform, RoomRef, SpaceRef, ThreadRef
 
 ANA = AccountRef(Platform.DISCORD, "", "ana")
 SERVER = SpaceRef(Platform.DISCORD, "server")
@@ -18,11 +18,11 @@ class OneServer:
 
 
 def listed(**lists):
-    return Listed(**{name: frozenset([value]) for name, value in lists.items()})
+    return AccessList(**{name: frozenset([value]) for name, value in lists.items()})
 
 
 async def admitted(db, policy):
-    rules = Access(db, policy, {Platform.DISCORD: OneServer()})
+    rules = AccessControl(db, policy, {Platform.DISCORD: OneServer()})
     return (
         await rules.admits(ANA, CHANNEL, frozenset(["staff"])),
         await rules.admits(ANA, DM, frozenset()),
@@ -81,6 +81,6 @@ async def test_an_admins_block_also_closes_the_dm_that_their_space_opened(db, wo
     ],
 )
 async def test_outsiders_cannot_store_things_by_command(db, policy, fact, note):
-    rules = Access(db, policy, {Platform.DISCORD: OneServer()})
+    rules = AccessControl(db, policy, {Platform.DISCORD: OneServer()})
     caller = Caller(ANA, "Ana", CHANNEL, is_admin=True)
     assert (await rules.may_add_fact(caller), await rules.may_add_note(caller)) == (fact, note)

@@ -6,10 +6,16 @@ import pypdf
 import pytest
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
-from bots import attachments
-from bots.attachments import Attached, Document, Image, Unread, read_attachments
-from bots.incoming import Attachment
-from bots.platform import Refused, Unavailable
+from rapport_bots.platform.errors import PermanentError, TransientError
+from rapport_bots.platform.events import Attachment
+from rapport_bots.turns import attachments
+from rapport_bots.turns.attachments import (
+    Attachments,
+    Document,
+    Image,
+    UnreadFile,
+    read_attachments,
+)
 
 NOTES = "Zoë met José at the café.\nThe budget is €1,200, “final” or not.\n"
 
@@ -32,7 +38,7 @@ class Files:
         if isinstance(content, Exception):
             raise content
         if len(content) > limit:
-            raise Refused("too_large")
+            raise PermanentError("too_large")
         return content
 
 
@@ -79,7 +85,7 @@ def pdf(*texts, password=None, scan=False):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 async def test_text_reads_the_same_however_it_was_saved(encoding):
     saved = NOTES.replace("\n", "\r\n").encode(encoding)
-    assert await read("a.txt", "text/plain", saved) == Attached((Document("a.txt", NOTES),))
+    assert await read("a.txt", "text/plain", saved) == Attachments((Document("a.txt", NOTES),))
 
 
 @pytest.mark.parametrize("label", ["", "application/octet-stream", "video/mp2t", "image/svg+xml"])
@@ -99,7 +105,7 @@ async def test_code_is_read_whatever_the_platform_calls_it(label):
 )
 async def test_untidy_text_is_still_text(text):
     attached = await read("a.log", "text/plain", text.encode())
-    assert attached == Attached((Document("a.log", text.replace("\0", "")),))
+    assert attached == Attachments((Document("a.log", text.replace("\0", "")),))
 
 
 async def test_the_start_of_a_long_text_is_read_and_both_sides_are_told():
@@ -107,7 +113,7 @@ async def test_the_start_of_a_long_text_is_read_and_both_sides_are_told():
     assert (
         attached.documents[0].text == "word " * 10_000 + "\n[The rest of this file was not read.]"
     )
-    assert attached.unread == (Unread("a.txt", "only its first 50,000 characters were read"),)
+    assert attached.unread == (UnreadFile("a.txt", "only its first 50,000 characters were read"),)
 
 
 @pytest.mark.parametrize(
@@ -154,15 +160,15 @@ async def test_an_image_is_passed_on_under_its_real_type():
 
 async def test_a_pdf_that_only_forbids_editing_is_read():
     attached = await read("a.PDF", "", pdf("One", "Two", password=""))
-    assert attached == Attached((Document("a.PDF", "One\n\nTwo"),))
+    assert attached == Attachments((Document("a.PDF", "One\n\nTwo"),))
 
 
 async def test_the_pages_missing_from_a_pdf_are_named():
     long = await read("a.pdf", "", pdf(*(f"Page {n}." for n in range(1, 52))))
     assert "Page 50." in long.documents[0].text and "Page 51." not in long.documents[0].text
-    assert long.unread == (Unread("a.pdf", "only its first 50 pages were read"),)
+    assert long.unread == (UnreadFile("a.pdf", "only its first 50 pages were read"),)
     mixed = await read("a.pdf", "", pdf("Cover", scan=True))
-    assert mixed.unread == (Unread("a.pdf", "its scanned pages (2) were not read"),)
+    assert mixed.unread == (UnreadFile("a.pdf", "its scanned pages (2) were not read"),)
 
 
 async def test_a_slow_pdf_is_given_up(monkeypatch):
@@ -173,11 +179,11 @@ async def test_a_slow_pdf_is_given_up(monkeypatch):
 async def test_a_failed_download_spoils_no_other_file(monkeypatch):
     monkeypatch.setattr(attachments, "MAX_DOWNLOAD_SECONDS", 0.01)
     files = Files()
-    contents = [Unavailable("503"), None, b"x" * (attachments.MB + 1), b"one", b"two", b"three"]
+    contents = [TransientError("503"), None, b"x" * (attachments.MB + 1), b"one", b"two", b"three"]
     sent = [files.add(str(n), "text/plain", each, size=1) for n, each in enumerate(contents)]
     attached = await read_attachments(files, None, sent, images=True)
     assert attached.documents == (Document("3", "one"), Document("4", "two"))
     assert attached.unread == (
-        *(Unread(name, "it could not be downloaded") for name in "012"),
-        Unread("5", "only 5 files of a message are read"),
+        *(UnreadFile(name, "it could not be downloaded") for name in "012"),
+        UnreadFile("5", "only 5 files of a message are read"),
     )

@@ -3,15 +3,15 @@ from datetime import UTC
 
 import pytest
 
-from graph.assistant import Assistant, AssistantConfig
-from graph.turn import Turn
-from memory.db import threads
-from memory.system import Memory
+from rapport_graph.assistant import Assistant, AssistantConfig
+from rapport_graph.turn import Turn
+from rapport_memory.assembly import Memory
+from rapport_memory.db import threads
 from tests.fakes.learning import scripted_learning
 
 
 class NoJobs:
-    async def digest(self, conn):
+    async def index_and_learn(self, conn):
         pass
 
 

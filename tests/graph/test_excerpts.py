@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graph.excerpts import Passage, excerpt, share_out
-from graph.quoting import enclosed
-from memory.text import close_fence, count_tokens
+from rapport_graph.excerpts import Passage, excerpt, share_out
+from rapport_graph.quotes import enclosed
+from rapport_memory.text import close_fence, count_tokens
 
 texts = st.builds(str.__mul__, st.text('ab 字"\n', max_size=40), st.integers(1, 200))
 

@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from graph.budget import MESSAGE_OVERHEAD
-from memory.records import FactKind, Slot
-from memory.text import count_tokens, shorten
+from rapport_graph.budget import MESSAGE_OVERHEAD
+from rapport_memory.records import FactKind, Slot
+from rapport_memory.text import count_tokens, shorten
 from tests.fakes.model import ToolCall
 
 

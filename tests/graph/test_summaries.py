@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from memory.db import threads
+from rapport_memory.db import threads
 from tests.fakes.model import Failure
 
 FILLER = " blah" * 150

@@ -9,8 +9,8 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 
-from graph.operator_tools import as_text
-from graph.tools import MAX_ROUNDS
+from rapport_graph.operator_tools import as_text
+from rapport_graph.tools import MAX_ROUNDS
 from tests.fakes.model import ToolCall, in_turn
 
 

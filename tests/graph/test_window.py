@@ -1,4 +1,4 @@
-from memory.db import threads
+from rapport_memory.db import threads
 from tests.fakes.model import ToolCall, in_turn
 
 FILLER = " blah" * 150
@@ -22,7 +22,7 @@ async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db):
     assert size["bytes"] < 20_000
 
 
-async def test_a_checkpoint_is_sealed_and_holds_nothing_recalled(talk, model, world):
+async def test_a_checkpoint_is_encrypted_and_holds_nothing_recalled(talk, model, world):
     talk.behave(prompt_tokens=2000)
     await talk.earlier("My locker is ZEBRA-41.")
     model.plain = "SUMMARY"
@@ -33,7 +33,7 @@ async def test_a_checkpoint_is_sealed_and_holds_nothing_recalled(talk, model, wo
     state = str(await talk.state())
     assert "SUMMARY" in state
     assert "ZEBRA" not in state
-    dump = await world.dump(unsealed=False)
+    dump = await world.dump(decrypted=False)
     assert not any(word in dump for word in ("ZEBRA", "SUMMARY", "locker"))
 
 

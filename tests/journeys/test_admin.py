@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from bots.cards import Caller
-from bots.commands.admin import ADMINS_ONLY
-from bots.commands.dispatcher import OUTDATED
-from memory.refs import TERMINAL, AccountRef, RoomRef, SpaceRef, ThreadRef
-from service.wiring import bots_of, open_core
+from rapport_bots.commands.admin import ADMINS_ONLY
+from rapport_bots.commands.dispatcher import OUTDATED
+from rapport_bots.platform.cards import Caller
+from rapport_memory.refs import TERMINAL, AccountRef, RoomRef, SpaceRef, ThreadRef
+from rapport_service.wiring import bots_of, open_core
 from tests.running import settings_from
 
 NOTE = "The VPN's address is vpn.example.com"

@@ -5,10 +5,10 @@ import io
 import pytest
 from rich.console import Console
 
-from bots.terminal.client import TerminalClient
-from bots.terminal.conversation import Conversation
-from memory.refs import Platform
-from service.wiring import bots_of
+from rapport_bots.terminal.chat import TerminalChat
+from rapport_bots.terminal.client import TerminalClient
+from rapport_memory.refs import Platform
+from rapport_service.wiring import bots_of
 from tests.fakes.model import CUT, Failure, in_turn
 from tests.running import serving
 
@@ -19,7 +19,7 @@ async def in_terminal(env, world, tmp_path):
         core, screen = server.core, io.StringIO()
         client = TerminalClient(Console(file=screen, force_terminal=False), tmp_path)
         bots, ana = bots_of(core, {Platform.LOCAL: client}), await world.audience("ana")
-        conversation = Conversation(core.memory, bots, client, core.chat.ready, ana, "")
+        conversation = TerminalChat(core.memory, bots, client, core.chat.ready, ana, "")
 
         async def write(line):
             before = screen.tell()

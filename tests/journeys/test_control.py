@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from bots.limits import DAY_SPENT, OWN_DAY_SPENT, TOO_FAST
+from rapport_bots.access.limits import DAY_SPENT, OWN_DAY_SPENT, TOO_FAST
 from tests.fakes.model import Failure
 from tests.running import idle, until
 
@@ -18,7 +18,7 @@ async def stored(place, count):
 
 
 async def test_a_blocked_person_is_ignored_but_keeps_their_commands(place, world, caplog):
-    caplog.set_level("INFO", "bots.inbox")
+    caplog.set_level("INFO", "rapport_bots.inbox")
     await place.start(block_people=place.ben)
     ignored = await place.say(place.ben, place.general, "ZEBRA", mention=True)
     await place.settle(place.ana, place.general)
@@ -87,5 +87,5 @@ async def test_an_image_goes_to_a_model_that_accepts_it_or_is_named(on_slack, mo
     said = await on_slack.ask(on_slack.ana, on_slack.general, "Look", files=files)
     assert on_slack.answers(said) == ["Seen."]
     assert has_image(model.prompts[-1]) == accepted
-    assert ("dot.png" in on_slack.whispers(on_slack.ana)[-1].text) != accepted
+    assert ("dot.png" in on_slack.ephemerals(on_slack.ana)[-1].text) != accepted
     assert "tools" in model.prompts[-1].body

@@ -3,13 +3,13 @@ import time
 
 import pytest
 
-from bots.slack.canvas import SlackCanvas
-from bots.turns.runner import MAX_ATTEMPTS
-from graph.prompt import build_prompt
-from memory.db import turns
-from memory.db.database import DatabaseDown
-from memory.db.opening import connect
-from memory.models.errors import NOTICE, KeyRefused
+from rapport_bots.slack.renderer import SlackRenderer
+from rapport_bots.turns.runner import MAX_ATTEMPTS
+from rapport_graph.prompt import build_prompt
+from rapport_memory.db import turns
+from rapport_memory.db.database import DatabaseDown
+from rapport_memory.db.startup import connect
+from rapport_memory.models.errors import NOTICE, KeyRefused
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn
 from tests.running import idle, until
 
@@ -185,7 +185,7 @@ async def test_a_written_pause_covers_the_message_queued_behind_it(on_slack, wor
 async def test_an_answer_that_ends_while_its_first_post_is_in_flight_is_one_message(
     on_slack, model, world, monkeypatch
 ):
-    in_flight, may_land, post = asyncio.Event(), asyncio.Event(), SlackCanvas.post
+    in_flight, may_land, post = asyncio.Event(), asyncio.Event(), SlackRenderer.post
 
     async def post_slowly(*arguments, **options):
         in_flight.set()
@@ -195,7 +195,7 @@ async def test_an_answer_that_ends_while_its_first_post_is_in_flight_is_one_mess
     async def is_recorded():
         return "One, two." in await world.dump()
 
-    monkeypatch.setattr(SlackCanvas, "post", post_slowly)
+    monkeypatch.setattr(SlackRenderer, "post", post_slowly)
     await on_slack.start()
     model.answer = ["One,", in_flight, " two."]
     said = await on_slack.say(on_slack.ana, on_slack.general, "Hello", mention=True)
@@ -275,7 +275,7 @@ async def test_a_turn_that_fails_at_every_try_gets_one_notice(on_slack, model, m
         return build_prompt(turn, *others)
 
     tries, dm = [], on_slack.dm(on_slack.ana)
-    monkeypatch.setattr("graph.answering.build_prompt", break_on_poison)
+    monkeypatch.setattr("rapport_graph.model_call.build_prompt", break_on_poison)
     await on_slack.start()
     said = [await on_slack.ask(on_slack.ana, dm, text) for text in ("Poison", "Next")]
     assert list(map(on_slack.answers, said)) == [[NOTICE], ["Noted."]]
@@ -285,7 +285,7 @@ async def test_a_turn_that_fails_at_every_try_gets_one_notice(on_slack, model, m
 async def test_a_stopped_worker_hands_back_and_the_same_message_is_completed(
     place, model, monkeypatch
 ):
-    monkeypatch.setattr("service.worker.GRACE_SECONDS", 0)
+    monkeypatch.setattr("rapport_service.worker.GRACE_SECONDS", 0)
     await place.start()
     model.answer = in_turn(
         ToolCall("search_memory", {"query": "x"}), ["Half", asyncio.Event()], "The whole answer."
@@ -302,7 +302,7 @@ async def test_a_stopped_worker_hands_back_and_the_same_message_is_completed(
 
 
 async def test_a_busy_thread_makes_way_for_another(on_slack, model, monkeypatch):
-    monkeypatch.setattr("service.worker.THREAD_SECONDS", 0)
+    monkeypatch.setattr("rapport_service.worker.THREAD_SECONDS", 0)
     await on_slack.start("slack")
     for user, text in [(on_slack.ana, "a1"), (on_slack.ana, "a2"), (on_slack.ben, "b1")]:
         await on_slack.say(user, on_slack.dm(user), text)

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from memory.models import errors
+from rapport_memory.models import errors
 from tests.fakes.model import APIS, KEEP_ALIVE, Ending, Failure, Thinking, ToolCall, in_turn
 from tests.models.turns import chatting
 
@@ -119,7 +119,7 @@ async def test_a_model_without_tools_answers_and_is_offered_them_again_later(
         assert not model.refused
 
         model.unsupported = set()
-        monkeypatch.setattr("memory.models.features.PAUSE_SECONDS", 0)
+        monkeypatch.setattr("rapport_memory.models.features.PAUSE_SECONDS", 0)
         await write("And now?")
         assert "tools" in model.prompts[-1].body
 

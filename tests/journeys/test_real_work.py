@@ -52,7 +52,7 @@ async def test_what_had_to_be_cut_is_named_to_the_model_and_the_sender(place, mo
     await place.start(prompt_tokens=4000)
     files = [("crash.log", "text/plain", TRACE.encode())]
     await place.ask(place.ana, place.dm(place.ana), "Why did it crash?", files=files)
-    told = place.whispers(place.ana)[-1].text
+    told = place.ephemerals(place.ana)[-1].text
     left_out = model.prompts[-1].text.partition("lack of room: ")[2].partition(" …]")[0]
     assert left_out.startswith("lines ")
     assert "crash.log" in told and left_out in told
@@ -67,7 +67,7 @@ async def test_a_tools_result_serves_the_thread_and_goes_with_its_question(place
     asked = await place.ask(place.ana, place.general, "And number eight?", thread=root)
     await place.ask(place.ben, place.general, "Who owns it?", thread=root)
     assert '{"number":8,"owner":"Okapi","open":true}' in model.prompts[-1].text
-    assert "Okapi" not in await world.dump(unsealed=False)
+    assert "Okapi" not in await world.dump(decrypted=False)
 
     await place.delete(asked)
     await place.ask(place.ben, place.general, "Say again?", thread=root)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from langchain_core.tools import StructuredTool
 
-from memory.models import errors
+from rapport_memory.models import errors
 from tests.fakes.model import Recorded, in_turn
 from tests.models.turns import chatting
 

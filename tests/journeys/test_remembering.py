@@ -81,7 +81,7 @@ async def test_a_command_can_be_written_as_a_message_and_is_answered_in_private(
     await place.start()
     root = await place.ask(place.ana, place.general, "I live in Tokyo.")
     said = await place.say(place.ana, place.general, "memory show", thread=root, mention=True)
-    await place.until(lambda: any("Tokyo" in card.text for card in place.whispers(place.ana)))
+    await place.until(lambda: any("Tokyo" in card.text for card in place.ephemerals(place.ana)))
     await idle(place.db)
     assert place.answers(said) == []
     assert len(model.prompts) == 1
@@ -96,7 +96,7 @@ async def test_the_model_can_only_propose_forgetting(place, model):
     model.answer = in_turn(ToolCall("forget_memory", {"about": "where I live"}), "Please confirm.")
     await place.ask(place.ana, dm, "Forget where I live")
     assert "Tokyo" in (await place.command(place.ana, dm, "/memory show")).text
-    card = place.whispers(place.ana)[-1]
+    card = place.ephemerals(place.ana)[-1]
     await place.press(place.ana, card, card.buttons[0])
     assert "Tokyo" not in (await place.command(place.ana, dm, "/memory show")).text
 
@@ -120,9 +120,9 @@ async def test_first_contact_is_explained_once_to_that_person(place):
     await place.start()
     await place.ask(place.ana, place.general, "Hello")
     await place.ask(place.ana, place.general, "Hello again")
-    [greeting] = place.whispers(place.ana)
+    [greeting] = place.ephemerals(place.ana)
     assert "/memory show" in greeting.text
-    assert place.whispers(place.ben) == []
+    assert place.ephemerals(place.ben) == []
 
 
 async def test_a_private_memory_is_offered_to_the_asker_alone(on_slack, model):
@@ -131,9 +131,9 @@ async def test_a_private_memory_is_offered_to_the_asker_alone(on_slack, model):
     dm = place.dm(place.ana)
     await place.ask(place.ana, dm, "I live in Tokyo.")
     await place.ask(place.ana, place.general, "Explain DNS")
-    assert not place.whispers(place.ana)[-1].buttons
+    assert not place.ephemerals(place.ana)[-1].buttons
     await place.ask(place.ana, place.general, "Where do I live?")
-    offer = place.whispers(place.ana)[-1]
+    offer = place.ephemerals(place.ana)[-1]
     assert list(offer.buttons) == ["Answer me privately", "Use in this workspace"]
 
     model.answer = "In private."
@@ -145,11 +145,11 @@ async def test_a_private_memory_is_offered_to_the_asker_alone(on_slack, model):
 
     await place.ask(place.ana, place.general, "Where do I live?")
     assert "Tokyo" not in model.prompts[-1].text
-    await place.press(place.ana, place.whispers(place.ana)[-1], "Use in this workspace")
-    offers = len(place.whispers(place.ana))
+    await place.press(place.ana, place.ephemerals(place.ana)[-1], "Use in this workspace")
+    offers = len(place.ephemerals(place.ana))
     await place.ask(place.ana, place.general, "Where do I live?")
     assert "Tokyo" in model.prompts[-1].text
-    assert len(place.whispers(place.ana)) == offers
+    assert len(place.ephemerals(place.ana)) == offers
 
 
 async def test_a_failed_lookup_counts_as_external_for_that_turn_only(on_slack, model):

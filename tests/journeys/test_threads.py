@@ -98,7 +98,7 @@ async def test_a_file_is_context_for_its_thread_and_teaches_nothing(place, model
     await place.start()
     files = [("a.txt", "text/plain", b"I live in Oslo."), ("b.zip", "application/zip", b"PK")]
     root = await place.ask(place.ana, place.general, "See these", files=files)
-    assert "b.zip" in place.whispers(place.ana)[-1].text
+    assert "b.zip" in place.ephemerals(place.ana)[-1].text
     await place.ask(place.ana, place.general, "What did it say?", thread=root)
     assert "I live in Oslo." in model.prompts[-1].text
     assert "Oslo" not in (await place.command(place.ana, place.general, "/memory show")).text

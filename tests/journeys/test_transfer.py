@@ -1,6 +1,6 @@
 """People carry their own memory out and in, through the whole product."""
 
-from memory.transfer import importer
+from rapport_memory.transfer import importer
 from tests.fakes.slack import FakeSlack
 from tests.memory.transfer.conftest import jsonl, line, records
 from tests.memory.transfer.test_chatgpt import conversation, export
@@ -15,11 +15,11 @@ async def send(place, user, content):
     dm, files = place.dm(user), [("history", "application/octet-stream", content)]
     if not isinstance(place.fake, FakeSlack):
         return (await place.command(user, dm, "/memory import", files)).text
-    seen = len(place.whispers(user))
+    seen = len(place.ephemerals(user))
     await place.say(user, dm, "memory import", files=files)
-    await place.until(lambda: place.whispers(user)[seen:])
+    await place.until(lambda: place.ephemerals(user)[seen:])
     await idle(place.db)
-    return place.whispers(user)[-1].text
+    return place.ephemerals(user)[-1].text
 
 
 async def take_out(place, user):
@@ -35,7 +35,7 @@ async def test_a_chatgpt_export_is_announced_learned_and_kept_private(
     told_first, long_write = [], importer.long_write
 
     def storing(db):
-        told_first.extend(card.text for card in place.whispers(place.ana))
+        told_first.extend(card.text for card in place.ephemerals(place.ana))
         return long_write(db)
 
     monkeypatch.setattr(importer, "long_write", storing)

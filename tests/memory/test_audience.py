@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory.db import facts, messages, rooms
-from memory.db.audience import audience_params, visible_messages
-from memory.records import Slot
-from memory.refs import Platform, RoomKind, SpaceRef
+from rapport_memory.db import facts, messages, rooms
+from rapport_memory.db.audience import audience_params, visible_messages
+from rapport_memory.records import Slot
+from rapport_memory.refs import Platform, RoomKind, SpaceRef
 
 ANA, BEN, ANA_ON_DISCORD = "slack:T:ana", "slack:T:ben", "discord:ana"
 ROOMS = ["dm", "open:general", "open:random", "closed:team", "external:guests"]
@@ -78,7 +78,7 @@ async def test_a_doubted_room_gives_and_gets_nothing_until_it_is_looked_up(world
     said = await world.say(ANA, "there", "open:general", was_open=None)
     await world.fact(said)
     async with world.db.connection() as conn:
-        await rooms.doubt(conn, (await world.audience(ANA, "open:general")).room.ref)
+        await rooms.invalidate(conn, (await world.audience(ANA, "open:general")).room.ref)
     assert await world.current(ANA, "open:general") == ["there"]
     assert await world.current(ANA, "open:random") == ["here"]
     async with world.db.connection() as conn:

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from memory.db.database import DatabaseDown
-from memory.db.opening import connect, open_database
+from rapport_memory.db.database import DatabaseDown
+from rapport_memory.db.startup import connect, open_database
 from tests.conftest import SECRET_KEY
 
 

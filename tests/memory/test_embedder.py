@@ -6,15 +6,15 @@ import sys
 import numpy as np
 import pytest
 
-from memory.errors import RapportError
-from memory.models.embedder import (
+from rapport_memory.errors import RapportError
+from rapport_memory.models.embedder import (
     DEFAULT_MODEL,
     EmbedderUnavailable,
     LocalEmbedder,
     RemoteEmbedder,
     TextRefused,
 )
-from service.embedded.home import cache_folder
+from rapport_service.embedded.home import cache_folder
 from tests.memory.recall.endpoint import KEY, FakeEndpoint
 
 
@@ -50,7 +50,7 @@ async def test_a_query_does_not_wait_for_an_import(embedder):
 async def test_a_cached_model_needs_no_network_and_prints_nothing(embedder, endpoint):
     await embedder.embed(["download the model"])
     program = (
-        "import asyncio, sys; from memory.models.embedder import *; "
+        "import asyncio, sys; from rapport_memory.models.embedder import *; "
         "sys.addaudithook(lambda event, _: event == 'socket.connect' and print(event)); "
         "asyncio.run(LocalEmbedder(DEFAULT_MODEL, Path(sys.argv[1])).embed(['hello']))"
     )

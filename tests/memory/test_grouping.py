@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from memory.db.grouping import GroupedWrites
+from rapport_memory.db.grouping import GroupedWrites
 
 
 async def test_what_arrives_during_a_write_shares_the_next_and_its_fate(db):

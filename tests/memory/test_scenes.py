@@ -1,7 +1,7 @@
 import pytest
 
-from memory.db import messages, scenes, threads, turns
-from memory.refs import AccountRef, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
+from rapport_memory.db import messages, threads, turn_context, turns
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
 
 ANA = AccountRef(Platform.SLACK, "T1", "U1")
 PLACE = ThreadRef(RoomRef(SpaceRef(Platform.SLACK, "T1"), "C1"), "C1", "1.0")
@@ -9,7 +9,7 @@ FIRST = ("Ana", "Europe/Oslo", "general")
 
 
 async def meet(conn, name, zone, room_name):
-    scene = await scenes.ensure(conn, ANA, name, zone, PLACE, room_name)
+    scene = await turn_context.ensure(conn, ANA, name, zone, PLACE, room_name)
     return scene, (scene.speaker.name, scene.speaker.time_zone, scene.room.name)
 
 
@@ -46,11 +46,11 @@ async def test_a_turns_scene_outlasts_its_question_but_not_its_thread(world):
         thread, ref = await threads.get(conn, said.thread_id), MessageRef("general", "2")
         new = messages.NewMessage(thread, said.account_id, "Well?", said.said_at, ref)
         await turns.add_question(conn, new, ref)
-        turn, first = await scenes.begin_next(conn, said.thread_id)
+        turn, first = await turn_context.begin_next(conn, said.thread_id)
         asked = await messages.find(conn, ref)
-        whole = scenes.Scene(audience.speaker, audience.room, thread, asked)
-        assert await scenes.of_turn(conn, turn) == first == whole
+        whole = turn_context.TurnContext(audience.speaker, audience.room, thread, asked)
+        assert await turn_context.of_turn(conn, turn) == first == whole
         await conn.execute("DELETE FROM messages")
-        assert (await scenes.of_turn(conn, turn)).question is None
+        assert (await turn_context.of_turn(conn, turn)).question is None
         await conn.execute("DELETE FROM threads")
-        assert await scenes.of_turn(conn, turn) is None
+        assert await turn_context.of_turn(conn, turn) is None

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.secrets import MASK, find_secrets, mask_secrets
+from rapport_memory.secrets import MASK, find_secrets, mask_secrets
 
 RANDOM = "4fT9xQ2mZ7bL1cV8nR5kW3yH6dJ0sG"  # joined below, so that no scanner takes this for a leak
 

@@ -6,8 +6,8 @@ from uuid import uuid4
 
 import pytest
 
-from memory.db import erasing, leases, messages, scenes, search, threads, turns
-from memory.refs import MessageRef
+from rapport_memory.db import erasure, leases, messages, search_index, threads, turn_context, turns
+from rapport_memory.refs import MessageRef
 from tests.running import until
 
 
@@ -48,7 +48,7 @@ async def during_a_redaction(db, question, write):
         waiting = """SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
             WHERE locktype = 'advisory' AND NOT granted AND datname = current_database()"""
         await until(lambda: conn.execute(waiting), 10)
-        await erasing.rewrite(conn, {question.id: "[…]"}, {})
+        await erasure.rewrite(conn, {question.id: "[…]"}, {})
         await threads.invalidate(conn, [question.thread_id])
     return await writing
 
@@ -63,19 +63,19 @@ async def test_a_question_is_entered_as_the_erasure_left_it(db, question):
 async def test_the_terms_of_erased_words_do_not_land(db, question):
     async with db.connection() as conn:
         await messages.enter_question(conn, question)
-        [entry] = await search.entries(conn, search.Source.MESSAGES, [question.id])
-    wordings = {entry: search.Wording(b"hash", 0)}
-    await during_a_redaction(db, question, lambda conn: search.store(conn, wordings, {}))
+        [entry] = await search_index.entries(conn, search_index.SearchTable.MESSAGES, [question.id])
+    wordings = {entry: search_index.TextFeatures(b"hash", 0)}
+    await during_a_redaction(db, question, lambda conn: search_index.store(conn, wordings, {}))
     async with db.connection() as conn:
         assert await conn.column("SELECT terms FROM message_search") == [None, None]
 
 
 async def test_a_turn_still_ends(db, question):
     async with db.connection() as conn:
-        owed, _ = await scenes.begin_next(conn, question.thread_id)
+        owed, _ = await turn_context.begin_next(conn, question.thread_id)
     await during_a_redaction(db, question, lambda conn: turns.finish(conn, owed))
     async with db.connection() as conn:
-        assert not await turns.any_owed(conn, question.thread_id)
+        assert not await turns.any_pending(conn, question.thread_id)
 
 
 async def test_a_reply_sees_the_erasure_that_it_waited_for(world, question, reply, holder):
@@ -103,7 +103,7 @@ async def test_a_turn_that_wakes_nobody_is_seen_after_the_release(db, question, 
     async def release_and_look_again():
         async with db.connection() as conn:
             await leases.release(conn, thread_id, holder)
-            return await turns.any_owed(conn, thread_id)
+            return await turns.any_pending(conn, thread_id)
 
     async with db.connection() as conn:
         await turns.withdraw(conn, question.ref)

@@ -4,14 +4,14 @@ from typing import TypedDict
 import pytest
 from langgraph.graph import START, StateGraph
 
-from memory.db import accounts
-from memory.errors import RapportError
-from memory.learning import Learner
-from memory.local import LOCAL_SPACE
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.store import MemoryStore, user_label
+from rapport_memory.db import accounts
+from rapport_memory.errors import RapportError
+from rapport_memory.learning import Learner
+from rapport_memory.local import LOCAL_SPACE
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.store import MemoryStore, user_label
 from tests.fakes.learning import scripted_learning
 from tests.memory.transfer.conftest import Site
 
@@ -25,13 +25,13 @@ def world(db):
 
 @pytest.fixture
 def index(db, embedder):
-    return Index(db, Meaning(embedder))
+    return Index(db, Embeddings(embedder))
 
 
 @pytest.fixture
 async def store(db, world, chat, model, embedder, index, metrics):
     model.structured = scripted_learning
-    recall = Recall(db, Meaning(embedder))
+    recall = Recall(db, Embeddings(embedder))
     return MemoryStore(
         db, recall, Learner(db, chat, index, recall, metrics), world.forgetter, index
     )
@@ -53,7 +53,7 @@ async def test_a_key_round_trips_is_replaced_and_is_really_forgotten(store, worl
     best, *rest = await store.asearch(namespace, query="which locker is mine?")
     assert (best.key, best.namespace, best.score > 0) == ("KEYNAME", namespace, True)
     assert not any("locker" in item.value["text"] for item in rest)
-    assert "KEYNAME" not in await world.dump(unsealed=False)
+    assert "KEYNAME" not in await world.dump(decrypted=False)
 
     await store.adelete(namespace, "KEYNAME")
     assert await store.aget(namespace, "KEYNAME") is None

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from memory.db import vectors
+from rapport_memory.db import vectors
 
 
 def dense(random, width):

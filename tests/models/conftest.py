@@ -2,14 +2,14 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from service.checks.models import unmetered_models
+from rapport_service.checks.models import unmetered_models
 from tests.fakes.model import APIS
 from tests.running import settings_from
 
 
 @pytest.fixture(autouse=True)
 def openai_on_loopback(model, monkeypatch):
-    monkeypatch.setattr("memory.models.providers.OPENAI_URL", model.url)
+    monkeypatch.setattr("rapport_memory.models.providers.OPENAI_URL", model.url)
 
 
 @pytest.fixture(params=APIS)

@@ -3,9 +3,9 @@
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
-from memory.models.chat import ChatModel
-from memory.models.meter import TokenMeter
-from service.models import model_configs
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.meter import TokenMeter
+from rapport_service.models import model_configs
 from tests.models.calls import ask, use_tools
 from tests.running import settings_from
 

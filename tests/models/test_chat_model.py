@@ -3,11 +3,11 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage
 
-from memory.models.chat import ChatModel
-from memory.models.config import ModelConfig
-from memory.models.errors import ModelError, ModelUnavailable
-from memory.models.meter import TokenMeter
-from memory.models.reasoning import without_reasoning
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.config import ModelConfig
+from rapport_memory.models.errors import ModelError, ModelUnavailable
+from rapport_memory.models.meter import TokenMeter
+from rapport_memory.models.reasoning import without_reasoning
 from tests.fakes.model import NAME, Failure, ToolCall
 
 PROMPT = [HumanMessage("Hi")]

@@ -5,8 +5,8 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from memory.models.errors import ModelError
-from service.models import model_configs
+from rapport_memory.models.errors import ModelError
+from rapport_service.models import model_configs
 from tests.running import settings_from
 
 GATEWAY = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}

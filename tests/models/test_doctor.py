@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.checks.models import check_models
+from rapport_service.checks.models import check_models
 from tests.fakes.model import Failure, ToolCall
 from tests.running import settings_from
 

@@ -7,7 +7,7 @@ import traceback
 
 import pytest
 
-from memory.models import errors
+from rapport_memory.models import errors
 from tests.fakes.model import CUT, Failure
 from tests.models.calls import PROMPT, ask
 

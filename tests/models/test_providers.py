@@ -5,9 +5,9 @@ import json
 import pytest
 from langchain_core.messages import HumanMessage
 
-from memory.learning import comparison, extraction, structured
-from memory.models.errors import ModelError, RequestRefused
-from memory.models.features import Feature
+from rapport_memory.learning import comparison, extraction, structured
+from rapport_memory.models.errors import ModelError, RequestRefused
+from rapport_memory.models.features import Feature
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import Ending
 from tests.models.calls import PROMPT, TOOL, ask, use_tools
@@ -29,7 +29,7 @@ async def test_a_compatible_servers_own_fields_go_back(connect, model, vendor):
 @pytest.mark.parametrize("vendor", ["gemini", "deepseek", "openrouter"])
 async def test_a_server_that_misses_its_fields_refuses(connect, model, monkeypatch, vendor):
     model.thinks, model.vendor = True, vendor
-    monkeypatch.setattr("memory.models.compatible._restore", lambda message, delta: None)
+    monkeypatch.setattr("rapport_memory.models.compatible._restore", lambda message, delta: None)
     with pytest.raises(RequestRefused):
         await use_tools(await connect(model.env), model)
 

@@ -10,9 +10,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 from langchain_core.messages import HumanMessage
 
-from memory.models.chat import ChatModel
-from memory.models.config import ModelConfig
-from memory.models.errors import ModelUnavailable
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.config import ModelConfig
+from rapport_memory.models.errors import ModelUnavailable
 
 PROMPT = [HumanMessage("Hi")]
 

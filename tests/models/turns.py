@@ -8,10 +8,10 @@ from unittest.mock import patch
 
 from rich.console import Console
 
-from bots.terminal.client import TerminalClient
-from bots.terminal.conversation import Conversation
-from memory.refs import Platform
-from service import wiring
+from rapport_bots.terminal.chat import TerminalChat
+from rapport_bots.terminal.client import TerminalClient
+from rapport_memory.refs import Platform
+from rapport_service import wiring
 from tests.embedder import default_embedder
 from tests.running import settings_from
 
@@ -27,11 +27,11 @@ async def chatting(env, world):
         return screen.getvalue()[before:].removesuffix("\n")
 
     with (
-        patch("service.models.LocalEmbedder", lambda *_: default_embedder()),
+        patch("rapport_service.models.LocalEmbedder", lambda *_: default_embedder()),
         patch.object(wiring, "assistant_config", lambda *a: replace(configure(*a), backoff=[0, 0])),
     ):
         async with wiring.open_core(settings_from(env)) as core:
             client = TerminalClient(Console(file=screen, force_terminal=False), Path())
             bots, ana = wiring.bots_of(core, {Platform.LOCAL: client}), await world.audience("ana")
-            conversation = Conversation(core.memory, bots, client, core.chat.ready, ana, "")
+            conversation = TerminalChat(core.memory, bots, client, core.chat.ready, ana, "")
             yield write

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from memory.refs import Platform
+from rapport_memory.refs import Platform
 from tests.privacy.controlling import listed_fact
 from tests.privacy.ledger import Form
 from tests.privacy.stage import ACCOUNTS

@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from memory.db import audience, threads
-from memory.db.fence import params
+from rapport_memory.db import audience, threads
+from rapport_memory.db.fence import params
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def rule():
 @contextmanager
 def fence():
     """Tell work under way that nothing has been erased since it began."""
-    with patch("memory.db.fence.params", return_value=params()):
+    with patch("rapport_memory.db.fence.params", return_value=params()):
         yield
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
 
-from memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
 
 
 class Form(Enum):
@@ -32,7 +32,7 @@ class Sentence:
 @dataclass(frozen=True)
 class Conversation:
     thread: ThreadRef
-    sitting: int = 0  # raised by `/memory new`
+    session: int = 0  # raised by `/memory new`
 
 
 @dataclass(eq=False)

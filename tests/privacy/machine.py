@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from memory.db.opening import open_database
-from memory.refs import RoomKind
+from rapport_memory.db.startup import open_database
+from rapport_memory.refs import RoomKind
 from tests.privacy.controlling import Controls
 from tests.privacy.erasing import Erasures
 from tests.privacy.stage import ACCOUNTS, Stage

@@ -3,15 +3,15 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from bots.assembly import Bots
-from bots.cards import Caller
-from bots.policy import Policy
-from graph.assistant import Assistant, AssistantConfig
-from memory.db import accounts
-from memory.forgetting import Forgetter
-from memory.metrics import Metrics
-from memory.refs import AccountRef, Platform
-from memory.system import Memory
+from rapport_bots.access.policy import Policy
+from rapport_bots.assembly import Bots
+from rapport_bots.platform.cards import Caller
+from rapport_graph.assistant import Assistant, AssistantConfig
+from rapport_memory.assembly import Memory
+from rapport_memory.db import accounts
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.metrics import Metrics
+from rapport_memory.refs import AccountRef, Platform
 from tests.privacy.ledger import Conversation, Form, Ledger, Post, markers_of
 from tests.privacy.markers import Sentences, markers_in
 from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of, look_up

@@ -7,11 +7,11 @@ import numpy as np
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import tool
 
-from bots.platform import Earlier
-from memory.models.config import ModelConfig
-from memory.models.features import Refusals
-from memory.models.replies import reply_from
-from memory.refs import MessageRef, RoomRef, ThreadRef
+from rapport_bots.platform.client import HistoryMessage
+from rapport_memory.models.config import ModelConfig
+from rapport_memory.models.features import Refusals
+from rapport_memory.models.replies import reply_from
+from rapport_memory.refs import MessageRef, RoomRef, ThreadRef
 from tests.privacy.markers import markers_in
 
 
@@ -46,7 +46,7 @@ class HeldJobs:
     async def answer(self, conn, thread):
         self.threads.append(thread.id)
 
-    async def digest(self, conn):
+    async def index_and_learn(self, conn):
         pass
 
     async def check_rooms(self, conn, platform):
@@ -105,7 +105,7 @@ class Platforms:
     def __init__(self, stage):
         self._stage = stage
 
-    def canvas(self, question):
+    def renderer(self, question):
         return _Canvas(self._stage, question)
 
     async def room_kind(self, room):
@@ -119,12 +119,14 @@ class Platforms:
             if not post.is_heard:
                 post.thread_only = True
                 stage.ledger.hear(post)
-        return [Earlier(p.ref, p.author, p.author.user, p.text, p.said_at, False) for p in posts]
+        return [
+            HistoryMessage(p.ref, p.author, p.author.user, p.text, p.said_at, False) for p in posts
+        ]
 
     async def download(self, message, file, limit):
         return self._stage.hand_over_file(message).encode()
 
-    async def whisper(self, thread, account, card):
+    async def send_ephemeral(self, thread, account, card):
         self._stage.whispered(account, card)
 
     async def direct_thread(self, account):

@@ -1,11 +1,11 @@
-"""Every table of the database, read and unsealed."""
+"""Every table of the database, read and decrypted."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
 
-from memory.recall.wording import hash_terms
+from rapport_memory.recall.text_features import hash_terms
 from tests.privacy.markers import markers_in
 
 _TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'"
@@ -39,8 +39,8 @@ class Tables:
             value = f'"{name}"' if is_binary else f"convert_to(\"{name}\"::text, 'utf8')"
             by_table.setdefault(table, []).append(f"('{table}.{name}', {value}, {is_binary})")
         every_value = " UNION ALL ".join(
-            f"""SELECT v.* FROM {table}, LATERAL (VALUES {", ".join(values)}) v (at, bytes, sealed)
-            WHERE bytes IS NOT NULL AND (sealed OR encode(bytes, 'escape') ~* 'zq')"""
+            f"""SELECT v.* FROM {table}, LATERAL (VALUES {", ".join(values)}) v (at, bytes, encrypted)
+            WHERE bytes IS NOT NULL AND (encrypted OR encode(bytes, 'escape') ~* 'zq')"""
             for table, values in by_table.items()
         )
         lasting = ("keyring", "migration", "schema", "yoyo")
@@ -52,16 +52,16 @@ class Tables:
 
     async def markers(self, known):
         """Map each marker that is stored, as a word or as a search term, to where it is."""
-        terms = {hash_terms(self._conn.sealer, [marker]): marker for marker in known}
+        terms = {hash_terms(self._conn.cipher, [marker]): marker for marker in known}
         found = {}
         rows = await self._conn.rows(self._every_value)
-        for place, value, is_sealed in (row.values() for row in rows):
+        for place, value, is_encrypted in (row.values() for row in rows):
             if place.endswith(".terms"):
                 hashes = (value[at : at + 4] for at in range(0, len(value), 4))
                 found |= {terms[each]: place for each in hashes if each in terms}
                 continue
             with suppress(InvalidTag, ValueError):  # a hash or the wrapped key
-                value = self._conn.sealer.unseal_bytes(value) if is_sealed else value
+                value = self._conn.cipher.decrypt_bytes(value) if is_encrypted else value
             found |= dict.fromkeys(markers_in(value.decode(errors="replace")), place)
         return found
 
@@ -74,7 +74,7 @@ class Tables:
         return {
             ((row["whose"], row["room"]), marker)
             for row in rows
-            for marker in markers_in(self._conn.unseal(row["body"]))
+            for marker in markers_in(self._conn.decrypt(row["body"]))
         }
 
     async def facts(self):
@@ -83,8 +83,8 @@ class Tables:
         return [
             StoredFact(
                 (row["whose"], row["room"]),
-                "".join(markers_in(self._conn.unseal(row["body"]))),
-                frozenset(markers_in(self._conn.unseal(row["quote"] or row["body"]))),
+                "".join(markers_in(self._conn.decrypt(row["body"]))),
+                frozenset(markers_in(self._conn.decrypt(row["quote"] or row["body"]))),
                 row["topic"],
                 row["slot"] == "city",
                 row["pinned"],

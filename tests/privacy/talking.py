@@ -3,8 +3,8 @@
 from collections import Counter
 from itertools import count
 
-from bots.incoming import Attachment, Incoming
-from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.platform.events import Attachment, IncomingMessage
+from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.privacy.ledger import Conversation, Form, Post
 from tests.privacy.markers import LONG, SUBJECTS
 from tests.privacy.stage import Turn
@@ -23,7 +23,7 @@ def newest(choices, pick):
 class Talk:
     def __init__(self, stage, kinds):
         self.stage, self.ledger = stage, stage.ledger
-        self._ids, self._sittings, self._events = count(), Counter(), []
+        self._ids, self._sessions, self._events = count(), Counter(), []
         homes = [WORKSPACE, WORKSPACE, SERVER, SERVER, OTHER_SERVER]
         self.rooms = [self.new_room(space, kind) for space, kind in zip(homes, kinds, strict=True)]
 
@@ -41,7 +41,7 @@ class Talk:
             if room.space.platform is who.platform
         ]
         thread = threads[(place - 2) % len(threads)] if place >= 2 else dm_of(who)
-        return Conversation(thread, self._sittings[thread])
+        return Conversation(thread, self._sessions[thread])
 
     async def say(self, who, place, subjects=(), extra=None, tool=None):
         make = self.stage.sentences
@@ -76,7 +76,9 @@ class Talk:
     async def command_in_a_message(self, who, place, command):
         thread = self.conversation(who, place).thread
         post = Post(who, Conversation(thread), self._ref(thread), [])
-        event = Incoming(post.ref, thread, who, who.user, f"memory {command}", post.said_at, True)
+        event = IncomingMessage(
+            post.ref, thread, who, who.user, f"memory {command}", post.said_at, True
+        )
         await self.stage.bots.inbox.received(event)
         await self._answer(None)
 
@@ -94,12 +96,12 @@ class Talk:
 
     async def start_afresh(self, who):
         await self.stage.run(who, "new")
-        self._sittings[dm_of(who)] += 1
+        self._sessions[dm_of(who)] += 1
 
     async def learn(self, jobs):
         await self.stage.memory.index.catch_up()
         for _ in range(jobs):
-            if not await self.stage.bots.lessons.learn_one():
+            if not await self.stage.bots.learning_job.learn_one():
                 break
 
     async def change_kind(self, pick, kind, is_looked_up):
@@ -123,7 +125,7 @@ class Talk:
         stage, who = self.stage, post.author
         files = (Attachment("a.txt", "text/plain", 50, "file"),) if post.file else ()
         written = (post.ref, post.where.thread, who, who.user, post.text, post.said_at, addressed)
-        event = Incoming(*written, attachments=files)
+        event = IncomingMessage(*written, attachments=files)
         self._events.append((post, event))
         await stage.bots.inbox.received(event)
         post.thread_only = who in self.ledger.paused or not stage.jobs.threads

@@ -3,7 +3,7 @@
 import asyncio
 from unittest.mock import patch
 
-from bots.slack.client import SlackClient
+from rapport_bots.slack.client import SlackClient
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import in_turn
 from tests.running import idle

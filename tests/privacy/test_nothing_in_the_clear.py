@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 from contextlib import asynccontextmanager
 
-from service.embedded.postgres import postgres_programs
+from rapport_service.embedded.postgres import postgres_programs
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn

@@ -2,8 +2,8 @@ import asyncio
 from collections import Counter
 from datetime import timedelta
 
-from memory.db import queue
-from service.clock import run_clock
+from rapport_memory.db import queue
+from rapport_service.clock import run_clock
 from tests.running import serving, until
 
 
@@ -19,8 +19,8 @@ class CountingQueue:
 
 
 async def test_several_clocks_queue_each_job_once(db, monkeypatch):
-    monkeypatch.setattr("service.clock.CHECK_ROOMS_EVERY", timedelta(days=9999))
-    monkeypatch.setattr("service.clock.EXPIRE_EVERY", timedelta(days=9999))
+    monkeypatch.setattr("rapport_service.clock.CHECK_ROOMS_EVERY", timedelta(days=9999))
+    monkeypatch.setattr("rapport_service.clock.EXPIRE_EVERY", timedelta(days=9999))
     claims, claim_slot = [], queue.claim_slot
 
     async def counted(*arguments):

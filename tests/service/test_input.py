@@ -3,8 +3,8 @@ from unittest.mock import patch
 
 import pytest
 
-from memory.errors import RapportError
-from service.commands.input import LONGEST_LINE, input_lines
+from rapport_memory.errors import RapportError
+from rapport_service.commands.input import LONGEST_LINE, input_lines
 
 TEXT = "Café at\u2028nine\n/memory show\n"
 

@@ -1,12 +1,12 @@
 import pytest
 
-from bots.commands import MemoryCommands
-from memory.forgetting import Forgetter
-from memory.learning import Learner
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.refs import Platform
+from rapport_bots.commands import MemoryCommands
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.learning import Learner
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.refs import Platform
 from tests.bots.commands.people import ANA, BEN, Person
 from tests.memory.forgetting.conftest import CountedJobs
 
@@ -18,7 +18,7 @@ class Links:
 
 @pytest.fixture
 def index(db, embedder):
-    return Index(db, Meaning(embedder))
+    return Index(db, Embeddings(embedder))
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def make_commands(db, chat, embedder, index, metrics):
     async def no_tokens(account_id):
         return False
 
-    recall = Recall(db, Meaning(embedder))
+    recall = Recall(db, Embeddings(embedder))
     learner = Learner(db, chat, index, recall, metrics, may_spend=no_tokens)
     forgetter = Forgetter(db, CountedJobs(), metrics)
     clients = {Platform.SLACK: Links()}

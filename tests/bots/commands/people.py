@@ -1,7 +1,13 @@
 """Someone who types commands and presses buttons."""
 
-from bots.cards import MAX_ACTION_LENGTH, MAX_CARD_BUTTONS, MAX_ITEM_BUTTONS, MAX_ITEMS, Caller
-from memory.refs import AccountRef, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.platform.cards import (
+    MAX_ACTION_LENGTH,
+    MAX_CARD_BUTTONS,
+    MAX_ITEM_BUTTONS,
+    MAX_ITEMS,
+    Caller,
+)
+from rapport_memory.refs import AccountRef, RoomRef, SpaceRef, ThreadRef
 
 ANA, BEN, ANA_ON_DISCORD = "slack:T:ana", "slack:T:ben", "discord:ana"
 

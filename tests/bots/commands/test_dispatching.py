@@ -1,6 +1,6 @@
-from bots.cards import Card, Choice, Usage
-from bots.commands.subcommand import Subcommand
-from bots.policy import OPTIONAL_COMMANDS
+from rapport_bots.access.policy import OPTIONAL_COMMANDS
+from rapport_bots.commands.subcommand import Subcommand
+from rapport_bots.platform.cards import Card, Choice, CommandSpec
 from tests.bots.commands.people import ANA, Person
 
 ODD = ["", "²", "9" * 30, "%s '\"\0\ud800", "yes:" + "9" * 18, "x" * 5000]
@@ -30,7 +30,7 @@ async def test_commands_can_be_added_and_turned_off(world, make_commands):
     async def echo(request):
         return Card(request.argument)
 
-    extra = [Subcommand(Usage("echo", "Say it back", "text"), echo)]
+    extra = [Subcommand(CommandSpec("echo", "Say it back", "text"), echo)]
     ana = Person(make_commands(extra=extra, disabled=["pin"]), ANA)
     await world.fact(await world.say(ANA, "I row"))
 

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from memory.forgetting import Forgetter
-from memory.records import Slot
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.records import Slot
 from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person, lines_on
 from tests.memory.forgetting.stored import rows, texts
 

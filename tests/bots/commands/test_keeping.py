@@ -1,4 +1,4 @@
-from memory.db import threads
+from rapport_memory.db import threads
 from tests.bots.commands.people import ANA, lines_on
 from tests.memory.forgetting.stored import summarise
 

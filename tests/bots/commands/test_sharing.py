@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from bots.cards import MAX_ACTION_LENGTH
-from bots.commands import share_action
-from memory.records import Slot
-from memory.refs import SpaceRef
+from rapport_bots.commands import share_action
+from rapport_bots.platform.cards import MAX_ACTION_LENGTH
+from rapport_memory.records import Slot
+from rapport_memory.refs import SpaceRef
 from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person
 from tests.memory.forgetting.stored import rows
 

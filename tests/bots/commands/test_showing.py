@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from memory.records import Slot
+from rapport_memory.records import Slot
 from tests.bots.commands.people import ANA, BEN, Person, lines_on, words_on
 
 MAY = datetime(2025, 5, 4, 12, tzinfo=UTC)

@@ -6,17 +6,17 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from bots.access import Access
-from bots.cards import Caller
-from bots.commands import transfer
-from bots.commands.dispatcher import Dispatcher
-from bots.discord import DiscordClient, DiscordConfig
-from bots.incoming import Attachment
-from bots.limits import Limits
-from bots.policy import Policy
-from bots.terminal.client import TerminalClient
-from memory.refs import TERMINAL, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
-from memory.transfer import Exporter
+from rapport_bots.access.control import AccessControl
+from rapport_bots.access.limits import RateLimits
+from rapport_bots.access.policy import Policy
+from rapport_bots.commands import import_export
+from rapport_bots.commands.dispatcher import Dispatcher
+from rapport_bots.discord import DiscordClient, DiscordConfig
+from rapport_bots.platform.cards import Caller
+from rapport_bots.platform.events import Attachment
+from rapport_bots.terminal.client import TerminalClient
+from rapport_memory.refs import TERMINAL, MessageRef, Platform, RoomRef, SpaceRef, ThreadRef
+from rapport_memory.transfer import Exporter
 from tests.fakes.discord import FakeDiscord
 from tests.memory.transfer.conftest import Site, jsonl, line
 
@@ -50,8 +50,8 @@ async def memory(site, discord, tmp_path):
     async with DiscordClient(DiscordConfig(*discord.env.values())) as client:
         db, terminal = site.db, TerminalClient(Console(), tmp_path)
         clients = {Platform.DISCORD: client, Platform.LOCAL: terminal}
-        rules = Access(db, Policy(), clients), Limits(db, Policy())
-        commands = transfer.Transfer(site.importer, Exporter(db), clients, *rules)
+        rules = AccessControl(db, Policy(), clients), RateLimits(db, Policy())
+        commands = import_export.ImportExportCommands(site.importer, Exporter(db), clients, *rules)
         yield Dispatcher(site.db, "memory", "", commands.subcommands)
 
 
@@ -109,7 +109,7 @@ async def test_an_export_fits_the_platform_and_imports_again(
 
     forms = {10**6: [".jsonl"], 4000: [".zip"], 2000: [".zip.001", ".zip.002"]}
     for limit, endings in forms.items():
-        monkeypatch.setattr(transfer, "MAX_SENT_BYTES", limit)
+        monkeypatch.setattr(import_export, "MAX_SENT_BYTES", limit)
         earlier = len(discord.files(ana))
         await memory.run(caller, "export")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bots.discord import DiscordClient, DiscordConfig, DiscordListener, gateway, lanes
+from rapport_bots.discord import DiscordClient, DiscordConfig, DiscordListener, gateway, keyed_queue
 from tests.bots.discord.stand_ins import Echo, Recorder
 from tests.fakes.discord import FakeDiscord
 
@@ -12,8 +12,8 @@ from tests.fakes.discord import FakeDiscord
 @pytest.fixture(autouse=True)
 def short_delays(monkeypatch):
     monkeypatch.setattr(gateway, "FIRST_DELAY", 0.02)
-    monkeypatch.setattr(lanes, "FIRST_DELAY", 0.005)
-    monkeypatch.setattr(lanes, "LONGEST_DELAY", 0.01)
+    monkeypatch.setattr(keyed_queue, "FIRST_DELAY", 0.005)
+    monkeypatch.setattr(keyed_queue, "LONGEST_DELAY", 0.01)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Stand-ins for the core, on the far side of the adapter."""
 
-from bots.cards import Button, Card, Choice, Usage
+from rapport_bots.platform.cards import Button, Card, Choice, CommandSpec
 
 
 class Recorder:
@@ -43,10 +43,10 @@ class Echo:
 
     summary = "Look at what the bot remembers"
     usages = (
-        Usage("show", "Show it", "words"),
-        Usage("forget", "Forget something", "number or words", required=True),
-        Usage("import", "Bring a history in", takes_file=True),
-        Usage("help", "List the commands"),
+        CommandSpec("show", "Show it", "words"),
+        CommandSpec("forget", "Forget something", "number or words", required=True),
+        CommandSpec("import", "Bring a history in", takes_file=True),
+        CommandSpec("help", "List the commands"),
     )
 
     def __init__(self, name):

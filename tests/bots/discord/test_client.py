@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from bots.cards import Card
-from bots.discord import DiscordClient
-from bots.incoming import Attachment
-from bots.platform import Refused
-from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.discord import DiscordClient
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.errors import PermanentError
+from rapport_bots.platform.events import Attachment
+from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.discord import world as w
 
@@ -81,7 +81,7 @@ async def test_a_file_is_read_after_its_url_expired(p, client, listener, hear, a
     assert (file.name, file.media_type, file.size) == ("notes.txt", "text/plain", 8)
     p.world.signature += 1
     assert await client.download(message.ref, file, 8) == b"buy milk"
-    with pytest.raises(Refused, match="too_large"):
+    with pytest.raises(PermanentError, match="too_large"):
         await client.download(message.ref, replace(file, size=1), 7)
 
 
@@ -89,21 +89,23 @@ async def test_a_file_on_another_host_is_never_fetched(client):
     async with FakeDiscord() as elsewhere:
         elsewhere.api.files["1"] = b"private"
         file = Attachment("a", "text/plain", 7, f"{elsewhere.world.url}/attachments/1?hm=0")
-        with pytest.raises(Refused, match="foreign_host"):
+        with pytest.raises(PermanentError, match="foreign_host"):
             await client.download(None, file, 100)
 
 
-async def test_whispers_and_files_go_to_the_dm(p, client, room, ana):
-    await client.whisper(ThreadRef(room, room.key), p.account(ana), Card("*I* remember @here"))
+async def test_ephemerals_and_files_go_to_the_dm(p, client, room, ana):
+    await client.send_ephemeral(
+        ThreadRef(room, room.key), p.account(ana), Card("*I* remember @here")
+    )
     await client.send_file(p.account(ana), "memory.json", b"{}")
-    assert [each.text for each in p.whispers(ana)] == ["*I* remember @here"]
+    assert [each.text for each in p.ephemerals(ana)] == ["*I* remember @here"]
     assert [(each.name, each.content) for each in p.files(ana)] == [("memory.json", b"{}")]
     assert not p.world.channels[room.key].messages
 
 
 async def test_a_closed_dm_is_a_refusal(p, client, ana):
     p.world.closed_dms.add(ana)
-    with pytest.raises(Refused, match="50007"):
+    with pytest.raises(PermanentError, match="50007"):
         await client.send_file(p.account(ana), "memory.json", b"{}")
 
 

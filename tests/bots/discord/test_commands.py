@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots.cards import Button, Card, Item, Usage
-from bots.discord.cards import draw
-from memory.refs import RoomRef
+from rapport_bots.discord.cards import draw
+from rapport_bots.platform.cards import Button, Card, CommandSpec, Item
+from rapport_memory.refs import RoomRef
 from tests.fakes.discord.limits import check_message
 
 
@@ -38,7 +38,7 @@ async def test_a_button_survives_a_restart(p, listen, ana, general):
 async def test_commands_are_registered_only_when_they_change(p, listen, memory):
     for start, expected in enumerate([1, 1, 2], start=1):
         if expected == 2:
-            memory.usages += (Usage("pause", "Stop learning"),)
+            memory.usages += (CommandSpec("pause", "Stop learning"),)
         async with listen():
             await p.until(lambda start=start: p.api.calls.count("commands") == start)
         assert p.interactions.syncs == expected

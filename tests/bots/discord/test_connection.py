@@ -3,9 +3,9 @@ import logging
 
 import pytest
 
-from bots.discord import DiscordClient, DiscordConfig, DiscordListener, catch_up, gateway
-from memory.errors import RapportError
-from memory.refs import MessageRef, Platform, SpaceRef
+from rapport_bots.discord import DiscordClient, DiscordConfig, DiscordListener, catch_up, gateway
+from rapport_memory.errors import RapportError
+from rapport_memory.refs import MessageRef, Platform, SpaceRef
 
 
 async def test_events_wait_in_order_for_the_database(p, listener, events, ana, general):

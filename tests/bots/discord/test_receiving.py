@@ -1,7 +1,7 @@
 import pytest
 
-from bots.incoming import Quote
-from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.platform.events import Quote
+from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.fakes.discord import world as w
 
 pytestmark = pytest.mark.usefixtures("listener")

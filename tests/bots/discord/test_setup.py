@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from yarl import URL
 
-from bots.discord import check, invitation
+from rapport_bots.discord import check, invitation
 from tests.fakes.discord import world as w
 
 

@@ -5,7 +5,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from bots.markdown import discord_parts, slack_parts
+from rapport_bots.markdown import discord_parts, slack_parts
 
 ZWSP = "\u200b"
 STANDARD = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

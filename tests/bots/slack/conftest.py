@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from bots.cards import Button, Card, Item, Usage
-from bots.slack import SlackClient, SlackConfig, SlackListener
+from rapport_bots.platform.cards import Button, Card, CommandSpec, Item
+from rapport_bots.slack import SlackClient, SlackConfig, SlackListener
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.delivery import SIGNING_SECRET
 
@@ -35,7 +35,10 @@ class Recorder:
 
 class Memory:
     name, summary = "memory", "What is remembered"
-    usages = (Usage("show", "List it", "words"), Usage("block", "Block someone", "person"))
+    usages = (
+        CommandSpec("show", "List it", "words"),
+        CommandSpec("block", "Block someone", "person"),
+    )
 
     def __init__(self):
         self.calls, self.before = [], None

@@ -4,11 +4,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from bots.cards import Card
-from bots.incoming import Attachment
-from bots.platform import PlatformError, Refused, Unavailable
-from bots.slack import SlackClient, SlackConfig
-from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
+from rapport_bots.platform.events import Attachment
+from rapport_bots.slack import SlackClient, SlackConfig
+from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.bots.slack.conftest import config_for
 
 SPACE = SpaceRef(Platform.SLACK, "T0ACME")
@@ -60,7 +60,7 @@ async def test_a_new_guest_on_the_last_page_makes_a_room_external(slack, client,
 @pytest.mark.parametrize("method", ["conversations.info", "conversations.members", "users.list"])
 async def test_a_failed_lookup_gives_no_kind(slack, client, general, method):
     slack.fail(method, "error")
-    with pytest.raises(Unavailable):
+    with pytest.raises(TransientError):
         await client.room_kind(RoomRef(SPACE, general))
 
 
@@ -100,13 +100,15 @@ async def test_a_running_threads_history_is_its_latest_messages(slack, client, a
     assert [message.text for message in found] == ["2", "3"]
 
 
-async def test_a_whisper_shows_in_the_thread_the_channel_or_the_dm(slack, client, ana, general):
+async def test_a_send_ephemeral_shows_in_the_thread_the_channel_or_the_dm(
+    slack, client, ana, general
+):
     root, account = await slack.say(ana, general, "Hi"), slack.account(ana)
-    await client.whisper(thread_of(general, root.key), account, Card("no replies yet"))
+    await client.send_ephemeral(thread_of(general, root.key), account, Card("no replies yet"))
     await slack.say(ana, general, "More", thread=root)
-    await client.whisper(thread_of(general, root.key), account, Card("<!here>"))
-    await client.whisper(thread_of("C0GONE"), account, Card("not there"))
-    assert [(shown.channel, shown.thread, shown.text) for shown in slack.whispers(ana)] == [
+    await client.send_ephemeral(thread_of(general, root.key), account, Card("<!here>"))
+    await client.send_ephemeral(thread_of("C0GONE"), account, Card("not there"))
+    assert [(shown.channel, shown.thread, shown.text) for shown in slack.ephemerals(ana)] == [
         (general, None, "no replies yet"),
         (general, root.key, "<!here>"),
         (slack.dm(ana), None, "not there"),
@@ -143,19 +145,19 @@ def fetch(client, file, limit=100):
 
 async def test_a_file_is_fetched_within_its_limit(client, file):
     assert await fetch(client, file, 5) == b"hello"
-    with pytest.raises(Refused, match="too_large"):
+    with pytest.raises(PermanentError, match="too_large"):
         await fetch(client, file, 4)
 
 
 async def test_a_file_that_is_larger_than_it_claims_is_refused(slack, client, file):
     file.url = slack.methods.add_file("b.txt", "text/plain", b"x" * 1000).url
-    with pytest.raises(Refused, match="too_large"):
+    with pytest.raises(PermanentError, match="too_large"):
         await fetch(client, file)
 
 
 async def test_a_sign_in_page_is_not_taken_for_the_file(slack, client, file):
     file.url = slack.methods.add_file("login", "text/html", b"<html>").url
-    with pytest.raises(Refused, match="denied"):
+    with pytest.raises(PermanentError, match="denied"):
         await fetch(client, file)
 
 
@@ -163,7 +165,7 @@ async def test_a_redirect_within_slack_is_followed_but_not_forever(slack, client
     slack.api.redirects[file.id] = slack.methods.add_file("b", "text/plain", b"moved").url
     assert await fetch(client, file) == b"moved"
     slack.api.redirects[file.id] = file.url
-    with pytest.raises(Refused, match="redirects"):
+    with pytest.raises(PermanentError, match="redirects"):
         await fetch(client, file)
 
 
@@ -174,7 +176,7 @@ async def test_no_other_host_is_asked_for_a_file(slack, client, file, redirected
             slack.api.redirects[file.id] = url
         else:
             file.url = url
-        with pytest.raises(Refused, match="foreign"):
+        with pytest.raises(PermanentError, match="foreign"):
             await fetch(client, file)
     assert requests == []
 
@@ -203,6 +205,6 @@ async def test_a_proxys_page_fails_as_a_platform_error(slack, status, media_type
         return web.Response(status=status, text="ZEBRA", content_type=media_type)
 
     async with serving(page) as (url, _), SlackClient(config_for(slack, api_url=url)) as client:
-        with pytest.raises(PlatformError if status == 404 else Unavailable) as raised:
+        with pytest.raises(PlatformError if status == 404 else TransientError) as raised:
             await client.direct_thread(slack.account("U1"))
     assert "ZEBRA" not in str(raised.value)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots.cards import MAX_ITEMS, Button, Card, Item
-from bots.slack.blocks import card_messages
-from memory.refs import RoomRef, ThreadRef
+from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Item
+from rapport_bots.slack.blocks import card_messages
+from rapport_memory.refs import RoomRef, ThreadRef
 from tests.bots.slack.conftest import both_transports, config_for, listening
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.surfaces import PING, Shown, check_blocks
@@ -98,13 +98,13 @@ async def test_the_home_tab_shows_the_memory_with_working_buttons(slack, listene
     assert {caller.thread for caller, _ in memory.calls} == {direct}
 
 
-async def test_a_whispers_button_knows_its_thread(slack, listener, client, memory, ana, general):
+async def test_a_ephemerals_button_knows_its_thread(slack, listener, client, memory, ana, general):
     root = await slack.say(ana, general, "memory show", mention=True)
     thread = ThreadRef(
         RoomRef((await client.directory.identity()).space, general), general, root.key
     )
-    await client.whisper(thread, slack.account(ana), memory.card)
-    await slack.press(ana, slack.whispers(ana)[0], "Forget")
+    await client.send_ephemeral(thread, slack.account(ana), memory.card)
+    await slack.press(ana, slack.ephemerals(ana)[0], "Forget")
     assert memory.calls[0][0].thread == thread
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bots.incoming import Attachment, Quote
-from memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_bots.platform.events import Attachment, Quote
+from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.bots.slack.conftest import both_transports
 
 pytestmark = pytest.mark.usefixtures("listener")

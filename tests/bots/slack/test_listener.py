@@ -5,10 +5,10 @@ import logging
 import aiohttp
 import pytest
 
-from bots.slack import SlackClient, SlackListener, socket_mode
-from bots.slack import events as reporting
-from memory.errors import RapportError
-from memory.refs import Platform, SpaceRef
+from rapport_bots.slack import SlackClient, SlackListener, socket_mode
+from rapport_bots.slack import events as reporting
+from rapport_memory.errors import RapportError
+from rapport_memory.refs import Platform, SpaceRef
 from tests.bots.slack.conftest import both_transports, config_for, listening
 from tests.fakes.slack.delivery import signed
 

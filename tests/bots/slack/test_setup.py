@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 from yarl import URL
 
-import bots.slack
-from bots.slack import check, create_app_link, manifest
-from memory.errors import RapportError
+import rapport_bots.slack
+from rapport_bots.slack import check, create_app_link, manifest
+from rapport_memory.errors import RapportError
 from tests.bots.slack.conftest import config_for
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.web_api import APP_TOKEN, BOT_TOKEN, EVENT_SCOPES, scopes_of
 
-PACKAGE = Path(bots.slack.__file__).parent
+PACKAGE = Path(rapport_bots.slack.__file__).parent
 SOURCE = "".join(p.read_text() for p in PACKAGE.glob("*.py") if p.name != "manifest.py")
 
 

@@ -6,7 +6,7 @@ import time
 
 from aiohttp import web
 
-from memory.refs import AccountRef, Platform
+from rapport_memory.refs import AccountRef, Platform
 from tests.fakes.discord import world as w
 from tests.fakes.discord.api import Api
 from tests.fakes.discord.channels import Channels
@@ -142,7 +142,7 @@ class FakeDiscord:
     def replies_to(self, message):
         return [each for each in self.bot_messages() if each.question == message.key]
 
-    def whispers(self, user):
+    def ephemerals(self, user):
         return [Shown([each]) for each in self._standing(user) if each.components]
 
     def files(self, user):

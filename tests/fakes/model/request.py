@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from memory.text import count_tokens
+from rapport_memory.text import count_tokens
 
 
 @dataclass

@@ -7,7 +7,7 @@ from functools import partial
 
 from aiohttp import web
 
-from memory.text import count_tokens
+from rapport_memory.text import count_tokens
 from tests.fakes.model.request import Request
 from tests.fakes.model.rules import objections
 from tests.fakes.model.script import (

@@ -9,7 +9,7 @@ from collections import Counter
 
 from aiohttp import web
 
-from memory.refs import AccountRef, Platform
+from rapport_memory.refs import AccountRef, Platform
 from tests.fakes.slack.delivery import Delivery
 from tests.fakes.slack.methods import Methods
 from tests.fakes.slack.surfaces import Shown
@@ -205,8 +205,8 @@ class FakeSlack:
         posts = self.bot_messages(message.channel)
         return [post for post in posts if self._question_of(post) == message.key]
 
-    def whispers(self, user):
-        return list(self.methods.whispers[user])
+    def ephemerals(self, user):
+        return list(self.methods.ephemerals[user])
 
     def files(self, user):
         """List the files sent to a person's DM, as (name, bytes)."""

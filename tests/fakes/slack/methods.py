@@ -21,7 +21,7 @@ class Methods:
         self.streams_allowed = True
         self.pings, self.unfurls = [], []
         self.statuses, self.homes = {}, {}
-        self.whispers = defaultdict(list)
+        self.ephemerals = defaultdict(list)
 
     def auth_test(self, args):
         team, bot = self.workspace.team, self.workspace.bot
@@ -123,7 +123,7 @@ class Methods:
         blocks = self.blocks_of(args)
         # Slack accepts one for a thread that has no replies yet, and shows it nowhere.
         if not thread or self.workspace.replies(channel, thread):
-            self.whispers[args["user"]].append(Shown(args["user"], channel.id, thread, blocks))
+            self.ephemerals[args["user"]].append(Shown(args["user"], channel.id, thread, blocks))
         return {"message_ts": self.workspace.new_ts()}
 
     def views_publish(self, args):

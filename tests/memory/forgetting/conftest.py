@@ -1,13 +1,13 @@
 import pytest
 
-from memory.forgetting import Forgetter
+from rapport_memory.forgetting import Forgetter
 
 
 class CountedJobs:
-    digests = 0
+    wakes = 0
 
-    async def digest(self, conn):
-        self.digests += 1
+    async def index_and_learn(self, conn):
+        self.wakes += 1
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Looking at, and adding to, the rows that erasing must reach."""
 
-from memory.db import messages
+from rapport_memory.db import messages
 
 
 async def texts(world):
@@ -18,7 +18,7 @@ async def summarise(world, message, summary):
         world,
         "INSERT INTO checkpoint_blobs VALUES (%s, '', 'summary', '1', 'x', %s) RETURNING 1",
         str(message.thread_id),
-        world.db.sealer.seal(summary),
+        world.db.cipher.encrypt(summary),
     )
 
 
@@ -32,7 +32,7 @@ async def queue_turn(world, message, extras):
         message.id,
         message.ref.channel,
         message.ref.key,
-        world.db.sealer.seal(extras),
+        world.db.cipher.encrypt(extras),
     )
 
 

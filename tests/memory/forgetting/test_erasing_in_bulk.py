@@ -1,8 +1,8 @@
-from memory.db import accounts, fence, messages, shares, threads
-from memory.db.audience import NOTES_KEY
-from memory.forgetting import Erased
-from memory.records import FactKind
-from memory.refs import SpaceRef
+from rapport_memory.db import accounts, fence, messages, shares, threads
+from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.forgetting import ErasedCounts
+from rapport_memory.records import FactKind
+from rapport_memory.refs import SpaceRef
 from tests.memory.forgetting.stored import queue_turn, rows, summarise, texts
 
 SLACK, DISCORD = "slack:T:U1", "discord:7"
@@ -25,7 +25,7 @@ async def test_forget_all_leaves_an_empty_account_and_other_peoples_words(world,
         await accounts.ensure(conn, ana.ref, "Anastasia", "Europe/Oslo")
         await shares.add(conn, ana.id, WORKSPACE, [None])
 
-    assert await forgetter.forget_all(ana) == Erased(messages=2, facts=1, replies=2)
+    assert await forgetter.forget_all(ana) == ErasedCounts(messages=2, facts=1, replies=2)
 
     dump = await world.dump()
     assert [word for word in ("quokka", "Trabant", "Anastasia", "Oslo") if word in dump] == []
@@ -57,7 +57,7 @@ async def test_quota_and_block_stand_after_forget_all(world, forgetter):
     await rows(world, "INSERT INTO blocks VALUES ('slack:T', %s) RETURNING 1", ana.id)
     await rows(world, "INSERT INTO token_use VALUES (now(), %s, 'x', 1, 9) RETURNING 1", ana.id)
 
-    assert await forgetter.forget_all(ana) == Erased(messages=1)
+    assert await forgetter.forget_all(ana) == ErasedCounts(messages=1)
 
     assert (await world.account(SLACK)).id == ana.id
     assert await rows(world, "SELECT account_id FROM blocks") == [(ana.id,)]

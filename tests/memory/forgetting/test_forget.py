@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from memory.db import facts, fence, threads
-from memory.forgetting import Erased
-from memory.records import Slot
+from rapport_memory.db import facts, fence, threads
+from rapport_memory.forgetting import ErasedCounts
+from rapport_memory.records import Slot
 from tests.memory.forgetting.stored import queue_turn, rows, summarise, texts
 
 
@@ -25,7 +25,7 @@ async def test_a_forgotten_fact_is_in_no_table(world, forget):
     await summarise(world, said, "Her locker is ZEBRA-41")
     await queue_turn(world, said, "a photo of ZEBRA-41")
 
-    assert await forget(locker) == Erased(messages=1, facts=1, replies=2)
+    assert await forget(locker) == ErasedCounts(messages=1, facts=1, replies=2)
 
     assert "zebra" not in (await world.dump()).lower()
     assert await texts(world) == ["Which was it?", "And 2 + 2?", "Four."]
@@ -46,7 +46,7 @@ async def test_a_sibling_stays_and_a_typo_fix_brings_nothing_back(
     elsewhere = await world.say("ana", "Who am I?", thread="2")
     await world.reply(elsewhere, "A smoker.", recalled_messages=[said.id])
 
-    assert await forget(smoking) == Erased(facts=1, replies=1, redacted=1)
+    assert await forget(smoking) == ErasedCounts(facts=1, replies=1, redacted=1)
     assert not await forgetter.edited(said.ref, "I am a nurse and I smoke")
 
     assert await texts(world) == ["I'm a nurse and […]", "Nurses work long hours.", "Who am I?"]
@@ -54,7 +54,7 @@ async def test_a_sibling_stays_and_a_typo_fix_brings_nothing_back(
     async with world.db.connection() as conn:
         assert [fact.quote for fact in await facts.get_many(conn, [nurse.id])] == [left]
     assert "smok" not in (await world.dump()).lower()
-    assert jobs.digests == 1
+    assert jobs.wakes == 1
 
 
 async def test_repeats_and_older_versions_go_too(world, forget):
@@ -63,7 +63,7 @@ async def test_repeats_and_older_versions_go_too(world, forget):
     porto = await world.fact(await world.say("ana", "I moved to Porto"), replaces=oslo)
     await world.fact(await world.say("ben", "I live in Oslo", "open:general"))
 
-    assert await forget(porto) == Erased(messages=3, facts=3)
+    assert await forget(porto) == ErasedCounts(messages=3, facts=3)
     assert await world.current("ana") == []
     assert await world.current("ben") == ["I live in Oslo"]
 
@@ -190,7 +190,7 @@ async def test_an_erasure_waits_for_a_write_under_way_and_takes_it(world, forget
             await asyncio.sleep(0.01)
         late = facts.NewFact(ana.id, said.room_id, said.id, "quokka", "quokka", said.said_at)
         await facts.add(conn, late)
-    assert await erasure == Erased(messages=1, facts=1)
+    assert await erasure == ErasedCounts(messages=1, facts=1)
     assert "quokka" not in await world.dump()
 
 
@@ -201,4 +201,4 @@ async def test_a_preview_counts_the_same_and_changes_nothing(world, forgetter, f
     before = await world.dump()
     plan = await forgetter.preview(await world.account("ana"), [fact.topic])
     assert await world.dump() == before
-    assert plan.counts == await forget(fact) == Erased(facts=1, replies=1, redacted=1)
+    assert plan.counts == await forget(fact) == ErasedCounts(facts=1, replies=1, redacted=1)

@@ -1,15 +1,17 @@
 import pytest
 
-from memory.db import messages
-from memory.learning import Learner
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
+from rapport_memory.db import messages
+from rapport_memory.learning import Learner
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
 
 
 @pytest.fixture
 def learner(db, chat, embedder, metrics):
-    return Learner(db, chat, Index(db, Meaning(embedder)), Recall(db, Meaning(embedder)), metrics)
+    return Learner(
+        db, chat, Index(db, Embeddings(embedder)), Recall(db, Embeddings(embedder)), metrics
+    )
 
 
 async def test_a_forgotten_fact_is_not_learned_again_from_its_message(world, forgetter, learner):

@@ -3,9 +3,9 @@ from datetime import timedelta
 
 import pytest
 
-from memory.db import messages, threads
-from memory.forgetting import Erased
-from memory.refs import AccountRef, MessageRef, SpaceRef
+from rapport_memory.db import messages, threads
+from rapport_memory.forgetting import ErasedCounts
+from rapport_memory.refs import AccountRef, MessageRef, SpaceRef
 from tests.memory.forgetting.stored import age, queue_turn, rows, summarise, texts
 
 WORKSPACE, SERVER = SpaceRef.parse("slack:T"), SpaceRef.parse("discord:G")
@@ -20,7 +20,7 @@ async def test_deleting_a_mistake_restores_what_it_replaced(world, forgetter):
     asked = await world.say("ana", "Where am I?", thread="2")
     await world.reply(asked, "In Porto.", recalled_facts=[porto.id])
 
-    assert await forgetter.deleted([mistake.ref]) == Erased(messages=1, facts=1, replies=2)
+    assert await forgetter.deleted([mistake.ref]) == ErasedCounts(messages=1, facts=1, replies=2)
     assert not await forgetter.deleted([mistake.ref])
 
     assert await world.current("ana") == ["I live in Oslo"]
@@ -50,7 +50,7 @@ async def test_an_edit_erases_what_came_from_the_old_words(world, forgetter, job
     assert "Oslo" not in await world.dump()
     assert await texts(world) == ["I live in Bodø"]
     assert await rows(world, "SELECT revision, learn_after <= now() FROM messages") == [(2, True)]
-    assert jobs.digests == 2
+    assert jobs.wakes == 2
 
 
 async def test_a_typo_fix_keeps_the_replies_and_their_trail(world, forgetter):
@@ -101,7 +101,7 @@ async def test_a_space_is_erased_only_once_its_grace_period_is_over(world, forge
         await forgetter.left(space)
 
     assert not await forgetter.erase_departed(A_WEEK)
-    assert await forgetter.erase_departed(NOW) == Erased(messages=3, facts=1)
+    assert await forgetter.erase_departed(NOW) == ErasedCounts(messages=3, facts=1)
 
     assert await texts(world) == ["In a Discord DM"]
     assert await rows(world, "SELECT space FROM rooms") == [("discord:",)]

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
-from memory.db import facts
-from memory.forgetting import Erased
-from memory.records import Slot
+from rapport_memory.db import facts
+from rapport_memory.forgetting import ErasedCounts
+from rapport_memory.records import Slot
 from tests.memory.forgetting.stored import age, summarise, texts
 
 YEAR = timedelta(days=365)
@@ -16,7 +16,7 @@ async def test_age_counts_from_storing_and_batches_take_it_all(world, in_twos):
     await world.fact(await world.say("ana", "Imported today", at=LONG_AGO))
     await age(world, *old)
 
-    assert await in_twos.expire(YEAR) == Erased(messages=5, facts=1)
+    assert await in_twos.expire(YEAR) == ErasedCounts(messages=5, facts=1)
     assert "Quokka" not in await world.dump()
     assert await texts(world) == await world.current("ana") == ["Imported today"]
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from memory.db.database import Connection
-from memory.forgetting import Erased, Forgetter
-from memory.refs import SpaceRef
+from rapport_memory.db.database import Connection
+from rapport_memory.forgetting import ErasedCounts, Forgetter
+from rapport_memory.refs import SpaceRef
 from tests.memory.forgetting.stored import rows, texts
 
 ANA, BEN, SERVER = "discord:ana", "discord:ben", SpaceRef.parse("discord:G")
@@ -51,7 +51,7 @@ async def test_batches_take_it_all_with_what_arrives_between_them(
             await in_twos.left(SERVER)
             erased = await in_twos.erase_departed(timedelta(0))
 
-    assert erased == Erased(messages=5 if what == "person" else 10, facts=5, replies=10)
+    assert erased == ErasedCounts(messages=5 if what == "person" else 10, facts=5, replies=10)
     assert "quokka" not in await world.dump()
     assert await rows(world, "SELECT max(messages), sum(facts) FROM erasures") == [(2, 5)]
 
@@ -80,11 +80,11 @@ async def test_unrelated_words_are_not_read_behind_the_fence(
 ):
     fact = await world.fact(await world.say("ana", "I keep a quokka"))
     await world.reply(await world.say("ana", "Lunch?"), "Soup.")
-    read, unseal = [], Connection.unseal
+    read, decrypt = [], Connection.decrypt
 
     async def watch():
-        spy = lambda conn, sealed: read.append(unseal(conn, sealed)) or read[-1]  # noqa: E731
-        monkeypatch.setattr(Connection, "unseal", spy)
+        spy = lambda conn, encrypted: read.append(decrypt(conn, encrypted)) or read[-1]  # noqa: E731
+        monkeypatch.setattr(Connection, "decrypt", spy)
 
     before_the_fence.append(watch)
     await forgetter.forget(await world.account("ana"), [fact.topic])

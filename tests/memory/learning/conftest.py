@@ -1,21 +1,21 @@
 import pytest
 
-from memory.learning import Learner
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
+from rapport_memory.learning import Learner
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
 from tests.fakes.learning import scripted_learning
 
 
 @pytest.fixture
 def recall(db, embedder):
-    return Recall(db, Meaning(embedder))
+    return Recall(db, Embeddings(embedder))
 
 
 @pytest.fixture
 def new_learner(db, chat, model, embedder, recall, metrics):
     model.structured = scripted_learning
-    index = Index(db, Meaning(embedder))
+    index = Index(db, Embeddings(embedder))
     return lambda **options: Learner(db, chat, index, recall, metrics, **options)
 
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from memory.learning.dates import resolve_dates
+from rapport_memory.learning.dates import resolve_dates
 
 TUESDAY = date(2026, 3, 3)
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.learning import worth_learning
-from memory.learning.evidence import Evidence
-from memory.learning.own_words import MAX_CHARACTERS
-from memory.learning.statements import Proposal
-from memory.records import FactKind, Slot
+from rapport_memory.learning import worth_learning
+from rapport_memory.learning.evidence import Evidence
+from rapport_memory.learning.own_words import MAX_CHARACTERS
+from rapport_memory.learning.statements import Proposal
+from rapport_memory.records import FactKind, Slot
 
 
 def accepted(message, text=None, quote=None, question="", **fields):

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from memory.db import accounts, facts, learning, messages
-from memory.errors import RapportError
-from memory.forgetting import Forgetter
-from memory.recall.results import Query
-from memory.records import FactKind, Slot
+from rapport_memory.db import accounts, facts, learning_queue, messages
+from rapport_memory.errors import RapportError
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.recall.results import Query
+from rapport_memory.records import FactKind, Slot
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
 from tests.memory.forgetting.conftest import CountedJobs
@@ -33,8 +33,8 @@ async def test_a_fact_has_its_quote_source_date_and_room(world, learner, db):
         assert await facts.current_with_profile(
             conn, await world.audience("ana", "open:other"), []
         ) == [fact]
-        assert await learning.count_waiting(conn) == 0
-    assert "Tokyo" not in await world.dump(unsealed=False)
+        assert await learning_queue.count_waiting(conn) == 0
+    assert "Tokyo" not in await world.dump(decrypted=False)
 
 
 async def test_small_talk_and_requests_cost_no_model_call(tell, model):
@@ -121,7 +121,7 @@ async def test_context_and_a_paused_persons_words_are_not_learned(tell, world, d
     async with db.connection() as conn:
         await accounts.set_paused(conn, (await world.account("ana")).id, True)
         assert await tell("I row") == []
-        assert await learning.count_waiting(conn) == 0
+        assert await learning_queue.count_waiting(conn) == 0
     assert model.requests == []
 
 
@@ -153,7 +153,7 @@ async def test_a_change_during_the_call_refuses_the_write(tell, model, db, chang
     assert await tell("I smoke") == []
     async with db.connection() as conn:
         assert await facts.select(conn, "true") == []
-        assert bool(await learning.claim_next(conn)) == still_due
+        assert bool(await learning_queue.claim_next(conn)) == still_due
 
 
 async def test_what_was_forgotten_is_not_learned_again(world, learner, db, metrics):
@@ -188,7 +188,7 @@ async def test_dictated_words_are_stored_as_written_with_the_model_down(world, l
     assert await world.current("ana") == written[1:]
     async with db.connection() as conn:
         note = await messages.get(conn, fact.message_id)
-        assert await learning.count_waiting(conn) == 0
+        assert await learning_queue.count_waiting(conn) == 0
     assert (note.text, note.ref, note.room_id) == ("I ship art", None, audience.room.id)
 
 

@@ -7,11 +7,11 @@ from itertools import permutations
 
 import pytest
 
-from memory.db import facts
-from memory.learning.comparison import CONTROLS
-from memory.learning.relations import Reading
-from memory.models.errors import ModelError
-from memory.records import Slot
+from rapport_memory.db import facts
+from rapport_memory.learning.comparison import CONTROLS
+from rapport_memory.learning.relations import ParsedStatement
+from rapport_memory.models.errors import ModelError
+from rapport_memory.records import Slot
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import Failure
 
@@ -207,7 +207,7 @@ async def test_a_wish_for_answers_replaces_only_its_own_kind(world, learner):
     ],
 )
 def test_statements_about_different_things_cannot_be_linked(one, other):
-    for first, second in permutations(map(Reading.of, (one, other))):
+    for first, second in permutations(map(ParsedStatement.of, (one, other))):
         assert not (first.repeats(second) or first.contradicts(second))
         assert not (first.may_repeat(second) or first.may_contradict(second))
 
@@ -226,5 +226,5 @@ def test_statements_about_different_things_cannot_be_linked(one, other):
     ],
 )
 def test_rules_leave_doubtful_pairs_to_the_model(one, other):
-    first, second = Reading.of(one), Reading.of(other)
+    first, second = ParsedStatement.of(one), ParsedStatement.of(other)
     assert not (first.repeats(second) or first.contradicts(second))

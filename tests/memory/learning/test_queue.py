@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memory.db import learning
-from memory.models.errors import ModelError
+from rapport_memory.db import learning_queue
+from rapport_memory.models.errors import ModelError
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
 
@@ -39,8 +39,8 @@ async def test_workers_drain_together_and_read_each_message_once(world, new_lear
     for person in people:
         await world.say(person, "I row", learn=True)
     async with db.connection() as conn:
-        assert await learning.count_waiting(conn) == 8
-        assert await learning.count_waiting(conn, [(await world.account(people[0])).id]) == 1
+        assert await learning_queue.count_waiting(conn) == 8
+        assert await learning_queue.count_waiting(conn, [(await world.account(people[0])).id]) == 1
 
     async def drain(learner):
         while await learner.learn_next():
@@ -88,21 +88,24 @@ async def test_a_message_backs_off_then_stays_failed_until_retried(
     while await learner.learn_next():
         delays += [seconds for _, seconds in await waits(db)]
         await make_due(db)
-    assert len(delays) == learning.MAX_ATTEMPTS
+    assert len(delays) == learning_queue.MAX_ATTEMPTS
     assert delays[0] < 60 < 3600 < delays[-2]
     assert "I row" not in caplog.text
     async with db.connection() as conn:
-        assert (await learning.count_failed(conn), await learning.count_waiting(conn)) == (1, 0)
-        assert await learning.retry_failed(conn) == 1
+        assert (
+            await learning_queue.count_failed(conn),
+            await learning_queue.count_waiting(conn),
+        ) == (1, 0)
+        assert await learning_queue.retry_failed(conn) == 1
         model.structured = scripted_learning
         assert (await learner.learn_next()).facts
-        assert await learning.count_failed(conn) == 0
+        assert await learning_queue.count_failed(conn) == 0
 
 
 async def test_a_crash_only_delays(world, learner, db):
     await world.say("ana", "I row", learn=True)
     async with db.connection() as conn:
-        await learning.claim_next(conn)
+        await learning_queue.claim_next(conn)
     assert await learner.learn_next() is None
     await make_due(db)
     assert (await learner.learn_next()).facts
@@ -111,11 +114,11 @@ async def test_a_crash_only_delays(world, learner, db):
 async def test_a_message_that_kills_every_worker_ends_as_failed(world, learner, db):
     await world.say("ana", "I row", learn=True)
     async with db.connection() as conn:
-        for _ in range(learning.MAX_ATTEMPTS):
-            await learning.claim_next(conn)
+        for _ in range(learning_queue.MAX_ATTEMPTS):
+            await learning_queue.claim_next(conn)
             await make_due(db)
         assert await learner.learn_next() is None
-        assert await learning.count_failed(conn) == 1
+        assert await learning_queue.count_failed(conn) == 1
 
 
 async def test_someone_out_of_tokens_waits_without_using_an_attempt(world, new_learner, model, db):

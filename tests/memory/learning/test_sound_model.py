@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from memory.db import facts
-from memory.learning import worth_learning
-from memory.learning.evidence import Evidence
-from memory.learning.probation import CONTROLS
-from memory.learning.relations import Reading
-from memory.learning.statements import Proposal
+from rapport_memory.db import facts
+from rapport_memory.learning import worth_learning
+from rapport_memory.learning.evidence import Evidence
+from rapport_memory.learning.probation import CONTROLS
+from rapport_memory.learning.relations import ParsedStatement
+from rapport_memory.learning.statements import Proposal
 from tests.fakes.learning import proposal
 
 
@@ -168,4 +168,4 @@ async def test_what_the_save_tool_stored_first_still_reaches_the_profile(world, 
     ],
 )
 def test_a_conflict_needs_no_word_of_change(old, new):
-    assert Reading.of(new).may_contradict(Reading.of(old))
+    assert ParsedStatement.of(new).may_contradict(ParsedStatement.of(old))

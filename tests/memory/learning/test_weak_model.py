@@ -2,10 +2,10 @@
 
 import pytest
 
-from memory.learning.clauses import clauses_of
-from memory.learning.evidence import Evidence
-from memory.learning.statements import Proposal
-from memory.records import Slot
+from rapport_memory.learning.clauses import clauses_of
+from rapport_memory.learning.evidence import Evidence
+from rapport_memory.learning.statements import Proposal
+from rapport_memory.records import Slot
 
 
 def stored(message, *, trusted=False):

@@ -1,9 +1,9 @@
 import pytest
 
-from memory.recall.index import Index
-from memory.recall.meaning import Meaning
-from memory.recall.recall import Recall
-from memory.recall.results import Episode, Query
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.results import Episode, Query
 from tests.memory.recall.endpoint import FakeEndpoint
 
 
@@ -12,8 +12,8 @@ class Mind:
 
     def __init__(self, world, embedder, **options):
         self.world = world
-        self.index = Index(world.db, Meaning(embedder))
-        self.recall = Recall(world.db, Meaning(embedder), **options)
+        self.index = Index(world.db, Embeddings(embedder))
+        self.recall = Recall(world.db, Embeddings(embedder), **options)
 
     async def query(self, person, text, room="dm", **fields):
         while await self.index.catch_up():

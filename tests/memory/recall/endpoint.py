@@ -7,7 +7,7 @@ from zlib import crc32
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from memory.models.embedder import RemoteEmbedder
+from rapport_memory.models.embedder import RemoteEmbedder
 
 KEY = "key-for-the-fake-endpoint"
 

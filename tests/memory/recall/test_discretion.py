@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from memory.db import rooms
-from memory.recall.results import Recollection
-from memory.refs import RoomKind
+from rapport_memory.db import rooms
+from rapport_memory.recall.results import RecallResult
+from rapport_memory.refs import RoomKind
 
 TOKEN = "xoxb-1234567890-abcdefghijklmnop"
 
@@ -12,7 +12,7 @@ async def test_private_words_are_found_only_in_private(world, mind):
     assert await mind.recalled("ana", "job hunting")
     for person, room in [("ana", "open:general"), ("ana", "closed:team"), ("ben", "dm")]:
         assert await mind.search(person, "job hunting", room) == []
-        assert await mind.recollect(person, "job hunting", room) == Recollection()
+        assert await mind.recollect(person, "job hunting", room) == RecallResult()
 
 
 async def test_each_message_of_an_episode_obeys_the_rule_by_itself(world, mind):

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from memory.db import erasing, search
-from memory.recall import recall
+from rapport_memory.db import erasure, search_index
+from rapport_memory.recall import recall
 from tests.memory.recall.conftest import Mind
 from tests.memory.recall.test_discretion import TOKEN
 
@@ -58,7 +58,7 @@ async def test_a_refused_text_holds_up_no_other_and_is_tried_again(world, mind, 
 
     endpoint.refuses = lambda text: False
     async with world.db.connection() as conn:
-        assert await search.count_unembedded(conn) == 1
+        assert await search_index.count_unembedded(conn) == 1
         await conn.execute("UPDATE message_search SET retry_at = retry_at - interval '2 hours'")
     assert await mind.index.catch_up() == 1
     assert await widths(world.db) == [384] * 4
@@ -100,7 +100,7 @@ async def test_a_rewritten_message_is_indexed_anew(world, mind):
     said = await world.say("ana", "My locker is ZEBRA-41.")
     query = await mind.query("ana", "zebra")
     async with world.db.erasing() as conn:
-        await erasing.rewrite(conn, {said.id: "I keep bees."}, {})
+        await erasure.rewrite(conn, {said.id: "I keep bees."}, {})
     assert await mind.recall.search(query) == []
     assert await mind.recalled("ana", "zebra") == []
     assert await mind.recalled("ana", "bees") == ["I keep bees."]
@@ -114,4 +114,4 @@ async def test_no_word_is_stored_and_no_secret_is_sent(world, mind, endpoint):
         "zebra [secret]",
         "is [secret] valid?",
     ]
-    assert "zebra" not in await world.dump(unsealed=False)
+    assert "zebra" not in await world.dump(decrypted=False)

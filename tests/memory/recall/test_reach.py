@@ -1,6 +1,6 @@
 """A search's cost follows its own audience's memory, not everyone's."""
 
-from memory.db import candidates
+from rapport_memory.db import candidates
 
 
 async def test_a_search_reads_no_row_of_someone_else(world, mind):

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from memory.recall.results import Recollection, Window
-from memory.records import FactKind, Slot
+from rapport_memory.recall.results import RecallResult, Window
+from rapport_memory.records import FactKind, Slot
 from tests.memory.recall.conftest import Mind, texts
 
 SMALL_TALK = (
@@ -61,11 +61,11 @@ async def test_an_answer_is_found_through_the_question_before_it(world, mind):
 
 
 async def test_nothing_relevant_means_nothing_recalled(world, mind):
-    assert await mind.recollect("ana", "Where do I live?") == Recollection()
+    assert await mind.recollect("ana", "Where do I live?") == RecallResult()
     [said, *_] = await chat(world, "ana", "I hate olives.", "hi", "thanks!", *SMALL_TALK)
     await world.fact(said, kind=FactKind.PREFERENCE)
     for text in ("What is the boiling point of tungsten?", "hi, how are you today?", "", "\0👍"):
-        assert await mind.recollect("ana", text) == Recollection()
+        assert await mind.recollect("ana", text) == RecallResult()
     assert len(await mind.search("ana", "What is the boiling point of tungsten?")) >= 7
 
 
@@ -129,7 +129,7 @@ async def test_last_tuesday_is_the_askers_own(world, mind):
     assert await mind.recalled("ana", "what did we discuss yesterday?", now=now) == []
 
 
-async def test_last_time_is_the_latest_sitting_outside_the_window(world, mind):
+async def test_last_time_is_the_latest_session_outside_the_window(world, mind):
     await world.say("ana", "kayaks", at=ago(3))
     await world.say("ana", "tax forms", at=ago(2))
     asked = await world.say("ana", "What did we talk about last time?")

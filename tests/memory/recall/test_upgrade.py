@@ -1,7 +1,7 @@
 from unittest.mock import patch
 
-from memory.db import schema
-from memory.db.opening import open_database
+from rapport_memory.db import schema
+from rapport_memory.db.startup import open_database
 from tests.conftest import SECRET_KEY
 from tests.memory.recall.conftest import Mind
 from tests.world import World
@@ -29,7 +29,7 @@ async def test_what_was_stored_with_whole_vectors_is_found_by_meaning(empty_data
                 await conn.execute(
                     _WITH_WHOLE_VECTORS,
                     {"room": audience.room.id, "ana": audience.speaker.id}
-                    | {name: db.sealer.seal(text) for name, text in texts.items()},
+                    | {name: db.cipher.encrypt(text) for name, text in texts.items()},
                 )
                 for table in ("message_search", "fact_search"):
                     await conn.execute(

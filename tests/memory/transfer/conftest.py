@@ -5,14 +5,14 @@ from unittest.mock import AsyncMock
 import psycopg
 import pytest
 
-from memory.db import messages, shares
-from memory.db.audience import audience_params, visible_messages
-from memory.db.opening import open_database
-from memory.forgetting import Forgetter
-from memory.metrics import Metrics
-from memory.refs import AccountRef
-from memory.sealing import Sealer
-from memory.transfer import Exporter, Importer
+from rapport_memory.db import messages, shares
+from rapport_memory.db.audience import audience_params, visible_messages
+from rapport_memory.db.startup import open_database
+from rapport_memory.encryption import Cipher
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.metrics import Metrics
+from rapport_memory.refs import AccountRef
+from rapport_memory.transfer import Exporter, Importer
 from tests.conftest import SECRET_KEY, new_database
 from tests.world import World
 
@@ -38,7 +38,7 @@ class Site(World):
         self.forgetter = Forgetter(db, self, Metrics())
         self.woken = 0
 
-    async def digest(self, conn):
+    async def index_and_learn(self, conn):
         self.woken += 1
 
     async def load(self, content, user=None, by_operator=True, **options):
@@ -88,7 +88,7 @@ def site_urls(postgres_url, migrated_template):
         new_database(postgres_url, migrated_template) as (_, second),
     ):
         with psycopg.connect(second) as raw:
-            raw.execute("UPDATE keyring SET wrapped = %s", [Sealer.generate().wrap("other")])
+            raw.execute("UPDATE keyring SET wrapped = %s", [Cipher.generate().wrap("other")])
         yield {SECRET_KEY: first, "other": second}
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from memory.errors import RapportError
-from memory.transfer import Skip
+from rapport_memory.errors import RapportError
+from rapport_memory.transfer import Skip
 from tests.memory.transfer.test_files import zipped
 
 REAL = Path(__file__).parents[4] / "shared/data/chatgpt/conversations.json"

@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from memory.db import accounts, rooms
-from memory.errors import RapportError
-from memory.local import LOCAL_SPACE
-from memory.records import Slot
-from memory.refs import RoomKind
-from memory.transfer import Skip, limits
+from rapport_memory.db import accounts, rooms
+from rapport_memory.errors import RapportError
+from rapport_memory.local import LOCAL_SPACE
+from rapport_memory.records import Slot
+from rapport_memory.refs import RoomKind
+from rapport_memory.transfer import Skip, limits
 from tests.memory.transfer.conftest import jsonl, line, records
 
 ROOMS = ("dm", "open:general", "open:random", "closed:board", "external:guests")

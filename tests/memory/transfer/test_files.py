@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory.errors import RapportError
-from memory.transfer import json_stream, limits
-from memory.transfer.reading import batches
-from memory.transfer.request import Request
+from rapport_memory.errors import RapportError
+from rapport_memory.transfer import json_stream, limits
+from rapport_memory.transfer.reader import batches
+from rapport_memory.transfer.request import ImportRequest
 from tests.memory.transfer.conftest import jsonl, line
 
 LINES = [line("1", "Café at\u2028nine 🐝"), line("2", "我对花生过敏")]
@@ -29,7 +29,7 @@ def zipped(members, method=ZIP_DEFLATED):
 
 
 async def read(source):
-    request = Request(None, "dm", learn=False, by_operator=True)
+    request = ImportRequest(None, "dm", learn=False, by_operator=True)
     return [entry async for batch in batches(source, request) for entry in batch]
 
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from memory.errors import RapportError
-from memory.refs import MessageRef
-from memory.transfer import Importer, Skip, importer, reading
-from memory.transfer.entries import Place
+from rapport_memory.errors import RapportError
+from rapport_memory.refs import MessageRef
+from rapport_memory.transfer import Importer, Skip, importer, reader
+from rapport_memory.transfer.entries import Place
 from tests.memory.transfer.conftest import jsonl, line
 
 LINES = [line(f"m{number}", f"words {number}") for number in range(6)]
@@ -16,7 +16,7 @@ FILE = jsonl(*LINES)
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ENTRIES", 2)
+    monkeypatch.setattr(reader, "BATCH_ENTRIES", 2)
 
 
 @pytest.fixture

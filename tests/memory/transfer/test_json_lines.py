@@ -4,9 +4,9 @@ from unittest.mock import AsyncMock, Mock, call
 
 import pytest
 
-from memory.errors import RapportError
-from memory.local import LOCAL_SPACE
-from memory.transfer import Forecast, Skip, limits
+from rapport_memory.errors import RapportError
+from rapport_memory.local import LOCAL_SPACE
+from rapport_memory.transfer import ImportEstimate, Skip, limits
 from tests.memory.transfer.conftest import jsonl, line
 
 CHAT = jsonl(
@@ -26,7 +26,7 @@ async def test_each_author_gets_their_own_dm(site, tmp_path):
     [cello] = await site.heard("ben")
     assert cello.said_at == datetime(2024, 3, 2, 8, tzinfo=UTC)
     assert (str(result), site.woken) == ("Imported 3 messages.", 1)
-    assert "bees" not in await site.dump(unsealed=False)
+    assert "bees" not in await site.dump(decrypted=False)
 
 
 async def test_a_room_decides_who_hears_what_was_imported(site):
@@ -70,7 +70,7 @@ async def test_model_calls_are_told_first_and_match_what_is_queued(site):
     told.stored = Mock()
     result = await site.load(content, announce=told.read, progress=told.stored)
 
-    assert told.mock_calls == [call.read(Forecast(entries=4, model_calls=2)), call.stored(4)]
+    assert told.mock_calls == [call.read(ImportEstimate(entries=4, model_calls=2)), call.stored(4)]
     assert await site.sql("SELECT key FROM messages WHERE learn_after IS NOT NULL ORDER BY 1") == [
         "m1",
         "m3",

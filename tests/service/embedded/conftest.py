@@ -7,7 +7,7 @@ import pytest
 CHECKOUT = Path(__file__).parents[3]
 COMMAND = """
 import asyncio, pathlib, sys
-from service.embedded.postgres import embedded_postgres
+from rapport_service.embedded.postgres import embedded_postgres
 
 async def main():
     async with embedded_postgres(pathlib.Path(sys.argv[1])) as url:

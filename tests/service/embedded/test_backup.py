@@ -5,13 +5,13 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
-from memory.errors import RapportError
-from service.embedded.backup import backup, restore
+from rapport_memory.errors import RapportError
+from rapport_service.embedded.backup import backup, restore
 
 CONTENT = r"""
     CREATE EXTENSION IF NOT EXISTS vector;
-    CREATE TABLE notes (id serial PRIMARY KEY, sealed bytea NOT NULL, embedding vector(2));
-    INSERT INTO notes (sealed, embedding) SELECT '\x00ff0a', '[1,2]' FROM generate_series(1, 5000)
+    CREATE TABLE notes (id serial PRIMARY KEY, encrypted bytea NOT NULL, embedding vector(2));
+    INSERT INTO notes (encrypted, embedding) SELECT '\x00ff0a', '[1,2]' FROM generate_series(1, 5000)
 """
 
 
@@ -52,10 +52,10 @@ async def test_restore_brings_back_rows_vectors_and_sequences(saved, new_databas
 
     await restore(url, saved)
 
-    assert run(url, "SELECT count(*), sealed, embedding::text FROM notes GROUP BY 2, 3") == [
+    assert run(url, "SELECT count(*), encrypted, embedding::text FROM notes GROUP BY 2, 3") == [
         (5000, b"\x00\xff\n", "[1,2]")
     ]
-    assert run(url, "INSERT INTO notes (sealed) VALUES ('') RETURNING id") == [(5001,)]
+    assert run(url, "INSERT INTO notes (encrypted) VALUES ('') RETURNING id") == [(5001,)]
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
 
 

@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from memory.errors import RapportError
-from service.embedded.download import download
+from rapport_memory.errors import RapportError
+from rapport_service.embedded.download import download
 
 CONTENT = random.Random(0).randbytes(300_000)
 DIGEST = hashlib.sha256(CONTENT).hexdigest()

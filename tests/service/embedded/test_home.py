@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memory.errors import RapportError
-from service.embedded.home import database_folder, generated_key
+from rapport_memory.errors import RapportError
+from rapport_service.embedded.home import database_folder, generated_key
 
 
 def test_racing_commands_get_one_private_key(tmp_path):

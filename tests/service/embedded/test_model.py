@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from memory.errors import RapportError
-from service.embedded import model
-from service.embedded.model import tryout_model
+from rapport_memory.errors import RapportError
+from rapport_service.embedded import model
+from rapport_service.embedded.model import tryout_model
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from memory.errors import RapportError
-from service.embedded.home import database_folder
-from service.embedded.locks import is_held
-from service.embedded.postgres import EmbeddedPostgres, embedded_postgres
+from rapport_memory.errors import RapportError
+from rapport_service.embedded.home import database_folder
+from rapport_service.embedded.locks import is_held
+from rapport_service.embedded.postgres import EmbeddedPostgres, embedded_postgres
 from tests.postgres import ThrowawayPostgres
 
 

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from memory.errors import RapportError
-from service.embedded import programs
-from service.embedded.programs import install, once
+from rapport_memory.errors import RapportError
+from rapport_service.embedded import programs
+from rapport_service.embedded.programs import install, once
 
 
 async def test_racing_commands_prepare_once_and_all_wait_for_it(tmp_path, capsys):

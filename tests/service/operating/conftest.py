@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 import pytest
 
-from service.commands.serve import serve
-from service.logs import OWN
-from service.stopping import stop
+from rapport_service.commands.serve import serve
+from rapport_service.logs import OWN
+from rapport_service.shutdown import stop
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack
 from tests.running import until
@@ -73,7 +73,7 @@ def served(caplog):
 
     for name in OWN:
         caplog.set_level(logging.INFO, name)
-    with patch("service.commands.serve.log_for_service"):
+    with patch("rapport_service.commands.serve.log_for_service"):
         yield served
 
 

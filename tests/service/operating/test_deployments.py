@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from memory.db.opening import connect
-from memory.errors import RapportError
-from service.commands.doctor import examine
-from service.stopping import stop
+from rapport_memory.db.startup import connect
+from rapport_memory.errors import RapportError
+from rapport_service.commands.doctor import examine
+from rapport_service.shutdown import stop
 from tests.journeys.conftest import Place
 from tests.running import PATIENCE, ROOT, start, until
 from tests.service.operating.conftest import free_port

@@ -8,9 +8,9 @@ import pytest
 from langsmith.utils import get_env_var
 from psycopg.conninfo import make_conninfo
 
-from memory.errors import RapportError
-from service.commands import serve
-from service.commands.doctor import doctor, examine
+from rapport_memory.errors import RapportError
+from rapport_service.commands import serve
+from rapport_service.commands.doctor import doctor, examine
 from tests.fakes.model import Failure, ToolCall
 
 SECRETS = ("OPENAI_API_KEY", "RAPPORT_SECRET_KEY", "SLACK_BOT_TOKEN", "DISCORD_TOKEN")
@@ -90,7 +90,7 @@ def no_pgvector(s):
 
 def lost_key(s):
     s.environ["RAPPORT_SECRET_KEY"] = "another-key-that-is-long-enough"
-    return "not the key that this database was sealed with"
+    return "not the key that this database was encrypted with"
 
 
 def missing_persona_file(s):
@@ -188,7 +188,7 @@ async def test_doctor_reports_everything_at_once(setup, capsys):
 
 
 async def test_doctor_sends_no_key_anywhere_while_its_address_is_malformed(setup, monkeypatch):
-    monkeypatch.setattr("memory.models.providers.OPENAI_URL", setup.model.url)
+    monkeypatch.setattr("rapport_memory.models.providers.OPENAI_URL", setup.model.url)
     setup.environ["OPENAI_BASE_URL"] = "localhost:11434"
     faults, warnings = await troubles()
     assert "OPENAI_BASE_URL is not valid" in faults and "Not checked" in warnings
@@ -205,7 +205,7 @@ async def test_doctor_does_not_migrate(setup):
 
 @pytest.mark.parametrize("model_name", ["", "local"])
 async def test_with_nothing_set_doctor_starts_nothing(environ, tmp_path, monkeypatch, model_name):
-    monkeypatch.setattr("service.models.tryout_model", None)
+    monkeypatch.setattr("rapport_service.models.tryout_model", None)
     environ["RAPPORT_MODEL"] = model_name
     faults, warnings = await troubles()
     assert not faults and "try-out model" in warnings and "No platform" in warnings

@@ -5,11 +5,11 @@ import pytest
 from dotenv import dotenv_values
 from typer.main import get_command
 
-from bots import attachments
-from memory.errors import RapportError
-from service.checks.environment import check_environment
-from service.cli import app
-from service.settings import Settings, load_settings, unknown_variables
+from rapport_bots.turns import attachments
+from rapport_memory.errors import RapportError
+from rapport_service.checks.environment import check_environment
+from rapport_service.cli import app
+from rapport_service.settings import Settings, load_settings, unknown_variables
 from tests.running import ROOT
 
 MANUAL = (ROOT / "docs/settings.md").read_text()
@@ -38,7 +38,7 @@ def test_the_manual_states_the_limits_on_attachments():
     for limit in (
         f"{a.MAX_FILES} files, with {a.MAX_DOWNLOAD_SECONDS} seconds",
         f"code | {a.MAX_TEXT_BYTES // a.MB} MiB",
-        f"{a.MAX_PDF_BYTES // a.MB} MiB; its first {a.MAX_PDF_PAGES} pages",
+        f"{a.MAX_PDF_BYTES // a.MB} MiB; its first {a.pdf_text.MAX_PDF_PAGES} pages",
         f"within {a.MAX_PDF_SECONDS} seconds",
         f"{a.MAX_CHARACTERS:,} characters",
         f"{a.MAX_IMAGE_BYTES // a.MB} MiB, and {a.MAX_IMAGE_SIDE:,} pixels",

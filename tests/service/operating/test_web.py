@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from memory.errors import RapportError
+from rapport_memory.errors import RapportError
 from tests.fakes.slack.delivery import SIGNING_SECRET
 from tests.running import idle, until
 from tests.service.operating.conftest import free_port

@@ -1,0 +1,82 @@
+"""The parts of conversation, put together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from rapport_bots.access.control import AccessControl
+from rapport_bots.access.limits import RateLimits
+from rapport_bots.access.policy import Policy
+from rapport_bots.access.room_kinds import RoomKinds
+from rapport_bots.commands import MemoryCommands
+from rapport_bots.commands.admin import AdminCommands
+from rapport_bots.commands.import_export import ImportExportCommands
+from rapport_bots.commands.private_answers import PrivateAnswers
+from rapport_bots.inbox import Inbox
+from rapport_bots.learning_job import LearningJob
+from rapport_bots.platform.cards import CommandHandler
+from rapport_bots.platform.client import PlatformClient
+from rapport_bots.turns.follow_ups import FollowUps
+from rapport_bots.turns.runner import TurnRunner
+from rapport_bots.turns.turn import TurnDeps
+from rapport_graph.assistant import Assistant
+from rapport_memory.assembly import Memory
+from rapport_memory.refs import Platform
+from rapport_memory.transfer import Exporter, Importer
+
+
+@dataclass(frozen=True)
+class Bots:
+    inbox: Inbox
+    handlers: tuple[CommandHandler, ...]
+    runner: TurnRunner
+    room_kinds: RoomKinds
+    learning_job: LearningJob
+    assistant: Assistant
+
+    @classmethod
+    def assemble(
+        cls,
+        memory: Memory,
+        assistant: Assistant,
+        clients: Mapping[Platform, PlatformClient],
+        policy: Policy,
+    ) -> Self:
+        db, jobs = memory.db, memory.jobs
+        access, limits = AccessControl(db, policy, clients), RateLimits(db, policy)
+        commands = MemoryCommands(
+            db,
+            memory.forgetter,
+            memory.learner,
+            memory.recall,
+            clients,
+            extra=ImportExportCommands(
+                Importer(db, jobs), Exporter(db), clients, access, limits
+            ).subcommands,
+            disabled=policy.disabled_commands,
+            linking=policy.linking,
+            may_add=access.may_add_fact,
+        )
+        private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
+        room_kinds = RoomKinds(db, clients)
+        deps = TurnDeps(
+            db=db,
+            assistant=assistant,
+            index=memory.index,
+            forgetter=memory.forgetter,
+            clients=clients,
+            policy=policy,
+            access=access,
+            limits=limits,
+            room_kinds=room_kinds,
+            follow_ups=FollowUps(db, clients, commands, private_answers),
+            metrics=memory.metrics,
+        )
+        return cls(
+            inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
+            handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, access)),
+            runner=TurnRunner(deps, jobs, commands),
+            room_kinds=room_kinds,
+            learning_job=LearningJob(db, memory.learner, clients, policy.learned_reaction),
+            assistant=assistant,
+        )

@@ -1,0 +1,103 @@
+"""Hand typed text, button presses and completions to a command's subcommands."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+
+from rapport_bots.commands.subcommand import Answer, Invocation, Subcommand
+from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
+from rapport_memory.db import accounts
+from rapport_memory.db.database import Database
+from rapport_memory.errors import RapportError
+from rapport_memory.text import clean
+
+MAX_ARGUMENT = 2000
+OUTDATED = Card("That button no longer works. Run the command again.")
+
+
+class Dispatcher:
+    """A `CommandHandler` made of subcommands, to which it adds `help`."""
+
+    def __init__(
+        self,
+        db: Database,
+        name: str,
+        summary: str,
+        subcommands: Iterable[Subcommand],
+        disabled: Collection[str] = (),
+    ) -> None:
+        self.name = name
+        self.summary = summary
+        self._db = db
+        self._disabled = frozenset(disabled)
+        every = [*subcommands, Subcommand(CommandSpec("help", "List these commands"), self._help)]
+        self._offered = {each.usage.name: each for each in every if each.usage.name not in disabled}
+
+    @property
+    def usages(self) -> tuple[CommandSpec, ...]:
+        return tuple(each.usage for each in self._offered.values())
+
+    async def run(self, caller: Caller, text: str) -> Card:
+        name, argument = split(text)
+        if not (subcommand := self._offered.get(name or "help")):
+            return self._unknown(name)
+        usage = subcommand.usage
+        if len(argument) > MAX_ARGUMENT:
+            return Card(f"That is too long. Keep it within {MAX_ARGUMENT:,} characters.")
+        if usage.required and not argument:
+            return Card(f"Type {self._synopsis(usage)}", footer=usage.summary)
+        return await self.answer(subcommand.run, caller, argument)
+
+    async def press(self, caller: Caller, action: str) -> Card:
+        command, _, rest = action.partition(":")
+        name, _, argument = rest.partition(":")
+        subcommand = self._offered.get(name)
+        if command != self.name or not subcommand or not subcommand.press:
+            return OUTDATED
+        return await self.answer(subcommand.press, caller, argument)
+
+    async def complete(self, caller: Caller, subcommand: str, typed: str) -> list[Choice]:
+        found = self._offered.get(subcommand)
+        if not found or not found.complete:
+            return []
+        return await found.complete(await self._request(caller, typed[:MAX_ARGUMENT]))
+
+    async def answer(self, function: Answer, caller: Caller, argument: str) -> Card:
+        """Call a subcommand's function, and turn its refusal into a card."""
+        request = await self._request(caller, argument)
+        try:
+            card = await function(request)
+        except RapportError as error:
+            return Card(str(error))
+        if request.has_buttons:
+            return card
+        items = tuple(replace(item, buttons=()) for item in card.items)
+        return replace(card, items=items, buttons=())
+
+    async def _request(self, caller: Caller, argument: str) -> Invocation:
+        async with self._db.connection() as conn:
+            # Without their name: looking at an erased memory must not begin to refill it.
+            account = await accounts.ensure(conn, caller.account)
+            audience = await accounts.direct_audience(conn, account)
+        return Invocation(caller, audience, clean(argument).strip())
+
+    async def _help(self, request: Invocation) -> Card:
+        lines = [f"{self._synopsis(usage)}: {usage.summary}" for usage in self.usages]
+        return Card("\n".join([self.summary, "", *lines]))
+
+    def _unknown(self, name: str) -> Card:
+        if name in self._disabled:
+            return Card(f"/{self.name} {name} is turned off here.")
+        if nearest := get_close_matches(name[:40], self._offered, n=1):
+            return Card(f"There is no such command. Did you mean /{self.name} {nearest[0]}?")
+        return Card(f"There is no such command. /{self.name} help lists them.")
+
+    def _synopsis(self, usage: CommandSpec) -> str:
+        argument = f"<{usage.argument}>" if usage.required else f"[{usage.argument}]"
+        return f"/{self.name} {usage.name} {argument if usage.argument else ''}".strip()
+
+
+def split(text: str) -> tuple[str, str]:
+    """Part the first word, in lower case, from the rest."""
+    first, rest, *_ = [*text.split(maxsplit=1), "", ""]
+    return first.lower(), rest.strip()

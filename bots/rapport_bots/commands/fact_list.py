@@ -1,0 +1,142 @@
+"""A caller's facts, with their numbers, as one command reads and draws them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from rapport_bots.commands.phrases import counted, excerpt, listed, numbers_in, space_word
+from rapport_bots.commands.subcommand import Invocation
+from rapport_bots.platform.cards import Choice, Item
+from rapport_memory.db import facts, own_memory, rooms, shares
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.errors import RapportError
+from rapport_memory.ids import FactId, RoomId
+from rapport_memory.recall.terms import fold
+from rapport_memory.records import Fact, Message, Room, Slot
+from rapport_memory.refs import RoomKind, SpaceRef
+from rapport_memory.secrets import mask_secrets
+
+MAX_CHOICES = 25
+GONE = "That is not in your memory now. /memory show lists what is."
+
+
+@dataclass(repr=False)
+class FactList:
+    request: Invocation
+    current: list[Fact]  # the profile, then the rest from newest to oldest
+    versions: dict[int, list[Fact]]  # every statement on each topic, oldest first
+    numbers: dict[int, int]  # by topic
+    shares: list[tuple[SpaceRef, FactId | None]]
+    rooms: dict[RoomId, Room]
+
+    @classmethod
+    async def read(cls, conn: Connection, request: Invocation) -> Self:
+        audience, account = request.audience, request.account
+        holding = {fact.id for fact in await facts.current(conn, audience)}
+        stated = await own_memory.statements(conn, audience)
+        versions = defaultdict(list)
+        for fact in stated:
+            versions[fact.topic].append(fact)
+        current = [fact for fact in reversed(stated) if fact.id in holding]
+        return cls(
+            request,
+            sorted(current, key=lambda fact: [*Slot, None].index(fact.slot)),
+            dict(versions),
+            await own_memory.numbers(conn, account.id, versions),
+            await shares.of(conn, account.id),
+            await rooms.get_many(conn, {fact.room_id for fact in stated}),
+        )
+
+    @classmethod
+    async def of(cls, db: Database, request: Invocation) -> Self:
+        async with db.connection() as conn:
+            return await cls.read(conn, request)
+
+    async def look_up_rooms(self, conn: Connection, said: Iterable[Message]) -> None:
+        """Prepare to draw these messages."""
+        self.rooms |= await rooms.get_many(conn, {message.room_id for message in said})
+
+    def find(self, typed: str) -> list[Fact]:
+        """Find the newest statement under each typed number, or none if any is unknown."""
+        topics = {number: topic for topic, number in self.numbers.items() if topic in self.versions}
+        wanted = dict.fromkeys(numbers_in(typed))
+        if not wanted.keys() <= topics.keys():
+            return []
+        return [self.versions[topics[number]][-1] for number in wanted]
+
+    def numbered(self, typed: str) -> Fact:
+        if len(found := self.find(typed)) != 1:
+            raise RapportError("Give the number of one of your facts. /memory show lists them.")
+        return found[0]
+
+    def pressed(self) -> Fact:
+        """Find the fact whose topic a button names, among those of whoever pressed it."""
+        match numbers_in(self.request.argument):
+            case [topic] if topic in self.versions:
+                return self.versions[topic][-1]
+        raise RapportError(GONE)
+
+    def is_pinned(self, fact: Fact) -> bool:
+        return any(each.pinned for each in self.versions[fact.topic])
+
+    def shared_with(self, fact: Fact) -> set[SpaceRef]:
+        is_from_own_dm = fact.room_id == self.request.audience.room.id
+        return {
+            space
+            for space, fact_id in self.shares
+            if fact_id == fact.id or (fact_id is None and is_from_own_dm)
+        }
+
+    def line(self, fact: Fact) -> str:
+        return f"{self.numbers[fact.topic]}. {mask_secrets(fact.text)}"
+
+    def item(self, fact: Fact) -> Item:
+        marks = [f"profile: {fact.slot}" if fact.slot else "", "pinned" * self.is_pinned(fact)]
+        details = [self.origin(fact), f"used {self._reach(fact)}", *filter(None, marks)]
+        return Item(self.line(fact), " · ".join(details))
+
+    def message_item(self, message: Message) -> Item:
+        speaker = "I said" if message.from_bot else "You said"
+        return Item(f"{speaker}: {excerpt(message.text)}", self.origin(message))
+
+    def origin(self, said: Fact | Message) -> str:
+        return f"{self._day(said.said_at)}, in {self._place(said.room_id)}"
+
+    def choices(
+        self, among: Sequence[Fact] | None = None, words: Sequence[str] = ()
+    ) -> list[Choice]:
+        """Complete what is being typed to a fact's number, or to one of these words."""
+        typed = fold(self.request.argument.removeprefix("#"))
+        every = [Choice(word, word) for word in words] + [
+            Choice(excerpt(self.line(fact), 100), str(self.numbers[fact.topic]))
+            for fact in (self.current if among is None else among)
+        ]
+        return [choice for choice in every if typed in fold(choice.label)][:MAX_CHOICES]
+
+    def _day(self, moment: datetime) -> str:
+        day = moment.astimezone(self.request.account.zone())
+        return f"{day.day} {day:%b %Y}"
+
+    def _place(self, room_id: RoomId) -> str:
+        room = self.rooms.get(room_id)
+        if room and room.ref.is_direct:
+            is_linked = room_id != self.request.audience.room.id
+            return f"your {room.ref.space.platform.capitalize()} DM" if is_linked else "your DM"
+        return f"#{room.name.removeprefix('#')}" if room and room.name else "a channel"
+
+    def _reach(self, fact: Fact) -> str:
+        """Put the audience rule into words, for one statement."""
+        room, here = self.rooms.get(fact.room_id), self.request.caller.thread.room.space
+        places, spaces = ["in your DMs"], self.shared_with(fact)
+        if room and room.kind is RoomKind.OPEN and fact.was_open:
+            spaces.add(room.ref.space)
+        elif room and not room.ref.is_direct:
+            places.append(f"in {self._place(room.id)}")
+        word = space_word(here.platform)
+        if here in spaces:
+            places.append(f"across this {word}")
+        if elsewhere := len(spaces - {here}):
+            places.append(f"across {counted(elsewhere, f'other {word}' if here.key else word)}")
+        return listed(places) if len(places) > 1 else "only in your DMs"

@@ -1,0 +1,168 @@
+"""`forget`: list what would go, ask, and say what went."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rapport_bots.commands.confirm import Doer, ask
+from rapport_bots.commands.fact_list import GONE, FactList
+from rapport_bots.commands.matcher import Matcher, Matches, Words
+from rapport_bots.commands.phrases import account_in_words, counted, erased_in_words
+from rapport_bots.commands.subcommand import Invocation, Subcommand
+from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
+from rapport_memory.db import accounts, confirmations, erasure, own_memory, threads
+from rapport_memory.db.confirmations import Confirmation, PendingAction
+from rapport_memory.db.database import Database
+from rapport_memory.db.erasure import Scope
+from rapport_memory.forgetting import ErasedCounts, ErasurePlan, Forgetter
+from rapport_memory.records import Fact, Message
+from rapport_memory.refs import Platform
+
+FINAL = "This cannot be undone."
+
+
+class ForgetCommands:
+    def __init__(self, db: Database, forgetter: Forgetter, matcher: Matcher) -> None:
+        self._db = db
+        self._forgetter = forgetter
+        self._matcher = matcher
+
+    def subcommands(self) -> list[Subcommand]:
+        summary = "Erase a fact by its number, whatever matches some words, this thread, or all"
+        usage = CommandSpec("forget", summary, "what", required=True)
+        return [Subcommand(usage, self.propose, press=self._pressed, complete=self._complete)]
+
+    def actions(self) -> dict[PendingAction, Doer]:
+        return {
+            PendingAction.FORGET: self._forget,
+            PendingAction.FORGET_THREAD: self._forget_thread,
+            PendingAction.FORGET_ALL: self._forget_all,
+        }
+
+    async def propose(self, request: Invocation) -> Card:
+        """Offer to forget what some words refer to."""
+        async with self._db.connection() as conn:
+            # If this finds nothing, `confirm` must not fall to an earlier question.
+            await confirmations.take(conn, request.account.id)
+        match " ".join(request.argument.lower().split()).rstrip(".!"):
+            case "all" | "everything" | "everything about me":
+                return await self._offer_all(request)
+            case "thread" | "this thread" | "this conversation":
+                return await self._offer_thread(request)
+        listing = await FactList.of(self._db, request)
+        if numbered := listing.find(request.argument):
+            return await self._offer(listing, Matches(numbered, []))
+        return await self._offer(listing, await self._matcher.match(listing))
+
+    async def _pressed(self, request: Invocation) -> Card:
+        listing = await FactList.of(self._db, request)
+        return await self._offer(listing, Matches([listing.pressed()], []))
+
+    async def _complete(self, request: Invocation) -> list[Choice]:
+        return (await FactList.of(self._db, request)).choices(words=("thread", "all"))
+
+    async def _offer(self, listing: FactList, found: Matches) -> Card:
+        if not found.facts and not found.messages:
+            return Card("Nothing that I remember matches that. /memory show lists your facts.")
+        account, topics = listing.request.account, [fact.topic for fact in found.facts]
+        plan = await self._forgetter.preview(account, topics)
+        if said := _left_over(found.messages, plan, Words(listing.request.argument)):
+            plan = await self._forgetter.preview(account, topics, [message.id for message in said])
+        if not plan.counts:
+            return Card(GONE)
+
+        items = [_fact_item(listing, going) for going in _by_topic(listing, plan)]
+        items += map(listing.message_item, said)
+        lead = "No fact has those words. Forget the closest?" if found.is_guess else "Forget this?"
+        unlisted = f"And {len(items) - MAX_ITEMS:,} more like these. " * (len(items) > MAX_ITEMS)
+        card = Card(
+            f"{lead} I would erase {erased_in_words(plan.counts)}.",
+            tuple(items[:MAX_ITEMS]),
+            unlisted + FINAL,
+        )
+        ids = [message.id for message in said]
+        pending = Confirmation(PendingAction.FORGET, topics, ids, max(plan.facts, default=None))
+        return await ask(self._db, listing.request, pending, card)
+
+    async def _offer_thread(self, request: Invocation) -> Card:
+        place = request.caller.thread
+        async with self._db.connection() as conn:
+            thread = await threads.find(conn, place)
+            own, held = [request.account.id], False
+            count = await own_memory.count_messages(conn, own, thread.id) if thread else 0
+            if thread:  # facts and replies can outlast the messages
+                held = count > 0 or any(await erasure.within(conn, Scope(own, threads=[thread.id])))
+        if not thread or not held:
+            is_outside = place.room.space.platform is Platform.SLACK and not place.key
+            advice = 'Inside a thread, mention me and write "memory forget thread".'
+            return Card("I hold nothing of yours from this thread.", footer=advice * is_outside)
+        text = (
+            f"Forget your part of this thread? I would erase {counted(count, 'message')}, what I"
+            " learned from your words here, and my replies to them."
+        )
+        pending = Confirmation(PendingAction.FORGET_THREAD, thread_id=thread.id)
+        return await ask(self._db, request, pending, Card(text, footer=FINAL))
+
+    async def _offer_all(self, request: Invocation) -> Card:
+        account = request.account
+        async with self._db.connection() as conn:
+            count = await own_memory.count_messages(conn, account.person)
+            linked = await accounts.get(conn, account.linked_id) if account.linked_id else None
+        text = (
+            f"I would erase {counted(count, 'message')}, every fact about you, my replies to you,"
+            " and all that you shared."
+        )
+        covers = f"This also covers your linked {account_in_words(linked)}. " if linked else ""
+        pending = Confirmation(PendingAction.FORGET_ALL, linked_id=account.linked_id)
+        return await ask(
+            self._db, request, pending, Card(f"Forget everything? {covers}{text}", footer=FINAL)
+        )
+
+    async def _forget(self, request: Invocation, pending: Confirmation) -> Card:
+        return _report(
+            await self._forgetter.forget(
+                request.account, pending.topics, pending.message_ids, pending.newest_fact
+            )
+        )
+
+    async def _forget_thread(self, request: Invocation, pending: Confirmation) -> Card:
+        assert pending.thread_id is not None
+        return _report(await self._forgetter.forget_thread(request.account, pending.thread_id))
+
+    async def _forget_all(self, request: Invocation, pending: Confirmation) -> Card:
+        if pending.linked_id != request.account.linked_id:
+            return Card("Your linked account has changed since I asked. Run the command again.")
+        return _report(await self._forgetter.forget_all(request.account))
+
+
+def _left_over(matching: Sequence[Message], plan: ErasurePlan, words: Words) -> list[Message]:
+    """Pick the messages that would still hold the words once the facts have been cut out."""
+    return [
+        message
+        for message in matching
+        if message.id not in plan.messages
+        and any(
+            map(words.are_in, [plan.new_texts.get(message, message.text), message.tool_results])
+        )
+    ]
+
+
+def _by_topic(listing: FactList, plan: ErasurePlan) -> list[list[Fact]]:
+    """Group the statements that would go, of those that the caller may be shown here."""
+    going = ([f for f in versions if f.id in plan.facts] for versions in listing.versions.values())
+    return list(filter(None, going))
+
+
+def _fact_item(listing: FactList, going: Sequence[Fact]) -> Item:
+    item = listing.item(going[-1])
+    if earlier := len(going) - 1:
+        return replace(item, detail=f"{item.detail} · with {counted(earlier, 'earlier statement')}")
+    return item
+
+
+def _report(erased: ErasedCounts) -> Card:
+    if not erased:
+        return Card("Done. There were no messages or facts left to erase.")
+    return Card(
+        f"Forgotten: {erased_in_words(erased)}.",
+        footer="What was posted in the chat itself stays there until someone deletes it.",
+    )

@@ -1,0 +1,92 @@
+"""Find what a caller means by some words, among their own facts and messages."""
+
+import re
+from dataclasses import dataclass
+
+from rapport_bots.commands.fact_list import FactList
+from rapport_bots.platform.cards import Caller
+from rapport_memory.db import own_memory
+from rapport_memory.db.database import Database
+from rapport_memory.forgetting.keywords import Finder, clues_in
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.terms import terms_of
+from rapport_memory.records import Fact, Message, Slot
+
+GUESSES = 8
+_REQUEST = re.compile(r"(?:(?:please|now|(?:can|could|would) you),? )*forget\b", re.IGNORECASE)
+
+# How people refer to a part of their profile without saying what it holds.
+_SLOT_TERMS = {
+    slot: set(terms_of(words))
+    for slot, words in {
+        Slot.NAME: "name nickname called",
+        Slot.CITY: "city town live home location based",
+        Slot.OCCUPATION: "job occupation profession work living role",
+        Slot.LANGUAGE: "language speak",
+        Slot.STYLE: "answer reply style",
+    }.items()
+}
+
+
+class Words:
+    """Says whether a text holds all of some words, in any form."""
+
+    def __init__(self, words: str) -> None:
+        self._clues = clues_in(words, plain_too=True)
+        self._finder = Finder()
+
+    def are_in(self, text: str) -> bool:
+        return bool(self._clues) and self._finder.find(text, self._clues) == self._clues
+
+
+@dataclass(frozen=True)
+class Matches:
+    facts: list[Fact]  # the newest statement on each topic
+    messages: list[Message]
+    is_guess: bool = False  # no fact holds the words, and this one is the closest in meaning
+
+
+class Matcher:
+    def __init__(self, db: Database, recall: Recall) -> None:
+        self._db = db
+        self._recall = recall
+
+    async def match(self, listing: FactList) -> Matches:
+        """Look for a part of the profile, then for the words themselves, then for their meaning."""
+        request = listing.request
+        terms = set(terms_of(request.argument))
+        named = [fact for fact in listing.current if fact.slot and terms <= _SLOT_TERMS[fact.slot]]
+        if terms and named:
+            return Matches(named[:1], [])
+
+        words = Words(request.argument)
+        stated = [
+            versions[-1]
+            for versions in reversed(listing.versions.values())
+            if any(words.are_in(fact.text) for fact in versions)
+        ]
+        async with self._db.connection() as conn:
+            held = await own_memory.words(conn, request.audience)
+            said = [m for m in held if words.are_in(m.text) or words.are_in(m.tool_results)]
+            await listing.look_up_rooms(conn, said)
+        # Asking to forget something uses its words, as may the answer, but is no memory of it.
+        asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
+        if stated or any(asks.isdisjoint([each.id, each.parent_id]) for each in said):
+            return Matches(stated, said)
+        closest = await self._closest(listing) if terms else []
+        return Matches(closest, said, is_guess=bool(closest))
+
+    async def _closest(self, listing: FactList) -> list[Fact]:
+        request = listing.request
+        similar = await self._recall.similar_topics(request.account, [request.argument], GUESSES)
+        on_listing = (topic for topic in similar.topics[0] if topic in listing.versions)
+        return next((listing.versions[topic][-1:] for topic in on_listing), [])
+
+
+def _asks_to_forget(message: Message, caller: Caller) -> bool:
+    is_this_request = caller.message is not None and message.ref == caller.message
+    return is_this_request or starts_with_forget(message.text)
+
+
+def starts_with_forget(text: str) -> bool:
+    return bool(_REQUEST.match(text))

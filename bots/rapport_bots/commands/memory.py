@@ -1,0 +1,84 @@
+"""`/memory`: how a person sees and controls what is remembered about them."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+
+from rapport_bots.commands.confirm import ConfirmCommands
+from rapport_bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split
+from rapport_bots.commands.forget import ForgetCommands
+from rapport_bots.commands.link import LinkCommands
+from rapport_bots.commands.matcher import Matcher
+from rapport_bots.commands.phrases import NUMBER
+from rapport_bots.commands.remember import MayAdd, RememberCommands
+from rapport_bots.commands.share import ShareCommands, share_action
+from rapport_bots.commands.show import ShowCommands
+from rapport_bots.commands.subcommand import Subcommand
+from rapport_bots.platform.cards import Caller, Card
+from rapport_bots.platform.client import PlatformClient
+from rapport_memory.db.database import Database
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.learning import Learner
+from rapport_memory.recall.recall import Recall
+from rapport_memory.refs import Platform
+
+SUMMARY = "See and control what I remember about you"
+
+# What may follow a name in a command. Anything else makes a sentence: "memory why is it full?"
+_ONE_WORD = r"\S*"
+_ARGUMENTS = {
+    **dict.fromkeys(("show", "forget", "remember"), ".*"),
+    **dict.fromkeys(("share", "unshare"), rf"\S*|{NUMBER}(?:[, ]+{NUMBER})+"),
+    "edit": rf"|{NUMBER}\b.*",
+}
+
+
+class MemoryCommands(Dispatcher):
+    share_action = staticmethod(share_action)
+
+    def __init__(
+        self,
+        db: Database,
+        forgetter: Forgetter,
+        learner: Learner,
+        recall: Recall,
+        clients: Mapping[Platform, PlatformClient],
+        *,
+        extra: Iterable[Subcommand] = (),
+        disabled: Collection[str] = (),
+        linking: bool = False,
+        may_add: MayAdd | None = None,
+    ) -> None:
+        off = {*disabled, *(() if linking else ["link"])}  # links made earlier can still be ended
+        matcher, sharing = Matcher(db, recall), ShareCommands(db)
+        self._forgetting = ForgetCommands(db, forgetter, matcher)
+        actions = self._forgetting.actions() | ({} if "share" in off else sharing.actions())
+        every = [
+            *ShowCommands(db, matcher, clients, off).subcommands(),
+            *self._forgetting.subcommands(),
+            *RememberCommands(db, learner, may_add).subcommands(),
+            *sharing.subcommands(),
+            *LinkCommands(db).subcommands(),
+            *extra,
+            *ConfirmCommands(db, actions).subcommands(),
+        ]
+        super().__init__(db, "memory", SUMMARY, every, off)
+        self._arguments = {"help": ""} | {
+            usage.name: _ARGUMENTS.get(usage.name, _ONE_WORD if usage.argument else "")
+            for usage in (each.usage for each in every)
+        }
+
+    async def propose_forgetting(self, caller: Caller, words: str) -> Card:
+        """Ask a person, as `forget` does, about what the model took them to want forgotten.
+
+        Set `caller.message` to the message that asked, so that it is not the only match.
+        """
+        return await self.answer(self._forgetting.propose, caller, words[:MAX_ARGUMENT])
+
+    def recognises(self, text: str) -> bool:
+        """Say whether what follows "memory" in a message is a command rather than a sentence."""
+        name, argument = split(text)
+        if name in self._arguments:
+            return bool(re.fullmatch(self._arguments[name], argument, re.DOTALL))
+        is_typo = bool(get_close_matches(name[:40], self._arguments, n=1, cutoff=0.75))
+        return not name or (is_typo and bool(re.fullmatch(f"|all|thread|{NUMBER}", argument)))

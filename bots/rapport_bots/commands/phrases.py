@@ -1,0 +1,50 @@
+"""Phrases that several cards share."""
+
+import re
+
+from rapport_memory.forgetting import ErasedCounts
+from rapport_memory.records import Account
+from rapport_memory.refs import Platform
+from rapport_memory.secrets import mask_secrets
+
+EXCERPT_CHARACTERS = 280
+NUMBER = r"#?[0-9]{1,18}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def erased_in_words(erased: ErasedCounts) -> str:
+    parts = [
+        (erased.facts, counted(erased.facts, "fact")),
+        (erased.messages, counted(erased.messages, "message")),
+        (erased.redacted, f"part of {counted(erased.redacted, 'message')}"),
+        (erased.replies, f"{counted(erased.replies, 'reply', 'replies')} of mine"),
+    ]
+    return listed([phrase for count, phrase in parts if count]) or "nothing"
+
+
+def excerpt(text: str, length: int = EXCERPT_CHARACTERS) -> str:
+    line = " ".join(mask_secrets(text).split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def space_word(platform: Platform) -> str:
+    return {Platform.SLACK: "workspace", Platform.DISCORD: "server"}.get(platform, "space")
+
+
+def account_in_words(account: Account) -> str:
+    return f"{account.ref.platform.capitalize()} account {account.name}"
+
+
+def numbers_in(text: str) -> list[int]:
+    """Read "3", "#3" or "3, 5". Anything else holds no numbers."""
+    parts = text.replace(",", " ").split()
+    if all(re.fullmatch(NUMBER, part) for part in parts):
+        return [int(part.removeprefix("#")) for part in parts]
+    return []

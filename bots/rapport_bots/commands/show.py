@@ -1,0 +1,157 @@
+"""`show` and `why`: what is remembered, and where it came from."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from math import ceil
+
+from rapport_bots.commands.fact_list import FactList
+from rapport_bots.commands.matcher import Matcher
+from rapport_bots.commands.phrases import counted, excerpt, numbers_in
+from rapport_bots.commands.subcommand import Invocation, Subcommand
+from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
+from rapport_bots.platform.client import PlatformClient
+from rapport_memory.db import learning_queue, messages, own_memory, threads
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.ids import MessageId
+from rapport_memory.records import Fact
+from rapport_memory.refs import Platform
+
+
+class ShowCommands:
+    def __init__(
+        self,
+        db: Database,
+        matcher: Matcher,
+        clients: Mapping[Platform, PlatformClient],
+        disabled: Collection[str],
+    ) -> None:
+        self._db = db
+        self._matcher = matcher
+        self._clients = clients
+        self._disabled = disabled
+
+    def subcommands(self) -> list[Subcommand]:
+        show = CommandSpec("show", "See what I remember about you, or search it", "words")
+        why = CommandSpec("why", "See what was behind my last answer, or a fact's source", "number")
+        return [
+            Subcommand(show, self._show, press=self._show),
+            Subcommand(why, self._why, complete=self._complete),
+        ]
+
+    async def _show(self, request: Invocation) -> Card:
+        async with self._db.connection() as conn:
+            # Before the facts: a message learned between the two would be in neither.
+            waiting = await learning_queue.count_waiting(conn, request.account.person)
+        listing = await FactList.of(self._db, request)
+        pages = max(1, ceil(len(listing.current) / MAX_ITEMS))
+        match numbers_in(request.argument or "1"):
+            case [page] if page <= pages + 1:  # forgetting may have emptied the last page
+                return await self._page(listing, min(max(page, 1), pages), pages, waiting)
+        return await self._search(listing)
+
+    async def _page(self, listing: FactList, page: int, pages: int, waiting: int) -> Card:
+        request = listing.request
+        async with self._db.connection() as conn:
+            kept = await own_memory.count_messages(conn, request.account.person)
+        text = "I have no facts about you."
+        if listing.current:
+            text = f"I remember {counted(len(listing.current), 'fact')} about you."
+        notes = [f"{counted(kept, 'message')} kept"]
+        if waiting:
+            notes.append(f"{waiting:,} still being learned")
+        if request.account.paused:
+            notes.append("paused until /memory resume")
+        if pages > 1:
+            notes.append(f"page {page} of {pages}")
+        if page < pages and not request.has_buttons:
+            notes.append(f"/memory show {page + 1} for more")
+        turns = [("Previous", page - 1), ("Next", page + 1)]
+        return Card(
+            text,
+            tuple(
+                self._item(listing, fact)
+                for fact in listing.current[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
+            ),
+            " · ".join(notes),
+            tuple(Button(label, f"memory:show:{to}") for label, to in turns if 1 <= to <= pages),
+        )
+
+    async def _search(self, listing: FactList) -> Card:
+        found = await self._matcher.match(listing)
+        items = [self._item(listing, fact) for fact in found.facts]
+        items += map(listing.message_item, found.messages)
+        if not items:
+            return Card("Nothing that I remember matches those words.")
+        text = f"{counted(len(found.facts), 'fact')} and {counted(len(found.messages), 'message')}"
+        return Card(
+            "No fact has those words. This is closest." if found.is_guess else f"{text} match.",
+            tuple(items[:MAX_ITEMS]),
+            _more(items, "Add a word to narrow the search."),
+        )
+
+    async def _why(self, request: Invocation) -> Card:
+        async with self._db.connection() as conn:
+            listing = await FactList.read(conn, request)
+            if request.argument:
+                return await self._history(conn, listing, listing.numbered(request.argument))
+            return await self._last_answer(conn, listing)
+
+    async def _history(self, conn: Connection, listing: FactList, newest: Fact) -> Card:
+        items = []
+        versions = listing.versions[newest.topic][::-1]
+        for fact in versions[:MAX_ITEMS]:
+            detail = listing.origin(fact)
+            if fact.claim != newest.claim:
+                detail += f" · earlier version: {excerpt(fact.text)}"
+            link = await self._link(conn, fact.message_id)
+            items.append(Item(f"You said: {excerpt(fact.quote)}", detail, link))
+        return Card(listing.line(newest), tuple(items), _more(versions))
+
+    async def _last_answer(self, conn: Connection, listing: FactList) -> Card:
+        request = listing.request
+        behind = await own_memory.behind_last_answer(
+            conn, request.account.id, request.caller.thread
+        )
+        if behind is None:
+            return Card("I have no answer to you on record.")
+        own = {fact.id: fact for versions in listing.versions.values() for fact in versions}
+        said = await own_memory.words(conn, request.audience, behind.message_ids)
+        await listing.look_up_rooms(conn, said)
+        items = [self._item(listing, own[each]) for each in behind.fact_ids if each in own]
+        for message in said:
+            link = await self._link(conn, message.id) if len(items) < MAX_ITEMS else None
+            items.append(replace(listing.message_item(message), link=link))
+        others = len(behind.fact_ids) + len(behind.message_ids) - len(items)
+        if not items and not others:
+            return Card("My last answer drew on no memories, only on its own thread.")
+        unseen = (
+            f"Not shown: {counted(others, 'memory', 'memories')} from that channel's other"
+            " speakers, from notes, or erased since."
+        )
+        return Card(
+            "I had these memories before me for my last answer.",
+            tuple(items[:MAX_ITEMS]),
+            " ".join(filter(None, [_more(items), unseen if others else ""])),
+        )
+
+    async def _complete(self, request: Invocation) -> list[Choice]:
+        return (await FactList.of(self._db, request)).choices()
+
+    async def _link(self, conn: Connection, message_id: MessageId | None) -> str | None:
+        message = await messages.get(conn, message_id) if message_id else None
+        thread = await threads.get(conn, message.thread_id) if message else None
+        if not message or not message.ref or not thread:
+            return None
+        client = self._clients.get(thread.ref.room.space.platform)
+        return client.link(thread.ref, message.ref) if client else None
+
+    def _item(self, listing: FactList, fact: Fact) -> Item:
+        buttons = [Button("Forget", f"memory:forget:{fact.topic}", danger=True)]
+        if (toggle := "unpin" if listing.is_pinned(fact) else "pin") not in self._disabled:
+            buttons.append(Button(toggle.capitalize(), f"memory:{toggle}:{fact.topic}"))
+        return replace(listing.item(fact), buttons=tuple(buttons))
+
+
+def _more(every: Collection[object], advice: str = "") -> str:
+    left_out = len(every) - MAX_ITEMS
+    return f"And {left_out:,} more. {advice}".strip() if left_out > 0 else ""

@@ -1,0 +1,42 @@
+"""What a subcommand is: its usage, and the functions behind it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
+from rapport_memory.audience import Audience
+from rapport_memory.records import Account
+from rapport_memory.refs import Platform
+
+
+@dataclass(frozen=True)
+class Invocation:
+    caller: Caller
+    audience: Audience  # the caller's DM, wherever they typed
+    argument: str = field(default="", repr=False)
+
+    @property
+    def account(self) -> Account:
+        return self.audience.speaker
+
+    @property
+    def has_buttons(self) -> bool:
+        """The terminal has none, so its cards say what to type."""
+        return self.caller.thread.platform is not Platform.LOCAL
+
+
+Answer = Callable[[Invocation], Awaitable[Card]]
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    """Its functions may raise `RapportError`, which the caller gets as a card.
+
+    `press` answers the buttons whose action is `COMMAND:SUBCOMMAND:ARGUMENT`. Anyone can send
+    any action, so it checks the argument as it would check typed text.
+    """
+
+    usage: CommandSpec
+    run: Answer
+    press: Answer | None = None
+    complete: Callable[[Invocation], Awaitable[list[Choice]]] | None = None

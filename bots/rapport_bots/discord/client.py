@@ -1,0 +1,149 @@
+"""Everything a worker does on Discord, over REST alone."""
+
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Self
+from urllib.parse import quote
+
+import aiohttp
+from yarl import URL
+
+from rapport_bots.discord import cards, channels, messages
+from rapport_bots.discord.config import DiscordConfig
+from rapport_bots.discord.renderer import PAGE, DiscordRenderer
+from rapport_bots.discord.rest import NO_PINGS, Code, Json, Rest
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.errors import PermanentError, TransientError, tolerating
+from rapport_bots.platform.events import Attachment
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
+
+FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
+
+
+class DiscordClient:
+    def __init__(self, config: DiscordConfig) -> None:
+        self._config = config
+        self.rest = Rest(config)
+
+    async def __aenter__(self) -> Self:
+        self._config.bot_token()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.rest.aclose()
+
+    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
+        return DiscordRenderer(self.rest, question)
+
+    async def room_kind(self, room: RoomRef) -> RoomKind:
+        if room.is_direct:
+            return RoomKind.DIRECT
+        channel = await self.rest.get(f"/channels/{room.key}")
+        roles = await self.rest.get(f"/guilds/{room.space.key}/roles")
+        return channels.room_kind(room.space.key, channel, roles, self._config.open_role)
+
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
+        if not (space.key.isdigit() and account.user.isdigit()):
+            return None
+        with tolerating(Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER, Code.UNKNOWN_GUILD):
+            member = await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
+            return frozenset(member["roles"])
+        return None
+
+    async def history(
+        self, thread: ThreadRef, before: MessageRef, limit: int
+    ) -> list[HistoryMessage]:
+        if thread.key == before.key or limit < 1:
+            return []
+        path = f"/channels/{thread.key or thread.channel}/messages"
+        page = await self.rest.get(path, before=before.key, limit=min(limit, PAGE))
+        root = await self._root(thread)
+        latest = [each for each in page if each["id"] != thread.key and messages.is_spoken(each)]
+        latest.sort(key=lambda each: int(each["id"]))
+        found = root + latest[max(0, len(root) + len(latest) - limit) :]
+        own = await self.rest.bot_id()
+        found = [each for each in found if each["author"]["id"] != own]
+        reader = await self._reader(thread.room.space, found)
+        return [
+            HistoryMessage(
+                ref=messages.ref_of(each),
+                author=channels.account_of(each["author"]),
+                author_name=messages.name_of(each["author"]),
+                text=text,
+                said_at=messages.said_at(each),
+                is_bot=messages.is_from_bot(each),
+            )
+            for each in found
+            if (text := reader.context(each))
+        ]
+
+    async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
+        if file.size > limit:
+            raise PermanentError("too_large")
+        # A slash command's file belongs to no message, so its key is its URL.
+        url = await self._fresh_url(message, file) if message and file.key.isdigit() else file.key
+        origins = (*FILE_HOSTS, str(URL(self._config.api).origin()))
+        if not url.startswith(tuple(f"{origin}/" for origin in origins)):
+            raise PermanentError("foreign_host")
+        content = bytearray()
+        try:
+            async with self.rest.session.get(url, allow_redirects=False) as response:
+                if response.status != HTTPStatus.OK:
+                    passing = response.status == 429 or response.status >= 500
+                    raise (TransientError if passing else PermanentError)(str(response.status))
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    if len(content) > limit:
+                        raise PermanentError("too_large")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise TransientError(type(error).__name__) from None  # the URL holds the file's name
+        return bytes(content)
+
+    async def mark_learned(self, message: MessageRef, emoji: str) -> None:
+        path = f"/channels/{message.channel}/messages/{message.key}"
+        await self.rest.call("PUT", f"{path}/reactions/{quote(emoji, safe='')}/@me")
+
+    async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
+        # Only an answer to a slash command can be hidden in a channel.
+        direct = await self.direct_thread(account)
+        for body in cards.draw(card):
+            await self.rest.call("POST", f"/channels/{direct.channel}/messages", body)
+
+    async def direct_thread(self, account: AccountRef) -> ThreadRef:
+        opened = await self.rest.call("POST", "/users/@me/channels", {"recipient_id": account.user})
+        return channels.direct_thread(account, opened["id"])
+
+    async def send_file(self, account: AccountRef, name: str, content: bytes) -> None:
+        path = f"/channels/{(await self.direct_thread(account)).channel}/messages"
+        body = {"attachments": [{"id": 0, "filename": name}], **NO_PINGS}
+        await self.rest.call("POST", path, body, file=(name, content))
+
+    def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        if not (message.channel.isdigit() and message.key.isdigit()):  # imported, or a command
+            return None
+        server = thread.room.space.key or "@me"
+        return f"https://discord.com/channels/{server}/{message.channel}/{message.key}"
+
+    async def _root(self, thread: ThreadRef) -> list[Json]:
+        """Fetch the message a thread began with: in its channel, or in a forum, inside itself."""
+        for channel in (thread.channel, thread.key) if thread.key else ():
+            with suppress(PermanentError):
+                return [await self.rest.get(f"/channels/{channel}/messages/{thread.key}")]
+        return []
+
+    async def _reader(self, space: SpaceRef, found: list[Json]) -> messages.MessageParser:
+        names: dict[str, str] = {}
+        for sigil, listing in (("<@&", "roles"), ("<#", "channels")):
+            if space.key and any(sigil in each["content"] for each in found):
+                named = await self.rest.get(f"/guilds/{space.key}/{listing}")
+                names |= {each["id"]: each["name"] for each in named}
+        return messages.MessageParser(await self.rest.bot_id(), look_up=names.get)
+
+    async def _fresh_url(self, message: MessageRef, file: Attachment) -> str:
+        """Ask for the message again, since a file's URL is signed for about a day."""
+        payload = await self.rest.get(f"/channels/{message.channel}/messages/{message.key}")
+        for each in messages.files_in(payload):
+            if each["id"] == file.key:
+                return str(each["url"])
+        raise PermanentError("file_removed")

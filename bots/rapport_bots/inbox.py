@@ -1,0 +1,183 @@
+"""Where every adapter's events arrive. A message is stored with its turn, in one transaction."""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from rapport_bots.access.control import AccessControl
+from rapport_bots.access.policy import Policy
+from rapport_bots.access.room_kinds import is_fresh
+from rapport_bots.platform.events import IncomingMessage
+from rapport_bots.turns.payload import TurnPayload
+from rapport_memory.db import messages, rooms, threads, turn_context, turns
+from rapport_memory.db.database import Connection, Database, DatabaseDown
+from rapport_memory.db.turn_context import TurnContext
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.ids import AccountId
+from rapport_memory.jobs import Jobs
+from rapport_memory.records import Room
+from rapport_memory.refs import (
+    AccountRef,
+    MessageRef,
+    Platform,
+    RoomKind,
+    RoomRef,
+    SpaceRef,
+    ThreadRef,
+)
+from rapport_memory.text import clean
+
+log = logging.getLogger(__name__)
+
+HOLD_SECONDS = 120
+_COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
+
+
+class Inbox:
+    def __init__(
+        self,
+        db: Database,
+        jobs: Jobs,
+        forgetter: Forgetter,
+        access: AccessControl,
+        policy: Policy,
+        is_subcommand: Callable[[str], bool],
+    ) -> None:
+        self._db, self._jobs, self._forgetter = db, jobs, forgetter
+        self._access, self._policy, self._is_subcommand = access, policy, is_subcommand
+
+    async def received(self, message: IncomingMessage) -> None:
+        """Wait out an outage: by the time Slack sent it again, later ones would have gone ahead."""
+        patience = 0 if message.thread.platform is Platform.LOCAL else HOLD_SECONDS
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return await self._store(message)
+            except DatabaseDown:
+                if time.monotonic() >= deadline:
+                    raise
+            await asyncio.sleep(0.5)
+
+    async def _store(self, message: IncomingMessage) -> None:
+        written = _COMMAND.match(message.text) if message.addressed else None
+        if written and self._is_subcommand(written[1]):
+            return await self._queue_command(message, written[1])
+
+        thread = message.thread
+        rules = self._policy.rules(thread.channel)
+        is_called = message.addressed or not rules.needs_mention
+        speakers = await self._speakers(thread) if thread.key else set()
+        if not (is_called or speakers):
+            return None  # nothing is kept of talk that the bot has no part in
+        if not await self._access.admits(message.author, thread, message.roles):
+            if message.addressed:
+                log.info("The access rules keep out %s in %s.", message.author, thread.channel)
+            return await self._note_others(thread) if speakers else None
+        reads_thread = thread.key not in ("", message.ref.key) and not speakers
+        if (
+            not (thread.key or thread.room.is_direct)
+            and rules.in_thread
+            and message.may_open_thread
+        ):
+            thread = replace(thread, key=message.ref.key)
+
+        async with self._db.fenced() as conn:
+            context = await _meet(conn, message, thread)
+            author, stored = context.speaker, context.thread
+            is_owed = is_called or (speakers == {author.id} and not stored.has_others)
+            new = messages.NewMessage(
+                stored,
+                author.id,
+                message.text,
+                message.said_at,
+                message.ref,
+                was_open=await _was_open(conn, context.room, message.room_kind),
+                thread_only=author.paused or not is_owed,
+            )
+            if not is_owed:
+                await messages.add(conn, new)
+                return None
+            extras = TurnPayload(message.quotes, message.attachments, reads_thread)
+            added = await turns.add_question(conn, new, message.ref, extras.dump())
+            if added and reads_thread:  # until its history shows that there are none
+                await threads.set_has_others(conn, stored.id, True)
+            if added and not added.is_attended:
+                await self._jobs.answer(conn, stored)
+        return None
+
+    async def edited(self, message: MessageRef, text: str) -> None:
+        await self._forgetter.edited(message, clean(text))
+
+    async def deleted(self, messages: Sequence[MessageRef]) -> None:
+        await self._forgetter.deleted(messages)
+
+    async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
+        await self._forgetter.channel_deleted(space, channel)
+
+    async def channel_moved(self, space: SpaceRef, old: str, new: str) -> None:
+        async with self._db.erasing() as conn:
+            await rooms.move(conn, space, old, new)
+        await self.readers_changed(RoomRef(space, new))
+
+    async def readers_changed(self, place: RoomRef | SpaceRef) -> None:
+        platform = (place.space if isinstance(place, RoomRef) else place).platform
+        async with self._db.transaction() as conn:
+            if await rooms.invalidate(conn, place):
+                await self._jobs.check_rooms(conn, platform)
+
+    async def left(self, who: SpaceRef | AccountRef) -> None:
+        await self._forgetter.left(who)
+
+    async def returned(self, who: SpaceRef | AccountRef) -> None:
+        await self._forgetter.returned(who)
+
+    async def spaces(self, platform: Platform) -> list[SpaceRef]:
+        async with self._db.connection() as conn:
+            return await rooms.spaces(conn, platform)
+
+    async def last_direct_messages(self, platform: Platform, limit: int) -> list[MessageRef]:
+        async with self._db.connection() as conn:
+            return await messages.last_direct(conn, platform, limit)
+
+    async def _speakers(self, ref: ThreadRef) -> set[AccountId]:
+        async with self._db.connection() as conn:
+            thread = await threads.find(conn, ref)
+            return await threads.speakers(conn, thread.id) if thread else set()
+
+    async def _note_others(self, ref: ThreadRef) -> None:
+        async with self._db.connection() as conn:
+            if thread := await threads.find(conn, ref):
+                await threads.set_has_others(conn, thread.id, True)
+
+    async def _queue_command(self, message: IncomingMessage, command: str) -> None:
+        async with self._db.fenced() as conn:
+            if await messages.tombstone(
+                conn, [message.ref]
+            ):  # it is run once, and never remembered
+                context = await _meet(conn, message, message.thread)
+                author, thread = context.speaker, context.thread
+                extras = TurnPayload(attachments=message.attachments, command=command)
+                await turns.add_command(
+                    conn, thread.id, author.id, message.ref, extras.dump(), message.said_at
+                )
+                await self._jobs.answer(conn, thread)
+
+
+async def _meet(conn: Connection, message: IncomingMessage, ref: ThreadRef) -> TurnContext:
+    name, room_name = clean(message.author_name), clean(message.room_name)
+    return await turn_context.ensure(conn, message.author, name, message.time_zone, ref, room_name)
+
+
+async def _was_open(conn: Connection, room: Room, hint: RoomKind | None) -> bool | None:
+    """Say whether a room is open just now, or None if that takes a lookup."""
+    kind = room.kind
+    # An event cannot show guests, so one that suggests "open" agrees with "external".
+    if kind and hint not in (None, kind) and (hint, kind) != (RoomKind.OPEN, RoomKind.EXTERNAL):
+        await rooms.invalidate(conn, room.ref)
+        kind = None
+    if hint not in (None, RoomKind.OPEN):
+        return False
+    return kind is RoomKind.OPEN if kind and is_fresh(room) else None

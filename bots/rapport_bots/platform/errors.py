@@ -1,0 +1,30 @@
+"""How a call to a platform can fail."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class PlatformError(Exception):
+    """A call failed. The message is the platform's error code, never anyone's text."""
+
+
+class TransientError(PlatformError):
+    """A rate limit, an outage or a lost response: the call may work later, or may have worked."""
+
+    def __init__(self, code: str, retry_after: float = 0) -> None:
+        super().__init__(code)
+        self.retry_after = retry_after
+
+
+class PermanentError(PlatformError):
+    """Trying again will not help: the channel is gone, or the bot may not do this."""
+
+
+@contextmanager
+def tolerating(*codes: str) -> Iterator[None]:
+    """Leave the block quietly if the platform refuses with one of these codes."""
+    try:
+        yield
+    except PermanentError as refusal:
+        if str(refusal) not in codes:
+            raise

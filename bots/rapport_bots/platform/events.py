@@ -1,0 +1,87 @@
+"""What adapters translate platform events into, and where they hand them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from rapport_memory.refs import (
+    AccountRef,
+    MessageRef,
+    Platform,
+    RoomKind,
+    RoomRef,
+    SpaceRef,
+    ThreadRef,
+)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Someone's words that a message replies to or forwards: context, never evidence."""
+
+    speaker: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    size: int
+    key: str  # the platform's id for the file; its URL may have expired by the time it is read
+
+
+@dataclass(frozen=True)
+class IncomingMessage:
+    """A person's new message. Adapters drop every bot's."""
+
+    ref: MessageRef
+    thread: ThreadRef  # where it was written: the key is "" at a channel's top level
+    author: AccountRef
+    author_name: str
+    text: str  # plain: mentions are names, and the one that calls the bot is gone
+    said_at: datetime
+    addressed: bool  # a DM, a mention of the bot, or a reply to it
+    room_name: str = ""
+    room_kind: RoomKind | None = None  # what the event suggests; a change forces a lookup
+    may_open_thread: bool = True
+    roles: frozenset[str] = frozenset()
+    time_zone: str | None = None
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+
+
+class EventSink(Protocol):
+    """Everything that an adapter reports.
+
+    Each call is safe to repeat and has stored its effect when it returns, so acknowledge an
+    event only afterwards. Report one channel's events in the order they arrived.
+    """
+
+    async def received(self, message: IncomingMessage) -> None: ...
+
+    async def edited(self, message: MessageRef, text: str) -> None: ...
+
+    async def deleted(self, messages: Sequence[MessageRef]) -> None: ...
+
+    async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
+        """A channel or a Discord thread is gone, with everything in it."""
+
+    async def channel_moved(self, space: SpaceRef, old: str, new: str) -> None:
+        """A channel has a new id."""
+
+    async def readers_changed(self, place: RoomRef | SpaceRef) -> None:
+        """Who can read this room, or any room of this space, may have changed."""
+
+    async def left(self, who: SpaceRef | AccountRef) -> None:
+        """The bot was removed from a space, or an account was deactivated."""
+
+    async def returned(self, who: SpaceRef | AccountRef) -> None:
+        """The bot is in this space, or this account is active."""
+
+    async def spaces(self, platform: Platform) -> list[SpaceRef]:
+        """List the spaces with stored rooms, to notice a removal that happened while down."""
+
+    async def last_direct_messages(self, platform: Platform, limit: int) -> list[MessageRef]:
+        """List the newest message seen in each recently used DM, to catch up from."""

@@ -1,0 +1,131 @@
+"""Slack's REST side, as a worker uses it."""
+
+import unicodedata
+from contextlib import suppress
+from typing import Self
+
+import aiohttp
+from yarl import URL
+
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.errors import PlatformError, tolerating
+from rapport_bots.platform.events import Attachment
+from rapport_bots.slack import files, messages
+from rapport_bots.slack.api import Api, Json, pages, platform_errors
+from rapport_bots.slack.blocks import card_messages
+from rapport_bots.slack.config import SlackConfig
+from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.renderer import SlackRenderer
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
+
+TIMEOUT = aiohttp.ClientTimeout(total=120, connect=10, sock_read=15)
+
+
+class SlackClient:
+    """Use it in `async with`. Entering makes no request, so a worker starts while Slack is down."""
+
+    api: Api
+    directory: SlackDirectory
+
+    def __init__(self, config: SlackConfig) -> None:
+        self._config = config
+
+    async def __aenter__(self) -> Self:
+        self.api = Api(self._config, aiohttp.ClientSession(timeout=TIMEOUT))
+        self.directory = SlackDirectory(self.api)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.api.http.close()
+
+    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
+        return SlackRenderer(self.api, self.directory, question)
+
+    async def room_kind(self, room: RoomRef) -> RoomKind:
+        return RoomKind.DIRECT if room.is_direct else await self.directory.channel_kind(room.key)
+
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
+        me = await self.directory.identity()
+        if space == me.space and account == me.account(account.user):
+            with tolerating("user_not_found"):
+                person = await self.directory.fetch_person(account.user)
+                return frozenset() if person.is_active and not person.is_outsider else None
+        return None
+
+    async def history(
+        self, thread: ThreadRef, before: MessageRef, limit: int
+    ) -> list[HistoryMessage]:
+        span: Json = {"channel": thread.channel, "latest": before.key}
+        if thread.key:
+            listed = pages(self.api.conversations_replies, "messages", ts=thread.key, **span)
+            found = [message async for message in listed]
+        else:
+            found = (await self.api.conversations_history(limit=limit, **span))["messages"]
+        own = (await self.directory.identity()).bot
+        found = [message for message in found if message.get("bot_id") != own]
+        # Slack repeats the root on every page.
+        spoken = {m["ts"]: m for m in found if m["ts"] < before.key and _was_said(m)}
+        newest_first = sorted(spoken, key=lambda key: (key == thread.key, key), reverse=True)
+        return [
+            await messages.earlier(spoken[key], thread.channel, self.directory)
+            for key in sorted(newest_first[:limit])
+        ]
+
+    async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
+        return await files.download(self.api, file.key, limit)
+
+    async def mark_learned(self, message: MessageRef, emoji: str) -> None:
+        with tolerating("already_reacted"):
+            await self.api.reactions_add(
+                channel=message.channel, timestamp=message.key, name=_emoji_name(emoji)
+            )
+
+    async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
+        with tolerating(
+            "user_not_in_channel", "channel_not_found", "not_in_channel", "is_archived"
+        ):
+            return await self._send_ephemeral(thread, account, card)
+        return await self._send_ephemeral(await self.direct_thread(account), account, card)
+
+    async def direct_thread(self, account: AccountRef) -> ThreadRef:
+        opened = await self.api.conversations_open(users=account.user)
+        return ThreadRef(RoomRef.direct(account), opened["channel"]["id"])
+
+    async def send_file(self, account: AccountRef, name: str, content: bytes) -> None:
+        channel = (await self.direct_thread(account)).channel
+        with platform_errors():
+            await self.api.files_upload_v2(channel=channel, filename=name, content=content)
+
+    def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        site = URL(self.directory.me.url if self.directory.me else "https://slack.com/")
+        url = site / "archives" / message.channel / f"p{message.key.replace('.', '')}"
+        if thread.key not in ("", message.key):
+            url = url.with_query(thread_ts=thread.key, cid=message.channel)
+        return str(url)
+
+    async def _send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
+        # Slack accepts an ephemeral message for a thread with no replies, and never shows it.
+        root = thread.key if thread.key and await self._has_replies(thread) else None
+        for message in card_messages(card, thread.key):
+            await self.api.chat_postEphemeral(
+                channel=thread.channel, user=account.user, thread_ts=root, **message
+            )
+
+    async def _has_replies(self, thread: ThreadRef) -> bool:
+        with suppress(PlatformError):
+            page = await self.api.conversations_replies(
+                channel=thread.channel, ts=thread.key, limit=1
+            )
+            return any(message.get("reply_count") for message in page["messages"])
+        return False
+
+
+def _was_said(message: Json) -> bool:
+    return messages.is_from_person(message) or bool(message.get("bot_id"))
+
+
+def _emoji_name(emoji: str) -> str:
+    """Slack reacts by name. For a character, that is often its Unicode name, as with `brain`."""
+    name = emoji.strip(":") if emoji.isascii() else unicodedata.name(emoji[0], "")
+    return name.lower().replace(" ", "_")

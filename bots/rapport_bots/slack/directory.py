@@ -1,0 +1,160 @@
+"""Who and what the workspace holds: the bot itself, people, channels and their readers."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from rapport_bots.platform.errors import PlatformError
+from rapport_bots.slack.api import Api, Json, pages
+from rapport_memory.refs import AccountRef, Platform, RoomKind, SpaceRef
+
+NAME_SECONDS = 600
+ROSTER_SECONDS = 60
+CACHE_SIZE = 10_000
+LABEL_TIMEOUT = 2  # Slack waits three seconds for an acknowledgement
+SHARED_FLAGS = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BotIdentity:
+    """The bot, and the one workspace that its token is for."""
+
+    team: str
+    user: str
+    bot: str
+    url: str
+
+    @property
+    def space(self) -> SpaceRef:
+        return SpaceRef(Platform.SLACK, self.team)
+
+    def account(self, user: str) -> AccountRef:
+        """Name a person as this workspace knows them, whichever organisation is their home."""
+        return AccountRef(Platform.SLACK, self.team, user)
+
+
+@dataclass(frozen=True)
+class SlackUser:
+    name: str
+    home: str | None = None
+    time_zone: str | None = None
+    is_admin: bool = False
+    is_outsider: bool = False  # a guest, or of another organisation
+    is_active: bool = True
+    is_bot: bool = False
+
+    @classmethod
+    def read(cls, user: Json, team: str) -> Self:
+        profile = user.get("profile") or {}
+        teams = {user.get("team_id"), *(user.get("enterprise_user") or {}).get("teams", ())}
+        is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
+        is_outsider = bool(is_guest or team not in teams)
+        name = profile.get("display_name") or profile.get("real_name") or user.get("name")
+        return cls(
+            name=name or user["id"],
+            home=user.get("team_id"),
+            time_zone=user.get("tz"),
+            is_admin=bool(user.get("is_admin") or user.get("is_owner")) and not is_outsider,
+            is_outsider=is_outsider,
+            is_active=not user.get("deleted"),
+            is_bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+        )
+
+
+class Cache(Generic[T]):
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[float, T]] = {}
+
+    def get(self, key: str) -> T | None:
+        expiry, value = self._entries.get(key, (0, None))
+        return value if time.monotonic() < expiry else None
+
+    def put(self, key: str, value: T) -> T:
+        self._entries.pop(key, None)
+        self._entries[key] = (time.monotonic() + NAME_SECONDS, value)
+        if len(self._entries) > CACHE_SIZE:
+            del self._entries[next(iter(self._entries))]
+        return value
+
+
+class SlackDirectory:
+    """Labels may be minutes old. What decides who may read or do something is asked afresh."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.me: BotIdentity | None = None
+        self.people = Cache[SlackUser]()
+        self._channels = Cache[Json]()
+        self._roster: dict[str, bool] = {}  # whether each person is an outsider
+        self._roster_expiry = 0.0
+        self._identity_lock, self._roster_lock = asyncio.Lock(), asyncio.Lock()
+
+    async def identity(self) -> BotIdentity:
+        async with self._identity_lock:
+            if self.me is None:
+                me = await self._api.auth_test()
+                self.me = BotIdentity(me["team_id"], me["user_id"], me["bot_id"], me["url"])
+        return self.me
+
+    async def fetch_person(self, user: str) -> SlackUser:
+        return await self.note((await self._api.users_info(user=user))["user"])
+
+    async def note(self, user: Json) -> SlackUser:
+        """Take in Slack's latest description of someone."""
+        person = SlackUser.read(user, (await self.identity()).team)
+        self._roster[user["id"]] = _widens_audience(person)
+        return self.people.put(user["id"], person)
+
+    async def person(self, user: str) -> SlackUser:
+        """Describe someone, by their id alone if Slack is slow to say more."""
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(LABEL_TIMEOUT):
+                return self.people.get(user) or await self.fetch_person(user)
+        return SlackUser(user)
+
+    async def channel(self, channel: str) -> Json:
+        return self._channels.get(channel) or await self._fetch_channel(channel)
+
+    async def channel_label(self, channel: str) -> Json:
+        """Describe a channel, or return nothing if Slack is slow to."""
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(LABEL_TIMEOUT):
+                return await self.channel(channel)
+        return {}
+
+    async def channel_kind(self, channel: str) -> RoomKind:
+        info = await self._fetch_channel(channel)
+        if any(map(info.get, SHARED_FLAGS)) or await self._has_outsider(channel):
+            return RoomKind.EXTERNAL
+        is_closed = any(map(info.get, ("is_private", "is_mpim", "is_im")))
+        return RoomKind.CLOSED if is_closed else RoomKind.OPEN
+
+    async def _fetch_channel(self, channel: str) -> Json:
+        info = (await self._api.conversations_info(channel=channel))["channel"]
+        return self._channels.put(channel, info)
+
+    async def _has_outsider(self, channel: str) -> bool:
+        await self._refresh_roster()
+        async for user in pages(self._api.conversations_members, "members", channel=channel):
+            if user not in self._roster:
+                await self.fetch_person(user)
+            if self._roster[user]:
+                return True
+        return False
+
+    async def _refresh_roster(self) -> None:
+        """List everyone at once: a call for each member of a channel would hit the rate limit."""
+        team = (await self.identity()).team
+        async with self._roster_lock:
+            if time.monotonic() >= self._roster_expiry:
+                async for user in pages(self._api.users_list, "members"):
+                    self._roster[user["id"]] = _widens_audience(SlackUser.read(user, team))
+                self._roster_expiry = time.monotonic() + ROSTER_SECONDS
+
+
+def _widens_audience(person: SlackUser) -> bool:
+    return person.is_outsider and person.is_active and not person.is_bot

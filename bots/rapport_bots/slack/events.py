@@ -1,0 +1,95 @@
+"""Report Slack's events to the core, each channel's in the order they arrived."""
+
+import asyncio
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from rapport_bots.platform.errors import PermanentError
+from rapport_bots.platform.events import EventSink
+from rapport_bots.slack import messages
+from rapport_bots.slack.api import Api, Json
+from rapport_bots.slack.directory import SlackDirectory
+from rapport_memory.refs import MessageRef, RoomRef, SpaceRef
+
+RETRY_PAUSES = (0.2, 1.0)
+
+
+class EventTranslator:
+    def __init__(self, api: Api, directory: SlackDirectory, events: EventSink) -> None:
+        self._api, self._directory, self._events = api, directory, events
+        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def report(self, payload: Json) -> None:
+        """Return once the event's effect is stored."""
+        event = payload["event"]
+        channel = event.get("channel") or event.get("old_channel_id") or ""
+        # A lock is fair, and nothing before this waits, so events keep their order.
+        async with self._lines.setdefault(str(channel), asyncio.Lock()):
+            for pause in RETRY_PAUSES:
+                # Slack would retry too, but by then later messages would have gone ahead.
+                with suppress(Exception):
+                    return await self._report(payload)
+                await asyncio.sleep(pause)
+            return await self._report(payload)
+
+    async def _report(self, payload: Json) -> None:
+        me, event = await self._directory.identity(), payload["event"]
+        match event:
+            case {"subtype": "message_deleted", "deleted_ts": key} | {
+                "subtype": "message_changed",
+                "message": {"subtype": "tombstone", "ts": key},
+            }:
+                await self._events.deleted([MessageRef(event["channel"], key)])
+            case {"subtype": "message_changed"}:
+                await self._edited(event)
+            case (
+                {"subtype": "channel_convert_to_private" | "channel_convert_to_public"}
+                | {"type": "member_joined_channel" | "member_left_channel"}
+                | {"type": "channel_shared" | "channel_unshared"}
+            ):
+                await self._events.readers_changed(RoomRef(me.space, event["channel"]))
+            case {"type": "message" | "app_mention"}:
+                await self._received(event, is_shared=bool(payload.get("is_ext_shared_channel")))
+            case {"type": "channel_deleted" | "group_deleted"}:
+                await self._events.channel_deleted(me.space, event["channel"])
+            case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
+                await self._events.channel_moved(me.space, old, new)
+                await self._events.readers_changed(RoomRef(me.space, new))
+            case {"type": "user_change"}:
+                await self._user_changed(event["user"], me.space)
+            case {"type": "app_uninstalled"}:
+                await self._events.left(me.space)
+            case {"type": "tokens_revoked"} if me.user in event["tokens"].get("bot", ()):
+                await self._events.left(me.space)
+
+    async def _received(self, event: Json, *, is_shared: bool) -> None:
+        files = [await self._described(file) for file in event.get("files", ())]
+        event = event | {"files": files}
+        if message := await messages.incoming(event, self._directory, is_shared=is_shared):
+            await self._events.received(message)
+
+    async def _described(self, file: Json) -> Json:
+        """Complete a file from a shared channel, which arrives as a bare id."""
+        if file.get("file_access") == "check_file_info":
+            with suppress(
+                PermanentError
+            ):  # then its download is refused too, and the sender is told
+                file = (await self._api.files_info(file=file["id"]))["file"]
+        return file
+
+    async def _edited(self, event: Json) -> None:
+        message, before = event["message"], event.get("previous_message") or {}
+        # A link preview or a new reply also changes a message, though not its text.
+        if messages.is_from_person(message) and message.get("text") != before.get("text"):
+            text, _ = await messages.own_words(message, self._directory)
+            await self._events.edited(MessageRef(event["channel"], message["ts"]), text)
+
+    async def _user_changed(self, user: Json, space: SpaceRef) -> None:
+        before = self._directory.people.get(user["id"])
+        person = await self._directory.note(user)
+        if person.is_bot:
+            return
+        account = (await self._directory.identity()).account(user["id"])
+        await (self._events.returned if person.is_active else self._events.left)(account)
+        if person.is_outsider or (before and before.is_outsider):
+            await self._events.readers_changed(space)

@@ -1,0 +1,43 @@
+"""Fetch an attachment. The request carries the bot's token, so it goes to Slack's hosts only."""
+
+from urllib.parse import urljoin
+
+import aiohttp
+
+from rapport_bots.platform.errors import PermanentError
+from rapport_bots.slack.api import Api, failure, platform_errors
+
+MAX_REDIRECTS = 3
+TIMEOUT = aiohttp.ClientTimeout(total=600, connect=15, sock_read=30)
+
+
+async def download(api: Api, key: str, limit: int) -> bytes:
+    file = (await api.files_info(file=key))["file"]
+    if file.get("size", 0) > limit:
+        raise PermanentError("file_too_large")
+    url = file.get("url_private") or ""
+    headers = {"Authorization": f"Bearer {api.token}"}
+    for _ in range(1 + MAX_REDIRECTS):
+        if not api.config.trusts(url, "files"):
+            raise PermanentError("foreign_file_host")
+        with platform_errors():
+            async with api.http.get(
+                url, headers=headers, allow_redirects=False, timeout=TIMEOUT, proxy=api.proxy
+            ) as response:
+                if response.status not in (301, 302, 303, 307, 308):
+                    return await _content(response, file.get("mimetype"), limit)
+                url = urljoin(url, response.headers.get("Location", ""))
+    raise PermanentError("too_many_redirects")
+
+
+async def _content(response: aiohttp.ClientResponse, media_type: str | None, limit: int) -> bytes:
+    if response.status != 200:
+        raise failure(response.status, response.headers)
+    if response.content_type == "text/html" != media_type:  # Slack's sign-in page
+        raise PermanentError("file_access_denied")
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > limit:
+            raise PermanentError("file_too_large")
+    return bytes(content)

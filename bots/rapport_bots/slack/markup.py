@@ -1,0 +1,48 @@
+"""Slack's message markup: read into plain text, and kept out of what the bot writes."""
+
+import asyncio
+import re
+from xml.sax.saxutils import escape, unescape
+
+from rapport_bots.slack.directory import SlackDirectory
+
+__all__ = ["escape", "plain", "without_mention"]
+
+TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+MAX_LOOKUPS = 20
+
+
+def without_mention(text: str, user: str) -> tuple[str, bool]:
+    """Remove the first mention of a user, and say whether there was one."""
+    mention = rf"<@{re.escape(user)}(?:\|[^<>]*)?>"
+    text, count = re.subn(rf"^\s*{mention}[,:]?| ?{mention}", "", text, count=1)
+    return text.strip(), bool(count)
+
+
+async def plain(text: str, directory: SlackDirectory) -> str:
+    """Write mentions as names, links as addresses, and entities as their characters."""
+    targets = dict.fromkeys(target for target, _ in TOKEN.findall(text) if target[0] in "@#")
+    wanted = list(targets)[:MAX_LOOKUPS]
+    found = await asyncio.gather(*(_name(target, directory) for target in wanted))
+    names = dict(zip(wanted, map(escape, found), strict=True))
+    return unescape(
+        TOKEN.sub(lambda token: _words(token[1], names.get(token[1]) or token[2]), text)
+    )
+
+
+async def _name(target: str, directory: SlackDirectory) -> str:
+    if target.startswith("@"):
+        return (await directory.person(target[1:])).name
+    # The bot may know a private channel's name when the message's readers do not.
+    channel = await directory.channel_label(target[1:])
+    return "private-channel" if channel.get("is_private") else channel.get("name", "")
+
+
+def _words(target: str, label: str | None) -> str:
+    if target[0] in "@#":
+        return target[0] + (label or target[1:])
+    if target[0] == "!":  # @here, a user group or a date
+        return label or "@" + target[1:].partition("^")[0]
+    if not label:
+        return target
+    return label if target.endswith((f":{label}", f"//{label}")) else f"{label} ({target})"

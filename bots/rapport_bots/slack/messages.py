@@ -1,0 +1,105 @@
+"""Slack's message objects, translated."""
+
+from datetime import UTC, datetime
+
+from rapport_bots.platform.client import HistoryMessage
+from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
+from rapport_bots.slack.api import Json
+from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.markup import plain, without_mention
+from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
+
+# Any other subtype is a notice, such as a join or a new topic.
+SPOKEN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
+KINDS = {
+    "channel": RoomKind.OPEN,
+    "group": RoomKind.CLOSED,
+    "mpim": RoomKind.CLOSED,
+    "im": RoomKind.DIRECT,
+    "app_home": RoomKind.DIRECT,
+}
+
+
+def is_from_person(message: Json) -> bool:
+    is_spoken = message.get("subtype") in SPOKEN_SUBTYPES
+    return is_spoken and "user" in message and not message.get("bot_id")
+
+
+async def own_words(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
+    """Return a message's plain text, and whether it mentions the bot."""
+    me = await directory.identity()
+    text, calls_bot = without_mention(message.get("text") or "", me.user)
+    return await plain(text, directory), calls_bot
+
+
+async def incoming(
+    event: Json, directory: SlackDirectory, *, is_shared: bool
+) -> IncomingMessage | None:
+    """Translate a `message` or `app_mention` event, unless a bot wrote it."""
+    if not is_from_person(event) or (person := await directory.person(event["user"])).is_bot:
+        return None
+    me = await directory.identity()
+    author, channel = me.account(event["user"]), event["channel"]
+    kind = KINDS.get(event.get("channel_type", ""))
+    is_direct = kind is RoomKind.DIRECT
+    if not is_direct and (is_shared or person.is_outsider):
+        kind = RoomKind.EXTERNAL
+    room = RoomRef.direct(author) if is_direct else RoomRef(me.space, channel)
+    root = event.get("thread_ts") or event["ts"]
+    text, calls_bot = await own_words(event, directory)
+    return IncomingMessage(
+        ref=MessageRef(channel, event["ts"]),
+        thread=ThreadRef(room, channel, "" if root == event["ts"] else root),
+        author=author,
+        author_name=person.name,
+        text=text,
+        said_at=_time(event),
+        addressed=is_direct or calls_bot,
+        room_name="" if is_direct else (await directory.channel_label(channel)).get("name", ""),
+        room_kind=kind,
+        time_zone=person.time_zone,
+        quotes=tuple([await _quote(share, directory) for share in _shares(event)]),
+        attachments=tuple(map(_attachment, event.get("files", ()))),
+    )
+
+
+async def earlier(message: Json, channel: str, directory: SlackDirectory) -> HistoryMessage:
+    """Translate a message of a thread's history. An alert's words are often in attachments."""
+    me = await directory.identity()
+    author = message.get("user") or message["bot_id"]
+    is_bot = not is_from_person(message)
+    name = message.get("username") or (message.get("bot_profile") or {}).get("name")
+    text, _ = await own_words(message, directory)
+    if is_bot:
+        notes = (a.get("text") or a.get("fallback") or "" for a in message.get("attachments", ()))
+        text = "\n".join([text, await plain("\n".join(notes), directory)]).strip()
+    return HistoryMessage(
+        ref=MessageRef(channel, message["ts"]),
+        author=me.account(author),
+        author_name=name or (await directory.person(author)).name,
+        text=text,
+        said_at=_time(message),
+        is_bot=is_bot,
+    )
+
+
+def _time(message: Json) -> datetime:
+    return datetime.fromtimestamp(float(message["ts"]), UTC)
+
+
+def _shares(message: Json) -> list[Json]:
+    """Pick the forwarded and linked messages from among link previews."""
+    attachments = message.get("attachments", ())
+    return [
+        a for a in attachments if a.get("text") and (a.get("is_share") or a.get("is_msg_unfurl"))
+    ]
+
+
+async def _quote(share: Json, directory: SlackDirectory) -> Quote:
+    speaker = share.get("author_name") or share.get("author_subname") or "someone"
+    return Quote(speaker, await plain(share["text"], directory))
+
+
+def _attachment(file: Json) -> Attachment:
+    media_type = file.get("mimetype") or "application/octet-stream"
+    return Attachment(file.get("name") or "file", media_type, file.get("size", 0), file["id"])

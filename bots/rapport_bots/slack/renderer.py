@@ -1,0 +1,174 @@
+"""One reply: a native stream in a thread, and a post that is edited anywhere else."""
+
+import time
+from contextlib import suppress
+
+from rapport_bots.markdown import slack_parts
+from rapport_bots.platform.client import PostId, ReplyTarget
+from rapport_bots.platform.errors import PermanentError, TransientError, tolerating
+from rapport_bots.slack.api import NO_UNFURLS, RATE_LIMITED, Api, Json, pages
+from rapport_bots.slack.directory import SlackDirectory
+from rapport_memory.refs import MessageRef
+
+TAG = "rapport_reply"
+STATUS = "is thinking…"
+STATUS_SECONDS = 60  # Slack drops a status after two minutes
+SEEN = "eyes"
+# A workspace may append 100 times a minute, and edit 50 times.
+STREAM_PACE, EDIT_PACE = 0.8, 1.5
+
+
+class SlackRenderer:
+    def __init__(self, api: Api, directory: SlackDirectory, question: ReplyTarget) -> None:
+        self._api, self._directory, self._question = api, directory, question
+        self._channel, self._root = question.thread.channel, question.thread.key
+        self._indexes: dict[PostId, int] = {}
+        self._streams: dict[PostId, str] = {}  # what each open stream is known to read
+        self._signalled_at: float | None = None
+        self._needs_clearing = False
+
+    @property
+    def pace(self) -> float:
+        is_streaming = self._streams or (self._root and not self._indexes)
+        return STREAM_PACE if is_streaming else EDIT_PACE
+
+    def parts(self, markdown: str) -> list[str]:
+        return slack_parts(markdown)
+
+    async def signal(self) -> None:
+        if self._signalled_at is None or time.monotonic() - self._signalled_at > STATUS_SECONDS:
+            self._needs_clearing = True
+            await self._show_life(True)
+            self._signalled_at = time.monotonic()
+
+    async def close(self) -> None:
+        if self._needs_clearing:
+            await self._show_life(False)
+            self._needs_clearing, self._signalled_at = False, None
+
+    async def post(self, index: int, text: str, *, final: bool) -> PostId:
+        post = None if final or not self._root else await self._start_stream(text)
+        post = post or await self._post_message(index, text)
+        self._indexes[post] = index
+        return post
+
+    async def update(self, post: PostId, text: str, *, final: bool) -> None:
+        if not await self._extend_stream(post, text, final=final):
+            await self._rewrite(post, text)
+
+    async def find(self, index: int, after: PostId | None) -> PostId | None:
+        me = await self._directory.identity()
+        oldest = max(after or "", self._question.ref.key)
+        span = {"channel": self._channel, "oldest": oldest, "include_all_metadata": True}
+        if self._root:
+            messages = pages(self._api.conversations_replies, "messages", ts=self._root, **span)
+        else:
+            messages = pages(self._api.conversations_history, "messages", **span)
+        with tolerating("thread_not_found"):
+            own = [m async for m in messages if m.get("bot_id") == me.bot and m["ts"] > oldest]
+            if found := [message["ts"] for message in own if self._may_be(index, message)]:
+                post = PostId(min(found))
+                self._indexes[post] = index
+                return post
+        return None
+
+    async def delete(self, post: PostId) -> None:
+        self._streams.pop(post, None)
+        with tolerating("message_not_found"):
+            await self._api.chat_delete(channel=self._channel, ts=post)
+
+    def ref(self, post: PostId) -> MessageRef:
+        return MessageRef(self._channel, post)
+
+    async def _show_life(self, shown: bool) -> None:
+        """Set the thread's status or, where Slack has none, react to the question."""
+        if self._root:
+            with suppress(PermanentError):
+                await self._api.assistant_threads_setStatus(
+                    channel_id=self._channel, thread_ts=self._root, status=STATUS if shown else ""
+                )
+                return
+        if self._question.ref.channel == self._channel:
+            react = self._api.reactions_add if shown else self._api.reactions_remove
+            with suppress(PermanentError):  # no reply should fail for want of a sign
+                await react(channel=self._channel, timestamp=self._question.ref.key, name=SEEN)
+
+    async def _start_stream(self, text: str) -> PostId | None:
+        asker = self._question.asker
+        home = (await self._directory.person(asker.user)).home
+        try:
+            stream = await self._api.chat_startStream(
+                channel=self._channel,
+                thread_ts=self._root,
+                markdown_text=text,
+                recipient_user_id=asker.user,
+                recipient_team_id=home or asker.tenant,
+            )
+        except PermanentError as refusal:
+            if str(refusal) in ("invalid_thread_ts", "thread_not_found"):
+                raise
+            return None
+        self._streams[stream["ts"]] = text
+        return PostId(stream["ts"])
+
+    async def _post_message(self, index: int, text: str) -> PostId:
+        posted = await self._api.chat_postMessage(
+            channel=self._channel,
+            thread_ts=self._root or None,
+            markdown_text=text,
+            metadata=self._tag(index),
+            **NO_UNFURLS,
+        )
+        post = PostId(posted["ts"])
+        if self._root and not posted["message"].get("thread_ts"):
+            # The root was deleted, so Slack put the reply in the channel itself.
+            await self.delete(post)
+            raise PermanentError("thread_not_found")
+        return post
+
+    async def _extend_stream(self, post: PostId, text: str, *, final: bool) -> bool:
+        """Append what is new, if the stream is open and known to hold the text's beginning."""
+        # Forgotten until Slack confirms: appending again after a lost response would double text.
+        sent = self._streams.pop(post, None)
+        if sent is None or not text.startswith(sent):
+            return False
+        new: Json = {
+            "channel": self._channel,
+            "ts": post,
+            "markdown_text": text[len(sent) :] or None,
+        }
+        try:
+            if final:
+                await self._api.chat_stopStream(metadata=self._tag(self._indexes[post]), **new)
+            elif text != sent:
+                await self._api.chat_appendStream(**new)
+        except PermanentError:  # Slack ends a stream after a few minutes
+            return False
+        except TransientError as error:
+            if str(error) == RATE_LIMITED:
+                self._streams[post] = sent
+            raise
+        if not final:
+            self._streams[post] = text
+        return True
+
+    async def _rewrite(self, post: PostId, text: str) -> None:
+        target: Json = {"channel": self._channel, "ts": post}
+        target["metadata"] = self._tag(self._indexes.get(post))
+        with tolerating("streaming_state_conflict"):
+            await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
+            return
+        with tolerating("message_not_in_streaming_state", "stopped_by_user"):
+            await self._api.chat_stopStream(**target)
+        await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
+
+    def _tag(self, index: int | None) -> Json:
+        """Say which question a post answers. Members can read this, so it holds ids only."""
+        part = {} if index is None else {"part": index}
+        return {"event_type": TAG, "event_payload": {"question": self._question.ref.key, **part}}
+
+    def _may_be(self, index: int, message: Json) -> bool:
+        """A stream gets its tag only when it stops, so accept a post whose tag is missing."""
+        tag = (message.get("metadata") or {}).get("event_payload") or {}
+        wanted = self._tag(index)["event_payload"]
+        return not message.get("files") and all(tag.get(k, v) == v for k, v in wanted.items())

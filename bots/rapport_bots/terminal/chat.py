@@ -1,0 +1,96 @@
+"""A conversation in the terminal. Each line is finished, learning too, before the next."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from rapport_bots.assembly import Bots
+from rapport_bots.platform.cards import Caller
+from rapport_bots.platform.client import PlatformClient
+from rapport_bots.platform.events import IncomingMessage
+from rapport_memory.assembly import Memory
+from rapport_memory.audience import Audience
+from rapport_memory.db import messages, threads, turns
+from rapport_memory.models.errors import ModelError
+from rapport_memory.records import Account
+from rapport_memory.refs import TERMINAL, MessageRef, ThreadRef
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+_COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class TerminalChat:
+    memory: Memory
+    bots: Bots
+    client: PlatformClient
+    model_ready: Callable[[], Awaitable[None]]
+    audience: Audience
+    thread_key: str
+
+    @property
+    def account(self) -> Account:
+        return self.audience.speaker
+
+    @property
+    def thread(self) -> ThreadRef:
+        return ThreadRef(self.audience.room.ref, TERMINAL, self.thread_key)
+
+    async def handle(self, line: str) -> None:
+        typed = _COMMAND.fullmatch(line := line.strip())
+        handlers = {handler.name: handler for handler in self.bots.handlers}
+        if typed and (handler := handlers.get(typed[1].lower())):
+            caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
+            card = await handler.run(caller, typed[2] or "")
+            await self.client.send_ephemeral(self.thread, self.account.ref, card)
+        elif line:
+            await self._say(line)
+        while await self.memory.index.catch_up():
+            pass
+
+    async def _say(self, text: str) -> None:
+        await self.model_ready()
+        ref = MessageRef(TERMINAL, uuid4().hex)
+        name = self.account.name
+        said = IncomingMessage(
+            ref, self.thread, self.account.ref, name, text, datetime.now(UTC), True
+        )
+        await self.bots.inbox.received(said)
+        try:
+            await self._wait_for_answer()
+        except (ModelError, asyncio.CancelledError):
+            await self._withdraw(ref)
+            raise
+        async with self.memory.db.connection() as conn:
+            stored = await messages.find(conn, ref)
+        try:
+            if stored:
+                await self.memory.learner.learn(stored.id)
+        except ModelError as error:
+            log.warning("That message is kept, and will be learned later. %s", error)
+
+    async def _wait_for_answer(self) -> None:
+        """Another terminal in the same thread may hold its lease, or may have died holding it."""
+        while True:
+            async with self.memory.db.connection() as conn:
+                thread = await threads.find(conn, self.thread)
+            if thread is None:
+                return
+            await self.bots.runner.drain(thread.id)
+            async with self.memory.db.connection() as conn:
+                if not await turns.any_pending(conn, thread.id):
+                    return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _withdraw(self, ref: MessageRef) -> None:
+        """Keep nothing of a message that got no answer: its writer will send it again."""
+        async with self.memory.db.connection() as conn:
+            was_owed = await turns.withdraw(conn, ref)
+        if was_owed:
+            await self.bots.inbox.deleted([ref])

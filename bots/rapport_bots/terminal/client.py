@@ -1,0 +1,72 @@
+"""The terminal as a platform: it has no history, members or files of its own."""
+
+import asyncio
+import os
+from itertools import count
+from pathlib import Path
+
+from rich.console import Console
+
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.errors import PermanentError
+from rapport_bots.platform.events import Attachment
+from rapport_bots.terminal.screen import TerminalRenderer, draw_card
+from rapport_memory.local import kind_of
+from rapport_memory.refs import (
+    TERMINAL,
+    AccountRef,
+    MessageRef,
+    RoomKind,
+    RoomRef,
+    SpaceRef,
+    ThreadRef,
+)
+
+
+class TerminalClient:
+    def __init__(self, console: Console, folder: Path) -> None:
+        self._console, self._folder = console, folder
+
+    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
+        return TerminalRenderer(self._console, question.ref)
+
+    async def room_kind(self, room: RoomRef) -> RoomKind:
+        return RoomKind.DIRECT if room.is_direct else kind_of(room.key)
+
+    async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
+        return frozenset()
+
+    async def history(
+        self, thread: ThreadRef, before: MessageRef, limit: int
+    ) -> list[HistoryMessage]:
+        return []
+
+    async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
+        raise PermanentError("no_files")
+
+    async def mark_learned(self, message: MessageRef, emoji: str) -> None:
+        """Leave no mark: a printed line cannot take one."""
+
+    async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
+        print(draw_card(card), file=self._console.file, flush=True)
+
+    async def direct_thread(self, account: AccountRef) -> ThreadRef:
+        return ThreadRef(RoomRef.direct(account), TERMINAL)
+
+    async def send_file(self, account: AccountRef, name: str, content: bytes) -> None:
+        try:
+            path = await asyncio.to_thread(self._save, name, content)
+        except OSError:
+            raise PermanentError("folder_not_writable") from None
+        print(f"Saved {path}", file=self._console.file, flush=True)
+
+    def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        return None
+
+    def _save(self, name: str, content: bytes) -> Path:
+        paths = (self._folder / (f"{number}-{name}" if number else name) for number in count())
+        path = next(path for path in paths if not path.exists())
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+        return path

@@ -1,0 +1,76 @@
+"""Drawing answers and cards. Only they go to standard output."""
+
+import re
+
+from rich.console import Console
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.spinner import Spinner
+
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import PostId
+from rapport_memory.refs import TERMINAL, MessageRef
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Remove what a terminal would obey instead of showing."""
+    return _CONTROL.sub("", text)
+
+
+def draw_card(card: Card) -> str:
+    lines = [card.text]
+    for item in card.items:
+        lines += [
+            f"  {item.text}",
+            *(f"     {small}" for small in (item.detail, item.link) if small),
+        ]
+    return printable("\n".join(filter(None, [*lines, card.footer])))
+
+
+class TerminalRenderer:
+    """Streams into a live area where there is a screen, and prints the final text once."""
+
+    pace = 0.1
+
+    def __init__(self, console: Console, question: MessageRef) -> None:
+        self._console, self._post = console, PostId(f"{question.key}:reply")
+        self._live = Live(console=console, transient=True) if console.is_terminal else None
+
+    def parts(self, markdown: str) -> list[str]:
+        return [printable(markdown)] if markdown else []
+
+    async def signal(self) -> None:
+        self._preview(Spinner("dots"))
+
+    async def post(self, index: int, text: str, *, final: bool) -> PostId:
+        await self.update(self._post, text, final=final)
+        return self._post
+
+    async def update(self, post: PostId, text: str, *, final: bool) -> None:
+        if not final:
+            self._preview(Markdown(text, hyperlinks=False))
+        elif self._live:
+            await self.close()
+            self._console.print(Markdown(text, hyperlinks=False))
+        else:
+            print(text, file=self._console.file, flush=True)
+
+    async def find(self, index: int, after: PostId | None) -> PostId | None:
+        return None
+
+    async def delete(self, post: PostId) -> None:
+        await self.close()
+
+    def ref(self, post: PostId) -> MessageRef:
+        return MessageRef(TERMINAL, post)
+
+    async def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _preview(self, drawing: Spinner | Markdown) -> None:
+        if self._live:
+            self._live.update(drawing)
+            self._live.start()

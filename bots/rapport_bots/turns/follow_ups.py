@@ -1,0 +1,80 @@
+"""What only the asker is shown after a reply."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+
+from rapport_bots.commands import MemoryCommands
+from rapport_bots.commands.matcher import starts_with_forget
+from rapport_bots.commands.private_answers import PrivateAnswers
+from rapport_bots.platform.cards import MAX_ITEMS, Caller, Card, Item
+from rapport_bots.platform.client import PlatformClient
+from rapport_bots.platform.errors import PlatformError, TransientError
+from rapport_bots.turns.attachments import UnreadFile
+from rapport_graph.turn import Answer, Turn
+from rapport_memory.db import accounts
+from rapport_memory.db.database import Database
+from rapport_memory.refs import Platform
+
+log = logging.getLogger(__name__)
+
+GREETING = (
+    "I remember what you tell me: /memory show lists it. What you say in a DM stays private "
+    "until you share it."
+)
+NO_ERASING = (
+    "Nothing was erased: my model can't start that. Use /memory forget, followed by a few words "
+    "of what should go."
+)
+SEND_TRIES = 3
+
+
+class FollowUps:
+    def __init__(
+        self,
+        db: Database,
+        clients: Mapping[Platform, PlatformClient],
+        commands: MemoryCommands,
+        private_answers: PrivateAnswers,
+    ) -> None:
+        self._db, self._clients = db, clients
+        self._commands, self._private_answers = commands, private_answers
+
+    async def follow(self, turn: Turn, answer: Answer, unread: Sequence[UnreadFile]) -> None:
+        speaker = turn.audience.speaker
+        caller = Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)
+        if not speaker.greeted:
+            async with self._db.connection() as conn:
+                is_new = await accounts.mark_greeted(conn, speaker.id)
+            if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
+                await self.send_ephemeral(caller, Card(GREETING))
+        if unread:
+            items = tuple(Item(file.name, file.reason) for file in unread[:MAX_ITEMS])
+            await self.send_ephemeral(caller, Card("I couldn't read all that you attached.", items))
+        if answer.omissions:
+            cut = answer.omissions[:MAX_ITEMS]
+            items = tuple(Item(each.what, f"I left out {each.left_out}.") for each in cut)
+            await self.send_ephemeral(
+                caller, Card("That was more than my model can read at once.", items)
+            )
+        if (words := answer.to_forget) is not None:
+            await self.send_ephemeral(
+                caller, await self._commands.propose_forgetting(caller, words)
+            )
+        elif not answer.had_tools and starts_with_forget(turn.question.text):
+            await self.send_ephemeral(caller, Card(NO_ERASING))
+        elif offer := await self._private_answers.offer(turn):
+            await self.send_ephemeral(caller, offer)
+
+    async def send_ephemeral(self, caller: Caller, card: Card) -> None:
+        """Show a card if the platform will. No turn fails for want of one."""
+        for _ in range(SEND_TRIES):
+            try:
+                client = self._clients[caller.thread.platform]
+                return await client.send_ephemeral(caller.thread, caller.account, card)
+            except PlatformError as error:
+                log.warning("A card was not shown: %s", error)
+                if not (isinstance(error, TransientError) and error.retry_after):
+                    break  # it may have been shown after all
+                await asyncio.sleep(error.retry_after)
+        return None

@@ -1,0 +1,29 @@
+"""What a turn needs beside its question. It is stored encrypted, and only until the turn ends."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from rapport_bots.platform.events import Attachment, Quote
+from rapport_memory.text import clean
+
+
+@dataclass(frozen=True)
+class TurnPayload:
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    reads_thread: bool = False  # the bot was called into a thread that had begun without it
+    command: str | None = None  # what follows "memory", if the message is a command
+
+    def dump(self) -> str:
+        return "" if self == TurnPayload() else clean(json.dumps(asdict(self), ensure_ascii=False))
+
+    @classmethod
+    def load(cls, stored: str) -> Self:
+        if not stored:
+            return cls()
+        fields = json.loads(stored)
+        quotes = tuple(Quote(**quote) for quote in fields.pop("quotes"))
+        return cls(
+            quotes, tuple(Attachment(**file) for file in fields.pop("attachments")), **fields
+        )

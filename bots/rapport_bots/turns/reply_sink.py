@@ -1,0 +1,74 @@
+"""The end of a turn: its answer is recorded behind the fence, then sent, then no longer pending."""
+
+from datetime import UTC, datetime
+
+from rapport_bots.platform.client import ReplyRenderer
+from rapport_bots.turns.lease import Lease
+from rapport_bots.turns.posts import Posts
+from rapport_bots.turns.streamer import ReplyStreamer
+from rapport_graph.turn import Answer
+from rapport_memory.db import fence, messages, turns
+from rapport_memory.db.database import Database
+from rapport_memory.db.turns import PendingTurn
+from rapport_memory.jobs import Jobs
+from rapport_memory.records import Fact, Message, Thread
+
+
+class SourceChanged(Exception):
+    """Something that this turn read has been erased or edited since."""
+
+
+class ReplySink:
+    def __init__(
+        self, db: Database, jobs: Jobs, lease: Lease, pending: PendingTurn, renderer: ReplyRenderer
+    ) -> None:
+        self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
+        self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer)
+        self.streamer = ReplyStreamer(renderer, self._posts)
+        self.is_sent = False
+
+    async def record(self, thread: Thread, question: Message, answer: Answer) -> Message:
+        """Store an answer, unless anything that it was made from has been erased since."""
+        sources = answer.sources
+        recalled = [source for source in sources if isinstance(source, Message)]
+        new = messages.NewMessage(
+            thread,
+            question.account_id,
+            answer.text,
+            max(datetime.now(UTC), question.said_at),
+            from_bot=True,
+            thread_only=question.thread_only,
+            parent_id=question.id,
+            recalled_messages=sorted({message.id for message in recalled}),
+            recalled_facts=sorted({source.id for source in sources if isinstance(source, Fact)}),
+            recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
+            tool_results=answer.tool_results,
+        )
+        async with self._db.connection() as conn:
+            if added := await messages.add_reply(
+                conn, new, [question, *recalled], self._lease.holder
+            ):
+                return added
+            await self._lease.renew(conn)  # raises if that was the cause
+        raise SourceChanged
+
+    async def send(self, text: str, recorded: Message | None = None) -> None:
+        """End the turn with an answer, a notice, or no text, which takes back what was posted.
+
+        Raise `SourceChanged` if the recorded answer is erased while the platform keeps it waiting.
+        """
+
+        async def check() -> None:
+            if recorded is None:
+                return
+            async with self._db.connection() as conn:
+                if not await fence.is_intact(conn, said=[recorded]):
+                    raise SourceChanged
+
+        if not await self.streamer.finish(text, check) and text and self._posts.ids:
+            await self.streamer.finish("", check)  # half an answer must not pass for the whole
+        post = self._renderer.ref(self._posts.ids[0]) if self._posts.ids else None
+        self.is_sent = True
+        async with self._db.connection() as conn:
+            await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
+            await self._jobs.index_and_learn(conn)

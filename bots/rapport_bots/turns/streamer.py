@@ -1,0 +1,95 @@
+"""The one writer of a reply: a sign of life, paced interim text, and a final text that arrives."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Self
+
+from rapport_bots.platform.client import ReplyRenderer
+from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
+from rapport_bots.turns.posts import Posts
+
+log = logging.getLogger(__name__)
+
+SIGNAL_SECONDS = 7
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 15
+
+
+class ReplyStreamer:
+    def __init__(self, renderer: ReplyRenderer, posts: Posts) -> None:
+        self._renderer, self._posts = renderer, posts
+        self._text = ""
+        self._changed, self._ended = asyncio.Event(), asyncio.Event()
+        self._interim: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if self._interim:
+            self._interim.cancel()
+            await asyncio.gather(self._interim, return_exceptions=True)
+
+    def begin(self) -> None:
+        """Show a sign of life, and then whatever `show` is given."""
+        self._interim = self._interim or asyncio.create_task(self._stream())
+
+    def show(self, text: str) -> None:
+        if text and text != self._text:
+            self._text = text
+            self._changed.set()
+
+    async def finish(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> bool:
+        """Deliver the final text, however long that takes. No text takes the reply away.
+
+        Return False if the platform refuses it for good.
+        """
+        self._ended.set()
+        self._changed.set()
+        if self._interim:
+            await self._interim  # a post in flight has to land, or it would be made twice
+        try:
+            await self._insist(text, before_retry)
+        except PermanentError as refusal:
+            log.warning("The platform refused a reply: %s", refusal)
+            return False
+        finally:
+            with suppress(PlatformError):
+                await self._renderer.close()
+        return True
+
+    async def _insist(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> None:
+        wait = FIRST_RETRY_SECONDS
+        while True:
+            try:
+                return await self._posts.draw(text, final=True)
+            except TransientError as error:
+                log.warning("A reply has to wait: %s", error)
+                await asyncio.sleep(max(wait, error.retry_after))
+                wait = min(2 * wait, LONGEST_RETRY_SECONDS)
+            await before_retry()
+
+    async def _stream(self) -> None:
+        while not (self._text or self._ended.is_set()):
+            with suppress(PlatformError):
+                await self._renderer.signal()
+            await _wait(self._changed, SIGNAL_SECONDS)
+        while not self._ended.is_set():
+            self._changed.clear()
+            pause = self._renderer.pace
+            try:
+                await self._posts.draw(self._text, final=False)
+            except TransientError as error:
+                pause = max(pause, error.retry_after)
+                self._changed.set()
+            except PermanentError:
+                return
+            await _wait(self._ended, pause)
+            await self._changed.wait()
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):  # `wait_for` can lose a cancellation
+            await event.wait()

@@ -1,0 +1,167 @@
+"""The one graph: recall -> respond <-> tools -> finish. Start reading here."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from langchain_core.tools import BaseTool
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from rapport_graph.budget import Budget
+from rapport_graph.checkpoints import FencedSaver, config_for
+from rapport_graph.instructions import DEFAULT_PERSONA
+from rapport_graph.model_call import BACKOFF_SECONDS, ask
+from rapport_graph.prompt import PromptOptions, described
+from rapport_graph.recall_metrics import RecallMetrics
+from rapport_graph.state import State, TurnState
+from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
+from rapport_graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
+from rapport_graph.turn import Answer, Turn
+from rapport_graph.window import caught_up, needs_saving
+from rapport_memory.assembly import Memory
+from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.errors import DeadlinePassed
+from rapport_memory.recall.results import Query, Window
+from rapport_memory.records import Thread
+from rapport_memory.store import MemoryStore
+from rapport_memory.text import close_fence
+
+TURN_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class AssistantConfig:
+    """What an operator can change about how the assistant answers."""
+
+    persona: str = DEFAULT_PERSONA
+    tools: Sequence[BaseTool] = ()
+    tool_seconds: float = TOOL_SECONDS
+    turn_seconds: float = TURN_SECONDS
+    backoff: Sequence[float] = BACKOFF_SECONDS
+    summary_delay: float = FIRST_DELAY_SECONDS  # after a summary's first failure
+
+
+class Assistant:
+    def __init__(
+        self, memory: Memory, chat: ChatModel, background: ChatModel, config: AssistantConfig
+    ) -> None:
+        self._db, self._recall, self._metrics = memory.db, memory.recall, memory.metrics
+        self._chat, self._config = chat, config
+        self._toolbox = Toolbox(config.tools, config.tool_seconds)
+        self._observer = RecallMetrics(memory.metrics)
+        self.summarizer = Summarizer(background, self._save, config.summary_delay)
+
+        graph = StateGraph(State, context_schema=Turn)
+        graph.add_node("recall", self._recollect)
+        graph.add_node("respond", self._respond)
+        graph.add_node("tools", self._use_tools)
+        graph.add_node("finish", self._finish)
+        graph.add_edge(START, "recall")
+        graph.add_edge("recall", "respond")
+        graph.add_edge("tools", "respond")
+        self.graph = graph.compile(FencedSaver(memory.db), store=memory.store)
+
+    async def answer(self, turn: Turn, show: Callable[[str], None]) -> Answer:
+        """Run the graph, handing `show` the text so far. Raise `ModelError` if no answer comes."""
+        await self._chat.ready()
+        state = State()
+        try:
+            async with asyncio.timeout(self._config.turn_seconds):
+                async for mode, output in self.graph.astream(
+                    {},
+                    config_for(turn.thread),
+                    context=turn,
+                    stream_mode=["custom", "values"],
+                    durability="exit",
+                ):
+                    if mode == "custom":
+                        show(cast(str, output))
+                    else:
+                        state = cast(State, output)
+        except TimeoutError:
+            raise DeadlinePassed(
+                f"The answer took over {self._config.turn_seconds:g} s. Raise "
+                "RAPPORT_TURN_TIMEOUT, or lower the reasoning effort in RAPPORT_MODEL_OPTIONS."
+            ) from None
+        draft, budget = state["draft"], self._budget
+        self.summarizer.start_if_due(turn, state, budget)
+        kept = [result for result in draft.results if result.is_kept]
+        results = described(kept, budget.total // 2, budget.tool_result)
+        return Answer(
+            draft.text, draft.sources, results, draft.omissions, draft.to_forget, draft.had_tools
+        )
+
+    @property
+    def _budget(self) -> Budget:
+        return Budget(self._chat.prompt_tokens)
+
+    async def _recollect(self, state: State, runtime: Runtime[Turn]) -> State:
+        turn, draft = runtime.context, TurnState()
+        async with self._db.connection() as conn:
+            update = await caught_up(conn, turn.thread.id, state)
+        if update["window"] and not turn.audience.speaker.paused:
+            window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
+            said, follows = turn.question, _said_before(update)
+            with self._metrics.recall_seconds.time():
+                query = Query(turn.audience, said.text, said.said_at, turn.zone, window, follows)
+                draft.recalled = await self._recall.recollect(query)
+        return {**update, "draft": draft}
+
+    async def _respond(
+        self, state: State, runtime: Runtime[Turn]
+    ) -> Command[Literal["tools", "finish"]]:
+        chat, draft = self._chat, state["draft"]
+        setup = PromptOptions(
+            self._config.persona,
+            self._budget,
+            self._toolbox.schemas if chat.takes_tools else (),
+            is_last_round=len(draft.rounds) == MAX_ROUNDS,
+            is_brief=chat.config.is_small,
+        )
+        response = await ask(
+            chat, runtime.context, state, setup, runtime.stream_writer, self._config.backoff
+        )
+        reply = response.reply
+        draft.text = reply.text
+        draft.sources += [each for each in response.prompt.sources if each not in draft.sources]
+        draft.omissions = response.prompt.omissions
+        draft.had_tools |= response.had_tools
+        if reply.calls_tools and response.had_tools and not setup.is_last_round:
+            draft.calls = reply.message
+            return Command(update={"draft": draft}, goto="tools")
+        if reply.cut_short:
+            draft.text = f"{close_fence(draft.text)}\n\n*Cut short: {reply.cut_short}.*"
+        return Command(update={"draft": draft}, goto="finish")
+
+    async def _use_tools(self, state: State, runtime: Runtime[Turn]) -> State:
+        draft, store = state["draft"], cast(MemoryStore, runtime.store)
+        assert draft.calls
+        draft.rounds.append(await self._toolbox.run(draft.calls, runtime.context, store, draft))
+        return {"draft": draft}
+
+    async def _finish(self, state: State, runtime: Runtime[Turn]) -> State:
+        self._observer.observe(state["draft"], runtime.context.question.text)
+        return {"saved_through": state["window"][-1]["position"]} if needs_saving(state) else {}
+
+    async def _save(self, thread: Thread, update: State) -> None:
+        await self.graph.aupdate_state(config_for(thread), update, as_node="finish")
+
+
+def _said_before(state: State) -> str:
+    """Find what a person last said before the question."""
+    return next((line["text"] for line in state["window"][-2::-1] if line["speaker"]), "")
+
+
+def _first_in_prompt(state: State, budget: Budget) -> int:
+    """Find where the part of the window begins that is sure of a place in the prompt."""
+    *earlier, question = state["window"]
+    first, room = question["position"], budget.thread - question["tokens"]
+    for line in reversed(earlier):
+        # Before the summary's end, the window has only the long messages that are still in use.
+        if (room := room - line["tokens"]) < 0 or line["position"] <= state["summary"]["through"]:
+            break
+        first = line["position"]
+    return first

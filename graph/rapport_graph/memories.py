@@ -1,0 +1,96 @@
+"""Recalled things as lines of a prompt: dated, attributed, and quoted so that they stay data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rapport_graph.quotes import name_of, quoted
+from rapport_graph.turn import Source, Turn
+from rapport_memory.recall.results import Episode, ScoredFact
+from rapport_memory.records import Fact, FactKind, Message
+from rapport_memory.text import count_tokens, shorten
+
+FACT_TOKENS = 120
+MESSAGE_TOKENS = 300
+SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
+MOST_MISFITS = 3  # then a section counts as full: what might still fit is short and ranks low
+
+Memory = Fact | ScoredFact | Episode
+
+
+def _warning(memory: Memory, source: Source) -> str:
+    """Say which of an old message's words a later statement has replaced."""
+    outdated = memory.outdated if isinstance(memory, Episode) else ()
+    quotes = [shorten(fact.quote, FACT_TOKENS) for fact in outdated if fact.message_id == source.id]
+    return f" (since changed: {', '.join(map(quoted, quotes))})" if quotes else ""
+
+
+def _said(source: Source) -> tuple[int | None, str]:
+    """Name a message and its words. A fact that quotes all of its message has the same name."""
+    if isinstance(source, Fact):
+        return source.message_id, source.quote.rstrip(".!")
+    return source.id, source.text.rstrip(".!")
+
+
+@dataclass
+class Section:
+    text: str = ""
+    tokens: int = 0
+    sources: list[Source] = field(default_factory=list)
+
+
+class MemoryFormatter:
+    """Writes the sections of one prompt, with no message in it twice."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._zone = turn.zone
+        self._is_direct = turn.audience.is_direct
+        self._written: set[tuple[int | None, str]] = set()
+
+    def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
+        """Take as many as fit, and write them in the order they were said."""
+        used, misfits = count_tokens(title) + 1, 0
+        taken: list[tuple[Source, str]] = []
+        for memory in best_first:
+            if tokens - used < SHORTEST_LINE_TOKENS or misfits == MOST_MISFITS:
+                break
+            lines = [
+                (source, self._line(source, tokens // 2) + _warning(memory, source))
+                for source in self._new(memory)
+            ]
+            cost = sum(count_tokens(line) + 1 for _, line in lines)
+            if used + cost <= tokens:
+                used += cost
+                taken += lines
+                self._written |= {_said(each) for each, _ in lines}
+            else:
+                misfits += 1
+        if not taken:
+            return Section()
+        taken.sort(key=lambda pair: (pair[0].said_at, pair[0].id))
+        text = "\n".join([title, *(line for _, line in taken)])
+        return Section(text, used, [source for source, _ in taken])
+
+    def _new(self, memory: Memory) -> list[Source]:
+        if isinstance(memory, Episode):
+            return [each for each in memory.messages if _said(each) not in self._written]
+        return [memory.fact if isinstance(memory, ScoredFact) else memory]
+
+    def _line(self, source: Source, most: int) -> str:
+        start, name = f"- {self._date(source.said_at)},", name_of(source.speaker)
+        # In a DM all that is recalled is the speaker's, and it stands in their own message.
+        author, about = ("I", "me") if self._is_direct else (name, name)
+        if isinstance(source, Message):
+            who = f"you told {about}" if source.from_bot else f"{author} said"
+            return f"{start} {who}: {quoted(shorten(source.text, min(most, MESSAGE_TOKENS)))}"
+        if source.kind is FactKind.NOTE:
+            note = shorten(source.text, min(most, MESSAGE_TOKENS))
+            return f"{start} a note from the admins: {quoted(note)}"
+        text, quote = (shorten(each, FACT_TOKENS) for each in (source.text, source.quote))
+        if not quote:
+            return f"{start} about {about}: {quoted(text)}"
+        meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
+        return f"{start} {author} said: {quoted(quote)}{meaning}"
+
+    def _date(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self._zone):%a %Y-%m-%d}"

@@ -1,0 +1,214 @@
+"""A turn's prompt, within its ceiling.
+
+Parts get room in this order: instructions; the question with its files and quotes; the latest
+exchanges; this turn's tool results; memories; the summary and the rest of the window.
+
+They are written in another, with what changes least first, so that providers can cache it:
+instructions, summary, window, and then one message with the time, the memories and the question.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
+from rapport_graph.excerpts import Excerpt, Passage, excerpt, share_out
+from rapport_graph.instructions import instructions
+from rapport_graph.memories import MemoryFormatter, Section
+from rapport_graph.quotes import enclosed, fenced, name_of, quoted, said_by
+from rapport_graph.state import State, ToolResult, ToolRound, TurnState, WindowMessage
+from rapport_graph.transcript import Transcript, alternating, passage_of
+from rapport_graph.turn import Omission, Source, Turn
+from rapport_graph.window import before_latest_exchanges
+from rapport_memory.models.chat import Schema
+from rapport_memory.records import Slot
+from rapport_memory.secrets import mask_secrets
+from rapport_memory.text import count_tokens, shorten
+
+FRAME_TOKENS = 130  # the time, the headings and the notes around the parts
+RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that it was cut
+GAP = "[Earlier messages of this conversation are not shown.]"
+RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
+LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
+
+
+@dataclass(frozen=True)
+class PromptOptions:
+    """What a prompt depends on, beside the turn itself."""
+
+    persona: str
+    budget: Budget
+    tools: Sequence[Schema] = ()
+    is_last_round: bool = False
+    is_brief: bool = False  # for the try-out model
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[BaseMessage]
+    tokens: int
+    sources: list[Source]
+    omissions: list[Omission]
+
+
+def build_prompt(turn: Turn, state: State, setup: PromptOptions) -> Prompt:
+    """Without tools, this turn's results are written as text: many endpoints would refuse calls."""
+    draft, budget = state["draft"], setup.budget
+    rounds = draft.rounds if setup.tools else []
+    system = instructions(setup.persona, turn, has_tools=bool(setup.tools), is_brief=setup.is_brief)
+    room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
+    room -= count_tokens(json.dumps(setup.tools))
+    reserve = room // 10  # so that a long message never crowds out everything else
+
+    files = [line for line in state["window"] if line.get("file_of") == turn.question.id]
+    asked, omissions = _question(turn, files, room - reserve)
+    room -= sum(part.tokens + 1 for part in asked)
+
+    own = {turn.question.position, *(line["position"] for line in files)}
+    earlier = [line for line in state["window"] if line["position"] not in own]
+    transcript = Transcript(turn, earlier, is_dated=not setup.is_brief)
+    room -= transcript.take(room - reserve, after=before_latest_exchanges(earlier))
+
+    results = _results(draft, setup, room - reserve // 2)
+    room -= sum(result.tokens for result in results)
+
+    sections = _memories(turn, draft, min(budget.memories, max(room // 2, min(room, reserve))))
+    room -= sum(section.tokens for section in sections)
+
+    summary = shorten(quoted(state["summary"]["text"]), min(room, budget.summary))
+    opening = [f"Earlier in this conversation: {summary}"] * bool(state["summary"]["text"])
+    room -= count_tokens(summary)
+    room -= transcript.take(room)
+    opening += [GAP] * (not transcript.is_whole or state["summary"].get("has_gap", False))
+
+    texts = [part.text for part in asked]
+    last = [*texts[: len(files)], _context(turn, sections, setup), *texts[len(files) :]]
+    if not rounds:
+        last += [result.text for result in results]
+    question = HumanMessage("\n".join(filter(None, last)) or "…")
+    history = alternating([*map(HumanMessage, opening), *transcript.messages, question])
+    history[-1] = _with_images(history[-1], turn.image_urls)
+    exchange = _exchange(rounds, results, setup) if rounds else []
+    recalled = [source for section in sections for source in section.sources]
+    return Prompt(
+        [SystemMessage(system), *history, *exchange],
+        budget.total - room,
+        [*filter(None, [turn.root]), *recalled],
+        omissions,
+    )
+
+
+def tokens_of_rounds(rounds: Sequence[ToolRound]) -> int:
+    """Count what cannot be cut: the model's own messages, with the reasoning that is in them."""
+    tokens = 0
+    for each in rounds:
+        written = each.message.text + "".join(r.name + r.arguments for r in each.results)
+        reported = (
+            each.message.usage_metadata["output_tokens"] if each.message.usage_metadata else 0
+        )
+        tokens += max(count_tokens(written), reported) + MESSAGE_OVERHEAD
+        tokens += RESULT_TOKENS * len(each.results)
+    return tokens
+
+
+def described(results: Sequence[ToolResult], tokens: int, most: int) -> str:
+    """Write tool calls and their results as plain text."""
+    calls = [Passage(r.text, partial(_after_call, r)) for r in results]
+    text = "\n\n".join(each.text for each in share_out(calls, tokens - 2 * len(calls), most))
+    return excerpt(Passage(text), tokens).text
+
+
+def _after_call(result: ToolResult, text: str) -> str:
+    return f"{result.name}({shorten(result.arguments, 200)}) returned:\n{text}"
+
+
+def _question(
+    turn: Turn, files: Sequence[WindowMessage], tokens: int
+) -> tuple[list[Excerpt], list[Omission]]:
+    """Fit the files, the quotes and the question itself, in that order."""
+    is_shared, question = not turn.audience.is_direct, turn.question
+    quotes = list(turn.quotes)
+    if root := turn.root:
+        quotes.insert(0, ("you" if root.from_bot else root.speaker, mask_secrets(root.text)))
+    parts = [
+        *(
+            (line["text"].partition("\n")[0].strip("[]"), passage_of(line, is_shared=is_shared))
+            for line in files
+        ),
+        *((f"The quote from {who}", Passage(text, partial(_quote, who))) for who, text in quotes),
+        (
+            "Your message",
+            Passage(question.text, partial(said_by, question.speaker) if is_shared else str),
+        ),
+    ]
+    passages = [passage for _, passage in parts]
+    # What cannot be whole anyway leaves some room for the conversation.
+    fits = sum(passage.tokens + 1 for passage in passages) <= tokens
+    fitted = share_out(passages, tokens if fits else tokens * 3 // 4)
+    cut = zip((name for name, _ in parts), fitted, strict=True)
+    return fitted, [Omission(name, each.left_out) for name, each in cut if each.left_out]
+
+
+def _quote(speaker: str, text: str) -> str:
+    return f"(Quoting {name_of(speaker)}:{enclosed(text)})"
+
+
+def _results(draft: TurnState, setup: PromptOptions, tokens: int) -> list[Excerpt]:
+    most = setup.budget.tool_result
+    if setup.tools or not draft.rounds:
+        return share_out([Passage(result.text) for result in draft.results], tokens, most)
+    text = described(draft.results, tokens - RESULT_TOKENS, most)
+    return [excerpt(Passage(text, lambda text: RESULTS_SO_FAR + fenced(text)), tokens)]
+
+
+def _exchange(
+    rounds: Sequence[ToolRound], fitted: Sequence[Excerpt], setup: PromptOptions
+) -> list[BaseMessage]:
+    texts = [each.text for each in fitted]
+    texts[-1] += LAST_ROUND * setup.is_last_round
+    messages: list[BaseMessage] = []
+    for each in rounds:
+        messages.append(each.message)
+        messages += [ToolMessage(texts.pop(0), tool_call_id=r.call_id) for r in each.results]
+    return messages
+
+
+def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
+    """Fill the sections, each passing on what it does not use. The least important comes first."""
+    memories, found = MemoryFormatter(turn), draft.recalled
+    standing = [fact for fact in found.profile if fact.slot in (Slot.STYLE, Slot.LANGUAGE)]
+    sections: list[Section] = []
+    for title, best_first, share in (
+        ("Standing instructions from the speaker:", standing[::-1], 1),
+        ("Profile:", [fact for fact in found.profile if fact not in standing], 1),
+        ("Preferences:", found.preferences, 0.25),
+        ("Facts:", found.facts, 0.5),
+        ("Past messages:", found.episodes, 1),
+    ):
+        sections.insert(0, memories.section(title, best_first, int(tokens * share)))
+        tokens -= sections[0].tokens
+    return sections
+
+
+def _context(turn: Turn, sections: Sequence[Section], setup: PromptOptions) -> str:
+    """Write what stands before the question, under plain headings: small models copy tags."""
+    recalled = [section.text for section in sections if section.text]
+    if setup.is_brief:
+        lines = ["Background, if you need it:", *recalled, "", "Reply to this:"] * bool(recalled)
+    else:
+        now = turn.question.said_at.astimezone(turn.zone)
+        lines = [f"[It is {now:%A %Y-%m-%d %H:%M} in {turn.zone} (UTC{now:%z}).]"]
+        lines += ["Your memory of earlier chats:", *recalled] * bool(recalled)
+        lines += ["", "My message now:"]
+    return "\n".join(lines)
+
+
+def _with_images(message: BaseMessage, urls: Sequence[str]) -> BaseMessage:
+    images: list[dict[str, Any]] = [
+        {"type": "image_url", "image_url": {"url": url}} for url in urls
+    ]
+    return HumanMessage([*images, {"type": "text", "text": message.text}]) if images else message

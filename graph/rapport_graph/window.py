@@ -1,0 +1,87 @@
+"""A thread's window: its recent messages, whole, and the rule for which of them leave it."""
+
+from collections.abc import Sequence
+
+from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
+from rapport_graph.state import State, Summary, WindowMessage
+from rapport_graph.transcript import is_reply, passage_of
+from rapport_memory.db import messages
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import ThreadId
+from rapport_memory.records import Message
+
+MOST_NEW_LINES = 100  # also what a dropped checkpoint is rebuilt from; older ones stay recallable
+MOST_UNSAVED_LINES = 20
+LATEST_EXCHANGES = 2  # these have room in a prompt before tools' results and memories
+LONG_TOKENS = 800  # from this size on, a message is a document and no ordinary talk
+IN_USE_EXCHANGES = 6  # a long message counts as in use for so many; then the model is asked
+
+
+async def caught_up(conn: Connection, thread_id: ThreadId, state: State) -> State:
+    """Add the thread's messages that the checkpoint lacks. They are the record; it is a cache."""
+    window = state.get("window", [])
+    summary = state.get("summary", Summary(text="", through=0))
+    known = window[-1]["position"] if window else summary["through"]
+    most = MOST_NEW_LINES + (MOST_UNSAVED_LINES if window else 0)
+    new = await messages.latest(conn, thread_id, known, most + 1)
+    if len(new) > most:
+        summary = summary | {"has_gap": True}
+    lines = [line for message in new[-most:] for line in _lines(message)]
+    return {"window": window + lines, "summary": summary}
+
+
+def needs_saving(state: State) -> bool:
+    """A checkpoint is not worth writing for a few messages, which cost less to read."""
+    if not state["window"]:
+        return False
+    unsaved = state["window"][-1]["position"] - state.get("saved_through", -MOST_UNSAVED_LINES)
+    return unsaved >= MOST_UNSAVED_LINES
+
+
+def before_latest_exchanges(window: Sequence[WindowMessage], count: int = LATEST_EXCHANGES) -> int:
+    """Find the position of the reply that the last so many exchanges follow, or 0."""
+    replies = [line["position"] for line in window if is_reply(line)]
+    return replies[-count - 1] if len(replies) > count else 0
+
+
+def is_long(line: WindowMessage) -> bool:
+    return line["tokens"] >= LONG_TOKENS
+
+
+def due_for_summary(window: Sequence[WindowMessage], budget: Budget) -> list[WindowMessage]:
+    """List the lines that should leave for the summary now, oldest first. Mostly there are none.
+
+    They leave many at a time, because each summary changes the prefix that providers cache.
+    """
+    used_since = before_latest_exchanges(window, IN_USE_EXCHANGES)
+    kept = talk = 0
+    leaving: list[WindowMessage] = []
+    for line in reversed(window):
+        if is_long(line):
+            stays = line.get("in_use_at", line["position"]) > used_since
+        else:
+            talk += line["tokens"]
+            stays = talk <= budget.short_window
+        if line is window[-1] or (stays and kept + line["tokens"] <= budget.thread):
+            kept += line["tokens"]
+        else:
+            leaving.insert(0, line)
+    gone = sum(line["tokens"] for line in leaving)
+    is_due = gone > budget.full_window - budget.short_window or kept + gone > budget.thread
+    return leaving if is_due else []
+
+
+def _lines(message: Message) -> list[WindowMessage]:
+    speaker = None if message.from_bot else message.speaker
+    position, at = message.position or 0, message.said_at.timestamp()
+    line = WindowMessage(
+        position=position, speaker=speaker, text=message.text, tokens=0, said_at=at
+    )
+    if message.parent_id and not (message.from_bot or message.ref):
+        line["file_of"] = message.parent_id
+    lines = [line]
+    if message.tool_results:
+        lines.insert(0, line | {"text": message.tool_results, "is_tool_result": True})
+    for each in lines:
+        each["tokens"] = passage_of(each, is_shared=True).tokens + MESSAGE_OVERHEAD
+    return lines

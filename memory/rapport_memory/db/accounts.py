@@ -1,0 +1,86 @@
+"""Accounts: the memory namespaces."""
+
+from psycopg.rows import DictRow
+
+from rapport_memory.audience import Audience
+from rapport_memory.db import rooms
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import AccountId
+from rapport_memory.records import Account
+from rapport_memory.refs import AccountRef, Platform, RoomRef
+
+SELECT = """
+    SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
+        AS linked_id
+    FROM accounts a WHERE """
+FIND = SELECT + "(platform, tenant, key) = (%(platform)s, %(tenant)s, %(user)s)"
+
+
+def address(ref: AccountRef) -> dict[str, str]:
+    return {"platform": ref.platform.value, "tenant": ref.tenant, "user": ref.user}
+
+
+async def find(conn: Connection, ref: AccountRef) -> Account | None:
+    row = await conn.row(FIND, address(ref))
+    return from_row(conn, row) if row else None
+
+
+async def get(conn: Connection, account_id: AccountId) -> Account:
+    """Read an account. Erasing empties one but keeps its row, so that blocks and quotas stand."""
+    [row] = await conn.rows(SELECT + "id = %s", [account_id])
+    return from_row(conn, row)
+
+
+async def ensure(
+    conn: Connection, ref: AccountRef, name: str = "", time_zone: str | None = None
+) -> Account:
+    """Find or create an account, and keep its name and time zone current where they are given."""
+    known = await find(conn, ref)
+    if known and is_current(known, name, time_zone):
+        return known
+    account_id = await conn.value(
+        """INSERT INTO accounts AS a (platform, tenant, key, name, time_zone)
+        VALUES (%s, %s, %s, %s, %s) ON CONFLICT (platform, tenant, key) DO UPDATE
+        SET name = coalesce(excluded.name, a.name),
+            time_zone = coalesce(excluded.time_zone, a.time_zone)
+        RETURNING id""",
+        [
+            ref.platform.value,
+            ref.tenant,
+            ref.user,
+            conn.cipher.encrypt(name) if name else None,
+            time_zone,
+        ],
+    )
+    return await get(conn, account_id)
+
+
+def is_current(known: Account, name: str, time_zone: str | None) -> bool:
+    return name in ("", known.name) and time_zone in (None, known.time_zone)
+
+
+async def direct_audience(conn: Connection, account: Account) -> Audience:
+    """Act as someone's DM, as their commands do wherever they are typed."""
+    return Audience(account, await rooms.ensure(conn, RoomRef.direct(account.ref)))
+
+
+async def set_paused(conn: Connection, account_id: AccountId, paused: bool) -> None:
+    await conn.execute("UPDATE accounts SET paused = %s WHERE id = %s", [paused, account_id])
+
+
+async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:
+    """Say whether this is the first time."""
+    query = "UPDATE accounts SET greeted = true WHERE id = %s AND NOT greeted"
+    return bool(await conn.execute(query, [account_id]))
+
+
+def from_row(conn: Connection, row: DictRow) -> Account:
+    return Account(
+        id=row["id"],
+        ref=AccountRef(Platform(row["platform"]), row["tenant"], row["key"]),
+        name=conn.decrypt(row["name"]) or row["key"],
+        time_zone=row["time_zone"],
+        paused=row["paused"],
+        greeted=row["greeted"],
+        linked_id=row["linked_id"],
+    )

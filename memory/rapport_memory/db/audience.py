@@ -1,0 +1,85 @@
+"""The audience rule. Every read for a prompt, a command or a search goes through it.
+
+A condition's text depends only on the kind of audience, so PostgreSQL plans it once for everyone.
+Pass `audience_params` with it.
+"""
+
+from rapport_memory.audience import Audience
+from rapport_memory.db.database import id_of, ids_of
+from rapport_memory.refs import RoomKind
+
+NOTES_KEY = "#notes"  # the room, and the account, that holds a space's notes
+
+SPEAKER, PERSON, ROOM = id_of("speaker"), ids_of("person"), id_of("room")
+_SPACE = f"(SELECT space FROM rooms WHERE id = {ROOM})"
+
+
+def audience_params(audience: Audience, **others: object) -> dict[str, object]:
+    speaker = audience.speaker
+    return others | {
+        "speaker": speaker.id,
+        "linked": speaker.linked_id,
+        "person": speaker.person,
+        "room": audience.room.id,
+    }
+
+
+def visible_messages(audience: Audience, row: str = "m") -> str:
+    """Select the messages that may be recalled for this audience."""
+    heard = _heard(audience, row, authored=f"NOT {row}.from_bot")
+    return f"({heard} AND {row}.position IS NOT NULL AND NOT {row}.thread_only)"
+
+
+def quotable_facts(audience: Audience) -> str:
+    """Select the facts `f` that this audience may have whole, with quote and source."""
+    return _heard(audience, "f", authored="true")
+
+
+def visible_facts(audience: Audience) -> str:
+    """Select every statement `f` that this audience may have, replaced and repeated ones too."""
+    quotable = quotable_facts(audience)
+    if audience.kind is RoomKind.EXTERNAL:
+        return quotable
+    return f"""({quotable}
+        OR f.room_id = (SELECT id FROM rooms WHERE space = {_SPACE} AND key = '{NOTES_KEY}')
+        OR f.account_id = ANY({PERSON}) AND EXISTS (
+            SELECT FROM shares WHERE account_id = {SPEAKER} AND space = {_SPACE} AND (
+                fact_id = f.id
+                OR fact_id IS NULL AND f.account_id = {SPEAKER}
+                    AND f.room_id = {_direct_room(SPEAKER)})))"""
+
+
+def current_facts(audience: Audience, limit: str = "true") -> str:
+    """Select, as a subquery of `facts` rows, the newest visible statement on each topic.
+
+    Only what is visible takes part, or a change made in private would show in public. A profile
+    has one value for each slot but style, also where linked accounts learned theirs apart.
+    """
+    rivalry = f"""slot, CASE WHEN slot IS NULL OR slot = 'style' THEN -id
+        WHEN account_id = ANY({PERSON}) THEN 0 ELSE account_id END"""
+    return f"""(SELECT DISTINCT ON ({rivalry}) *
+        FROM (SELECT DISTINCT ON (topic) * FROM facts f WHERE {visible_facts(audience)} AND {limit}
+            ORDER BY topic, said_at DESC, id DESC) newest
+        ORDER BY {rivalry}, said_at DESC, id DESC)"""
+
+
+def _heard(audience: Audience, row: str, authored: str) -> str:
+    """State which words may enter the prompt when the speaker speaks in this room."""
+    own = f"{row}.account_id = {SPEAKER}"
+    ways = [f"{row}.room_id = {ROOM}" + ("" if audience.hears_others else f" AND {own}")]
+    if audience.is_direct:
+        ways.append(f"{own} AND {authored}")
+        if audience.speaker.linked_id is not None:
+            ways.append(f"{row}.room_id = {_direct_room(id_of('linked'))} AND {authored}")
+    elif audience.kind is not RoomKind.EXTERNAL:
+        ways.append(
+            f"""{own} AND {authored} AND {row}.was_open IS TRUE
+            AND {row}.room_id IN (SELECT id FROM rooms WHERE space = {_SPACE} AND kind = 'open')"""
+        )
+    return f"({' OR '.join(ways)})"
+
+
+def _direct_room(account: str) -> str:
+    return f"""(SELECT r.id FROM accounts a
+        JOIN rooms r ON r.space = a.platform || ':' || a.tenant AND r.key = '@' || a.key
+        WHERE a.id = {account})"""

@@ -1,0 +1,68 @@
+"""What a person was last asked to confirm: ids only, for a short while, and good for one use."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
+from rapport_memory.refs import SpaceRef
+
+
+class PendingAction(StrEnum):
+    FORGET = "forget"
+    FORGET_THREAD = "forget thread"
+    FORGET_ALL = "forget all"
+    SHARE_ALL = "share all"
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    deed: PendingAction
+    topics: list[int] = field(default_factory=list)
+    message_ids: list[MessageId] = field(default_factory=list)
+    newest_fact: FactId | None = None
+    thread_id: ThreadId | None = None
+    linked_id: AccountId | None = None  # the linked account that the question named
+    space: SpaceRef | None = None
+
+
+async def ask(
+    conn: Connection, account_id: AccountId, pending: Confirmation, life: timedelta
+) -> int:
+    """Store a question in place of the account's earlier one, and return its id."""
+    question_id: int = await conn.value(
+        """INSERT INTO confirmations (account_id, expires_at, deed, topics, message_ids,
+            newest_fact, thread_id, linked_id, space)
+        VALUES (%(account)s, now() + %(life)s, %(deed)s, %(topics)s, %(message_ids)s,
+            %(newest_fact)s, %(thread_id)s, %(linked_id)s, %(space)s)
+        ON CONFLICT (account_id) DO UPDATE
+        SET (id, expires_at, deed, topics, message_ids, newest_fact, thread_id, linked_id, space)
+            = (DEFAULT, excluded.expires_at, excluded.deed, excluded.topics, excluded.message_ids,
+                excluded.newest_fact, excluded.thread_id, excluded.linked_id, excluded.space)
+        RETURNING id""",
+        vars(pending)
+        | {
+            "account": account_id,
+            "life": life,
+            "deed": pending.deed.value,
+            "space": pending.space and str(pending.space),
+        },
+    )
+    return question_id
+
+
+async def take(
+    conn: Connection, account_id: AccountId, question_id: int | None = None
+) -> Confirmation | None:
+    """Use up an account's open question. With an id, only if it is still that one."""
+    row = await conn.row(
+        """DELETE FROM confirmations
+        WHERE account_id = %s AND id = coalesce(%s, id) AND expires_at > now()
+        RETURNING deed, topics, message_ids, newest_fact, thread_id, linked_id, space""",
+        [account_id, question_id],
+    )
+    if row is None:
+        return None
+    deed, space = PendingAction(row.pop("deed")), row.pop("space")
+    return Confirmation(deed, space=SpaceRef.parse(space) if space else None, **row)

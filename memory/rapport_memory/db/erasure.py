@@ -1,0 +1,222 @@
+"""Finding what an erasure takes, and taking it. Write only inside `Database.erasing`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from rapport_memory.db import facts, messages
+from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.records import Fact, Message
+from rapport_memory.refs import MessageRef, SpaceRef
+
+Found = tuple[list[Message], list[Fact]]
+
+_REFS = "(channel, key) IN (SELECT unnest(%(channels)s::text[]), unnest(%(keys)s::text[]))"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What lies within every one of the limits that are given."""
+
+    accounts: Sequence[AccountId] | None = None
+    rooms: Sequence[RoomId] | None = None
+    threads: Sequence[ThreadId] | None = None
+
+
+async def within(conn: Connection, scope: Scope) -> Found:
+    tests, given = _limits(scope)
+    said = await messages.select(conn, " AND ".join(tests.values()), given)
+    if in_threads := tests.get("thread_id"):
+        tests["thread_id"] = f"""f.id IN (
+            SELECT fact_id FROM expired_sources WHERE {in_threads} UNION ALL
+            SELECT x.id FROM facts x JOIN messages m ON m.id = message_id WHERE {in_threads})"""
+    return said, await facts.select(conn, " AND ".join(tests.values()), given)
+
+
+async def batch_within(conn: Connection, scope: Scope, size: int) -> list[MessageId]:
+    """List some of a scope's messages. Replies come first: once gone, they need no reading."""
+    tests, given = _limits(scope)
+    return await conn.column(
+        f"""SELECT id FROM messages WHERE {" AND ".join(tests.values())}
+        ORDER BY from_bot DESC, id DESC LIMIT %(size)s""",
+        {**given, "size": size},
+    )
+
+
+async def said_by(
+    conn: Connection, ids: Collection[AccountId], spared: Collection[MessageId]
+) -> Found:
+    """Read accounts' facts and own words, but for spared messages that have never changed."""
+    condition = """m.account_id = ANY(%s) AND NOT m.from_bot
+        AND (m.revision > 0 OR m.id <> ALL(%s::bigint[]))"""
+    return (
+        await messages.select(conn, condition, [list(ids), list(spared)]),
+        await facts.select(conn, "f.account_id = ANY(%s)", [list(ids)]),
+    )
+
+
+async def at_refs(conn: Connection, refs: Collection[MessageRef]) -> Found:
+    """Read these messages, and the facts that have outlived any of them."""
+    outlived = f"f.id IN (SELECT fact_id FROM expired_sources WHERE {_REFS})"
+    return (
+        await messages.select(conn, f"m.id IN (SELECT id FROM messages WHERE {_REFS})", _of(refs)),
+        await facts.select(conn, outlived, _of(refs)),
+    )
+
+
+async def attached_to(conn: Connection, ids: Collection[MessageId]) -> list[Message]:
+    """Read the text of these messages' files, and their copies that were asked again in a DM."""
+    return await messages.select(conn, "NOT m.from_bot AND m.parent_id = ANY(%s)", [list(ids)])
+
+
+async def derived_from(conn: Connection, ids: Collection[MessageId]) -> Found:
+    """Read the replies to these messages, and the facts learned from them."""
+    return (
+        await messages.select(conn, "m.from_bot AND m.parent_id = ANY(%s)", [list(ids)]),
+        await facts.select(conn, "f.message_id = ANY(%s)", [list(ids)]),
+    )
+
+
+async def note(conn: Connection, space: SpaceRef, topic: int) -> Found:
+    condition = "f.topic = %s AND f.room_id = (SELECT id FROM rooms WHERE (space, key) = (%s, %s))"
+    versions = await facts.select(conn, condition, [topic, str(space), NOTES_KEY])
+    sources = [fact.message_id for fact in versions if fact.message_id]
+    return await messages.get_many(conn, sources), versions
+
+
+async def rooms_of(conn: Connection, space: SpaceRef, *, channels_only: bool) -> list[RoomId]:
+    query = "SELECT id FROM rooms WHERE space = %s AND NOT (%s AND key ~ '^[@#]')"
+    return await conn.column(query, [str(space), channels_only])
+
+
+async def threads_of(conn: Connection, space: SpaceRef, channel: str) -> list[ThreadId]:
+    """List the threads that hang from a channel, or that are that channel themselves."""
+    return await conn.column(
+        """SELECT t.id FROM threads t JOIN rooms r ON r.id = t.room_id
+        WHERE r.space = %s AND %s IN (r.key, t.channel, nullif(t.key, ''))""",
+        [str(space), channel],
+    )
+
+
+async def accounts_of(conn: Connection, space: SpaceRef) -> list[AccountId]:
+    """List the accounts that exist only within a space, as a Slack workspace's do."""
+    query = "SELECT id FROM accounts WHERE platform = %s AND tenant = %s AND tenant <> ''"
+    return await conn.column(query, [space.platform.value, space.key])
+
+
+async def threads_answering(conn: Connection, about: Collection[Fact]) -> list[ThreadId]:
+    """List the threads with a turn that may hold the quote of one of these facts."""
+    return await conn.column(
+        """SELECT t.id FROM turns u JOIN threads t ON t.id = u.thread_id
+        WHERE t.room_id = ANY(%(rooms)s) OR u.account_id = ANY(%(owners)s) OR u.account_id IN (
+            SELECT unnest(ARRAY[first_id, second_id]) FROM links
+            WHERE ARRAY[first_id, second_id] && %(owners)s::bigint[])""",
+        {"rooms": [each.room_id for each in about], "owners": [each.account_id for each in about]},
+    )
+
+
+async def has_tombstone(conn: Connection, ref: MessageRef) -> bool:
+    return bool(await conn.value(f"SELECT true FROM tombstones WHERE {_REFS}", _of([ref])))
+
+
+async def clear_extras(
+    conn: Connection, ids: Collection[MessageId] = (), refs: Collection[MessageRef] = ()
+) -> None:
+    await conn.execute(
+        f"UPDATE turns SET extras = NULL WHERE message_id = ANY(%(ids)s) OR {_REFS}",
+        {"ids": list(ids), **_of(refs)},
+    )
+
+
+async def delete(
+    conn: Connection, message_ids: Collection[MessageId], fact_ids: Collection[FactId]
+) -> None:
+    """Delete rows, keeping the ids that a later erasure needs to follow their trail."""
+    await conn.execute("DELETE FROM facts WHERE id = ANY(%s)", [list(fact_ids)])
+    await conn.execute(
+        """INSERT INTO expired_sources SELECT f.id, m.id, m.thread_id, m.channel, m.key
+        FROM facts f JOIN messages m ON m.id = f.message_id WHERE m.id = ANY(%s)""",
+        [list(message_ids)],
+    )
+    await conn.execute(
+        """WITH gone AS (DELETE FROM messages WHERE id = ANY(%(ids)s) RETURNING *)
+        INSERT INTO erased_replies
+        SELECT id, thread_id, room_id, recalled_messages, recalled_facts FROM gone
+        WHERE from_bot AND room_id IN (
+            SELECT room_id FROM (SELECT DISTINCT room_id FROM gone) r WHERE EXISTS (
+                SELECT FROM messages m WHERE m.room_id = r.room_id AND from_bot
+                    AND m.id <> ALL(%(ids)s)))""",
+        {"ids": list(message_ids)},
+    )
+
+
+async def rewrite(
+    conn: Connection, texts: Mapping[MessageId, str], quotes: Mapping[FactId, str]
+) -> None:
+    """Replace words. A message's new revision also drops its terms and vectors."""
+    await conn.execute(
+        """UPDATE messages m SET body = new.body, revision = revision + 1
+        FROM unnest(%s::bigint[], %s::bytea[]) new (id, body) WHERE m.id = new.id""",
+        [list(texts), [conn.cipher.encrypt(text) for text in texts.values()]],
+    )
+    await conn.execute(
+        """UPDATE facts f SET quote = new.quote
+        FROM unnest(%s::bigint[], %s::bytea[]) new (id, quote) WHERE f.id = new.id""",
+        [list(quotes), [conn.cipher.encrypt(quote) for quote in quotes.values()]],
+    )
+
+
+async def learn_again(conn: Connection, message_id: MessageId) -> None:
+    await conn.execute(
+        """UPDATE messages SET learn_after = now(), learn_attempts = 0
+        WHERE id = %s AND position IS NOT NULL AND NOT thread_only AND NOT from_bot""",
+        [message_id],
+    )
+
+
+async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[ThreadId]:
+    """Take all but an account's row and its limits. List the threads where it awaits an answer."""
+    these = [list(ids)]
+    for table in ("shares", "fact_numbers", "confirmations", "link_codes"):
+        await conn.execute(f"DELETE FROM {table} WHERE account_id = ANY(%s)", these)
+    await conn.execute(
+        "UPDATE accounts SET name = NULL, time_zone = NULL WHERE id = ANY(%s)", these
+    )
+    query = "UPDATE turns SET extras = NULL WHERE account_id = ANY(%s) RETURNING thread_id"
+    return await conn.column(query, these)
+
+
+async def drop_rooms(conn: Connection, ids: Collection[RoomId]) -> None:
+    """Drop emptied rooms. One with a turn under way only loses its name: the turn must end."""
+    await conn.execute("UPDATE rooms SET name = NULL WHERE id = ANY(%s)", [list(ids)])
+    await conn.execute(
+        """DELETE FROM rooms WHERE id = ANY(%s) AND id NOT IN (
+            SELECT room_id FROM turns JOIN threads t ON t.id = thread_id)""",
+        [list(ids)],
+    )
+
+
+async def record(
+    conn: Connection,
+    reason: str,
+    whose: AccountId | None,
+    by: AccountId | None,
+    counts: Mapping[str, int],
+) -> None:
+    await conn.execute(
+        """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies)
+        VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s, %(redacted)s, %(facts)s,
+            %(replies)s)""",
+        {"whose": whose, "by": by, "reason": reason, **counts},
+    )
+
+
+def _limits(scope: Scope) -> tuple[dict[str, str], dict[str, list[int]]]:
+    limits = {"account_id": scope.accounts, "room_id": scope.rooms, "thread_id": scope.threads}
+    given = {column: list[int](ids) for column, ids in limits.items() if ids is not None}
+    return {column: f"{column} = ANY(%({column})s)" for column in given}, given
+
+
+def _of(refs: Collection[MessageRef]) -> dict[str, list[str]]:
+    return {"channels": [ref.channel for ref in refs], "keys": [ref.key for ref in refs]}

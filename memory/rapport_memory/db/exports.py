@@ -1,0 +1,57 @@
+"""Everything that is held about one account."""
+
+from collections.abc import Iterable
+
+from psycopg.rows import DictRow
+
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
+
+
+async def message_ids(
+    conn: Connection, account_id: AccountId, dm: RoomId | None
+) -> list[MessageId]:
+    """List their own words from any room, and the bot's from their DM.
+
+    They come in the order they were stored, but never out of their thread's own order.
+    """
+    return await conn.column(
+        """SELECT id FROM messages WHERE account_id = %s AND (NOT from_bot OR room_id = %s)
+        ORDER BY max(id) OVER (PARTITION BY thread_id ORDER BY position, id), position, id""",
+        [account_id, dm],
+    )
+
+
+async def fact_ids(conn: Connection, account_id: AccountId) -> list[FactId]:
+    return await conn.column("SELECT id FROM facts WHERE account_id = %s ORDER BY id", [account_id])
+
+
+async def message_details(conn: Connection, ids: Iterable[MessageId]) -> dict[MessageId, DictRow]:
+    """Read each message's thread, and whether it is learned. A closed thread gets its own key."""
+    rows = await conn.rows(
+        """SELECT m.id, m.learn_after IS NULL AS learned, t.channel,
+            t.key || CASE WHEN t.closed THEN '~' || t.id ELSE '' END AS key
+        FROM messages m JOIN threads t ON t.id = m.thread_id WHERE m.id = ANY(%s)""",
+        [list(ids)],
+    )
+    return {row["id"]: row for row in rows}
+
+
+async def recalls(conn: Connection, account_id: AccountId, ids: list[MessageId]) -> list[DictRow]:
+    """Read, by their passports, which of the account's memories were behind these replies."""
+    return await conn.rows(
+        """SELECT (SELECT uid FROM passports WHERE message_id = m.id ORDER BY uid LIMIT 1) AS reply,
+            ARRAY(SELECT uid FROM passports WHERE account_id = m.account_id
+                AND message_id = ANY(recalled_messages) ORDER BY uid) AS messages,
+            ARRAY(SELECT uid FROM passports WHERE account_id = m.account_id
+                AND fact_id = ANY(recalled_facts) ORDER BY uid) AS facts
+        FROM messages m WHERE id = ANY(%s) AND account_id = %s
+            AND (recalled_messages IS NOT NULL OR recalled_facts IS NOT NULL) ORDER BY id""",
+        [ids, account_id],
+    )
+
+
+async def token_use(conn: Connection, account_id: AccountId) -> list[DictRow]:
+    query = """SELECT day, purpose, calls, tokens, cached_tokens FROM token_use
+        WHERE account_id = %s ORDER BY 1, 2"""
+    return await conn.rows(query, [account_id])

@@ -1,0 +1,137 @@
+"""Facts. Whatever is read for someone passes the audience rule."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from psycopg.rows import DictRow
+
+from rapport_memory.audience import Audience
+from rapport_memory.db.audience import (
+    PERSON,
+    audience_params,
+    current_facts,
+    quotable_facts,
+    visible_facts,
+)
+from rapport_memory.db.database import Connection, ids_of
+from rapport_memory.db.pool import Params
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
+from rapport_memory.records import Fact, FactKind, Slot
+from rapport_memory.text import clean
+
+
+@dataclass(frozen=True)
+class NewFact:
+    account_id: AccountId
+    room_id: RoomId
+    message_id: MessageId | None
+    text: str = field(repr=False)
+    quote: str = field(repr=False)
+    said_at: datetime
+    was_open: bool | None = False
+    kind: FactKind = FactKind.FACT
+    slot: Slot | None = None
+    confidence: float = 1
+    pinned: bool = False
+    topic: int | None = None  # that of the fact which it repeats or replaces
+    claim: int | None = None  # that of the fact which it repeats
+
+
+_SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, slot, body, quote,
+        said_at, confidence, pinned, was_open, a.name AS speaker, a.key AS speaker_key,
+        {quotable} AS quotable
+    FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
+    ORDER BY f.said_at, f.id"""
+_IDS = ids_of("ids")
+# All that decides whether some facts hold: their own topics, and their owners' profiles.
+_RIVALS = f"""f.topic = ANY(ARRAY(
+    SELECT topic FROM facts WHERE id = ANY({_IDS}) UNION
+    SELECT topic FROM facts WHERE slot IS NOT NULL AND account_id = ANY(
+        {PERSON} || ARRAY(SELECT account_id FROM facts WHERE id = ANY({_IDS})))))"""
+
+
+async def add(conn: Connection, new: NewFact) -> Fact:
+    """Store a statement. Call it behind the fence, having checked its source."""
+    [row] = await conn.rows(
+        """WITH added AS (
+            INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
+                confidence, pinned, body, quote, topic, claim)
+            VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
+                %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
+                coalesce(%(topic)s, nextval('fact_groups')),
+                coalesce(%(claim)s, nextval('fact_groups')))
+            RETURNING *) """
+        + _SELECT.format(quotable="true", source="added", condition="true"),
+        vars(new)
+        | {
+            "kind": new.kind.value,
+            "slot": new.slot and new.slot.value,
+            "text": conn.cipher.encrypt(clean(new.text)),
+            "quote": None if new.quote == new.text else conn.cipher.encrypt(clean(new.quote)),
+        },
+    )
+    return _fact(conn, row)
+
+
+async def current(
+    conn: Connection, audience: Audience, ids: Iterable[FactId] | None = None
+) -> list[Fact]:
+    """Read what holds now for an audience, all of it or these, oldest first."""
+    if ids is None:
+        return await _for(conn, audience, current_facts(audience), "true")
+    holding = current_facts(audience, _RIVALS)
+    return await _for(conn, audience, holding, f"f.id = ANY({_IDS})", ids=list(ids))
+
+
+async def current_with_profile(
+    conn: Connection, audience: Audience, ids: Iterable[FactId]
+) -> list[Fact]:
+    """Read those of these that hold now for an audience, and the speaker's profile."""
+    wanted = f"(f.id = ANY({_IDS}) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
+    return await _for(conn, audience, current_facts(audience, _RIVALS), wanted, ids=list(ids))
+
+
+async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:
+    """Read every statement on a topic that an audience may have, oldest first."""
+    condition = f"f.topic = %(topic)s AND {visible_facts(audience)}"
+    return await _for(conn, audience, "facts", condition, topic=topic)
+
+
+async def select(conn: Connection, condition: str, params: Params = None) -> list[Fact]:
+    """Read the facts `f` that meet a condition, whole and for no audience: never for a prompt."""
+    query = _SELECT.format(quotable="true", source="facts", condition=condition)
+    return [_fact(conn, row) for row in await conn.rows(query, params)]
+
+
+async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
+    return await select(conn, f"f.id = ANY({_IDS})", {"ids": list(ids)})
+
+
+async def _for(
+    conn: Connection, audience: Audience, source: str, condition: str, **params: object
+) -> list[Fact]:
+    query = _SELECT.format(quotable=quotable_facts(audience), source=source, condition=condition)
+    return [_fact(conn, row) for row in await conn.rows(query, audience_params(audience, **params))]
+
+
+def _fact(conn: Connection, row: DictRow) -> Fact:
+    text = conn.decrypt(row["body"])
+    quote = text if row["quote"] is None else conn.decrypt(row["quote"])
+    return Fact(
+        id=row["id"],
+        account_id=row["account_id"],
+        speaker=conn.decrypt(row["speaker"]) or row["speaker_key"],
+        room_id=row["room_id"],
+        message_id=row["message_id"] if row["quotable"] else None,
+        topic=row["topic"],
+        claim=row["claim"],
+        kind=FactKind(row["kind"]),
+        slot=Slot(row["slot"]) if row["slot"] else None,
+        text=text,
+        quote=quote if row["quotable"] else "",
+        said_at=row["said_at"],
+        confidence=row["confidence"],
+        pinned=row["pinned"],
+        was_open=row["was_open"],
+    )

@@ -1,0 +1,151 @@
+"""What waits to be learned, and what a new fact is compared with.
+
+A message waits while `learn_after` is set. It has failed when that is cleared with all its
+attempts used.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import NamedTuple
+
+from rapport_memory.db import accounts, facts, messages
+from rapport_memory.db.database import Connection, id_of, ids_of
+from rapport_memory.ids import AccountId, MessageId
+from rapport_memory.records import Account, Fact, Message, Slot
+
+MAX_ATTEMPTS = 10
+CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its message
+
+_FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
+_CLAIM = """WITH claimed AS (
+    UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
+    WHERE id = ({}) RETURNING *)"""
+_CLAIMED = (
+    messages.SELECT.format("claimed", "true"),
+    accounts.SELECT + "id = (SELECT account_id FROM claimed)",
+)
+# The facts `f` that a person's new one may be linked to: of a linked account, those from its DM.
+COMPARABLE = f"""(f.account_id = {id_of("own")} OR f.account_id = {id_of("linked")}
+    AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
+
+
+class Claim(NamedTuple):
+    message: Message
+    author: Account
+    attempt: int
+
+
+def comparable_params(account: Account, **others: object) -> dict[str, object]:
+    return {"own": account.id, "linked": account.linked_id, **others}
+
+
+async def claim_next(conn: Connection) -> Claim | None:
+    """Take the newest message that is due."""
+    due = """SELECT id FROM messages WHERE learn_after <= now()
+        ORDER BY said_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"""
+    return await _claim(conn, due)
+
+
+async def claim(conn: Connection, message_id: MessageId) -> Claim | None:
+    """Take a message whether or not it is due."""
+    return await _claim(conn, "%s", message_id)
+
+
+async def _claim(conn: Connection, choice: str, *params: object) -> Claim | None:
+    said, author = await conn.one_of_each(_CLAIMED, [CLAIM_TIME, *params], _CLAIM.format(choice))
+    if not (said and author):
+        return None
+    attempt = said["learn_attempts"]
+    return Claim(messages.from_row(conn, said), accounts.from_row(conn, author), attempt)
+
+
+async def finish(conn: Connection, message: Message) -> None:
+    """End a message's wait. If it changed since it was read, it is due again at once."""
+    await conn.execute(
+        """UPDATE messages SET learn_attempts = 0,
+            learn_after = CASE WHEN revision <> %s THEN now() END
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [message.revision, message.id],
+    )
+
+
+async def postpone(
+    conn: Connection, message_id: MessageId, delay: timedelta, *, attempted: bool
+) -> None:
+    await conn.execute(
+        """UPDATE messages SET learn_after = now() + %s,
+            learn_attempts = greatest(learn_attempts - %s, 0)
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [delay, int(not attempted), message_id],
+    )
+
+
+async def give_up(conn: Connection, message_id: MessageId) -> None:
+    await conn.execute(
+        """UPDATE messages SET learn_after = NULL, learn_attempts = %s
+        WHERE id = %s AND learn_after IS NOT NULL""",
+        [MAX_ATTEMPTS, message_id],
+    )
+
+
+async def count_waiting(conn: Connection, account_ids: Iterable[AccountId] | None = None) -> int:
+    """Count the messages still to be learned, due or not, of everyone or of these accounts."""
+    count: int = await conn.value(
+        """SELECT count(*) FROM messages WHERE learn_after IS NOT NULL
+        AND (%(ids)s::bigint[] IS NULL OR account_id = ANY(%(ids)s))""",
+        {"ids": None if account_ids is None else list(account_ids)},
+    )
+    return count
+
+
+async def count_failed(conn: Connection) -> int:
+    count: int = await conn.value(f"SELECT count(*) FROM messages WHERE {_FAILED}")
+    return count
+
+
+async def retry_failed(conn: Connection) -> int:
+    """Make every failed message due again, and count them."""
+    query = f"UPDATE messages SET learn_after = now(), learn_attempts = 0 WHERE {_FAILED}"
+    return await conn.execute(query)
+
+
+def lock_of(account: Account) -> str:
+    """Write what lets one transaction at a time add a person's facts, so that ids only grow."""
+    ids = ", ".join(f"{id:d}" for id in account.person)
+    return f"SELECT FROM accounts WHERE id IN ({ids}) ORDER BY id FOR NO KEY UPDATE"
+
+
+async def comparable(
+    conn: Connection,
+    account: Account,
+    topics: Iterable[int],
+    slots: Iterable[Slot],
+    after: int,
+    source: MessageId | None,
+) -> list[Fact]:
+    """Read whole topics: these, and those of these slots, of newer facts and of a message."""
+    wanted = {"topics": list(topics), "slots": list(map(str, slots)), "after": after}
+    return await facts.select(
+        conn,
+        f"""{COMPARABLE} AND f.topic = ANY({ids_of("topics")} || ARRAY(
+            SELECT topic FROM facts f WHERE {COMPARABLE} AND (
+                slot IN (SELECT unnest(%(slots)s::text[])) OR id > {id_of("after")}
+                OR message_id = {id_of("source")})))""",
+        comparable_params(account, source=source, **wanted),
+    )
+
+
+async def sources(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
+    """Read messages, unless their author has paused learning."""
+    condition = f"m.id = ANY({ids_of('ids')}) AND NOT a.paused"
+    return await messages.select(conn, condition, {"ids": list(ids)})
+
+
+async def reply_before(conn: Connection, message: Message) -> Message | None:
+    """Read the message just before one in its thread, if it is the bot's reply to its author."""
+    found = await messages.select(
+        conn,
+        "m.thread_id = %s AND m.position = %s::integer - 1 AND m.account_id = %s AND m.from_bot",
+        [message.thread_id, message.position, message.account_id],
+    )
+    return next(iter(found), None)

@@ -1,0 +1,52 @@
+"""One long transaction that holds no erasure up.
+
+It stays outside the fence until its last moment. Should anyone inside the fence come to wait for
+one of its rows, it gives way: it rolls back, to be run again.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from psycopg import errors
+
+from rapport_memory.db.database import FENCE_LOCK, Connection, Database
+
+LONG_WRITE_LOCK = 0x7261_7070_0004
+POLL_SECONDS = 0.05
+
+
+class GaveWay(Exception):
+    """The transaction met other work and was rolled back. Run it again."""
+
+
+@asynccontextmanager
+async def long_write(db: Database) -> AsyncIterator[Connection]:
+    """Open the transaction, once no other of its kind is open. Call `give_way` often in it."""
+    async with db.fenced():
+        pass  # let the erasure that it gave way to finish
+    try:
+        async with db.transaction() as conn:
+            await conn.execute("SELECT pg_advisory_xact_lock(%s)", [LONG_WRITE_LOCK])
+            # Under the second after which PostgreSQL ends a deadlock, perhaps at the other's cost.
+            await conn.execute("SET LOCAL lock_timeout = '500ms'")
+            yield conn
+    except (errors.LockNotAvailable, errors.DeadlockDetected, errors.ForeignKeyViolation):
+        raise GaveWay from None
+
+
+async def give_way(conn: Connection) -> None:
+    if await conn.value(
+        """SELECT EXISTS (SELECT FROM pg_locks
+            WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32) + objid::bigint = %s
+                AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))""",
+        [FENCE_LOCK],
+    ):
+        raise GaveWay
+
+
+async def enter_fence(conn: Connection) -> None:
+    """Keep erasures out until the commit. Afterwards, check what they did meanwhile."""
+    while not await conn.value("SELECT pg_try_advisory_xact_lock_shared(%s)", [FENCE_LOCK]):
+        await give_way(conn)
+        await asyncio.sleep(POLL_SECONDS)

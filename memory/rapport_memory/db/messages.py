@@ -1,0 +1,231 @@
+"""Messages: the record from which all else derives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from psycopg.rows import DictRow
+
+from rapport_memory.db import fence
+from rapport_memory.db.database import AFTER_ERASURES, Connection, id_of, ids_of
+from rapport_memory.db.pool import Params
+from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
+from rapport_memory.records import Message, Thread
+from rapport_memory.refs import MessageRef, Platform
+from rapport_memory.text import clean
+
+
+@dataclass(frozen=True)
+class NewMessage:
+    thread: Thread
+    account_id: AccountId
+    text: str = field(repr=False)
+    said_at: datetime
+    ref: MessageRef | None = None
+    from_bot: bool = False
+    was_open: bool | None = False
+    thread_only: bool = False
+    parent_id: MessageId | None = None
+    recalled_messages: Sequence[MessageId] = ()
+    recalled_facts: Sequence[FactId] = ()
+    recalls_elsewhere: bool = True  # unless every recalled message is known to be in its thread
+    learn: bool = False
+    tool_results: str = field(default="", repr=False)
+
+
+SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
+    FROM {} m JOIN accounts a ON a.id = m.account_id WHERE {}"""
+_INSERT = """
+    INSERT INTO messages (
+        thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
+        channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
+        tool_results, position)
+    SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
+        %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
+        %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
+        %(tool_results)s::bytea, {position}
+    WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
+    ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
+ADD = _INSERT.format(position="NULL", columns="id")
+# Each step selects from the one before, so the first that finds no row stops the insert.
+_ADD_REPLY = f"""WITH intact AS (SELECT WHERE {fence.IS_INTACT}),
+    held AS (
+        SELECT FROM leases, intact WHERE thread_id = %(thread)s AND holder = %(holder)s
+        FOR SHARE OF leases),
+    grown AS (
+        UPDATE threads SET last_position = last_position + 1 FROM held WHERE id = %(thread)s
+        RETURNING last_position),
+    added AS ({_INSERT.format(position="last_position FROM grown", columns="*")})
+    {SELECT.format("added", "true")}"""
+_ENTERED = """waiting AS (
+        SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
+            AS from_end
+        FROM messages m WHERE position IS NULL AND {}),
+    grown AS (
+        UPDATE threads t SET last_position = last_position + added
+        FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
+        WHERE t.id = counts.thread_id RETURNING t.id, last_position),
+    entered AS (
+        UPDATE messages m SET position = last_position - from_end
+        FROM waiting JOIN grown ON grown.id = waiting.thread_id
+        WHERE m.id = waiting.id AND m.id = ANY(ARRAY(SELECT id FROM waiting)) RETURNING m.*)"""
+# What was written before a question, and is itself owed no answer.
+_UNREACHED = f"""thread_id = {id_of("thread")} AND id < {id_of("question")}
+    AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"""
+
+
+async def add(conn: Connection, new: NewMessage) -> MessageId | None:
+    """Store a message, unless it is stored already or was erased. Call it behind the fence.
+
+    It is in no window and cannot be recalled until `enter_question` gives it a position.
+    """
+    message_id: MessageId | None = await conn.value(ADD, values(conn, new))
+    return message_id
+
+
+async def add_reply(
+    conn: Connection, new: NewMessage, read: Iterable[Message], holder: UUID
+) -> Message | None:
+    """Store a message that has no address yet, at the end of its thread.
+
+    Nothing is stored if what it was made from has changed, or another worker has the thread.
+    """
+    checks = fence.params(new.thread, read, new.recalled_facts) | {"holder": holder}
+    row = await conn.row(_ADD_REPLY, values(conn, new) | checks)
+    return from_row(conn, row) if row else None
+
+
+async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
+    """Store messages as `add` does, each at the end of its thread."""
+    if not batch:
+        return []
+    async with conn.raw.cursor() as cursor:
+        await cursor.executemany(ADD, [values(conn, new) for new in batch], returning=True)
+        rows = [await result.fetchone() async for result in cursor.results()]
+    ids = [row["id"] if row else None for row in rows]
+    query = f"WITH {_ENTERED.format('id = ANY(%s::bigint[])')} SELECT"
+    await conn.execute(query, [list(filter(None, ids))])
+    return ids
+
+
+async def enter_context(conn: Connection, question: Message) -> None:
+    """Give the talk that led up to a question the next positions in its thread."""
+    await conn.execute(f"WITH {_ENTERED.format(_UNREACHED)} SELECT", _place_of(question))
+
+
+async def enter_question(conn: Connection, question: Message) -> Message | None:
+    """Give a question the next position, after such talk, and read it as it is now."""
+    waiting = f"""EXISTS (TABLE erasures_done)
+        AND thread_id = {id_of("thread")} AND (id = {id_of("question")} OR {_UNREACHED})"""
+    query = f"""WITH {AFTER_ERASURES}, {_ENTERED.format(waiting)}
+        {SELECT.format("entered", "m.id = %(question)s")}"""
+    row = await conn.row(query, _place_of(question))
+    return from_row(conn, row) if row else await get(conn, question.id)
+
+
+async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
+    await conn.execute("UPDATE messages SET thread_only = true WHERE id = %s", [message_id])
+
+
+async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[MessageRef]:
+    """List the newest message from the person in each of the most recently used DMs.
+
+    The terminal and imports have channels too, but not with ids of the platforms' form.
+    """
+    rows = await conn.rows(
+        """SELECT m.channel, m.key FROM rooms r, LATERAL (
+            SELECT m.id, m.channel, m.key FROM messages m JOIN threads t ON t.id = m.thread_id
+            WHERE m.room_id = r.id AND NOT m.from_bot AND m.parent_id IS NULL
+                AND m.channel = t.channel AND t.key = '' AND t.channel ~ '^[A-Z0-9]+$'
+            ORDER BY m.id DESC LIMIT 1) m
+        WHERE r.kind = 'direct' AND starts_with(r.space, %s) ORDER BY m.id DESC LIMIT %s""",
+        [f"{platform}:", limit],
+    )
+    return [MessageRef(row["channel"], row["key"]) for row in rows]
+
+
+async def select(conn: Connection, condition: str, params: Params = None) -> list[Message]:
+    """Read the messages `m` that meet a condition, which may end in ORDER BY and LIMIT."""
+    rows = await conn.rows(SELECT.format("messages", condition), params)
+    return [from_row(conn, row) for row in rows]
+
+
+async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
+    return await select(conn, f"m.id = ANY({ids_of('ids')}) ORDER BY m.id", {"ids": list(ids)})
+
+
+async def get(conn: Connection, message_id: MessageId) -> Message | None:
+    return next(iter(await select(conn, "m.id = %s", [message_id])), None)
+
+
+async def find(conn: Connection, ref: MessageRef) -> Message | None:
+    found = await select(conn, "m.channel = %s AND m.key = %s", [ref.channel, ref.key])
+    return next(iter(found), None)
+
+
+async def reply_to(conn: Connection, question_id: MessageId) -> Message | None:
+    found = await select(conn, "m.parent_id = %s AND m.from_bot", [question_id])
+    return next(iter(found), None)
+
+
+async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) -> list[Message]:
+    """Read the last of a thread's messages after a position, oldest first."""
+    condition = f"""m.thread_id = {id_of("thread")} AND m.position > {id_of("after")}
+        ORDER BY m.position DESC LIMIT {limit:d}"""
+    return (await select(conn, condition, {"thread": thread_id, "after": after}))[::-1]
+
+
+async def tombstone(conn: Connection, refs: Iterable[MessageRef]) -> int:
+    """Leave tombstones, and count the new ones."""
+    buried = list(refs)
+    return await conn.execute(
+        "INSERT INTO tombstones SELECT unnest(%s::text[]), unnest(%s::text[])"
+        " ON CONFLICT DO NOTHING",
+        [[ref.channel for ref in buried], [ref.key for ref in buried]],
+    )
+
+
+def _place_of(question: Message) -> dict[str, int]:
+    return {"thread": question.thread_id, "question": question.id}
+
+
+def values(conn: Connection, new: NewMessage) -> dict[str, object]:
+    return {
+        "thread": new.thread.id,
+        "room": new.thread.room_id,
+        "account": new.account_id,
+        "parent": new.parent_id,
+        "said_at": new.said_at,
+        "from_bot": new.from_bot,
+        "was_open": new.was_open,
+        "thread_only": new.thread_only,
+        "channel": new.ref and new.ref.channel,
+        "key": new.ref and new.ref.key,
+        "messages": list(new.recalled_messages) or None,
+        "facts": list(new.recalled_facts) or None,
+        "elsewhere": new.recalls_elsewhere,
+        "body": conn.cipher.encrypt(clean(new.text)),
+        "learn": new.learn,
+        "tool_results": conn.cipher.encrypt(clean(new.tool_results)) if new.tool_results else None,
+    }
+
+
+def from_row(conn: Connection, row: DictRow) -> Message:
+    return Message(
+        id=row["id"],
+        thread_id=row["thread_id"],
+        room_id=row["room_id"],
+        account_id=row["account_id"],
+        speaker=conn.decrypt(row["speaker"]) or row["speaker_key"],
+        from_bot=row["from_bot"],
+        text=conn.decrypt(row["body"]),
+        said_at=row["said_at"],
+        position=row["position"],
+        revision=row["revision"],
+        was_open=row["was_open"],
+        thread_only=row["thread_only"],
+        parent_id=row["parent_id"],
+        ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
+        tool_results=conn.decrypt(row["tool_results"]),
+    )

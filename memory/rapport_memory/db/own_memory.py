@@ -1,0 +1,110 @@
+"""A person's own memory, as their commands see it. Every audience here is their DM."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rapport_memory.audience import Audience
+from rapport_memory.db import facts, messages
+from rapport_memory.db.audience import (
+    PERSON,
+    ROOM,
+    SPEAKER,
+    audience_params,
+    visible_facts,
+    visible_messages,
+)
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
+from rapport_memory.records import Fact, Message
+from rapport_memory.refs import ThreadRef
+
+NUMBERING_LOCK = 0x7261_7071
+
+
+@dataclass(frozen=True)
+class AnswerSources:
+    """What the prompt of one reply held."""
+
+    message_ids: list[MessageId]
+    fact_ids: list[FactId]
+
+
+async def statements(conn: Connection, audience: Audience) -> list[Fact]:
+    """Read all their statements, replaced and repeated ones too, oldest first."""
+    condition = f"f.account_id = ANY({PERSON}) AND {visible_facts(audience)}"
+    return await facts.select(conn, condition, audience_params(audience))
+
+
+async def words(
+    conn: Connection, audience: Audience, ids: Iterable[MessageId] | None = None
+) -> list[Message]:
+    """Read their messages and the replies in their DM, all or these, newest first."""
+    # Wider than what may be recalled, by what is only kept: unanswered, or said while paused.
+    kept = f"m.account_id = {SPEAKER} AND (NOT m.from_bot OR m.room_id = {ROOM})"
+    wanted = "true" if ids is None else "m.id = ANY(%(ids)s::bigint[])"
+    return await messages.select(
+        conn,
+        f"({visible_messages(audience)} OR {kept}) AND {wanted} ORDER BY said_at DESC, m.id DESC",
+        audience_params(audience, ids=list(ids or ())),
+    )
+
+
+async def count_messages(
+    conn: Connection, account_ids: Sequence[AccountId], thread_id: ThreadId | None = None
+) -> int:
+    count: int = await conn.value(
+        """SELECT count(*) FROM messages
+        WHERE account_id = ANY(%s) AND NOT from_bot AND thread_id = coalesce(%s, thread_id)""",
+        [list(account_ids), thread_id],
+    )
+    return count
+
+
+async def numbers(conn: Connection, viewer: AccountId, topics: Iterable[int]) -> dict[int, int]:
+    """Read a viewer's number for every topic, first giving these the next ones that they lack."""
+    query = "SELECT topic, number FROM fact_numbers WHERE account_id = %s"
+    known = {row["topic"]: row["number"] for row in await conn.rows(query, [viewer])}
+    if not (lacking := [topic for topic in dict.fromkeys(topics) if topic not in known]):
+        return known
+    async with conn.raw.transaction():
+        await conn.execute("SELECT pg_advisory_xact_lock(%s, %s::int)", [NUMBERING_LOCK, viewer])
+        await conn.execute(
+            """WITH own AS (SELECT * FROM fact_numbers WHERE account_id = %(viewer)s)
+            INSERT INTO fact_numbers SELECT %(viewer)s, topic,
+                (SELECT coalesce(max(number), 0) FROM own) + row_number() OVER (ORDER BY place)
+            FROM unnest(%(topics)s::bigint[]) WITH ORDINALITY new (topic, place)
+            WHERE topic NOT IN (SELECT topic FROM own)""",
+            {"viewer": viewer, "topics": lacking},
+        )
+    return await numbers(conn, viewer, ())
+
+
+async def pin(conn: Connection, fact_id: FactId) -> None:
+    await conn.execute("UPDATE facts SET pinned = true WHERE id = %s", [fact_id])
+
+
+async def unpin(conn: Connection, person: Sequence[AccountId], topic: int) -> None:
+    query = "UPDATE facts SET pinned = false WHERE topic = %s AND account_id = ANY(%s)"
+    await conn.execute(query, [topic, list(person)])
+
+
+async def behind_last_answer(
+    conn: Connection, account_id: AccountId, near: ThreadRef
+) -> AnswerSources | None:
+    """Look up the last reply to someone in this thread, or else in this room, or else anywhere."""
+    row = await conn.row(
+        """SELECT recalled_messages, recalled_facts
+        FROM messages m JOIN threads t ON t.id = m.thread_id JOIN rooms r ON r.id = m.room_id
+        WHERE m.account_id = %(account)s AND from_bot
+        ORDER BY (r.space, r.key) = (%(space)s, %(room)s) DESC,
+            (t.key = %(key)s AND t.key <> '') DESC, m.id DESC LIMIT 1""",
+        {
+            "account": account_id,
+            "space": str(near.room.space),
+            "room": near.room.key,
+            "key": near.key,
+        },
+    )
+    return (
+        AnswerSources(row["recalled_messages"] or [], row["recalled_facts"] or []) if row else None
+    )

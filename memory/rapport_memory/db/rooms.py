@@ -1,0 +1,117 @@
+"""Rooms, and who can read them now."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from psycopg.rows import DictRow
+
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import RoomId
+from rapport_memory.records import Room
+from rapport_memory.refs import Platform, RoomKind, RoomRef, SpaceRef
+
+FIND = "SELECT * FROM rooms WHERE (space, key) = (%(space)s, %(room)s)"
+
+
+def address(ref: RoomRef) -> dict[str, str]:
+    return {"space": str(ref.space), "room": ref.key}
+
+
+async def find(conn: Connection, ref: RoomRef) -> Room | None:
+    row = await conn.row(FIND, address(ref))
+    return from_row(conn, row) if row else None
+
+
+async def get_many(conn: Connection, ids: Iterable[RoomId]) -> dict[RoomId, Room]:
+    rows = await conn.rows("SELECT * FROM rooms WHERE id = ANY(%s)", [list(ids)])
+    return {row["id"]: from_row(conn, row) for row in rows}
+
+
+async def ensure(
+    conn: Connection, ref: RoomRef, name: str = "", kind: RoomKind | None = None
+) -> Room:
+    """Find or create a room. `kind` is for a new one only: `set_kind` changes it."""
+    known = await find(conn, ref)
+    if known and is_current(known, name):
+        return known
+    kind = RoomKind.DIRECT if ref.is_direct else kind
+    [row] = await conn.rows(
+        """INSERT INTO rooms AS r (space, key, name, kind) VALUES (%s, %s, %s, %s)
+        ON CONFLICT (space, key) DO UPDATE SET name = coalesce(excluded.name, r.name)
+        RETURNING *""",
+        [str(ref.space), ref.key, conn.cipher.encrypt(name) if name else None, kind and kind.value],
+    )
+    return from_row(conn, row)
+
+
+def is_current(known: Room, name: str) -> bool:
+    return name in ("", known.name)
+
+
+async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:
+    """Store what a lookup found, also for what was said while the kind was not known."""
+    await conn.execute(
+        """WITH room AS (UPDATE rooms SET kind = %(kind)s, checked_at = now() WHERE id = %(id)s),
+        said AS (
+            UPDATE messages SET was_open = %(open)s WHERE room_id = %(id)s AND was_open IS NULL)
+        UPDATE facts SET was_open = %(open)s WHERE room_id = %(id)s AND was_open IS NULL""",
+        {"id": room_id, "kind": kind.value, "open": kind is RoomKind.OPEN},
+    )
+
+
+async def set_unknown(conn: Connection, room_id: RoomId) -> None:
+    await conn.execute("UPDATE rooms SET kind = NULL, checked_at = now() WHERE id = %s", [room_id])
+
+
+async def invalidate(conn: Connection, place: RoomRef | SpaceRef) -> int:
+    """Stop trusting a room's kind, or all of a space's, until it is looked up again."""
+    space, key = (place.space, place.key) if isinstance(place, RoomRef) else (place, None)
+    return await conn.execute(
+        """UPDATE rooms SET kind = NULL, checked_at = NULL
+        WHERE space = %s AND key = coalesce(%s, key) AND key !~ '^[@#]'""",
+        [str(space), key],
+    )
+
+
+async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit: int) -> list[Room]:
+    """List a platform's channels that are due a lookup, the doubted ones first."""
+    rows = await conn.rows(
+        """SELECT * FROM rooms WHERE starts_with(space, %s) AND key !~ '^[@#]'
+            AND (checked_at IS NULL OR checked_at < now() - %s)
+        ORDER BY checked_at NULLS FIRST, random() LIMIT %s""",
+        [f"{platform}:", age, limit],
+    )
+    return [from_row(conn, row) for row in rows]
+
+
+async def spaces(conn: Connection, platform: Platform) -> list[SpaceRef]:
+    query = "SELECT DISTINCT space FROM rooms WHERE starts_with(space, %s)"
+    found = map(SpaceRef.parse, await conn.column(query, [f"{platform}:"]))
+    return [space for space in found if space.key]
+
+
+async def move(conn: Connection, space: SpaceRef, old: str, new: str) -> None:
+    """Follow a channel to its new id, unless something was stored under that one already."""
+    ids = {"space": str(space), "old": old, "new": new}
+    if await conn.execute(
+        """UPDATE rooms SET key = %(new)s WHERE space = %(space)s AND key = %(old)s
+        AND NOT EXISTS (SELECT FROM rooms WHERE space = %(space)s AND key = %(new)s)""",
+        ids,
+    ):
+        for table in ("threads", "messages", "turns"):
+            await conn.execute(f"UPDATE {table} SET channel = %(new)s WHERE channel = %(old)s", ids)
+    await conn.execute(
+        """INSERT INTO tombstones SELECT %(new)s, key FROM tombstones WHERE channel = %(old)s
+        ON CONFLICT DO NOTHING""",
+        ids,
+    )
+
+
+def from_row(conn: Connection, row: DictRow) -> Room:
+    return Room(
+        id=row["id"],
+        ref=RoomRef(SpaceRef.parse(row["space"]), row["key"]),
+        name=conn.decrypt(row["name"]),
+        kind=RoomKind(row["kind"]) if row["kind"] else None,
+        checked_at=row["checked_at"],
+    )

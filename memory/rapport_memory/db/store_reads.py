@@ -1,0 +1,35 @@
+"""Reading memory by id or by date, for the store."""
+
+from collections.abc import Iterable
+
+from rapport_memory.audience import Audience
+from rapport_memory.db import messages
+from rapport_memory.db.audience import audience_params, visible_messages
+from rapport_memory.db.database import Connection, ids_of
+from rapport_memory.ids import MessageId
+from rapport_memory.records import Message
+from rapport_memory.refs import AccountRef, Platform
+
+
+async def visible(conn: Connection, audience: Audience, ids: Iterable[MessageId]) -> list[Message]:
+    """Read those of these messages that the audience may have."""
+    condition = f"m.id = ANY({ids_of('ids')}) AND {visible_messages(audience)} ORDER BY m.id"
+    return await messages.select(conn, condition, audience_params(audience, ids=list(ids)))
+
+
+async def newest(conn: Connection, audience: Audience, limit: int, offset: int) -> list[Message]:
+    page = "ORDER BY m.said_at DESC, m.id DESC LIMIT %(limit)s OFFSET %(offset)s"
+    params = audience_params(audience, limit=limit, offset=offset)
+    return await messages.select(conn, f"{visible_messages(audience)} {page}", params)
+
+
+async def namespaces_in_use(conn: Connection) -> list[tuple[AccountRef, str]]:
+    """List who has "facts" and who has "episodes"."""
+    rows = await conn.rows(
+        """SELECT platform, tenant, key, shelf
+        FROM accounts a, unnest(ARRAY['episodes', 'facts']) AS shelf
+        WHERE key !~ '^#' AND CASE shelf
+            WHEN 'facts' THEN EXISTS (SELECT FROM facts WHERE account_id = a.id)
+            ELSE EXISTS (SELECT FROM messages WHERE account_id = a.id AND NOT thread_only) END"""
+    )
+    return [(AccountRef(Platform(r["platform"]), r["tenant"], r["key"]), r["shelf"]) for r in rows]

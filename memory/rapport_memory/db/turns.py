@@ -1,0 +1,180 @@
+"""Turns: the answers that are owed, and what has been posted for each."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from psycopg.rows import DictRow
+
+from rapport_memory.db import messages
+from rapport_memory.db.database import AFTER_ERASURES, Connection
+from rapport_memory.db.messages import NewMessage
+from rapport_memory.ids import AccountId, MessageId, ThreadId, TurnId
+from rapport_memory.refs import TERMINAL, MessageRef, Platform
+
+
+@dataclass(frozen=True)
+class PendingTurn:
+    id: TurnId
+    thread_id: ThreadId
+    account_id: AccountId
+    message_id: MessageId | None  # None for a command, and once the question is erased
+    ref: MessageRef
+    extras: str = field(repr=False)
+    queued_at: datetime
+    attempts: int  # this one, and those before it that ended in a crash
+    intended: int
+    posts: list[str]
+
+
+@dataclass(frozen=True)
+class Added:
+    # A worker is sure to come to the turn without being woken: it cannot release its lease before
+    # the turn is committed, and looks again when it has.
+    is_attended: bool
+
+
+# Counts an attempt at a thread's next turn: one already begun, or else the first written.
+BEGIN_NEXT = """UPDATE turns SET attempts = attempts + 1 WHERE id = (
+        SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
+        WHERE t.thread_id = %(thread)s
+        ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
+            coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
+        LIMIT 1)
+    RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
+        intended, posts"""
+
+
+def from_row(conn: Connection, row: DictRow) -> PendingTurn:
+    ref, extras = MessageRef(row.pop("channel"), row.pop("key")), conn.decrypt(row.pop("extras"))
+    return PendingTurn(**row, ref=ref, extras=extras)
+
+
+async def add_question(
+    conn: Connection, question: NewMessage, ref: MessageRef, extras: str = ""
+) -> Added | None:
+    """Store a message as `messages.add` does, with a turn that answers at `ref`."""
+    is_attended = await conn.value(
+        f"""WITH question AS ({messages.ADD})
+        INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
+        SELECT %(thread)s, %(account)s, id, %(asked_in)s, %(asked_as)s, %(extras)s FROM question
+        RETURNING EXISTS (
+            SELECT FROM leases l WHERE l.thread_id = turns.thread_id AND expires_at > now()
+            FOR SHARE SKIP LOCKED)""",
+        messages.values(conn, question)
+        | {"asked_in": ref.channel, "asked_as": ref.key, "extras": _encrypted(conn, extras)},
+    )
+    return None if is_attended is None else Added(is_attended)
+
+
+async def add_command(
+    conn: Connection,
+    thread_id: ThreadId,
+    account_id: AccountId,
+    ref: MessageRef,
+    extras: str,
+    said_at: datetime,
+) -> None:
+    await conn.execute(
+        """INSERT INTO turns (thread_id, account_id, channel, key, extras, command_said_at)
+        VALUES (%s, %s, %s, %s, %s, %s)""",
+        [thread_id, account_id, ref.channel, ref.key, _encrypted(conn, extras), said_at],
+    )
+
+
+def _encrypted(conn: Connection, extras: str) -> bytes | None:
+    return conn.cipher.encrypt(extras) if extras else None
+
+
+async def extras(conn: Connection, turn_id: TurnId) -> str:
+    """Read a turn's extras again: an erasure may have cleared them."""
+    return conn.decrypt(await conn.value("SELECT extras FROM turns WHERE id = %s", [turn_id]))
+
+
+async def hand_back(conn: Connection, turn_id: TurnId) -> None:
+    """Uncount an attempt that was stopped through no fault of its turn."""
+    await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])
+
+
+async def set_posts(
+    conn: Connection, turn_id: TurnId, holder: UUID, posts: list[str], intended: int
+) -> bool:
+    """Record a reply's posts, unless another worker has taken over."""
+    return bool(
+        await conn.execute(
+            """WITH held AS (
+                UPDATE leases SET last_post = coalesce(%(last)s, last_post)
+                WHERE holder = %(holder)s
+                    AND thread_id = (SELECT thread_id FROM turns WHERE id = %(id)s)
+                RETURNING 1)
+            UPDATE turns SET posts = %(posts)s, intended = %(intended)s FROM held WHERE id = %(id)s
+            """,
+            {
+                "id": turn_id,
+                "holder": holder,
+                "posts": posts,
+                "last": posts[-1] if posts else None,
+                "intended": intended,
+            },
+        )
+    )
+
+
+async def is_asked(conn: Connection, turn_id: TurnId) -> bool:
+    """Say whether a turn's question still exists."""
+    query = "SELECT FROM turns WHERE id = %s AND message_id IS NOT NULL"
+    return bool(await conn.execute(query, [turn_id]))
+
+
+async def finish(
+    conn: Connection,
+    turn: PendingTurn,
+    reply: MessageId | None = None,
+    post: MessageRef | None = None,
+) -> None:
+    """End a turn, and have its question learned.
+
+    The reply gets its post's address, so that deleting it there erases it here.
+    """
+    await conn.execute(
+        f"""WITH {AFTER_ERASURES},
+        posted AS (
+            UPDATE messages SET channel = %(channel)s, key = %(key)s
+            FROM erasures_done WHERE id = %(reply)s::bigint),
+        due AS (
+            UPDATE messages SET learn_after = now()
+            FROM erasures_done WHERE id = %(question)s::bigint AND NOT thread_only)
+        DELETE FROM turns USING erasures_done WHERE id = %(turn)s""",
+        {
+            "turn": turn.id,
+            "question": turn.message_id,
+            "reply": post and reply,
+            "channel": post and post.channel,
+            "key": post and post.key,
+        },
+    )
+
+
+async def any_pending(conn: Connection, thread_id: ThreadId) -> bool:
+    return bool(await conn.execute("SELECT FROM turns WHERE thread_id = %s LIMIT 1", [thread_id]))
+
+
+async def unattended(
+    conn: Connection, platform: Platform, age: timedelta
+) -> list[tuple[ThreadId, bool]]:
+    """List the threads that are owed an answer and have no living worker, and if one was begun."""
+    rows = await conn.rows(
+        """SELECT t.thread_id, bool_or(t.attempts + t.intended > 0) AS is_begun
+        FROM turns t JOIN accounts a ON a.id = t.account_id
+        WHERE a.platform = %s AND t.channel <> %s AND t.queued_at < now() - %s AND NOT EXISTS (
+            SELECT FROM leases l WHERE l.thread_id = t.thread_id AND l.expires_at > now())
+        GROUP BY t.thread_id""",
+        [platform.value, TERMINAL, age],
+    )
+    return [(row["thread_id"], row["is_begun"]) for row in rows]
+
+
+async def withdraw(conn: Connection, ref: MessageRef) -> bool:
+    """Drop a message's turn, and say whether it still had one."""
+    query = "DELETE FROM turns WHERE channel = %s AND key = %s"
+    return bool(await conn.execute(query, [ref.channel, ref.key]))

@@ -1,0 +1,27 @@
+"""Why something was erased, as the record of erasures gives it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rapport_memory.ids import AccountId
+
+
+class Reason(StrEnum):
+    FORGET = "forget"
+    FORGET_THREAD = "forget thread"
+    FORGET_ALL = "forget all"
+    ADMIN = "admin"
+    OPERATOR = "operator"
+    NOTE = "note"
+    DELETED = "message deleted"
+    EDITED = "message edited"
+    CHANNEL_DELETED = "channel deleted"
+    DEPARTED = "departed"
+    RETENTION = "retention"
+
+
+@dataclass(frozen=True)
+class Cause:
+    reason: Reason
+    whose: AccountId | None = None  # set where the request names a person
+    by: AccountId | None = None  # None: the operator, the platform or the clock

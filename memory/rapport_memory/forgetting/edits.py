@@ -1,0 +1,56 @@
+"""Plan what follows when a message is edited on its platform."""
+
+import re
+
+from rapport_memory.db import erasure, provenance
+from rapport_memory.db.database import Connection
+from rapport_memory.forgetting.keywords import Finder, clues_in
+from rapport_memory.forgetting.plan import ErasurePlan
+from rapport_memory.forgetting.redaction import cut
+from rapport_memory.forgetting.repeats import Origin
+from rapport_memory.records import Fact, Message
+from rapport_memory.refs import MessageRef
+
+
+async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan:
+    """Plan an edit, and queue its learning.
+
+    A message that has expired, or lost words to forgetting, is never read in again. It only
+    loses what the edit took out.
+    """
+    said, outlived = await erasure.at_refs(conn, [ref])
+    plan = ErasurePlan()
+    await plan.take(conn, stated=[fact for fact in outlived if _lost(fact.quote, text)])
+    for message in said:
+        _, learned = await erasure.derived_from(conn, [message.id])
+        if await erasure.has_tombstone(conn, ref):
+            _take_out(plan, message, learned, text)
+        elif message.text != text:
+            _rewrite(plan, message, learned, text, _lost(message.text, text))
+            await provenance.credit_source(conn, plan.facts, message.id)
+            await erasure.learn_again(conn, message.id)
+    await plan.take_copies(conn)
+    await plan.add_echoes(conn)
+    return plan
+
+
+def _take_out(plan: ErasurePlan, message: Message, learned: list[Fact], text: str) -> None:
+    if lost := _lost(message.text, text):
+        finder, words = Finder(), re.finditer(r"\S+", message.text)
+        rest = cut(message.text, [word.span() for word in words if finder.find(word[0], lost)])
+        stale = [fact for fact in learned if finder.find(fact.quote, lost)]
+        _rewrite(plan, message, stale, rest, lost)
+
+
+def _rewrite(
+    plan: ErasurePlan, message: Message, stale: list[Fact], text: str, lost: set[str]
+) -> None:
+    plan.new_texts[message] = text
+    plan.drop(stated=stale)
+    source = message.id, message.thread_id
+    plan.origins.append(Origin(lost.copy, source, [fact.id for fact in stale]))
+
+
+def _lost(old: str, new: str) -> set[str]:
+    clues = clues_in(old)
+    return clues - Finder().find(new, clues)

@@ -1,0 +1,100 @@
+"""An embedder, with what its vectors say: how close is close, and what a text is for."""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rapport_memory.db.candidates import Floats
+from rapport_memory.models.embedder import Embedder, EmbedderUnavailable, Vectors
+from rapport_memory.recall.examples import OTHERS, PREFERENCES, REQUESTS
+
+RIDGE = 0.5
+SLOW_FAILURE_SECONDS = 5
+REST_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """One embedder's vectors, measured on the example sentences."""
+
+    id: int  # a hash of the model's name and width, and never 0
+    unrelated: float  # the usual similarity of texts that have nothing in common
+    centre: Floats
+    directions: Floats  # a column for preferences and one for requests
+    base_rates: Floats
+
+    @classmethod
+    def fit(cls, model: str, examples: Vectors) -> Self:
+        """Fit a ridge regression from a vector to its kind of sentence."""
+        kinds = np.repeat(np.eye(3), [len(PREFERENCES), len(REQUESTS), len(OTHERS)], axis=0)[:, :2]
+        centre, base_rates = examples.mean(axis=0, dtype=np.float64), kinds.mean(axis=0)
+        spread = examples - centre
+        gram = spread @ spread.T
+        penalty = (RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
+        directions = spread.T @ np.linalg.solve(gram + penalty, kinds - base_rates)
+        unrelated = min(float(np.median(examples @ examples.T)), 0.99)
+        id = zlib.crc32(f"{model}/{len(centre)}".encode()) // 2 or 1
+        return cls(id, unrelated, centre, directions, base_rates)
+
+    def closeness(self, similarity: Floats) -> Floats:
+        """Rescale so that, with any embedder, unrelated texts are near 0 and equal ones 1."""
+        return (similarity - self.unrelated) / (1 - self.unrelated)
+
+    def states_preference(self, vectors: Vectors) -> float:
+        """Say, from 0 to 1, how much the pieces of a text read like a standing preference."""
+        return float(self._kinds(vectors)[:, 0].max())
+
+    def asks_advice(self, vectors: Vectors) -> float:
+        return float(self._kinds(vectors)[:, 1].max())
+
+    def _kinds(self, vectors: Vectors) -> Floats:
+        raw = (vectors - self.centre) @ self.directions + self.base_rates
+        return np.asarray(np.clip((raw - 0.3) / 0.4, 0, 1))  # undecided at 0.5
+
+
+class Embeddings:
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._calibration: Calibration | None = None
+        self._measuring = asyncio.Lock()
+        self._resting_until = 0.0
+
+    async def calibration(self) -> Calibration:
+        async with self._measuring:
+            if self._calibration is None:
+                examples = await self._embed([*PREFERENCES, *REQUESTS, *OTHERS])
+                self._calibration = Calibration.fit(self._embedder.name, examples)
+            return self._calibration
+
+    async def embed(self, texts: Sequence[str]) -> tuple[Calibration, Vectors]:
+        """Embed texts, or raise `EmbedderUnavailable`."""
+        calibration = await self.calibration()
+        vectors = await self._embed(texts)
+        if vectors.shape[1] != len(
+            calibration.centre
+        ):  # another model now answers to the same name
+            self._calibration = None
+            calibration = await self.calibration()
+        if vectors.shape[1] != len(calibration.centre):
+            raise EmbedderUnavailable("The embedder's vectors vary in width. Serve one model.")
+        return calibration, vectors
+
+    def rest(self) -> None:
+        """Leave the embedder alone for a while, so that one that hangs delays few replies."""
+        self._resting_until = time.monotonic() + REST_SECONDS
+
+    async def _embed(self, texts: Sequence[str]) -> Vectors:
+        started = time.monotonic()
+        if started < self._resting_until:
+            raise EmbedderUnavailable("The embedder did not answer in time. Check that it is up.")
+        try:
+            return await self._embedder.embed(texts)
+        except EmbedderUnavailable:
+            if time.monotonic() - started > SLOW_FAILURE_SECONDS:
+                self.rest()
+            raise

@@ -1,0 +1,211 @@
+"""Search an audience's memory: as a ranking, for a turn, or for learning."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rapport_memory.db import candidates, facts
+from rapport_memory.db.candidates import QueryVectors
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.ids import AccountId, FactId, MessageId
+from rapport_memory.models.embedder import EmbedderUnavailable
+from rapport_memory.recall.cutoff import select
+from rapport_memory.recall.embeddings import Calibration, Embeddings
+from rapport_memory.recall.episodes import FOUND_CHARACTERS, EpisodeBuilder
+from rapport_memory.recall.query_parser import parse_query
+from rapport_memory.recall.results import Episode, Hit, Query, RecallResult, ScoredFact, Similar
+from rapport_memory.recall.scored_candidates import (
+    ScoredCandidates,
+    best_first,
+    best_of_each_topic,
+    score_candidates,
+)
+from rapport_memory.recall.scores import ScoringContext
+from rapport_memory.recall.sessions import last_session
+from rapport_memory.recall.similarity import match
+from rapport_memory.recall.terms import terms_of
+from rapport_memory.recall.text_features import hash_terms
+from rapport_memory.records import Account, Fact, FactKind
+from rapport_memory.secrets import mask_secrets
+from rapport_memory.text import clean
+
+log = logging.getLogger(__name__)
+
+DEFAULT_HALF_LIFE_DAYS = 180.0
+TURN_PATIENCE_SECONDS = 15
+SIMILAR_ENOUGH = 0.2
+MOST_UNEMBEDDED = 20
+
+
+@dataclass(frozen=True)
+class _Sense:
+    """What the embedder made of a query. Without one, the search goes by keywords."""
+
+    calibration: Calibration | None = None
+    probe: QueryVectors | None = None
+
+
+class Recall:
+    def __init__(
+        self,
+        db: Database,
+        embeddings: Embeddings,
+        half_life_days: float | None = DEFAULT_HALF_LIFE_DAYS,
+    ) -> None:
+        """With a half-life of None or 0, nothing fades."""
+        self._db = db
+        self._embeddings = embeddings
+        self._half_life_days = half_life_days
+
+    async def search(
+        self, query: Query, limit: int = 10, only: Literal["facts", "messages"] | None = None
+    ) -> list[Hit]:
+        """Rank messages and current facts together, best first, with no cut-off for relevance.
+
+        A fact that matches at least as well as its source takes that message's line.
+        """
+        found, _ = await self.score_candidates(query)
+        rows = best_first(found.message_scores, 0 if only == "facts" else limit)
+        scores = dict(
+            zip(found.messages.id[rows].tolist(), found.message_scores[rows], strict=True)
+        )
+        lines = found.fact_scores if only else found.fact_scores_among_messages()
+        topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
+        sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
+        async with self._db.connection() as conn:
+            stating = _statements(found, topics)
+            current = await facts.current(conn, query.audience, stating) if stating else []
+            read = await candidates.read_messages(conn, query.audience, [*scores, *sources])
+        messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
+
+        hits = []
+        for fact in map(_masked, current):
+            score = float(lines[topics[fact.topic]])
+            source = fact.message_id or MessageId(0)
+            if only == "facts" or score >= scores.get(source, -np.inf):
+                scores.pop(source, None)
+                hits.append(Hit(score, messages.get(source), fact))
+        hits += [Hit(float(score), messages[id]) for id, score in scores.items() if id in messages]
+        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+    async def recollect(self, query: Query) -> RecallResult:
+        """Find the speaker's profile and what is relevant to a turn. That may be nothing."""
+        found, probe = await self.score_candidates(query, TURN_PATIENCE_SECONDS)
+        chosen = select(found)
+        exchanges = chosen.preferences + chosen.episodes
+        async with self._db.connection() as conn:
+            stating = _statements(found, chosen.topics)
+            current = await facts.current_with_profile(conn, query.audience, stating)
+            outdated = await _outdated(conn, chosen.followed, current)
+            ids = [id for exchange in exchanges for id in exchange.ids]
+            messages = await candidates.read_messages(conn, query.audience, ids) if ids else {}
+            long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
+            closest = await candidates.closest_pieces(conn, long, probe) if long and probe else {}
+
+        person = query.audience.speaker.person
+        profile: list[Fact] = []
+        stated: list[ScoredFact] = []
+        episodes = EpisodeBuilder(messages, found.asking.question.terms, closest, outdated)
+        preferences: list[ScoredFact | Episode] = [*episodes.make(chosen.preferences)]
+        for fact in map(_masked, current):
+            if (own := fact.account_id in person) and fact.slot:
+                profile.append(fact)
+                continue
+            scored = ScoredFact(chosen.topics[fact.topic], fact)
+            (preferences if own and fact.kind is FactKind.PREFERENCE else stated).append(scored)
+        return RecallResult(
+            facts=tuple(sorted(stated, key=lambda each: -each.score)),
+            preferences=tuple(sorted(preferences, key=lambda each: -each.score)),
+            episodes=tuple(episodes.make(chosen.episodes)),
+            profile=tuple(profile),
+        )
+
+    async def similar_topics(self, owner: Account, texts: Sequence[str], limit: int) -> Similar:
+        """Find the topics of a person's statements that are most like each of some texts.
+
+        They come from every room, replaced ones too: this is for learning, never for a reply.
+        """
+        texts = [mask_secrets(clean(text)) for text in texts]
+        sense = await self._sense(texts)
+        async with self._db.connection() as conn:
+            pools = await candidates.of_owner(conn, owner, sense.probe)
+        topics = []
+        for text, own in zip(texts, cycle(pools)):
+            matched = match([own], self._hashes(terms_of(text)), sense.calibration)
+            likeness = matched.closeness + matched.coverage / 2
+            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+            topics.append(list(best_of_each_topic(own, likeness, limit)))
+        own = pools[0]
+        unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
+        newest = list(best_of_each_topic(own, unembedded, MOST_UNEMBEDDED))
+        return Similar(topics, newest, int(own.id.max(initial=0)))
+
+    async def warm_up(self) -> None:
+        """Load the embedder, or log why it cannot be used."""
+        await self._sense(["Is anyone there?"])
+
+    async def score_candidates(
+        self, query: Query, patience: float | None = None
+    ) -> tuple[ScoredCandidates, QueryVectors | None]:
+        """Score all that the audience may have, waiting so many seconds for the query's vector."""
+        audience = query.audience
+        speakers: dict[AccountId, str] = {}
+        if not audience.is_direct and audience.hears_others:
+            async with self._db.connection() as conn:
+                speakers = await candidates.speaker_names(conn, audience.room.id)
+        question = parse_query(
+            query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
+        )
+        sense = await self._sense([question.text], patience)
+        skip = (query.window.thread_id, query.window.first_position) if query.window else None
+        async with self._db.connection() as conn:
+            messages, statements = await candidates.of_audience(conn, audience, sense.probe, skip)
+        if question.wants_last_session and len(messages.id):
+            question = replace(question, periods=[last_session(messages)], wants_recap=True)
+        advice = float(question.asks_advice)
+        if sense.calibration and sense.probe:
+            advice = sense.calibration.asks_advice(sense.probe.vectors)
+        asking = ScoringContext(
+            question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
+        )
+        terms = self._hashes(question.terms)
+        return score_candidates(asking, messages, statements, terms, sense.calibration), sense.probe
+
+    async def _sense(self, texts: Sequence[str], patience: float | None = None) -> _Sense:
+        if not all(map(str.strip, texts)):
+            return _Sense()
+        try:
+            async with asyncio.timeout(patience):
+                calibration, vectors = await self._embeddings.embed(texts)
+        except EmbedderUnavailable as error:
+            log.warning("Searching by keywords alone. %s", error)
+            return _Sense()
+        except TimeoutError:
+            log.warning("Searching by keywords alone. The embedder did not answer in time.")
+            self._embeddings.rest()
+            return _Sense()
+        return _Sense(calibration, QueryVectors(calibration.id, vectors))
+
+    def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
+        return np.frombuffer(hash_terms(self._db.cipher, terms), np.uint32)
+
+
+def _statements(found: ScoredCandidates, topics: Iterable[int]) -> list[FactId]:
+    return list(found.facts.id[np.isin(found.facts.topic, list(topics))].tolist())
+
+
+async def _outdated(conn: Connection, followed: list[FactId], current: list[Fact]) -> list[Fact]:
+    """Read those of some quotable statements that no longer hold."""
+    holding = {fact.claim for fact in current}
+    read = await facts.get_many(conn, followed) if followed else []
+    return [_masked(fact) for fact in read if fact.claim not in holding]
+
+
+def _masked(fact: Fact) -> Fact:
+    return replace(fact, text=mask_secrets(fact.text), quote=mask_secrets(fact.quote))

@@ -1,0 +1,70 @@
+"""What recall is asked, and what it returns. Pasted secrets are masked in every text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+
+from rapport_memory.audience import Audience
+from rapport_memory.ids import ThreadId
+from rapport_memory.records import Fact, Message
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a thread that is in the prompt already, so not worth recalling."""
+
+    thread_id: ThreadId
+    first_position: int
+
+
+@dataclass(frozen=True)
+class Query:
+    audience: Audience
+    text: str = field(repr=False)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    zone: tzinfo = UTC
+    window: Window | None = None
+    follows: str = field(default="", repr=False)  # the message before, for "and her birthday?"
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One line of a ranking: a message, or a current fact with its source if that is visible."""
+
+    score: float
+    message: Message | None
+    fact: Fact | None = None
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A past message with the exchange around it, in order."""
+
+    score: float
+    messages: Sequence[Message]
+    outdated: tuple[Fact, ...] = ()  # what they state that a later statement has replaced
+
+
+@dataclass(frozen=True)
+class ScoredFact:
+    score: float
+    fact: Fact
+
+
+@dataclass(frozen=True)
+class RecallResult:
+    """What is relevant to a turn, best first. The prompt takes as much of each as fits."""
+
+    facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too
+    preferences: tuple[ScoredFact | Episode, ...] = ()
+    episodes: tuple[Episode, ...] = ()
+    profile: tuple[Fact, ...] = ()  # relevant or not, oldest first
+
+
+@dataclass(frozen=True)
+class Similar:
+    """What a person's facts had in common with some texts, all as of one moment."""
+
+    topics: list[list[int]]  # for each text, best first
+    unembedded: list[int]  # the newest topics whose meaning could not be compared
+    last_fact_id: int

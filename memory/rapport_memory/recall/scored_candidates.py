@@ -1,0 +1,116 @@
+"""Everything that an audience may have, scored for one question."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rapport_memory.db.candidates import FactCandidates, Flags, Floats, Integers, MessageCandidates
+from rapport_memory.recall.embeddings import Calibration
+from rapport_memory.recall.scores import ScoringContext, score_facts, score_messages
+from rapport_memory.recall.sessions import Sessions
+from rapport_memory.recall.similarity import Match, match
+
+
+@dataclass(frozen=True)
+class ScoredCandidates:
+    asking: ScoringContext
+    messages: MessageCandidates
+    sessions: Sessions
+    message_match: Match  # its own, or that of a fact learned from it
+    message_scores: Floats
+    facts: FactCandidates
+    sources: Integers  # each fact's row among the messages, or -1
+    fact_match: Match
+    fact_scores: Floats
+
+    def replaced_facts(self) -> Flags:
+        """Mark the statements that a newer one on their topic follows."""
+        topics, topic_of = np.unique(self.facts.topic, return_inverse=True)
+        newest = np.full(len(topics), -np.inf)
+        np.maximum.at(newest, topic_of, self.facts.said_at)
+        return self.facts.said_at < newest[topic_of]
+
+    def fact_scores_among_messages(self) -> Floats:
+        """Score facts for a list that has their sources too, so that nothing is in it twice.
+
+        A fact gets its source's score where it is the better match, or where the source is out
+        of date. Otherwise the source speaks for it.
+        """
+        scores = self.fact_scores.copy()
+        sourced = self.sources >= 0
+        sources = self.sources[sourced]
+        is_better = self.fact_match.closeness[sourced] >= self.message_match.closeness[sources]
+        is_needed = is_better | self.replaced_facts()[sourced]
+        scores[sourced] = np.where(is_needed, self.message_scores[sources], -np.inf)
+        return scores
+
+
+def score_candidates(
+    asking: ScoringContext,
+    messages: MessageCandidates,
+    facts: FactCandidates,
+    terms: NDArray[np.uint32],
+    calibration: Calibration | None,
+) -> ScoredCandidates:
+    both = match([messages, facts], terms, calibration)
+    fact_match = both[len(messages.id) :]
+    sources = _rows(messages.id, facts.source)
+    message_match = _lend(fact_match, sources, both[: len(messages.id)])
+    sessions = Sessions(messages)
+    return ScoredCandidates(
+        asking,
+        messages,
+        sessions,
+        message_match,
+        score_messages(asking, messages, message_match, sessions),
+        facts,
+        sources,
+        fact_match,
+        score_facts(asking, facts, fact_match),
+    )
+
+
+def best_first(scores: Floats, limit: int) -> Integers:
+    """List the rows with the highest scores, leaving out those at minus infinity."""
+    rows = np.flatnonzero(np.isfinite(scores))
+    if len(rows) > limit:
+        rows = np.sort(rows[np.argpartition(-scores[rows], limit)[:limit]])
+    return rows[np.argsort(-scores[rows], kind="stable")]
+
+
+def best_of_each_topic(facts: FactCandidates, scores: Floats, limit: int) -> dict[int, int]:
+    """Give the best topics, each with its best row. An old wording thus finds the new one."""
+    best: dict[int, int] = {}
+    for row in best_first(scores, len(scores)):
+        if len(best) >= limit:
+            break
+        best.setdefault(int(facts.topic[row]), int(row))
+    return best
+
+
+def _rows(ids: Integers, wanted: Integers) -> Integers:
+    if not len(ids) or not len(wanted):
+        return np.full(len(wanted), -1)
+    order = np.argsort(ids)
+    rows = order[np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)]
+    return np.where(ids[rows] == wanted, rows, -1)
+
+
+def _lend(facts: Match, sources: Integers, messages: Match) -> Match:
+    """Let a message match as well as its facts do: they spell out what it only implies."""
+    sourced = sources >= 0
+    if not sourced.any():
+        return messages
+
+    def lent(theirs: Floats, own: Floats) -> Floats:
+        best = own.copy()
+        np.maximum.at(best.T, sources[sourced], theirs.T[sourced])
+        return best
+
+    return replace(
+        messages,
+        closeness=lent(facts.closeness, messages.closeness),
+        terms=lent(facts.terms, messages.terms),
+        coverage=lent(facts.coverage, messages.coverage),
+    )

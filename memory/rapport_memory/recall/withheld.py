@@ -1,0 +1,29 @@
+"""Whether the audience rule kept the best answer to a question out of its room."""
+
+from dataclasses import replace
+
+from rapport_memory.db import accounts, candidates, facts
+from rapport_memory.db.database import Database
+from rapport_memory.recall.cutoff import select
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.results import Query
+from rapport_memory.records import Fact, Message
+
+
+async def withheld(db: Database, recall: Recall, asked: Query) -> Fact | Message | None:
+    """Search as in the speaker's DM. What this finds is for their eyes, and never for a prompt."""
+    here = asked.audience
+    async with db.connection() as conn:
+        direct = await accounts.direct_audience(conn, here.speaker)
+    found, _ = await recall.score_candidates(replace(asked, audience=direct))
+    chosen = select(found)
+    async with db.connection() as conn:
+        if chosen.topics:
+            topic = max(chosen.topics, key=chosen.topics.__getitem__)
+            known = {fact.claim for fact in await facts.history(conn, here, topic)}
+            newest = (await facts.history(conn, direct, topic))[-1:]
+            return next((fact for fact in newest if fact.claim not in known), None)
+        best = [exchange.found for exchange in chosen.episodes[:1]]
+        if not best or await candidates.read_messages(conn, here, best):
+            return None
+        return next(iter((await candidates.read_messages(conn, direct, best)).values()), None)

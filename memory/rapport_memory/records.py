@@ -1,0 +1,107 @@
+"""Stored things, decrypted."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from enum import StrEnum
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
+
+
+@dataclass(frozen=True)
+class Account:
+    id: AccountId
+    ref: AccountRef
+    name: str = field(repr=False)
+    time_zone: str | None
+    paused: bool
+    greeted: bool
+    linked_id: AccountId | None
+
+    @property
+    def person(self) -> list[AccountId]:
+        """This account and the one linked to it."""
+        return [self.id] if self.linked_id is None else [self.id, self.linked_id]
+
+    def zone(self, default: tzinfo = UTC) -> tzinfo:
+        try:
+            return ZoneInfo(self.time_zone) if self.time_zone else default
+        except (ZoneInfoNotFoundError, ValueError):
+            return default
+
+
+@dataclass(frozen=True)
+class Room:
+    id: RoomId
+    ref: RoomRef
+    name: str = field(repr=False)
+    kind: RoomKind | None  # None until it has been looked up, and again after a change
+    checked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: ThreadId
+    room_id: RoomId
+    ref: ThreadRef
+    last_position: int
+    erasures: int
+    has_others: bool  # people may have written in it whose messages are not stored
+
+
+@dataclass(frozen=True)
+class Message:
+    id: MessageId
+    thread_id: ThreadId
+    room_id: RoomId
+    account_id: AccountId  # the author, or whom the bot answered
+    speaker: str = field(repr=False)  # that account's name
+    from_bot: bool
+    text: str = field(repr=False)
+    said_at: datetime
+    position: int | None
+    revision: int
+    was_open: bool | None
+    thread_only: bool
+    parent_id: MessageId | None
+    ref: MessageRef | None
+    # What the operator's tools returned on the way to a reply. Only its own thread gets them.
+    tool_results: str = field(default="", repr=False)
+
+
+class FactKind(StrEnum):
+    FACT = "fact"
+    PREFERENCE = "preference"  # a like, a dislike or a constraint
+    NOTE = "note"  # written by a space's admins, for everyone in it
+
+
+class Slot(StrEnum):
+    """The parts of a profile."""
+
+    NAME = "name"
+    CITY = "city"
+    OCCUPATION = "occupation"
+    LANGUAGE = "language"
+    STYLE = "style"
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One statement. Repeats share a `claim`, and versions of one thing share a `topic`."""
+
+    id: FactId
+    account_id: AccountId
+    speaker: str = field(repr=False)
+    room_id: RoomId
+    message_id: MessageId | None  # None once the source has expired, or where it is withheld
+    topic: int
+    claim: int
+    kind: FactKind
+    slot: Slot | None
+    text: str = field(repr=False)
+    quote: str = field(repr=False)  # "" for an audience that has the fact only through a share
+    said_at: datetime
+    confidence: float
+    pinned: bool
+    was_open: bool | None

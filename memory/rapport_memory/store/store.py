@@ -1,0 +1,228 @@
+"""The `BaseStore` itself: whose memory an operation may reach, and what it returns."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from itertools import count
+from typing import Literal, Self
+
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+)
+
+from rapport_memory.audience import Audience
+from rapport_memory.db import accounts, facts, store_keys, store_reads
+from rapport_memory.db.database import Database
+from rapport_memory.errors import RapportError
+from rapport_memory.forgetting import Forgetter
+from rapport_memory.learning import Learner
+from rapport_memory.local import local_room
+from rapport_memory.recall.index import Index
+from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.results import Query
+from rapport_memory.records import Fact, Message
+from rapport_memory.refs import AccountRef
+from rapport_memory.store import namespaces
+from rapport_memory.store.handlers import EpisodeHandler, FactHandler
+from rapport_memory.store.namespaces import EPISODES, FACTS, Namespace, user_label
+from rapport_memory.store.values import default_key, passes, value_of
+
+Found = tuple[Fact | Message, float | None]
+
+PAGE = 500  # also how many of a query's best matches a filter is applied to
+
+
+class MemoryStore(BaseStore):
+    """Each user's facts and episodes, as their DM has them. `within` narrows that to a room."""
+
+    def __init__(
+        self,
+        db: Database,
+        recall: Recall,
+        learner: Learner,
+        forgetter: Forgetter,
+        index: Index,
+    ) -> None:
+        self._db = db
+        self._recall = recall
+        self._shelves: dict[str | None, FactHandler | EpisodeHandler] = {
+            FACTS: FactHandler(db, learner, forgetter),
+            EPISODES: EpisodeHandler(db, forgetter, index),
+        }
+        self._audience: Audience | None = None
+        self._source: Message | None = None
+        self._loop = _running_loop()
+        self.seen: list[Fact | Message] = []  # all that a turn's view has returned
+
+    def within(self, audience: Audience, source: Message | None = None) -> Self:
+        """Give the view of one speaker in one room.
+
+        With `source`, the message being answered, only what it bears out can be put, and
+        nothing can be deleted.
+        """
+        if self._audience:
+            raise RapportError("This store is bound to a speaker and a room already.")
+        if source and source.account_id != audience.speaker.id:
+            raise RapportError("The source must be the speaker's own message.")
+        view = copy(self)
+        view._audience, view._source, view.seen = audience, source, []
+        return view
+
+    async def in_room(self, user: str, room: str) -> Self:
+        """Give a user's view in a local room: `dm`, `open:NAME`, `closed:NAME`, `external:NAME`."""
+        async with self._db.connection() as conn:
+            account = await accounts.ensure(conn, AccountRef.parse(user))
+            return self.within(Audience(account, await local_room(conn, account, room)))
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():
+            raise RapportError(
+                "This store is asynchronous. Await aget, aput, asearch, adelete or "
+                "alist_namespaces, or call it from another thread while its event loop runs."
+            )
+        return asyncio.run_coroutine_threadsafe(self.abatch(list(ops)), self._loop).result()
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run operations in order. Each stands by itself."""
+        self._loop = self._loop or _running_loop()
+        return [await self._run(op) for op in ops]
+
+    async def _run(self, op: Op) -> Result:
+        if isinstance(op, GetOp):
+            return await self._get(op)
+        if isinstance(op, SearchOp):
+            return await self._search(op)
+        if isinstance(op, ListNamespacesOp):
+            return await self._list(op)
+        await self._write(op)
+        return None
+
+    async def _get(self, op: GetOp) -> Item | None:
+        user, shelf = namespaces.parse(op.namespace, whole=True)
+        audience = await self._audience_of(user)
+        if audience is None or audience.speaker.paused:
+            return None
+        if not (held := await self._shelves[shelf].under(audience, op.key)):
+            return None
+        self._note([held[-1]])
+        return Item(
+            namespace=op.namespace,
+            key=op.key,
+            value=value_of(held[-1]),
+            created_at=held[0].said_at,
+            updated_at=held[-1].said_at,
+        )
+
+    async def _write(self, op: PutOp) -> None:
+        user, shelf = namespaces.parse(op.namespace, whole=True)
+        if op.value is None and self._source:
+            raise RapportError("Only the person can erase their memory, with /memory forget.")
+        if (audience := await self._audience_of(user, create=op.value is not None)) is None:
+            return
+        if op.value is None:
+            await self._shelves[shelf].delete(audience, op.key)
+        elif audience.speaker.paused:
+            raise RapportError("Memory is paused for this user. /memory resume turns it on again.")
+        else:
+            await self._shelves[shelf].put(audience, op.key, op.value, self._source)
+
+    async def _search(self, op: SearchOp) -> list[SearchItem]:
+        own = (user_label(self._audience.speaker.ref),) if self._audience else ()
+        prefix = op.namespace_prefix or own
+        user, shelf = namespaces.parse(prefix, whole=False)
+        if op.limit < 0 or op.offset < 0:
+            raise RapportError("A search's limit and offset cannot be negative.")
+        audience = await self._audience_of(user)
+        if audience is None or audience.speaker.paused or not op.limit:
+            return []
+        find = self._ranked if op.query else self._newest
+        found = (await find(audience, shelf, op))[op.offset : op.offset + op.limit]
+        self._note([memory for memory, _ in found])
+        keys = await self._keys(audience, [memory for memory, _ in found])
+        return [
+            SearchItem(
+                (prefix[0], FACTS if isinstance(memory, Fact) else EPISODES),
+                key,
+                value_of(memory),
+                memory.said_at,
+                memory.said_at,
+                score,
+            )
+            for (memory, score), key in zip(found, keys, strict=True)
+        ]
+
+    async def _ranked(self, audience: Audience, shelf: str | None, op: SearchOp) -> list[Found]:
+        kinds: dict[str | None, Literal["facts", "messages"]] = {
+            FACTS: "facts",
+            EPISODES: "messages",
+        }
+        query = Query(audience, op.query or "", zone=audience.speaker.zone())
+        limit = max(op.offset + op.limit, PAGE if op.filter else 0)
+        return [
+            (memory, hit.score)
+            for hit in await self._recall.search(query, limit, kinds.get(shelf))
+            if (memory := hit.fact or hit.message) and passes(value_of(memory), op.filter)
+        ]
+
+    async def _newest(self, audience: Audience, shelf: str | None, op: SearchOp) -> list[Found]:
+        found: list[Fact | Message] = []
+        async with self._db.connection() as conn:
+            for offset in count(0, PAGE) if shelf != FACTS else ():
+                page = await store_reads.newest(conn, audience, PAGE, offset)
+                found += [message for message in page if passes(value_of(message), op.filter)]
+                if len(page) < PAGE or len(found) >= op.offset + op.limit:
+                    break
+            current = await facts.current(conn, audience) if shelf != EPISODES else []
+        found += [fact for fact in current if passes(value_of(fact), op.filter)]
+        found.sort(key=lambda memory: (memory.said_at, memory.id), reverse=True)
+        return [(memory, None) for memory in found]
+
+    async def _list(self, op: ListNamespacesOp) -> list[Namespace]:
+        if self._audience:  # both, always: which of them is empty may be private
+            held = [(self._audience.speaker.ref, shelf) for shelf in (EPISODES, FACTS)]
+        else:
+            async with self._db.connection() as conn:
+                held = await store_reads.namespaces_in_use(conn)
+        return namespaces.listed(((user_label(user), shelf) for user, shelf in held), op)
+
+    async def _audience_of(self, user: AccountRef, create: bool = False) -> Audience | None:
+        """Read the account afresh each time, so that a pause or an unlink holds at once."""
+        async with self._db.connection() as conn:
+            if not (bound := self._audience):
+                account = await (accounts.ensure if create else accounts.find)(conn, user)
+                return await accounts.direct_audience(conn, account) if account else None
+            if str(user) != str(bound.speaker.ref):
+                raise RapportError("This store reaches only the speaker's own namespaces.")
+            return replace(bound, speaker=await accounts.get(conn, bound.speaker.id))
+
+    async def _keys(self, audience: Audience, found: Sequence[Fact | Message]) -> list[str]:
+        """Show a caller's key only to its owner, and not with a fact that is merely shared."""
+        own = [memory for memory in found if memory.account_id == audience.speaker.id]
+        async with self._db.connection() as conn:
+            stated = [each.id for each in own if isinstance(each, Fact) and each.quote]
+            said = [each.id for each in own if isinstance(each, Message)]
+            keys = {
+                Fact: await store_keys.of(conn, "fact", stated),
+                Message: await store_keys.of(conn, "message", said),
+            }
+        return [keys[type(memory)].get(memory.id, default_key(memory)) for memory in found]
+
+    def _note(self, returned: Iterable[Fact | Message]) -> None:
+        if self._source:
+            self.seen += returned
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None

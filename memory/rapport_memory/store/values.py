@@ -1,0 +1,89 @@
+"""Messages and facts as the store's keys and values, and the filters over those."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC
+from typing import Any
+
+from rapport_memory.errors import RapportError
+from rapport_memory.records import Fact, Message
+from rapport_memory.secrets import mask_secrets
+from rapport_memory.text import clean
+
+Value = dict[str, Any]
+
+OWN_KEYS = "rapport:"  # starts the key of whatever was not put under one
+MAX_KEY_CHARACTERS = 500
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
+}
+
+
+def default_key(memory: Fact | Message) -> str:
+    """Name a fact after its topic, so that the key outlasts a correction."""
+    if isinstance(memory, Fact):
+        return f"{OWN_KEYS}fact:{memory.topic}"
+    return f"{OWN_KEYS}message:{memory.id}"
+
+
+def number_in(key: str, holder: str) -> int | None:
+    found = re.fullmatch(f"{OWN_KEYS}{holder}:([0-9]{{1,18}})", key)
+    return int(found[1]) if found else None
+
+
+def value_of(memory: Fact | Message) -> Value:
+    value = {
+        "text": mask_secrets(memory.text),
+        "date": memory.said_at.astimezone(UTC).isoformat(timespec="seconds"),
+        "speaker": memory.speaker,
+    }
+    if isinstance(memory, Message):
+        if memory.from_bot:
+            return value | {"kind": "reply", "speaker": "assistant", "thread": memory.thread_id}
+        return value | {"kind": "message", "thread": memory.thread_id}
+    return value | {
+        "kind": memory.kind.value,
+        "slot": memory.slot and memory.slot.value,
+        "quote": mask_secrets(memory.quote),
+        "confidence": round(memory.confidence, 6),
+        "pinned": memory.pinned,
+    }
+
+
+def text_to_keep(key: str, value: Mapping[str, Any], held: Value, *settable: str) -> str:
+    """Take a value's text. Any other field must be settable, or be as the key `held` it."""
+    text = value.get("text")
+    if not isinstance(text, str) or not text:
+        raise RapportError('A value needs a "text". Write it as {"text": "I live in Porto"}.')
+    if text != clean(text).strip():
+        raise RapportError('"text" has a NUL, a lone surrogate or space at an end. Remove it.')
+    others = set(value) - {"text", *settable}
+    if any(name not in held or value[name] != held[name] for name in others):
+        kept = " and ".join(f'"{name}"' for name in ("text", *settable))
+        raise RapportError(f"Only {kept} can be put here. Write the rest into the text.")
+    if len(key) > MAX_KEY_CHARACTERS or key != clean(key):
+        raise RapportError(f"A key is plain text of at most {MAX_KEY_CHARACTERS} characters.")
+    if key.startswith(OWN_KEYS) and not held:
+        raise RapportError(f'Keys that start with "{OWN_KEYS}" are taken. Choose another.')
+    return text
+
+
+def passes(value: Value, filter: Mapping[str, Any] | None) -> bool:
+    return all(_holds(value.get(name), test) for name, test in (filter or {}).items())
+
+
+def _holds(found: Any, test: Any) -> bool:
+    tests = test if isinstance(test, dict) else {"$eq": test}
+    if not tests.keys() <= _OPERATORS.keys():
+        raise RapportError(f"A filter takes a value, or one of {', '.join(_OPERATORS)}.")
+    try:
+        return all(_OPERATORS[name](found, wanted) for name, wanted in tests.items())
+    except TypeError:  # a field that this kind of item lacks has no order
+        return False

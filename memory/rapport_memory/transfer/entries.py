@@ -1,0 +1,91 @@
+"""What every format is read into. Readers settle whose it is and where it goes."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+from uuid import UUID
+
+from rapport_memory.records import FactKind, Slot
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
+from rapport_memory.transfer.results import Skip
+
+IMPORTED = "import:"  # starts the channel of whatever no platform knows
+
+
+@dataclass(frozen=True)
+class Place:
+    room: RoomRef
+    kind: RoomKind | None
+    name: str = field(default="", repr=False)
+
+    @classmethod
+    def direct(cls, account: AccountRef) -> Self:
+        return cls(RoomRef.direct(account), RoomKind.DIRECT)
+
+    def channel(self, *within: object) -> str:
+        """Name a channel that no other room can have, and that every installation names alike."""
+        scope = ascii([str(part) for part in (self.room.space, self.room.key, *within)])
+        return IMPORTED + hashlib.sha256(scope.encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class MessageEntry:
+    line: int
+    owner: AccountRef  # the author, or whom the assistant answered
+    place: Place
+    thread: tuple[str, str]  # channel and key
+    ref: MessageRef | None
+    text: str = field(repr=False)
+    said_at: datetime
+    from_bot: bool
+    was_open: bool = False
+    thread_only: bool = False
+    learned: bool = False
+    uid: UUID | None = None
+    key: str | None = field(default=None, repr=False)  # in the store
+    may_reach: frozenset[SpaceRef] = frozenset()  # where its facts could be used until now
+    tool_results: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class FactEntry:
+    uid: UUID
+    owner: AccountRef
+    place: Place
+    source: UUID | None
+    topic: int  # the file's own numbers
+    claim: int
+    kind: FactKind
+    slot: Slot | None
+    text: str = field(repr=False)
+    quote: str = field(repr=False)
+    said_at: datetime
+    confidence: float
+    pinned: bool
+    was_open: bool
+    shared_with: tuple[SpaceRef, ...]
+    may_reach: frozenset[SpaceRef]
+    key: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RecallEntry:
+    """What a reply drew on. Forgetting follows this to the replies that repeat something."""
+
+    owner: AccountRef
+    reply: UUID
+    sources: tuple[UUID, ...]
+
+
+@dataclass(frozen=True)
+class SettingsEntry:
+    uid: UUID  # of the export
+    owner: AccountRef
+    name: str = field(repr=False)
+    time_zone: str | None
+    paused: bool
+    shares_all_with: tuple[SpaceRef, ...]
+
+
+Entry = MessageEntry | FactEntry | RecallEntry | SettingsEntry | Skip

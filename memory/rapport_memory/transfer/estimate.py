@@ -1,0 +1,40 @@
+"""The first reading of a file: check all of it, and count what learning from it will cost."""
+
+import asyncio
+
+from rapport_memory.db import accounts, external_ids
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.refs import AccountRef
+from rapport_memory.transfer.duplicates import standings, teaches
+from rapport_memory.transfer.entries import FactEntry, MessageEntry, SettingsEntry
+from rapport_memory.transfer.files import Source
+from rapport_memory.transfer.reader import batches
+from rapport_memory.transfer.request import ImportRequest
+from rapport_memory.transfer.results import ImportEstimate
+
+
+async def forecast(db: Database, source: Source, request: ImportRequest) -> ImportEstimate:
+    entries = records = model_calls = 0
+    paused: dict[AccountRef, bool] = {}
+    async for batch in batches(source, request):
+        entries += len(batch)
+        records += sum(isinstance(entry, MessageEntry | FactEntry) for entry in batch)
+        request.check_count(records)
+        if not request.learn:
+            continue
+        said = [entry for entry in batch if isinstance(entry, MessageEntry)]
+        lessons = await asyncio.to_thread(list, filter(teaches, said))
+        async with db.connection() as conn:
+            for entry in batch:
+                if isinstance(entry, SettingsEntry) and await _will_pause(conn, entry):
+                    paused[entry.owner] = True
+            for owner in {lesson.owner for lesson in lessons} - paused.keys():
+                account = await accounts.find(conn, owner)
+                paused[owner] = bool(account and account.paused)
+            if lessons := [lesson for lesson in lessons if not paused[lesson.owner]]:
+                model_calls += (await standings(conn, lessons)).count("new")
+    return ImportEstimate(entries, model_calls)
+
+
+async def _will_pause(conn: Connection, settings: SettingsEntry) -> bool:
+    return settings.paused and not await external_ids.find(conn, settings.owner, [settings.uid])

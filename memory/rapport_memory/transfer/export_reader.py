@@ -1,0 +1,153 @@
+"""Read Rapport's own export. Only the operator's import believes what it says about places."""
+
+from collections.abc import Iterator
+from typing import Any
+from zoneinfo import available_timezones
+
+from rapport_memory.records import FactKind
+from rapport_memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
+from rapport_memory.transfer import format, limits
+from rapport_memory.transfer.entries import (
+    Entry,
+    FactEntry,
+    MessageEntry,
+    Place,
+    RecallEntry,
+    SettingsEntry,
+)
+from rapport_memory.transfer.fields import account_ref, checked
+from rapport_memory.transfer.json_stream import BadLine, Values
+from rapport_memory.transfer.request import ImportRequest
+from rapport_memory.transfer.results import Skip
+
+
+def read(values: Values, request: ImportRequest) -> Iterator[Entry]:
+    request.refuse_room()
+    line, value = next(values)
+    if str(value.get("version")) != str(format.VERSION):
+        fault = f"this Rapport reads version {format.VERSION} of the export format only; upgrade it"
+        raise BadLine(line, fault)
+    export = _Export(line, checked(format.HeaderRecord, line, value), request)
+    yield from export.settings()
+    for line, value in values:
+        if isinstance(value, dict) and value.get("type") == "end":
+            break
+        yield from export.entries(line, value)
+    else:
+        raise BadLine(line, "the export is cut short after this line; export it again")
+    for line, _ in values:
+        raise BadLine(line, "something follows the export's end; import each file by itself")
+
+
+class _Export:
+    def __init__(self, line: int, header: format.HeaderRecord, request: ImportRequest) -> None:
+        claimed = account_ref(line, header.account)
+        self._header = header
+        self._owner = request.user or claimed
+        self._is_trusted = request.by_operator and self._owner == claimed
+        self._home = Place.direct(self._owner)
+        self._rooms: dict[int, Place] = {}
+
+    def settings(self) -> Iterator[Entry]:
+        header = self._header
+        yield from self._withheld(header.shares_all_with)
+        yield SettingsEntry(
+            header.id,
+            self._owner,
+            header.name if self._is_trusted else "",
+            header.time_zone if header.time_zone in available_timezones() else None,
+            header.paused,
+            self._granted(header.shares_all_with),
+        )
+
+    def entries(self, line: int, value: Any) -> Iterator[Entry]:
+        match value:
+            case {"type": "room"}:
+                room = checked(format.RoomRecord, line, value)
+                ref = RoomRef(SpaceRef.parse(room.space), room.key)
+                self._rooms[room.number] = Place(ref, room.kind, room.name)
+                if len(self._rooms) > limits.ROOMS:
+                    raise BadLine(line, f"an export has at most {limits.ROOMS:,} rooms; split it")
+            case {"type": "message"}:
+                yield self._said(line, checked(format.MessageRecord, line, value))
+            case {"type": "fact"}:
+                yield from self._stated(line, checked(format.FactRecord, line, value))
+            case {"type": "recall"}:
+                recall = checked(format.RecallRecord, line, value)
+                yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
+            case {"type": "usage"}:
+                pass  # limits belong to the installation
+            case _:
+                raise BadLine(line, 'its "type" is not one that an export has; export it again')
+
+    def _said(self, line: int, message: format.MessageRecord) -> MessageEntry:
+        place, address = self._place(line, message.room), message.address
+        return MessageEntry(
+            line,
+            self._owner,
+            place,
+            (self._channel(message.thread.channel), message.thread.key),
+            MessageRef(self._channel(address.channel), address.key) if address else None,
+            message.text,
+            message.time,
+            from_bot=message.role == "assistant",
+            was_open=message.was_open and place.kind is RoomKind.OPEN,
+            thread_only=message.thread_only,
+            learned=message.learned,
+            uid=message.id,
+            key=message.key,
+            may_reach=self._reach(message.room, message.was_open),
+            tool_results=message.tool_results or "",
+        )
+
+    def _stated(self, line: int, fact: format.FactRecord) -> Iterator[Entry]:
+        place = self._place(line, fact.room)
+        if fact.kind is FactKind.NOTE and not self._is_trusted:
+            yield Skip.NOT_SHARED
+            return
+        yield from self._withheld(fact.shared_with)
+        yield FactEntry(
+            fact.id,
+            self._owner,
+            place,
+            fact.source,
+            fact.topic,
+            fact.claim,
+            fact.kind,
+            fact.slot,
+            fact.text,
+            fact.quote,
+            fact.time,
+            fact.confidence,
+            fact.pinned,
+            was_open=fact.was_open and place.kind is RoomKind.OPEN,
+            shared_with=self._granted(fact.shared_with),
+            may_reach=self._reach(fact.room, fact.was_open).union(
+                map(SpaceRef.parse, fact.shared_with)
+            ),
+            key=fact.key,
+        )
+
+    def _place(self, line: int, number: int) -> Place:
+        if (place := self._rooms.get(number)) is None:
+            raise BadLine(line, 'no earlier line describes its "room"; export it again')
+        is_direct = place.room.is_direct or place.kind is RoomKind.DIRECT
+        return place if self._is_trusted and not is_direct else self._home
+
+    def _reach(self, number: int, was_open: bool) -> frozenset[SpaceRef]:
+        """Name the spaces that could use what was said in a room, before it travelled."""
+        origin = self._rooms[number]
+        if origin.room.is_direct:
+            return frozenset(map(SpaceRef.parse, self._header.shares_all_with))
+        return frozenset([origin.room.space] if was_open and origin.kind is RoomKind.OPEN else [])
+
+    def _channel(self, claimed: str) -> str:
+        """Keep a file from taking an address that belongs, or will belong, to another message."""
+        is_own = claimed in (self._home.channel(), self._home.channel(self._owner))
+        return claimed if self._is_trusted or is_own else self._home.channel("moved", claimed)
+
+    def _granted(self, spaces: list[str]) -> tuple[SpaceRef, ...]:
+        return tuple(map(SpaceRef.parse, spaces)) if self._is_trusted else ()
+
+    def _withheld(self, spaces: list[str]) -> list[Skip]:
+        return [] if self._is_trusted else [Skip.NOT_SHARED] * len(spaces)

@@ -1,0 +1,163 @@
+"""Write everything that is held about an account, in the format of `rapport_memory.transfer.format`."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from datetime import UTC, datetime
+from itertools import count
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from rapport_memory.db import (
+    accounts,
+    exports,
+    external_ids,
+    facts,
+    messages,
+    rooms,
+    shares,
+    store_keys,
+)
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.external_ids import ExternalId
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
+from rapport_memory.records import Account
+from rapport_memory.refs import RoomRef, SpaceRef
+from rapport_memory.transfer import format
+
+PAGE = 250
+
+
+class Exporter:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def export(self, account: Account) -> AsyncIterator[bytes]:
+        """Yield the file a page at a time, holding no connection in between."""
+        async with self._db.connection() as conn:
+            pages = _Pages(await shares.of(conn, account.id))
+            header = await pages.header(conn, account.id)
+            dm = await rooms.find(conn, RoomRef.direct(account.ref))
+            # Facts first: then the source of each is among the messages.
+            fact_ids = await exports.fact_ids(conn, account.id)
+            message_ids = await exports.message_ids(conn, account.id, dm.id if dm else None)
+            usage = [format.UsageRecord(**row) for row in await exports.token_use(conn, account.id)]
+        yield _lines([header])
+        for start in range(0, len(message_ids), PAGE):
+            async with self._db.fenced() as conn:
+                page = await pages.of_messages(conn, message_ids[start : start + PAGE])
+            yield _lines(page)
+        for start in range(0, len(fact_ids), PAGE):
+            async with self._db.fenced() as conn:
+                page = await pages.of_facts(conn, fact_ids[start : start + PAGE])
+            yield _lines(page)
+        for start in range(0, len(message_ids), PAGE):
+            async with self._db.connection() as conn:
+                rows = await exports.recalls(conn, account.id, message_ids[start : start + PAGE])
+            yield _lines(format.RecallRecord(**row) for row in rows)
+        yield _lines([*usage, format.EndRecord()])
+
+
+class _Pages:
+    """Numbers rooms, topics and claims afresh, so that the file shows no database id."""
+
+    def __init__(self, shared: list[tuple[SpaceRef, FactId | None]]) -> None:
+        self._shares: dict[FactId | None, list[str]] = {}
+        for space, fact_id in sorted(shared, key=str):
+            self._shares.setdefault(fact_id, []).append(str(space))
+        self._rooms: dict[RoomId, int] = {}
+        self._topics: dict[int, int] = defaultdict(count(1).__next__)
+        self._claims: dict[int, int] = defaultdict(count(1).__next__)
+
+    async def header(self, conn: Connection, account_id: AccountId) -> format.HeaderRecord:
+        account = await accounts.get(conn, account_id)
+        linked = await accounts.get(conn, account.linked_id) if account.linked_id else None
+        uid = uuid4()
+        await external_ids.record(conn, account.id, {uid: ExternalId()})
+        return format.HeaderRecord.model_construct(
+            version=format.VERSION,
+            id=uid,
+            exported_at=datetime.now(UTC),
+            account=str(account.ref),
+            name=account.name,
+            time_zone=account.time_zone,
+            paused=account.paused,
+            linked_to=str(linked.ref) if linked else None,
+            shares_all_with=self._shares.get(None, []),
+        )
+
+    async def of_messages(self, conn: Connection, ids: list[MessageId]) -> list[BaseModel]:
+        read = {message.id: message for message in await messages.get_many(conn, ids)}
+        details = await exports.message_details(conn, read)
+        uids = await external_ids.issue(conn, "message", read)
+        keys = await store_keys.of(conn, "message", read)
+        page = await self._new_rooms(conn, (message.room_id for message in read.values()))
+        for message in filter(None, map(read.get, ids)):
+            detail, ref = details[message.id], message.ref
+            page.append(
+                format.MessageRecord.model_construct(
+                    id=uids[message.id],
+                    room=self._rooms[message.room_id],
+                    thread=_address(detail["channel"], detail["key"]),
+                    address=_address(ref.channel, ref.key) if ref else None,
+                    role="assistant" if message.from_bot else "user",
+                    time=message.said_at.astimezone(UTC),
+                    text=message.text,
+                    was_open=bool(message.was_open),
+                    thread_only=message.thread_only,
+                    learned=detail["learned"],
+                    key=keys.get(message.id),
+                    tool_results=message.tool_results or None,
+                )
+            )
+        return page
+
+    async def of_facts(self, conn: Connection, ids: list[FactId]) -> list[BaseModel]:
+        read = await facts.get_many(conn, ids)
+        uids = await external_ids.issue(conn, "fact", ids)
+        source_ids = filter(None, (fact.message_id for fact in read))
+        sources = await external_ids.issue(conn, "message", source_ids)
+        keys = await store_keys.of(conn, "fact", ids)
+        return await self._new_rooms(conn, (fact.room_id for fact in read)) + [
+            format.FactRecord.model_construct(
+                id=uids[fact.id],
+                room=self._rooms[fact.room_id],
+                source=sources[fact.message_id] if fact.message_id else None,
+                topic=self._topics[fact.topic],
+                claim=self._claims[fact.claim],
+                kind=fact.kind,
+                slot=fact.slot,
+                time=fact.said_at.astimezone(UTC),
+                text=fact.text,
+                quote=fact.quote,
+                confidence=round(fact.confidence, 6),
+                pinned=fact.pinned,
+                was_open=bool(fact.was_open),
+                shared_with=self._shares.get(fact.id, []),
+                key=keys.get(fact.id),
+            )
+            for fact in read
+        ]
+
+    async def _new_rooms(self, conn: Connection, ids: Iterable[RoomId]) -> list[BaseModel]:
+        described: list[BaseModel] = []
+        for _, room in sorted((await rooms.get_many(conn, set(ids) - set(self._rooms))).items()):
+            self._rooms[room.id] = len(self._rooms) + 1
+            described.append(
+                format.RoomRecord.model_construct(
+                    number=self._rooms[room.id],
+                    space=str(room.ref.space),
+                    key=room.ref.key,
+                    name=room.name,
+                    kind=room.kind,
+                )
+            )
+        return described
+
+
+def _address(channel: str, key: str) -> format.Address:
+    return format.Address.model_construct(channel=channel, key=key)
+
+
+def _lines(records: Iterable[BaseModel]) -> bytes:
+    return b"".join(record.model_dump_json().encode() + b"\n" for record in records)

@@ -1,0 +1,101 @@
+"""Rapport's own export: JSON Lines, each with a "type". docs/import-export.md describes it."""
+
+from datetime import date
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from rapport_memory.records import FactKind, Slot
+from rapport_memory.refs import RoomKind
+from rapport_memory.transfer.fields import FactText, Key, Moment, Name, Text
+from rapport_memory.transfer.limits import NAME_CHARACTERS, SPACES
+
+VERSION = 1
+
+Space = Annotated[
+    str, Field(pattern=r"^(slack|discord|local):[\w.-]*$", max_length=NAME_CHARACTERS)
+]
+Spaces = Annotated[list[Space], Field(max_length=SPACES)]
+
+
+class HeaderRecord(BaseModel):
+    type: Literal["rapport-export"] = "rapport-export"
+    version: int
+    id: UUID
+    exported_at: Moment
+    account: Name
+    name: Text = ""
+    time_zone: Name | None = None
+    paused: bool = False
+    linked_to: Name | None = None
+    shares_all_with: Spaces = []
+
+
+class RoomRecord(BaseModel):
+    type: Literal["room"] = "room"
+    number: int
+    space: Space
+    key: Name
+    name: Text = ""
+    kind: RoomKind | None
+
+
+class Address(BaseModel):
+    channel: Key
+    key: Key
+
+
+class MessageRecord(BaseModel):
+    type: Literal["message"] = "message"
+    id: UUID
+    room: int
+    thread: Address
+    address: Address | None = None
+    role: Literal["user", "assistant"]
+    time: Moment
+    text: Text
+    was_open: bool = False
+    thread_only: bool = False
+    learned: bool = True
+    key: Text | None = None
+    tool_results: Text | None = None
+
+
+class FactRecord(BaseModel):
+    type: Literal["fact"] = "fact"
+    id: UUID
+    room: int
+    source: UUID | None = None
+    topic: int
+    claim: int
+    kind: FactKind
+    slot: Slot | None = None
+    time: Moment
+    text: FactText
+    quote: Text
+    confidence: float = Field(default=1, ge=0, le=1)
+    pinned: bool = False
+    was_open: bool = False
+    shared_with: Spaces = []
+    key: Text | None = None
+
+
+class RecallRecord(BaseModel):
+    type: Literal["recall"] = "recall"
+    reply: UUID
+    messages: list[UUID] = []
+    facts: list[UUID] = []
+
+
+class UsageRecord(BaseModel):
+    type: Literal["usage"] = "usage"
+    day: date
+    purpose: str
+    calls: int
+    tokens: int
+    cached_tokens: int = 0
+
+
+class EndRecord(BaseModel):
+    type: Literal["end"] = "end"

@@ -1,0 +1,108 @@
+"""Import a file whole or not at all: read it once to check and count, and again to store it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+
+from rapport_memory.db import accounts, imports
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.long_write import GaveWay, enter_fence, give_way, long_write
+from rapport_memory.errors import RapportError
+from rapport_memory.forgetting.cause import Reason
+from rapport_memory.jobs import Jobs
+from rapport_memory.records import Account
+from rapport_memory.refs import AccountRef
+from rapport_memory.transfer.entries import FactEntry, MessageEntry, RecallEntry, SettingsEntry
+from rapport_memory.transfer.estimate import forecast
+from rapport_memory.transfer.fact_writer import FactWriter
+from rapport_memory.transfer.files import Source
+from rapport_memory.transfer.message_writer import MessageWriter
+from rapport_memory.transfer.reader import batches
+from rapport_memory.transfer.request import ImportRequest
+from rapport_memory.transfer.results import ImportEstimate, ImportResult, Skip
+from rapport_memory.transfer.targets import ImportTargets
+
+ATTEMPTS = 5
+WHOLE_ERASURES = [Reason.FORGET_ALL.value, Reason.OPERATOR.value, Reason.ADMIN.value]
+
+
+class Importer:
+    def __init__(self, db: Database, jobs: Jobs) -> None:
+        self._db = db
+        self._jobs = jobs
+        self._writing = asyncio.Lock()  # so that waiting imports hold no connection
+
+    async def import_file(
+        self,
+        path: Source,
+        *,
+        user: AccountRef | None = None,
+        room: str = "dm",
+        learn: bool = True,
+        by_operator: bool = False,
+        announce: Callable[[ImportEstimate], Awaitable[None]] | None = None,
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> ImportResult:
+        """Store a file, given by its path or as bytes, and wake the workers to index and learn it.
+
+        `announce` is awaited before anything is stored, and `progress` is told how many entries
+        have been since. On a `RapportError`, a cancellation or a crash, nothing is stored.
+        """
+        async with self._db.connection() as conn:
+            last_erasure = await imports.last_erasure_id(conn)
+            known = await accounts.find(conn, user) if user else None
+        name = known.name if known else user.user if user else ""
+        request = ImportRequest(user, room, learn, by_operator, name)
+        expected = await forecast(self._db, path, request)
+        if announce is not None:
+            await announce(expected)
+        async with self._writing:
+            for _ in range(ATTEMPTS):
+                try:
+                    return await self._store(path, request, progress, last_erasure)
+                except GaveWay:
+                    continue
+        raise RapportError("This memory kept changing, so nothing was imported. Try again.")
+
+    async def _store(
+        self,
+        source: Source,
+        request: ImportRequest,
+        progress: Callable[[int], None],
+        last_erasure: int,
+    ) -> ImportResult:
+        result, done = ImportResult(), 0
+        async with long_write(self._db) as conn:
+            directory, after = ImportTargets(conn), await imports.last_message_id(conn)
+            messages = MessageWriter(conn, directory, result, request.learn, after)
+            facts = FactWriter(conn, directory, result, after)
+            async for batch in batches(source, request):
+                result.skipped.update(entry for entry in batch if isinstance(entry, Skip))
+                for settings in (entry for entry in batch if isinstance(entry, SettingsEntry)):
+                    await facts.apply(settings)
+                await messages.write([entry for entry in batch if isinstance(entry, MessageEntry)])
+                if stated := [entry for entry in batch if isinstance(entry, FactEntry)]:
+                    await facts.write(stated)
+                if recalled := [entry for entry in batch if isinstance(entry, RecallEntry)]:
+                    await messages.link(recalled)
+                await give_way(conn)
+                done += len(batch)
+                progress(done)
+
+            await enter_fence(conn)
+            await _refuse_if_erased(conn, last_erasure, directory.accounts.values())
+            if await imports.wrote_over_a_tombstone(conn, after):
+                raise GaveWay
+            if not await facts.rests_on_nothing_erased():
+                raise GaveWay
+            if result.messages or result.facts:
+                await self._jobs.index_and_learn(conn)
+        return result
+
+
+async def _refuse_if_erased(conn: Connection, after: int, people: Iterable[Account]) -> None:
+    erased = await imports.erased_since(conn, after, WHOLE_ERASURES)
+    if any(erased.intersection(account.person) for account in people):
+        raise RapportError(
+            "This memory was erased during the import, so nothing was imported. Start it again "
+            "if the file is still wanted."
+        )

@@ -1,0 +1,64 @@
+"""What an import tells its caller."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Skip(StrEnum):
+    """Why a part of a file was left out."""
+
+    EMPTY = "without text"
+    TOO_LONG = "too long"
+    ERASED = "erased here before"
+    ID_TAKEN = "with the id of another message"
+    OTHER_AUTHOR = "by someone else"
+    OTHER_BRANCH = "on an abandoned branch"
+    HIDDEN = "hidden"
+    SYSTEM = "from the system"
+    TOOL = "from tools or reasoning"
+    NOT_SHARED = "would share or publish something"
+
+
+@dataclass(frozen=True)
+class ImportEstimate:
+    """What is known once a file has been read, before anything of it is stored."""
+
+    entries: int
+    model_calls: int  # that learning will take, retries and comparisons aside
+
+    def __str__(self) -> str:
+        calls = _count(self.model_calls, "model call")
+        return f"The file is read. Learning will take {'about ' * bool(self.model_calls)}{calls}."
+
+
+@dataclass
+class ImportResult:
+    messages: int = 0
+    facts: int = 0
+    known: int = 0  # messages and facts that were here already
+    redated: int = 0  # dated in the future, and stored as of now
+    model_calls: int = 0
+    paused: bool = False  # by an export's settings
+    skipped: Counter[Skip] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        """Sum the import up for the person who asked for it."""
+        new = _count(self.messages, "message")
+        if self.facts:
+            new += f" and {_count(self.facts, 'fact')}"
+        said = [f"Imported {new}."]
+        if self.known:
+            said.append(f"Already here: {self.known:,}.")
+        if self.skipped:
+            reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.most_common())
+            said.append(f"Skipped {self.skipped.total():,}: {reasons}.")
+        if self.redated:
+            said.append(f"Dated in the future, and stored as of now: {self.redated:,}.")
+        if self.paused:
+            said.append("Memory is paused, as it was in the export. /memory resume turns it on.")
+        return " ".join(said)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,3 @@
+from rapport_service.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""`rapport chat`."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import NestedCompleter
+from rich.console import Console
+
+from rapport_bots.assembly import Bots
+from rapport_bots.terminal.chat import TerminalChat
+from rapport_bots.terminal.client import TerminalClient
+from rapport_memory.local import kind_of
+from rapport_memory.models.errors import ModelError
+from rapport_memory.refs import AccountRef, Platform
+from rapport_memory.text import clean
+from rapport_service.commands.input import input_lines
+from rapport_service.commands.names import audience_of
+from rapport_service.settings import load_settings
+from rapport_service.wiring import bots_of, open_core
+
+BANNER = (
+    "I remember what you tell me: /memory show lists it. What you say here stays out of shared "
+    "rooms until you share it. Ctrl-D leaves."
+)
+
+
+async def chat(user: str, room: str, thread: str | None) -> None:
+    settings, person = load_settings(), AccountRef.parse(user)
+    kind_of(room)  # a mistake in it is named before anything starts
+    async with open_core(settings, may_try_out=True) as core:
+        client = TerminalClient(Console(), Path.cwd())
+        bots = bots_of(core, dict.fromkeys(Platform, client))
+        audience = await audience_of(core.memory.db, person, room)
+        key = clean(thread) if thread else uuid4().hex
+        conversation = TerminalChat(core.memory, bots, client, core.chat.ready, audience, key)
+        if not sys.stdin.isatty():
+            async for line in input_lines():
+                await conversation.handle(line)
+            if thread:  # a later chat can go on with it
+                await bots.assistant.summarizer.wait()
+            return
+        await core.chat.ready()
+        print(BANNER, file=sys.stderr)
+        async for line in _typed_lines(bots):
+            try:
+                await conversation.handle(line)
+            except ModelError as error:
+                print(error, file=sys.stderr)
+
+
+async def _typed_lines(bots: Bots) -> AsyncIterator[str]:
+    """Prompt for lines, with a history that is never written down."""
+    words = {f"/{each.name}": {usage.name for usage in each.usages} for each in bots.handlers}
+    session: PromptSession[str] = PromptSession(
+        "> ", completer=NestedCompleter.from_nested_dict(words), complete_while_typing=False
+    )
+    with suppress(EOFError, KeyboardInterrupt):
+        while True:
+            yield await session.prompt_async(handle_sigint=False)

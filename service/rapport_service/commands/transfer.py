@@ -1,0 +1,104 @@
+"""`rapport import` and `rapport export`."""
+
+import sys
+import time
+from pathlib import Path
+
+from rapport_memory.assembly import Memory
+from rapport_memory.db import learning_queue, search_index
+from rapport_memory.errors import RapportError
+from rapport_memory.local import kind_of
+from rapport_memory.refs import AccountRef
+from rapport_memory.transfer import Exporter, Importer, ImportEstimate
+from rapport_service.commands.names import known_account
+from rapport_service.models import NO_MODEL, MissingChat
+from rapport_service.settings import load_settings
+from rapport_service.wiring import open_core
+
+REPORT_SECONDS = 2
+MOST_FAILURES = 3  # in a row
+NO_VECTORS = (
+    "The embedder failed, so they are found by their words alone. Once it works, `rapport serve` "
+    "or the next chat, search or import embeds them."
+)
+
+
+class ImportProgress:
+    """Progress on standard error, a line every few seconds."""
+
+    def __init__(self) -> None:
+        self._reported_at = time.monotonic()
+        self._entries = 0
+
+    def __call__(self, line: str, *, always: bool = False) -> None:
+        if always or time.monotonic() - self._reported_at > REPORT_SECONDS:
+            self._reported_at = time.monotonic()
+            print(line, file=sys.stderr, flush=True)
+
+    async def read(self, forecast: ImportEstimate) -> None:
+        self._entries = forecast.entries
+        self(str(forecast), always=True)
+
+    def stored(self, entries: int) -> None:
+        self(f"Stored {entries:,} of {self._entries:,}.")
+
+
+async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -> None:
+    settings, person = load_settings(), AccountRef.parse(user) if user is not None else None
+    kind_of(room)
+    report = ImportProgress()
+    async with open_core(settings) as core:
+        memory = core.memory
+        imported = await Importer(memory.db, memory.jobs).import_file(
+            file,
+            user=person,
+            room=room,
+            learn=learn,
+            by_operator=True,
+            announce=report.read,
+            progress=report.stored,
+        )
+        indexed = 0
+        while done := await memory.index.catch_up():
+            indexed += done
+            report(f"Made {indexed:,} searchable.")
+        print(imported, flush=True)
+        async with memory.db.connection() as conn:
+            if unembedded := await search_index.count_unembedded(conn):
+                report(f"Texts without vectors: {unembedded:,}. {NO_VECTORS}", always=True)
+        if not (learn and await _waiting(memory)):
+            return
+        if isinstance(core.background_chat, MissingChat):
+            report(f"It is searchable. Learning waits for a model. {NO_MODEL}", always=True)
+        else:
+            await _learn(memory, report)
+
+
+async def _learn(memory: Memory, report: ImportProgress) -> None:
+    """Learn here and now. If this is stopped, a worker or the next import goes on from there."""
+    facts = failures = 0
+    while learned := await memory.learner.learn_next():
+        facts += len(learned.facts)
+        failures = failures + 1 if learned.failed else 0
+        if failures == MOST_FAILURES:
+            raise RapportError(
+                f"The import is stored and searchable, but learning has stopped. {learned.failed}"
+            )
+        report(f"Facts learned: {facts:,}. Messages to go: {await _waiting(memory):,}.")
+    report(f"Facts learned: {facts:,}.", always=True)
+    if waiting := await _waiting(memory):  # after a failure, over a limit, or with a worker
+        report(f"Messages left for `rapport serve` or a later import: {waiting:,}.", always=True)
+
+
+async def _waiting(memory: Memory) -> int:
+    async with memory.db.connection() as conn:
+        return await learning_queue.count_waiting(conn)
+
+
+async def export(user: str) -> None:
+    settings, person = load_settings(), AccountRef.parse(user)
+    async with open_core(settings) as core:
+        account = await known_account(core.memory.db, person)
+        async for page in Exporter(core.memory.db).export(account):
+            sys.stdout.buffer.write(page)
+        sys.stdout.flush()

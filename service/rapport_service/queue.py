@@ -1,0 +1,59 @@
+"""The job queue, on Procrastinate. A job only wakes a worker: the tables say what is owed."""
+
+import time
+
+import procrastinate
+
+from rapport_memory.db import queue
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import ThreadId
+from rapport_memory.records import Thread
+from rapport_memory.refs import Platform
+
+BACKGROUND = "background"  # the other queues are named after the platform that they need
+STILL_WAITING_SECONDS = 0.25
+
+
+class Queue:
+    def __init__(self, app: procrastinate.App) -> None:
+        self.app = app
+        self._job_waits_until = 0.0
+
+    async def answer(self, conn: Connection, thread: Thread) -> None:
+        if thread.ref.platform is not Platform.LOCAL:  # a terminal answers its own
+            await self._defer(conn, thread.ref.platform, "answer", thread_id=thread.id)
+
+    async def answer_again(
+        self, conn: Connection, platform: Platform, thread: ThreadId, is_begun: bool
+    ) -> None:
+        """An answer that was begun goes before any backlog: someone is looking at half of it."""
+        await self._wake(conn, platform, "answer", int(is_begun), thread_id=thread)
+
+    async def check_rooms(self, conn: Connection, platform: Platform) -> None:
+        await self._wake(conn, platform, "check_rooms", platform=platform.value)
+
+    async def index_and_learn(self, conn: Connection) -> None:
+        """Every turn asks for this. Under a backlog, one look serves those that follow closely."""
+        if time.monotonic() < self._job_waits_until:
+            return
+        if not await self._wake(conn, BACKGROUND, "digest"):
+            self._job_waits_until = time.monotonic() + STILL_WAITING_SECONDS
+
+    async def expire(self, conn: Connection) -> None:
+        await self._wake(conn, BACKGROUND, "expire")
+
+    async def _wake(
+        self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
+    ) -> bool:
+        """Queue a job, or return False if its like waits. If that is too early, a sweep follows."""
+        if is_needed := not await queue.is_waiting(conn, task, arguments, priority):
+            await self._defer(conn, name, task, priority, **arguments)
+        return is_needed
+
+    async def _defer(
+        self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
+    ) -> None:
+        deferrer = self.app.configure_task(
+            task, queue=str(name), priority=priority, connection=conn.raw
+        )
+        await deferrer.defer_async(**arguments)

@@ -1,0 +1,68 @@
+"""The running service: any of the listeners, the worker and the clock, in one process."""
+
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from rapport_bots.assembly import Bots
+from rapport_bots.concurrency import race
+from rapport_bots.platform.client import Listener, PlatformClient
+from rapport_memory.errors import RapportError
+from rapport_memory.refs import Platform
+from rapport_service import platforms
+from rapport_service.clock import run_clock
+from rapport_service.models import NO_MODEL
+from rapport_service.settings import TRYOUT, Settings
+from rapport_service.wiring import Core, bots_of, open_core
+from rapport_service.worker import Worker
+
+TOKENS = {Platform.SLACK: "SLACK_BOT_TOKEN", Platform.DISCORD: "DISCORD_TOKEN"}
+
+
+@dataclass(frozen=True)
+class Server:
+    parts: set[str]
+    core: Core
+    bots: Bots
+    clients: Mapping[Platform, PlatformClient]
+    listeners: Mapping[Platform, Listener]
+
+    async def run(self) -> None:
+        """Serve until cancelled, or until one part finds a fault in the setup."""
+        runners = [listener.run() for listener in self.listeners.values()]
+        if "worker" in self.parts:
+            runners.append(Worker(self.core, self.bots, list(self.clients)).run())
+        if "clock" in self.parts:
+            runners.append(run_clock(self.core.memory.db, self.core.queue))
+        await race(*runners)
+
+
+@asynccontextmanager
+async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncIterator[Server]:
+    """Prepare the named parts, or all that are configured."""
+    parts = parts_to_run(settings, set(named))
+    async with AsyncExitStack() as stack:
+        core = await stack.enter_async_context(open_core(settings))
+        clients = await platforms.open_clients(settings, stack)
+        bots = bots_of(core, clients)
+        listeners = {
+            platform: platforms.listener_for(settings, client, bots)
+            for platform, client in clients.items()
+            if platform in parts
+        }
+        if "worker" in parts:
+            await core.chat.ready()
+        yield Server(parts, core, bots, clients, listeners)
+
+
+def parts_to_run(settings: Settings, named: set[str]) -> set[str]:
+    configured = platforms.configured(settings)
+    if not (named or configured):
+        raise RapportError(platforms.NO_PLATFORM)
+    for platform, token in TOKENS.items():
+        if platform in named and platform not in configured:
+            raise RapportError(f"`serve {platform}` needs {token}. Set it.")
+    parts = named or {*map(str, configured), "worker", "clock"}
+    if "worker" in parts and not (settings.has_model or settings.model == TRYOUT):
+        raise RapportError(NO_MODEL)
+    return parts

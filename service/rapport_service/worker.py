@@ -1,0 +1,112 @@
+"""The worker: answers and background work, each with slots of its own so that neither starves."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import timedelta
+
+from procrastinate.exceptions import ConnectorException
+
+from rapport_bots.assembly import Bots
+from rapport_memory.db import queue, turns
+from rapport_memory.db.database import DatabaseDown
+from rapport_memory.ids import ThreadId
+from rapport_memory.refs import Platform
+from rapport_service.queue import BACKGROUND
+from rapport_service.wiring import Core
+
+log = logging.getLogger(__name__)
+
+BACKGROUND_SLOTS = 4
+SWEEP_SECONDS = 3
+POLL_SECONDS = 0.5  # only matters where a notification is lost, as it is through PgBouncer
+GRACE_SECONDS = 8  # then turns are handed back; Docker kills after ten
+THREAD_SECONDS = 5  # then a thread with more to answer goes to the back of the queue
+LEARNING_SECONDS = 10  # then a job makes way, so that indexing and chores get a slot
+STALLED = timedelta(minutes=2)
+
+
+class Worker:
+    def __init__(self, core: Core, bots: Bots, platforms: Sequence[Platform]) -> None:
+        self._core, self._bots, self._platforms = core, bots, platforms
+        self._db, self._queue = core.memory.db, core.queue
+        self._indexing = asyncio.Lock()
+        # Queued jobs outlive an upgrade, so these names never change.
+        tasks: dict[str, Callable[..., Awaitable[None]]] = {
+            "answer": self.answer,
+            "check_rooms": self.check_rooms,
+            "digest": self.index_and_learn,
+            "expire": self.expire,
+        }
+        for name, task in tasks.items():
+            core.queue.app.task(name=name)(task)
+
+    async def run(self) -> None:
+        """Work until cancelled, then finish or hand back what is under way."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._take_jobs([BACKGROUND], BACKGROUND_SLOTS, grace=0))
+            if self._platforms:
+                slots = self._core.settings.concurrency
+                group.create_task(self._take_jobs(self._platforms, slots, GRACE_SECONDS))
+            try:
+                await self._sweep()
+            finally:
+                self._bots.runner.is_stopping = True
+
+    async def answer(self, thread_id: int) -> None:
+        await self._bots.runner.drain(ThreadId(thread_id), THREAD_SECONDS)
+
+    async def check_rooms(self, platform: str) -> None:
+        await self._bots.room_kinds.refresh(Platform(platform))
+
+    async def index_and_learn(self) -> None:
+        if not self._indexing.locked():
+            async with self._indexing:
+                while await self._core.memory.index.catch_up():
+                    pass
+        deadline = time.monotonic() + LEARNING_SECONDS
+        while await self._bots.learning_job.learn_one():
+            if time.monotonic() > deadline:
+                async with self._db.connection() as conn:
+                    return await self._queue.index_and_learn(conn)
+        return None
+
+    async def expire(self) -> None:
+        settings, forgetter = self._core.settings, self._core.memory.forgetter
+        await forgetter.erase_departed(timedelta(days=settings.grace_days))
+        if settings.retention_days:
+            await forgetter.expire(timedelta(days=settings.retention_days))
+
+    async def _take_jobs(self, queues: Sequence[str], slots: int, grace: float) -> None:
+        """Start Procrastinate's worker again whenever an outage of the database ends it."""
+        while not self._bots.runner.is_stopping:
+            try:
+                await self._queue.app.run_worker_async(
+                    queues=list(map(str, queues)),
+                    concurrency=slots,
+                    fetch_job_polling_interval=POLL_SECONDS,
+                    shutdown_graceful_timeout=grace,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                )
+            except (ConnectorException, DatabaseDown):
+                self._core.memory.metrics.errors.labels("database").inc()
+                log.warning("The queue lost the database, and will start again.")
+            if not self._bots.runner.is_stopping:
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _sweep(self) -> None:
+        """Wake the work whose job died with its worker, or that has become due."""
+        while True:
+            try:
+                async with self._db.connection() as conn:
+                    for platform in self._platforms:
+                        age = timedelta(seconds=SWEEP_SECONDS)
+                        for thread_id, is_begun in await turns.unattended(conn, platform, age):
+                            await self._queue.answer_again(conn, platform, thread_id, is_begun)
+                    await self._queue.index_and_learn(conn)
+                    await queue.drop_stalled(conn, STALLED)
+            except (ConnectorException, DatabaseDown):
+                log.warning("The database cannot be reached.")
+            await asyncio.sleep(SWEEP_SECONDS)
