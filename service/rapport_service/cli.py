@@ -1,17 +1,21 @@
 """The `rapport` command."""
 
 import asyncio
+import inspect
 import os
 import signal
 import sys
 from collections.abc import Coroutine
 from enum import StrEnum
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.errors import RapportError
+from rapport_memory.refs import Platform
 from rapport_service.logs import log_for_command, trace_of
 from rapport_service.shutdown import until_signalled
 
@@ -25,17 +29,12 @@ app = typer.Typer(
 manifest = typer.Typer(help="Print what a platform needs to create the app.", no_args_is_help=True)
 app.add_typer(manifest, name="manifest")
 
-USER_HELP = "A local name, slack:TEAM:USER or discord:USER."
+USER_HELP = f"A local name, {' or '.join(spec.user_format for spec in PLATFORMS.values())}."
 User = Annotated[str, typer.Option(help=USER_HELP)]
 Room = Annotated[str, typer.Option(help="dm, open:NAME, closed:NAME or external:NAME.")]
 ME = "me"
-
-
-class Part(StrEnum):
-    SLACK = "slack"
-    DISCORD = "discord"
-    WORKER = "worker"
-    CLOCK = "clock"
+PARTS = [*map(str, PLATFORMS), "worker", "clock"]
+Part = StrEnum("Part", PARTS)  # type: ignore[misc]  # Typer takes its choices from an enum
 
 
 @app.command()
@@ -153,23 +152,26 @@ def rotate_key() -> None:
     _run(rotate_key())
 
 
-@manifest.command()
-def slack(
-    name: Annotated[str, typer.Option(help="What the app is called.")] = "Rapport",
-    url: Annotated[str | None, typer.Option(help="PORT's public address, for HTTP events.")] = None,
-) -> None:
-    """Print the Slack app's manifest, and on standard error a link that creates the app."""
-    from rapport_service.commands.manifest import slack_manifest
+def _add_manifest_command(platform: Platform) -> None:
+    """Add `rapport manifest PLATFORM`, with the help and options of the registry's function."""
+    function = PLATFORMS[platform].manifest
 
-    _run(slack_manifest(name, url))
+    def read_settings() -> object:
+        from rapport_service.settings import load_platform_settings
+
+        return load_platform_settings(platform)
+
+    @wraps(function)
+    def command(**options: object) -> None:
+        _run(function(read_settings, **options))
+
+    # Typer reads the options from the signature, which must not show the first parameter.
+    vars(command)["__signature__"] = inspect.signature(partial(function, read_settings))
+    manifest.command(str(platform))(command)
 
 
-@manifest.command()
-def discord() -> None:
-    """Print the developer portal's switches and the invite link."""
-    from rapport_service.commands.manifest import discord_manifest
-
-    _run(discord_manifest())
+for _platform in PLATFORMS:
+    _add_manifest_command(_platform)
 
 
 def main() -> None:

@@ -7,9 +7,9 @@ from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.db import queue
 from rapport_memory.db.database import Connection, Database
-from rapport_memory.refs import Platform
 from rapport_service.queue import Queue
 
 EXPIRE_EVERY = timedelta(hours=1)
@@ -37,7 +37,7 @@ async def run_clock(db: Database, jobs: Queue) -> None:
         )
 
     every(EXPIRE_EVERY, "expire", jobs.expire)
-    for platform in (Platform.SLACK, Platform.DISCORD):
+    for platform in PLATFORMS:
         every(CHECK_ROOMS_EVERY, f"{platform} rooms", partial(jobs.check_rooms, platform=platform))
     scheduler.start()
     try:

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from prometheus_client import Counter
 
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.metrics import Metrics
 
 OWN = ("rapport_service", "rapport_bots", "rapport_graph", "rapport_memory")
 # These parts log a failure and carry on, so their warnings are the errors of that kind.
 ERROR_KINDS = {
-    "rapport_bots.slack": "slack",
-    "rapport_bots.discord": "discord",
+    **{f"rapport_bots.{platform}": str(platform) for platform in PLATFORMS},
     "rapport_bots.access.room_kinds": "room_lookup",
     "rapport_bots.turns.streamer": "delivery",
     "rapport_bots.turns.follow_ups": "delivery",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rapport_bots.assembly import Bots
 from rapport_bots.concurrency import race
 from rapport_bots.platform.client import Listener, PlatformClient
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform
 from rapport_service import platforms
@@ -15,8 +16,6 @@ from rapport_service.models import NO_MODEL
 from rapport_service.settings import TRYOUT, Settings
 from rapport_service.wiring import Core, bots_of, open_core
 from rapport_service.worker import Worker
-
-TOKENS = {Platform.SLACK: "SLACK_BOT_TOKEN", Platform.DISCORD: "DISCORD_TOKEN"}
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,14 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
     parts = parts_to_run(settings, set(named))
     async with AsyncExitStack() as stack:
         core = await stack.enter_async_context(open_core(settings))
-        clients = await platforms.open_clients(settings, stack)
+        adapters = platforms.configured(settings)
+        clients = {
+            platform: await stack.enter_async_context(adapter.client())
+            for platform, adapter in adapters.items()
+        }
         bots = bots_of(core, clients)
         listeners = {
-            platform: platforms.listener_for(settings, client, bots)
+            platform: adapters[platform].listener(client, bots.inbox, bots.handlers)
             for platform, client in clients.items()
             if platform in parts
         }
@@ -59,9 +62,9 @@ def parts_to_run(settings: Settings, named: set[str]) -> set[str]:
     configured = platforms.configured(settings)
     if not (named or configured):
         raise RapportError(platforms.NO_PLATFORM)
-    for platform, token in TOKENS.items():
+    for platform, spec in PLATFORMS.items():
         if platform in named and platform not in configured:
-            raise RapportError(f"`serve {platform}` needs {token}. Set it.")
+            raise RapportError(f"`serve {platform}` needs {spec.tokens[0]}. Set it.")
     parts = named or {*map(str, configured), "worker", "clock"}
     if "worker" in parts and not (settings.has_model or settings.model == TRYOUT):
         raise RapportError(NO_MODEL)

@@ -184,6 +184,14 @@ def load_settings() -> Settings:
     return settings
 
 
+def load_platform_settings(platform: str) -> Settings:
+    """Load the settings, minding only one platform's faults: the rest may not be set up yet."""
+    settings, faults = read_settings()
+    if own := [why for name, why in faults.items() if platform.upper() in name or name == ".env"]:
+        raise RapportError(" ".join(own))
+    return settings
+
+
 def read_settings() -> tuple[Settings, dict[str, str]]:
     """Read what can be read, and list the faults by variable. A malformed one has its default."""
     faults = _load_env_file()

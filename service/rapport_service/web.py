@@ -1,4 +1,4 @@
-"""HTTP on `PORT`: health, readiness, metrics and Slack's events."""
+"""HTTP on `PORT`: health, readiness, metrics and the listeners' own routes."""
 
 import asyncio
 import errno
@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 
-from rapport_bots.slack import SlackListener
 from rapport_memory.db import counters, learning_queue
 from rapport_memory.db.database import Database, DatabaseDown
 from rapport_memory.errors import RapportError
@@ -67,8 +66,7 @@ def _app(server: Server) -> web.Application:
         [web.get("/healthz", health), web.get("/readyz", readiness), web.get("/metrics", metrics)]
     )
     for listener in server.listeners.values():
-        if isinstance(listener, SlackListener):
-            app.add_routes(listener.routes())
+        app.add_routes(listener.routes())
     return app
 
 

@@ -6,6 +6,7 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.platform.cards import Caller
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PermanentError
+from rapport_bots.registry import traits_of
 from rapport_memory.db import access
 from rapport_memory.db.database import Database
 from rapport_memory.refs import AccountRef, Platform, SpaceRef, ThreadRef
@@ -46,7 +47,7 @@ class AccessControl:
         return await self._is_insider(caller.account)
 
     async def may_add_note(self, caller: Caller) -> bool:
-        """So does a note, and anyone can manage a Discord server of their own."""
+        """A note costs storage and tokens, and on some platforms anyone can own a space."""
         allowed, blocked = self._policy.allowed, self._policy.blocked
         space = caller.thread.room.space
         if space.platform is Platform.LOCAL:
@@ -55,7 +56,7 @@ class AccessControl:
             return False
         if allowed.spaces:
             return space.key in allowed.spaces
-        if not allowed or space.platform is Platform.SLACK:
+        if not allowed or not traits_of(space.platform).anyone_can_own_a_space:
             return True
         return await self.admits(caller.account, caller.thread, caller.roles)
 
@@ -75,7 +76,7 @@ class AccessControl:
 
     def _is_picked(self, account: AccountRef, roles: Roles) -> bool:
         allowed = self._policy.allowed
-        picks = allowed.people or (allowed.roles and account.platform is Platform.DISCORD)
+        picks = allowed.people or (allowed.roles and traits_of(account.platform).has_roles)
         return not picks or allowed.names(account) or bool(roles & allowed.roles)
 
     async def _is_insider(self, account: AccountRef) -> bool:

@@ -7,6 +7,7 @@ from rapport_bots.commands.dispatcher import Dispatcher
 from rapport_bots.commands.phrases import counted, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
+from rapport_bots.registry import traits_of
 from rapport_memory.db import counters, notes
 from rapport_memory.db.database import Database
 from rapport_memory.forgetting import Forgetter
@@ -43,8 +44,8 @@ class AdminCommands(Dispatcher):
 
     async def _usage(self, request: Invocation) -> Card:
         space = request.caller.thread.room.space
-        # A Discord account spends its tokens in every server, and in its DM.
-        has_tokens = space.platform is not Platform.DISCORD
+        # An account that spans spaces spends its tokens in all of them, and in its DM.
+        has_tokens = not traits_of(space.platform).accounts_span_spaces
         lines = [f"Use in this {space_word(space.platform)}, by days in UTC:"]
         async with self._db.connection() as conn:
             for period, days in PERIODS.items():

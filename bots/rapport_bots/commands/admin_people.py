@@ -8,6 +8,7 @@ from rapport_bots.commands.dispatcher import OUTDATED
 from rapport_bots.commands.phrases import erased_in_words, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import Button, Card, Choice, CommandSpec
+from rapport_bots.registry import traits_of
 from rapport_memory.db import access, accounts, counters
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
@@ -15,11 +16,6 @@ from rapport_memory.forgetting import ErasedCounts, Forgetter
 from rapport_memory.refs import AccountRef, Platform, SpaceRef
 
 TYPED_YES = " confirm"
-_PERSON = {
-    Platform.SLACK: r"<@([UW][A-Z0-9]{1,20})(?:\|[^<>]*)?>|([UW][A-Z0-9]{8,20})",
-    Platform.DISCORD: r"<@!?([0-9]{1,20})>|([0-9]{15,20})",
-    Platform.LOCAL: r"@?(.{1,200})",
-}
 
 
 class ModerationCommands:
@@ -114,12 +110,13 @@ def _space(request: Invocation) -> SpaceRef:
 
 def _person(space: SpaceRef, typed: str) -> AccountRef:
     """Read a mention or an id; in the terminal, a name. Elsewhere names are not unique."""
-    if not (named := re.fullmatch(_PERSON[space.platform], typed)):
+    traits = traits_of(space.platform)
+    if not (named := re.fullmatch(traits.person_pattern, typed)):
         raise RapportError("Name one person, with an @mention or their user id.")
     key = next(filter(None, named.groups()))
     if space.platform is Platform.LOCAL:
         return AccountRef.parse(key)
-    return AccountRef(space.platform, space.key if space.platform is Platform.SLACK else "", key)
+    return AccountRef(space.platform, "" if traits.accounts_span_spaces else space.key, key)
 
 
 def _label(key: str, name: str | None) -> str:

@@ -9,13 +9,13 @@ from rapport_bots.commands.matcher import Matcher, Matches, Words
 from rapport_bots.commands.phrases import account_in_words, counted, erased_in_words
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
+from rapport_bots.registry import traits_of
 from rapport_memory.db import accounts, confirmations, erasure, own_memory, threads
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
 from rapport_memory.db.erasure import Scope
 from rapport_memory.forgetting import ErasedCounts, ErasurePlan, Forgetter
 from rapport_memory.records import Fact, Message
-from rapport_memory.refs import Platform
 
 FINAL = "This cannot be undone."
 
@@ -92,7 +92,8 @@ class ForgetCommands:
             if thread:  # facts and replies can outlast the messages
                 held = count > 0 or any(await erasure.within(conn, Scope(own, threads=[thread.id])))
         if not thread or not held:
-            is_outside = place.room.space.platform is Platform.SLACK and not place.key
+            traits = traits_of(place.room.space.platform)
+            is_outside = not (traits.has_commands_in_threads or place.key)
             advice = 'Inside a thread, mention me and write "memory forget thread".'
             return Card("I hold nothing of yours from this thread.", footer=advice * is_outside)
         text = (

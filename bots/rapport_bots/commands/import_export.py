@@ -14,6 +14,7 @@ from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import Caller, Card, CommandSpec
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError
+from rapport_bots.registry import traits_of
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform, RoomRef
 from rapport_memory.transfer import Exporter, Importer, ImportEstimate
@@ -22,12 +23,6 @@ from rapport_memory.transfer.limits import MIB
 NAME = "rapport-memory"
 MAX_UPLOAD_BYTES = 50 * MIB
 MAX_SENT_BYTES = 10 * MIB - 2**16  # Discord's limit covers the whole request
-
-HOW_TO_IMPORT = {
-    Platform.SLACK: "Send me the file in our DM, with the message: memory import",
-    Platform.DISCORD: "Type /memory import in our DM, and attach the file to it.",
-    Platform.LOCAL: "Leave the chat and run: rapport import FILE --user NAME",
-}
 
 
 class ImportExportCommands:
@@ -79,7 +74,7 @@ class ImportExportCommands:
 
     async def _import(self, request: Invocation) -> Card:
         caller, account = request.caller, request.account
-        how = HOW_TO_IMPORT[caller.thread.platform]
+        how = traits_of(caller.thread.platform).how_to_import
         if not await self._access.admits(account.ref, caller.thread, caller.roles):
             return Card("You may not import here. /memory show, export and forget still work.")
         if caller.thread.room != RoomRef.direct(account.ref):

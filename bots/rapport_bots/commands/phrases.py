@@ -2,6 +2,7 @@
 
 import re
 
+from rapport_bots.registry import traits_of
 from rapport_memory.forgetting import ErasedCounts
 from rapport_memory.records import Account
 from rapport_memory.refs import Platform
@@ -35,7 +36,7 @@ def excerpt(text: str, length: int = EXCERPT_CHARACTERS) -> str:
 
 
 def space_word(platform: Platform) -> str:
-    return {Platform.SLACK: "workspace", Platform.DISCORD: "server"}.get(platform, "space")
+    return traits_of(platform).space_noun
 
 
 def account_in_words(account: Account) -> str:

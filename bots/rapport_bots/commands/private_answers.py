@@ -8,6 +8,7 @@ from rapport_bots.commands.dispatcher import OUTDATED
 from rapport_bots.platform.cards import Button, Caller, Card, Choice, CommandSpec, Item
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError
+from rapport_bots.registry import traits_of
 from rapport_graph.turn import Turn
 from rapport_memory.db import accounts, messages, threads, turns
 from rapport_memory.db.database import Database
@@ -61,7 +62,7 @@ class PrivateAnswers:
     async def offer(self, turn: Turn) -> Card | None:
         """Search as in the asker's DM, after the reply and for their eyes alone."""
         audience, question = turn.audience, turn.question
-        if turn.thread.ref.platform is not Platform.SLACK or audience.is_direct:
+        if not traits_of(turn.thread.ref.platform).has_ephemeral_messages or audience.is_direct:
             return None
         if audience.speaker.paused:
             return None

@@ -1,8 +1,7 @@
-"""Discord: a REST client for workers, a gateway listener, and help with the setup."""
+"""The Discord adapter. It only translates, to and from the types in `rapport_bots.platform`.
 
-from rapport_bots.discord.client import DiscordClient
-from rapport_bots.discord.config import DiscordConfig
-from rapport_bots.discord.listener import DiscordListener
-from rapport_bots.discord.setup import check, invitation
-
-__all__ = ["DiscordClient", "DiscordConfig", "DiscordListener", "check", "invitation"]
+Start at `listener` for what comes in: it translates the events of `gateway`, and hands slash
+commands and buttons to `commands`. Start at `client` for what goes out: `renderer` posts replies,
+and `cards` draws cards. A new permission goes in `invite`. `spec` is the registry entry, and
+`checks` finds mistakes in the setup.
+"""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import discord
+from aiohttp.web import RouteDef
 
 from rapport_bots.discord import channels, messages
 from rapport_bots.discord.catch_up import CatchUp
@@ -39,6 +40,9 @@ class DiscordListener:
     @property
     def connected(self) -> bool:
         return self._gateway.connected
+
+    def routes(self) -> list[RouteDef]:
+        return []
 
     async def run(self) -> None:
         try:

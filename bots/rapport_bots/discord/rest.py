@@ -66,6 +66,9 @@ class Rest:
         self._bot_id = self._bot_id or (await self.get("/users/@me"))["id"]
         return self._bot_id
 
+    async def application(self) -> Any:
+        return await self.get("/oauth2/applications/@me")
+
     async def get(self, path: str, **query: str | int) -> Any:
         return await self.call("GET", path, query=query)
 

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NewType, Protocol
+from typing import TYPE_CHECKING, NewType, Protocol
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
 
 PostId = NewType("PostId", str)  # the adapter's own name for a message that the bot posted
 
@@ -111,6 +114,9 @@ class Listener(Protocol):
 
     @property
     def connected(self) -> bool: ...
+
+    def routes(self) -> list["RouteDef"]:
+        """List the HTTP routes to serve on `PORT`, if the platform sends its events that way."""
 
     async def run(self) -> None:
         """Report events until cancelled, reconnecting as needed.

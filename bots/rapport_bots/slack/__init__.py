@@ -1,9 +1,7 @@
-"""The Slack adapter."""
+"""The Slack adapter. It only translates, to and from the types in `rapport_bots.platform`.
 
-from rapport_bots.slack.client import SlackClient
-from rapport_bots.slack.config import SlackConfig
-from rapport_bots.slack.listener import SlackListener
-from rapport_bots.slack.manifest import create_app_link, manifest
-from rapport_bots.slack.setup import check
-
-__all__ = ["SlackClient", "SlackConfig", "SlackListener", "check", "create_app_link", "manifest"]
+Start at `listener` for what comes in: it hands events to `events`, and slash commands and buttons
+to `commands`. Start at `client` for what goes out: `renderer` posts replies, and `blocks` draws
+cards. A new event or scope also goes in `manifest`. `spec` is the registry entry, and `checks`
+finds mistakes in the setup.
+"""

@@ -16,7 +16,7 @@ from slack_sdk.signature import SignatureVerifier
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
 from rapport_bots.platform.events import EventSink
-from rapport_bots.slack import setup
+from rapport_bots.slack import checks
 from rapport_bots.slack.api import Json, silent_logger
 from rapport_bots.slack.client import SlackClient
 from rapport_bots.slack.commands import SlackCommands
@@ -61,7 +61,7 @@ class SlackListener:
         return [web.post(EVENTS_PATH, self._on_request)] if is_http else []
 
     async def run(self) -> None:
-        if faults := setup.setting_faults(self._config):
+        if faults := checks.setting_faults(self._config):
             raise RapportError(faults[0].detail)
         await self._events.returned((await self._sign_in()).space)
         self._is_running = True
@@ -69,7 +69,7 @@ class SlackListener:
             token = self._config.app_token
             await (self._socket.run(token) if token else asyncio.Event().wait())
         except PermanentError as refusal:
-            raise RapportError(setup.explain(setup.APP_TOKEN, refusal)) from None
+            raise RapportError(checks.explain(checks.APP_TOKEN, refusal)) from None
         finally:
             self._is_running = False
             await self._drain()
@@ -85,7 +85,7 @@ class SlackListener:
                 if str(refusal) == "account_inactive":  # uninstalled while nothing was listening
                     for space in await self._events.spaces(Platform.SLACK):
                         await self._events.left(space)
-                raise RapportError(setup.explain(setup.BOT_TOKEN, refusal)) from None
+                raise RapportError(checks.explain(checks.BOT_TOKEN, refusal)) from None
 
     def _build_app(self, client: SlackClient) -> AsyncApp:
         async def authorize() -> AuthorizeResult:

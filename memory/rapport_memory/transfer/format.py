@@ -7,14 +7,14 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from rapport_memory.records import FactKind, Slot
-from rapport_memory.refs import RoomKind
+from rapport_memory.refs import Platform, RoomKind
 from rapport_memory.transfer.fields import FactText, Key, Moment, Name, Text
 from rapport_memory.transfer.limits import NAME_CHARACTERS, SPACES
 
 VERSION = 1
 
 Space = Annotated[
-    str, Field(pattern=r"^(slack|discord|local):[\w.-]*$", max_length=NAME_CHARACTERS)
+    str, Field(pattern=rf"^({'|'.join(Platform)}):[\w.-]*$", max_length=NAME_CHARACTERS)
 ]
 Spaces = Annotated[list[Space], Field(max_length=SPACES)]
 

@@ -5,6 +5,7 @@ import re
 from langsmith.utils import tracing_is_enabled
 
 from rapport_bots.platform.findings import Finding
+from rapport_bots.registry import PLATFORMS
 from rapport_service.settings import Settings, unknown_variables
 
 TRACING = (
@@ -12,14 +13,18 @@ TRACING = (
     "reach of erasing. Unset LANGSMITH_TRACING (or LANGCHAIN_TRACING_V2) to stop that."
 )
 
+_WHERE_IDS_ARE = ", and ".join(spec.where_ids_are for spec in PLATFORMS.values())
 NOT_AN_ID = (
-    "holds something that is no id, and so matches nothing. Write ids, not names: in Slack they "
-    "are in a link or a profile, and Discord's Developer Mode offers Copy ID."
+    "holds something that is no id, and so matches nothing. "
+    f"Write ids, not names: {_WHERE_IDS_ARE}."
 )
-_ID = "[A-Z][A-Z0-9]+|[0-9]+"
+_ID = "|".join(spec.id_pattern for spec in PLATFORMS.values())
+_ACCOUNT = "|".join(
+    re.sub("[A-Z]+", f"(?:{spec.id_pattern})", spec.user_format) for spec in PLATFORMS.values()
+)
 _ENTRIES = {  # the lists, and what each takes
     "(allow|block)_(spaces|channels|roles)": _ID,
-    "(allow|block)_people": f"{_ID}|slack:[A-Z0-9]+:[A-Z0-9]+|discord:[0-9]+",
+    "(allow|block)_people": f"{_ID}|{_ACCOUNT}",
     "(in_line|no_mention|own_words)_channels": rf"{_ID}|\*",
 }
 

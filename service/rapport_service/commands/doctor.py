@@ -8,6 +8,7 @@ from functools import partial
 
 from rapport_bots.commands.phrases import counted
 from rapport_bots.platform.findings import Finding
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.errors import RapportError
 from rapport_memory.models.errors import ModelError
@@ -42,8 +43,10 @@ async def examine() -> list[Finding]:
         ("Database", check_database, "DATABASE_URL|RAPPORT_HOME"),
         ("Model", check_models, "OPENAI_|ANTHROPIC_|GOOGLE_|RAPPORT_.*MODEL_OPTIONS"),
         ("Embedder", check_embedder, "RAPPORT_EMBEDDER"),
-        ("Slack", partial(_check_platform, Platform.SLACK), "SLACK_"),
-        ("Discord", partial(_check_platform, Platform.DISCORD), "DISCORD_"),
+        *(
+            (platform.capitalize(), partial(_check_platform, platform), f"{platform.upper()}_")
+            for platform in PLATFORMS
+        ),
     ]
 
     async def run(subject: str, check: Check, needs: str) -> list[Finding]:
@@ -53,13 +56,15 @@ async def examine() -> list[Finding]:
 
     findings = [Finding("Settings", fault, fault=True) for fault in faults.values()]
     findings += check_environment(settings)
-    if settings.has_model:  # first and alone: the imports would make other checks time out
+    # SDKs are imported first and alone: meanwhile, other checks would time out.
+    adapters = platforms.configured(settings)
+    if settings.has_model:
         async with unmetered_models(settings) as (chat, _):
             with suppress(ModelError):  # the model's own check reports it
                 await chat.ready()
     for found in await asyncio.gather(*(run(*check) for check in checks)):
         findings += found
-    if not (faults or platforms.configured(settings)):
+    if not (faults or adapters):
         findings.append(Finding("Platforms", platforms.NO_PLATFORM, warning=True))
     return findings
 

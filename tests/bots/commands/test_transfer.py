@@ -11,7 +11,8 @@ from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
 from rapport_bots.commands import import_export
 from rapport_bots.commands.dispatcher import Dispatcher
-from rapport_bots.discord import DiscordClient, DiscordConfig
+from rapport_bots.discord.client import DiscordClient
+from rapport_bots.discord.config import DiscordConfig
 from rapport_bots.platform.cards import Caller
 from rapport_bots.platform.events import Attachment
 from rapport_bots.terminal.client import TerminalClient

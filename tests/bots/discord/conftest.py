@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from rapport_bots.discord import DiscordClient, DiscordConfig, DiscordListener, gateway, keyed_queue
+from rapport_bots.discord import gateway, keyed_queue
+from rapport_bots.discord.client import DiscordClient
+from rapport_bots.discord.config import DiscordConfig
+from rapport_bots.discord.listener import DiscordListener
 from tests.bots.discord.stand_ins import Echo, Recorder
 from tests.fakes.discord import FakeDiscord
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from rapport_bots.discord import DiscordClient
+from rapport_bots.discord.client import DiscordClient
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment

@@ -3,7 +3,10 @@ import logging
 
 import pytest
 
-from rapport_bots.discord import DiscordClient, DiscordConfig, DiscordListener, catch_up, gateway
+from rapport_bots.discord import catch_up, gateway
+from rapport_bots.discord.client import DiscordClient
+from rapport_bots.discord.config import DiscordConfig
+from rapport_bots.discord.listener import DiscordListener
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import MessageRef, Platform, SpaceRef
 

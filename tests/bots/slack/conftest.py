@@ -7,7 +7,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from rapport_bots.platform.cards import Button, Card, CommandSpec, Item
-from rapport_bots.slack import SlackClient, SlackConfig, SlackListener
+from rapport_bots.slack.client import SlackClient
+from rapport_bots.slack.config import SlackConfig
+from rapport_bots.slack.listener import SlackListener
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.delivery import SIGNING_SECRET
 

@@ -7,7 +7,8 @@ from aiohttp.test_utils import RawTestServer
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
 from rapport_bots.platform.events import Attachment
-from rapport_bots.slack import SlackClient, SlackConfig
+from rapport_bots.slack.client import SlackClient
+from rapport_bots.slack.config import SlackConfig
 from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.bots.slack.conftest import config_for
 

@@ -5,8 +5,10 @@ import logging
 import aiohttp
 import pytest
 
-from rapport_bots.slack import SlackClient, SlackListener, socket_mode
 from rapport_bots.slack import events as reporting
+from rapport_bots.slack import socket_mode
+from rapport_bots.slack.client import SlackClient
+from rapport_bots.slack.listener import SlackListener
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform, SpaceRef
 from tests.bots.slack.conftest import both_transports, config_for, listening

@@ -4,20 +4,21 @@ from pathlib import Path
 
 import pytest
 
+from rapport_bots.registry import PLATFORMS
 from rapport_memory.db import learning_queue, token_use
 from rapport_memory.db.startup import open_database
 from rapport_memory.encryption import WrongKey
 from rapport_memory.errors import RapportError
+from rapport_memory.refs import Platform
 from rapport_service import keys
 from rapport_service.commands.maintenance import back_up, restore_backup
-from rapport_service.commands.manifest import discord_manifest, slack_manifest
 from rapport_service.commands.rotate_key import rotate_key
 from rapport_service.commands.stats import stats
 from rapport_service.database import database_url as url_of
 from rapport_service.database import secret_key
 from rapport_service.embedded import postgres
 from rapport_service.embedded.home import generated_key
-from rapport_service.settings import load_settings
+from rapport_service.settings import load_platform_settings, load_settings
 from tests.conftest import SECRET_KEY
 from tests.postgres import FAST
 from tests.world import World
@@ -55,9 +56,13 @@ def pipe(tmp_path, monkeypatch):
         yield pipe
 
 
+async def print_manifest(platform, **options):
+    await PLATFORMS[platform].manifest(lambda: load_platform_settings(platform), **options)
+
+
 async def test_the_slack_manifest_can_be_piped(environ, capsys):
     environ["DATABASE_URL"] = "not needed"
-    await slack_manifest("Marvin", None)
+    await print_manifest(Platform.SLACK, name="Marvin")
     printed = capsys.readouterr()
     assert json.loads(printed.out)["display_information"]["name"] == "Marvin"
     assert "https://api.slack.com/apps?new_app=1" in printed.err
@@ -65,7 +70,7 @@ async def test_the_slack_manifest_can_be_piped(environ, capsys):
 
 async def test_the_discord_invitation_needs_only_discord(environ, discord, capsys):
     environ["DATABASE_URL"] = "not needed"
-    await discord_manifest()
+    await print_manifest(Platform.DISCORD)
     assert f"client_id={discord.world.bot}" in capsys.readouterr().out
 
 

@@ -1,10 +1,9 @@
-"""Help an operator to set the app up: the invite link, and checks that name each fix."""
+"""Find what is wrong with the Discord setup, and say how to mend it."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
-from discord import ApplicationFlags, ChannelType, Permissions
-from discord.utils import oauth_url
+from discord import ApplicationFlags, ChannelType
 
 from rapport_bots.discord import channels
 from rapport_bots.discord.config import INTENT_OFF, WRONG_TOKEN, DiscordConfig
@@ -14,42 +13,7 @@ from rapport_bots.platform.findings import Finding
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import RoomKind
 
-PERMISSIONS = Permissions(
-    view_channel=True,
-    send_messages=True,
-    send_messages_in_threads=True,
-    create_public_threads=True,
-    read_message_history=True,  # to reply, to read a thread, and to find an interrupted answer
-    add_reactions=True,
-)
 SERVERS_CHECKED = 10
-_APPLICATION = "/oauth2/applications/@me"
-_UNKNOWN_ID = "APPLICATION_ID"
-
-
-async def invitation(config: DiscordConfig) -> str:
-    """Describe the portal's switches and the invite link. With a working token, fill in its id."""
-    application = _UNKNOWN_ID
-    async with aclosing(Rest(config)) as rest:
-        with suppress(PlatformError, RapportError):  # the text then says how to do it by hand
-            application = (await rest.get(_APPLICATION))["id"]
-    lines = [
-        "At https://discord.com/developers/applications, create an application and set:",
-        "  Installation > Install Link: None",
-        "  Bot > Public Bot: off",
-        f"  Bot > Message Content Intent: {'on' if config.reads_content else 'off'}",
-        "  Bot > Reset Token: copy the token to DISCORD_TOKEN",
-        "  General Information > Interactions Endpoint URL: empty",
-        "",
-        "Then add the bot to a server:",
-        f"  {oauth_url(application, permissions=PERMISSIONS)}",
-    ]
-    if application == _UNKNOWN_ID:
-        lines.append(
-            f"Replace {_UNKNOWN_ID} with the id under General Information, "
-            "or run this again with a working DISCORD_TOKEN."
-        )
-    return "\n".join(lines)
 
 
 async def check(config: DiscordConfig, *, has_allow_list: bool) -> list[Finding]:
@@ -57,7 +21,7 @@ async def check(config: DiscordConfig, *, has_allow_list: bool) -> list[Finding]
     findings = []
     async with aclosing(Rest(config)) as rest:
         try:
-            application = await rest.get(_APPLICATION)
+            application = await rest.application()
             findings.append(Finding("Discord token", f"belongs to {application['name']}"))
             findings += _check_switches(config, application, has_allow_list)
             findings += [finding async for finding in _check_servers(config, rest)]

@@ -6,7 +6,8 @@ import pytest
 from yarl import URL
 
 import rapport_bots.slack
-from rapport_bots.slack import check, create_app_link, manifest
+from rapport_bots.slack.checks import check
+from rapport_bots.slack.manifest import create_app_link, manifest
 from rapport_memory.errors import RapportError
 from tests.bots.slack.conftest import config_for
 from tests.fakes.slack import FakeSlack

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 from yarl import URL
 
-from rapport_bots.discord import check, invitation
+from rapport_bots.discord.checks import check
+from rapport_bots.discord.invite import setup_instructions
 from tests.fakes.discord import world as w
 
 
@@ -13,14 +14,14 @@ async def troubles(config, has_allow_list=False):
 
 
 async def test_the_link_asks_for_just_what_the_bot_uses(p, config):
-    link = URL((await invitation(config)).split()[-1])
+    link = URL((await setup_instructions(config)).split()[-1])
     assert link.query["client_id"] == p.world.bot
     assert link.query["scope"] == "bot applications.commands"
     assert int(link.query["permissions"]) == w.USUAL
 
 
 async def test_the_invitation_is_useful_without_a_token(p, config):
-    text = await invitation(replace(config, token=None, message_content=False))
+    text = await setup_instructions(replace(config, token=None, message_content=False))
     assert "Replace APPLICATION_ID" in text and "Message Content Intent: off" in text
     assert not p.api.calls
 
