@@ -64,8 +64,12 @@ async def test_the_terms_of_erased_words_do_not_land(db, question):
     async with db.connection() as conn:
         await messages.enter_question(conn, question)
         [entry] = await search_index.entries(conn, search_index.SearchTable.MESSAGES, [question.id])
-    wordings = {entry: search_index.TextFeatures(b"hash", 0)}
-    await during_a_redaction(db, question, lambda conn: search_index.store(conn, wordings, {}))
+
+    async def store(_):
+        async with db.fenced() as conn:
+            await search_index.store_features(conn, entry, search_index.TextFeatures(b"hash", 0))
+
+    await during_a_redaction(db, question, store)
     async with db.connection() as conn:
         assert await conn.column("SELECT terms FROM message_search") == [None, None]
 

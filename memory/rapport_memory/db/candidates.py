@@ -6,7 +6,7 @@ records, which NumPy reads without making a Python object for each value.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from rapport_memory.db.audience import (
     visible_facts,
     visible_messages,
 )
-from rapport_memory.db.database import Connection, id_of, ids_of
+from rapport_memory.db.database import Connection
 from rapport_memory.db.learning_queue import COMPARABLE, comparable_params
 from rapport_memory.db.vectors import Masks, distance, mask_names
 from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
@@ -75,7 +75,7 @@ class FactCandidates(Candidates):
 
 
 _DISTANCE = """float8send(CASE
-    WHEN {row}.embedder IS DISTINCT FROM (SELECT %(embedder)s::integer) THEN 'NaN'
+    WHEN {row}.embedder IS DISTINCT FROM %(embedder)s::integer THEN 'NaN'
     WHEN cardinality({row}.vectors) = 1 THEN {of_only}
     ELSE (SELECT min({of_piece}) FROM (SELECT unnest({row}.vectors) AS piece) pieces) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
@@ -107,14 +107,12 @@ async def of_audience(
     `skip` leaves out one thread's messages from a position on.
     """
     said = f"""message_search s WHERE {visible_messages(audience, "s")} AND s.terms IS NOT NULL
-        AND NOT (s.thread_id = {id_of("thread")} AND s.position >= {id_of("position")})"""
+        AND NOT (s.thread_id = %(thread)s::bigint AND s.position >= %(position)s::bigint)"""
     stated = f"{visible_facts(audience)} AND f.terms IS NOT NULL"
     thread, position = skip or (0, 0)
-    of_facts, of_messages = await conn.rows(
-        f"""SELECT 1, {_facts(stated, quotable_facts(audience))}
-        UNION ALL SELECT 2, {_packing("s.packed", "s", said)} ORDER BY 1""",
-        audience_params(audience, thread=thread, position=position, **_probe_params(probe)),
-    )
+    params = audience_params(audience, thread=thread, position=position, **_probe_params(probe))
+    [of_messages] = await conn.rows(f"SELECT {_packing('s.packed', 's', said)}", params)
+    [of_facts] = await conn.rows(f"SELECT {_facts(stated, quotable_facts(audience))}", params)
     return (
         MessageCandidates(**_unpack(of_messages, _MESSAGE, probe)[0]),
         FactCandidates(**_unpack(of_facts, _FACT, probe)[0]),
@@ -168,8 +166,8 @@ async def closest_pieces(
         f"""SELECT id, (
             SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
             ORDER BY {distance("piece", "query0")} LIMIT 1) AS place
-        FROM message_search WHERE id = ANY({ids_of("ids")})
-            AND embedder = (SELECT %(embedder)s::integer)""",
+        FROM message_search WHERE id = ANY(%(ids)s::bigint[])
+            AND embedder = %(embedder)s::integer""",
         {"ids": list(ids), **_probe_params(probe)},
     )
     return {row["id"]: row["place"] for row in rows}
@@ -189,7 +187,6 @@ def _facts(condition: str, quotable: str, queries: int = 1) -> str:
     return _packing(packed, "f", f"facts f WHERE {condition}", queries)
 
 
-@cache
 def _packing(packed: str, row: str, rows: str, queries: int = 1) -> str:
     distances = " || ".join(
         _DISTANCE.format(

@@ -14,7 +14,7 @@ from rapport_memory.db.audience import (
     quotable_facts,
     visible_facts,
 )
-from rapport_memory.db.database import Connection, ids_of
+from rapport_memory.db.database import Connection
 from rapport_memory.db.pool import Params
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
 from rapport_memory.records import Fact, FactKind, Slot
@@ -43,12 +43,11 @@ _SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, s
         {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
-_IDS = ids_of("ids")
 # All that decides whether some facts hold: their own topics, and their owners' profiles.
 _RIVALS = f"""f.topic = ANY(ARRAY(
-    SELECT topic FROM facts WHERE id = ANY({_IDS}) UNION
+    SELECT topic FROM facts WHERE id = ANY(%(ids)s::bigint[]) UNION
     SELECT topic FROM facts WHERE slot IS NOT NULL AND account_id = ANY(
-        {PERSON} || ARRAY(SELECT account_id FROM facts WHERE id = ANY({_IDS})))))"""
+        {PERSON} || ARRAY(SELECT account_id FROM facts WHERE id = ANY(%(ids)s::bigint[])))))"""
 
 
 async def add(conn: Connection, new: NewFact) -> Fact:
@@ -81,14 +80,14 @@ async def current(
     if ids is None:
         return await _for(conn, audience, current_facts(audience), "true")
     holding = current_facts(audience, _RIVALS)
-    return await _for(conn, audience, holding, f"f.id = ANY({_IDS})", ids=list(ids))
+    return await _for(conn, audience, holding, "f.id = ANY(%(ids)s::bigint[])", ids=list(ids))
 
 
 async def current_with_profile(
     conn: Connection, audience: Audience, ids: Iterable[FactId]
 ) -> list[Fact]:
     """Read those of these that hold now for an audience, and the speaker's profile."""
-    wanted = f"(f.id = ANY({_IDS}) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
+    wanted = f"(f.id = ANY(%(ids)s::bigint[]) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
     return await _for(conn, audience, current_facts(audience, _RIVALS), wanted, ids=list(ids))
 
 
@@ -105,7 +104,7 @@ async def select(conn: Connection, condition: str, params: Params = None) -> lis
 
 
 async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
-    return await select(conn, f"f.id = ANY({_IDS})", {"ids": list(ids)})
+    return await select(conn, "f.id = ANY(%(ids)s::bigint[])", {"ids": list(ids)})
 
 
 async def _for(

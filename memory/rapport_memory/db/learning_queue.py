@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from rapport_memory.db import accounts, facts, messages
-from rapport_memory.db.database import Connection, id_of, ids_of
+from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, MessageId
 from rapport_memory.records import Account, Fact, Message, Slot
 
@@ -17,15 +17,8 @@ MAX_ATTEMPTS = 10
 CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its message
 
 _FAILED = f"learn_after IS NULL AND learn_attempts >= {MAX_ATTEMPTS}"
-_CLAIM = """WITH claimed AS (
-    UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
-    WHERE id = ({}) RETURNING *)"""
-_CLAIMED = (
-    messages.SELECT.format("claimed", "true"),
-    accounts.SELECT + "id = (SELECT account_id FROM claimed)",
-)
 # The facts `f` that a person's new one may be linked to: of a linked account, those from its DM.
-COMPARABLE = f"""(f.account_id = {id_of("own")} OR f.account_id = {id_of("linked")}
+COMPARABLE = """(f.account_id = %(own)s::bigint OR f.account_id = %(linked)s::bigint
     AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct'))"""
 
 
@@ -52,11 +45,14 @@ async def claim(conn: Connection, message_id: MessageId) -> Claim | None:
 
 
 async def _claim(conn: Connection, choice: str, *params: object) -> Claim | None:
-    said, author = await conn.one_of_each(_CLAIMED, [CLAIM_TIME, *params], _CLAIM.format(choice))
-    if not (said and author):
+    row = await conn.row(
+        f"""UPDATE messages SET learn_after = now() + %s, learn_attempts = learn_attempts + 1
+        WHERE id = ({choice}) RETURNING id, learn_attempts""",
+        [CLAIM_TIME, *params],
+    )
+    if row is None or not (found := await messages.get_many(conn, [row["id"]])):
         return None
-    attempt = said["learn_attempts"]
-    return Claim(messages.from_row(conn, said), accounts.from_row(conn, author), attempt)
+    return Claim(found[0], await accounts.get(conn, found[0].account_id), row["learn_attempts"])
 
 
 async def finish(conn: Connection, message: Message) -> None:
@@ -109,10 +105,10 @@ async def retry_failed(conn: Connection) -> int:
     return await conn.execute(query)
 
 
-def lock_of(account: Account) -> str:
-    """Write what lets one transaction at a time add a person's facts, so that ids only grow."""
-    ids = ", ".join(f"{id:d}" for id in account.person)
-    return f"SELECT FROM accounts WHERE id IN ({ids}) ORDER BY id FOR NO KEY UPDATE"
+async def lock_person(conn: Connection, account: Account) -> None:
+    """Let one transaction at a time add a person's facts, so that their ids commit in order."""
+    query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
+    await conn.execute(query, [account.person])
 
 
 async def comparable(
@@ -127,17 +123,17 @@ async def comparable(
     wanted = {"topics": list(topics), "slots": list(map(str, slots)), "after": after}
     return await facts.select(
         conn,
-        f"""{COMPARABLE} AND f.topic = ANY({ids_of("topics")} || ARRAY(
+        f"""{COMPARABLE} AND f.topic = ANY(%(topics)s::bigint[] || ARRAY(
             SELECT topic FROM facts f WHERE {COMPARABLE} AND (
-                slot IN (SELECT unnest(%(slots)s::text[])) OR id > {id_of("after")}
-                OR message_id = {id_of("source")})))""",
+                slot IN (SELECT unnest(%(slots)s::text[])) OR id > %(after)s::bigint
+                OR message_id = %(source)s::bigint)))""",
         comparable_params(account, source=source, **wanted),
     )
 
 
 async def sources(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
     """Read messages, unless their author has paused learning."""
-    condition = f"m.id = ANY({ids_of('ids')}) AND NOT a.paused"
+    condition = "m.id = ANY(%(ids)s::bigint[]) AND NOT a.paused"
     return await messages.select(conn, condition, {"ids": list(ids)})
 
 

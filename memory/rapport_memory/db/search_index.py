@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from rapport_memory.db import vectors
-from rapport_memory.db.database import AFTER_ERASURES, Connection, ids_of
+from rapport_memory.db.database import Connection
 from rapport_memory.db.pool import Params
 
 
@@ -50,26 +49,10 @@ _ENTRY = {
     SearchTable.MESSAGES: "revision, from_bot, (SELECT body FROM messages WHERE id = s.id)",
     SearchTable.FACTS: "0 AS revision, false AS from_bot, body",  # a fact's text never changes
 }
-_UPDATE = f"""WITH {AFTER_ERASURES}
-    UPDATE {{table}} s SET terms = coalesce(decode(new.terms, 'hex'), s.terms),
-        embedder = coalesce(new.embedder, s.embedder), vectors = coalesce(new.vectors, s.vectors)
-        {{more}}
-    FROM erasures_done, json_to_recordset(%(rows)s::json) AS new (id bigint, revision integer,
-        terms text, traits smallint, embedder integer, vectors varbit[], preference real)
-    WHERE s.id = ANY({ids_of("ids")}) AND (s.id, {{revision}}) = (new.id, new.revision)"""
-_STORE = {
-    SearchTable.MESSAGES: _UPDATE.format(
-        table=SearchTable.MESSAGES,
-        more=""", traits = coalesce(new.traits, s.traits),
-            preference = coalesce(new.preference, s.preference)""",
-        revision="s.revision",
-    ),
-    SearchTable.FACTS: _UPDATE.format(table=SearchTable.FACTS, more="", revision=0),
-}
 
 
 async def entries(conn: Connection, source: SearchTable, ids: Sequence[int]) -> list[IndexEntry]:
-    return await _read(conn, [source], f"id = ANY({ids_of('ids')})", len(ids), {"ids": list(ids)})
+    return await _read(conn, [source], "id = ANY(%(ids)s::bigint[])", len(ids), {"ids": list(ids)})
 
 
 async def lacking_terms(conn: Connection, limit: int) -> list[IndexEntry]:
@@ -78,11 +61,10 @@ async def lacking_terms(conn: Connection, limit: int) -> list[IndexEntry]:
 
 async def lacking_vectors(conn: Connection, embedder: int, limit: int) -> list[IndexEntry]:
     """Read what this embedder has yet to embed, but for what it refused a short while ago."""
-    # Two ranges, because no index serves `<>`; and no parameter, or a plan made for any
-    # embedder would read the whole table.
-    condition = f"""(embedder < {embedder:d} OR embedder > {embedder:d})
+    # Two ranges, because no index serves `<>`.
+    condition = """(embedder < %(embedder)s OR embedder > %(embedder)s)
         AND (retry_at IS NULL OR retry_at < now())"""
-    return await _read(conn, list(SearchTable), condition, limit)
+    return await _read(conn, list(SearchTable), condition, limit, {"embedder": embedder})
 
 
 async def count_unembedded(conn: Connection) -> int:
@@ -91,35 +73,35 @@ async def count_unembedded(conn: Connection) -> int:
     return sum([await conn.value(query.format(source)) for source in SearchTable])
 
 
-async def store(
-    conn: Connection,
-    wordings: Mapping[IndexEntry, TextFeatures],
-    embeddings: Mapping[IndexEntry, Embedding],
-) -> None:
-    """Store what is given. It needs no fence: erasing deletes a row or raises its revision."""
-    for source in SearchTable:
-        own = [entry for entry in {**wordings, **embeddings} if entry.source is source]
-        if rows := [_row(entry, wordings.get(entry), embeddings.get(entry)) for entry in own]:
-            params = {"rows": orjson.dumps(rows).decode(), "ids": [entry.id for entry in own]}
-            await conn.execute(_STORE[source], params)
+async def store_features(conn: Connection, entry: IndexEntry, features: TextFeatures) -> None:
+    """Store a text's terms, unless it has been edited or erased since it was read."""
+    columns = "terms = %(terms)s"
+    if entry.source is SearchTable.MESSAGES:
+        columns += ", traits = %(traits)s"
+    await _update(conn, entry, columns, vars(features))
+
+
+async def store_embedding(conn: Connection, entry: IndexEntry, embedding: Embedding) -> None:
+    """Store a text's vectors, unless it has been edited or erased since it was read."""
+    columns = "embedder = %(embedder)s, vectors = %(vectors)s::text[]::varbit[]"
+    if entry.source is SearchTable.MESSAGES:
+        columns += ", preference = %(preference)s"
+    params = vars(embedding) | {"vectors": vectors.stored(embedding.vectors)}
+    await _update(conn, entry, columns, params)
 
 
 async def postpone(conn: Connection, refused: IndexEntry) -> None:
-    query = f"UPDATE {refused.source} SET retry_at = now() + interval '1 hour' WHERE id = %s"
-    if refused.source is SearchTable.MESSAGES:
-        query += f" AND revision = {refused.revision:d}"
-    await conn.execute(query, [refused.id])
+    """Keep a text that the embedder refused out of `lacking_vectors` for an hour."""
+    await _update(conn, refused, "retry_at = now() + interval '1 hour'", {})
 
 
-def _row(
-    entry: IndexEntry, wording: TextFeatures | None, embedding: Embedding | None
-) -> dict[str, object]:
-    row: dict[str, object] = {"id": entry.id, "revision": entry.revision}
-    if wording:
-        row |= {"terms": wording.terms.hex(), "traits": wording.traits}
-    if embedding:
-        row |= vars(embedding) | {"vectors": vectors.stored(embedding.vectors)}
-    return row
+async def _update(
+    conn: Connection, entry: IndexEntry, columns: str, params: Mapping[str, object]
+) -> None:
+    query = f"UPDATE {entry.source} SET {columns} WHERE id = %(id)s"
+    if entry.source is SearchTable.MESSAGES:
+        query += " AND revision = %(revision)s"
+    await conn.execute(query, {**params, "id": entry.id, "revision": entry.revision})
 
 
 async def _read(

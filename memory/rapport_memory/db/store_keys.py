@@ -1,4 +1,4 @@
-"""The keys that other code gives what it puts in the store: encrypted, and found by a keyed hash."""
+"""The keys of items put in the LangGraph store. Each is encrypted, and found by a keyed hash."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rapport_memory.audience import Audience
 from rapport_memory.db import messages
 from rapport_memory.db.audience import audience_params, visible_messages
-from rapport_memory.db.database import Connection, ids_of
+from rapport_memory.db.database import Connection
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Message
 from rapport_memory.refs import AccountRef, Platform
@@ -13,7 +13,7 @@ from rapport_memory.refs import AccountRef, Platform
 
 async def visible(conn: Connection, audience: Audience, ids: Iterable[MessageId]) -> list[Message]:
     """Read those of these messages that the audience may have."""
-    condition = f"m.id = ANY({ids_of('ids')}) AND {visible_messages(audience)} ORDER BY m.id"
+    condition = f"m.id = ANY(%(ids)s::bigint[]) AND {visible_messages(audience)} ORDER BY m.id"
     return await messages.select(conn, condition, audience_params(audience, ids=list(ids)))
 
 

@@ -61,7 +61,7 @@ def mask_names(name: str) -> list[str]:
 def distance(vector: str, masks: str) -> str:
     """Write the SQL for how far a stored vector is from the masks with this name."""
     return " + ".join(
-        f"{2**place} * bits_apart({vector}, (SELECT %({name})s::varbit))"
+        f"{2**place} * bits_apart({vector}, %({name})s::varbit)"
         for place, name in enumerate(mask_names(masks))
     )
 

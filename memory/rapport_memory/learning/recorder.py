@@ -107,7 +107,8 @@ class FactRecorder:
         for attempt in count(1):
             if not link:
                 await self._compare(compared, may_ask, awaited)
-            async with self._db.fenced(learning_queue.lock_of(owner)) as conn:
+            async with self._db.fenced() as conn:
+                await learning_queue.lock_person(conn, owner)
                 known = [] if link else await compared.known(conn, read_from)
                 if attempt < MAX_ROUNDS and compared.is_stale(known):
                     continue

@@ -1,9 +1,7 @@
 """Dress found messages for a prompt: each once, masked, and cut to the part that matters."""
 
-from collections import UserList
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from rapport_memory.ids import MessageId
 from rapport_memory.recall.cutoff import Exchange
@@ -16,17 +14,6 @@ from rapport_memory.secrets import mask_secrets
 FOUND_CHARACTERS = 1000
 CONTEXT_CHARACTERS = 300
 GAP = "[…]"
-
-
-class _Deferred(UserList[Message]):
-    """Dresses its messages when they are first read: most episodes find no room in a prompt."""
-
-    def __init__(self, messages: Iterable[Message]) -> None:
-        self._messages = messages
-
-    @cached_property
-    def data(self) -> list[Message]:  # type: ignore[override]
-        return list(self._messages)
 
 
 class EpisodeBuilder:
@@ -54,15 +41,13 @@ class EpisodeBuilder:
             self._said.add(_saying(message))
             ids = map(MessageId, exchange.ids)
             around = [self._unshown.pop(id) for id in ids if id in self._unshown]
-            shown = _Deferred(self._dress(around, message, found))
+            shown = [
+                replace(each, text=self._text(each, each.id in found, each.id < message.id))
+                for each in around
+            ]
             outdated = (fact for fact in self._outdated if fact.message_id in exchange.ids)
             episodes.append(Episode(exchange.score, shown, tuple(outdated)))
         return episodes
-
-    def _dress(self, around: list[Message], centre: Message, found: set[int]) -> Iterator[Message]:
-        for each in around:
-            text = self._text(each, each.id in found, each.id < centre.id)
-            yield each if text == each.text else replace(each, text=text)
 
     def _text(self, message: Message, was_found: bool, leads_in: bool) -> str:
         text = mask_secrets(message.text)

@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from rapport_memory.db import search_index
-from rapport_memory.db.database import Connection, Database
-from rapport_memory.db.grouping import GroupedWrites
+from rapport_memory.db.database import Database
 from rapport_memory.db.search_index import Embedding, IndexEntry, SearchTable, TextFeatures
 from rapport_memory.ids import FactId, MessageId
-from rapport_memory.models.embedder import SHORT_CALL_CHARACTERS, EmbedderUnavailable, TextRefused
+from rapport_memory.models.embedder import EmbedderUnavailable, TextRefused
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.recall.text_features import (
@@ -26,7 +25,6 @@ log = logging.getLogger(__name__)
 
 BATCH = 128
 SHORT_PIECE_BYTES = 120  # for an endpoint that refuses the usual ones
-TERMS_WAIT_SECONDS = 0.5  # for the vectors, so that both take one write
 
 
 class Index:
@@ -34,7 +32,6 @@ class Index:
 
     def __init__(self, db: Database, embeddings: Embeddings) -> None:
         self._db, self._embeddings = db, embeddings
-        self._writes = GroupedWrites(db, _store_together)
         self._under_way: set[IndexEntry] = set()
 
     async def add(self, *new: Message | Fact) -> None:
@@ -88,45 +85,33 @@ class Index:
 
     async def _index(self, entries: Sequence[IndexEntry]) -> int:
         """Index texts, and count those that the embedder dealt with."""
+        # Two workers may index the same rows. In one order, they cannot deadlock.
+        entries = sorted(entries, key=lambda entry: (entry.source, entry.id))
         embedded = 0
         for start in range(0, len(entries), BATCH):
             batch = entries[start : start + BATCH]
-            if embedded < start:  # the embedder has failed
-                await self._store(await self._wordings(batch), {})
-            elif await self._index_batch(batch):
+            await self._store_features([entry for entry in batch if not entry.has_terms])
+            # Once the embedder has failed, the remaining batches get only their terms.
+            if embedded == start and await self._store_embeddings(batch):
                 embedded += len(batch)
         return embedded
 
-    async def _index_batch(self, batch: Sequence[IndexEntry]) -> bool:
-        embedding = asyncio.create_task(self._embed_or_skip(batch))
-        try:
-            await asyncio.sleep(0)  # lets the embedder start
-            wordings = await self._wordings(batch)
-            await asyncio.wait([embedding], timeout=TERMS_WAIT_SECONDS)
-            if not embedding.done():
-                await self._store(wordings, {})
-                wordings = {}
-            embeddings = await embedding
-        finally:
-            embedding.cancel()
-        await self._store(wordings, embeddings or {})
-        return embeddings is not None
+    async def _store_features(self, batch: Sequence[IndexEntry]) -> None:
+        features = await asyncio.to_thread(lambda: [self._features(entry) for entry in batch])
+        async with self._db.fenced() as conn:  # to wait for an erasure, not deadlock with it
+            for entry, own in zip(batch, features, strict=True):
+                await search_index.store_features(conn, entry, own)
 
-    async def _store(
-        self,
-        wordings: Mapping[IndexEntry, TextFeatures],
-        embeddings: Mapping[IndexEntry, Embedding],
-    ) -> None:
-        if wordings or embeddings:
-            await self._writes.add((wordings, embeddings))
+    async def _store_embeddings(self, batch: Sequence[IndexEntry]) -> bool:
+        """Embed texts and store their vectors. Return false if the embedder is unavailable."""
+        if (embeddings := await self._embed_or_skip(batch)) is None:
+            return False
+        async with self._db.fenced() as conn:
+            for entry, embedding in embeddings.items():
+                await search_index.store_embedding(conn, entry, embedding)
+        return True
 
-    async def _wordings(self, batch: Sequence[IndexEntry]) -> dict[IndexEntry, TextFeatures]:
-        def read() -> dict[IndexEntry, TextFeatures]:
-            return {entry: self._wording(entry) for entry in batch if not entry.has_terms}
-
-        return read() if _is_short(batch) else await asyncio.to_thread(read)
-
-    def _wording(self, entry: IndexEntry) -> TextFeatures:
+    def _features(self, entry: IndexEntry) -> TextFeatures:
         text = mask_secrets(entry.text)
         terms = hash_terms(self._db.cipher, terms_of(text))
         return TextFeatures(terms, int(traits_of(text, entry.from_bot)))
@@ -161,10 +146,7 @@ class Index:
     async def _embed(
         self, batch: Sequence[IndexEntry], size: int | None = None
     ) -> dict[IndexEntry, Embedding]:
-        def cut() -> list[list[str]]:
-            return [_pieces(entry, size) for entry in batch]
-
-        pieces = cut() if _is_short(batch) else await asyncio.to_thread(cut)
+        pieces = await asyncio.to_thread(lambda: [_pieces(entry, size) for entry in batch])
         calibration, vectors = await self._embeddings.embed(
             [piece for own in pieces for piece in own]
         )
@@ -174,20 +156,6 @@ class Index:
             preference = 0 if entry.from_bot else calibration.states_preference(first)
             embeddings[entry] = Embedding(calibration.id, first, preference)
         return embeddings
-
-
-async def _store_together(
-    conn: Connection,
-    results: list[tuple[Mapping[IndexEntry, TextFeatures], Mapping[IndexEntry, Embedding]]],
-) -> None:
-    wordings = {entry: each for own, _ in results for entry, each in own.items()}
-    embeddings = {entry: each for _, own in results for entry, each in own.items()}
-    await search_index.store(conn, wordings, embeddings)
-
-
-def _is_short(batch: Sequence[IndexEntry]) -> bool:
-    """Say whether reading these takes less than handing them to a thread would."""
-    return sum(len(entry.text) for entry in batch) <= SHORT_CALL_CHARACTERS
 
 
 def _pieces(entry: IndexEntry, size: int | None) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 
 import Stemmer
 
@@ -49,8 +48,6 @@ _IRREGULAR = {
 
 def fold(text: str) -> str:
     """Remove differences of case, width and accent."""
-    if text.isascii():
-        return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", bare).casefold()
 
@@ -59,18 +56,10 @@ def terms_of(text: str) -> list[str]:
     """List a text's terms in order: stems of words, and pairs of characters in unspaced scripts."""
     stemmer = Stemmer.Stemmer("english", 0)  # one a call, since threads must not share one
     terms: list[str] = []
-    for run, word in _tokens(fold(text)):
+    for run, word in _TOKEN.findall(_CLITIC.sub("", fold(text))):
         if run:
             terms += [run[at : at + 2] for at in range(len(run) - 1)]
             terms += _HAN.findall(run) if len(run) > 1 else [run]
         elif word not in STOP_WORDS:
             terms.append(stemmer.stemWord(_IRREGULAR.get(word, word)))
     return terms
-
-
-def _tokens(text: str) -> Iterator[tuple[str, str]]:
-    for chunk in text.split():
-        if chunk.isascii() and chunk.isalnum():  # most are, and need no search
-            yield "", chunk
-        else:
-            yield from _TOKEN.findall(_CLITIC.sub("", chunk))

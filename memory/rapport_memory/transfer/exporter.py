@@ -1,4 +1,4 @@
-"""Write everything that is held about an account, in the format of `rapport_memory.transfer.format`."""
+"""Write everything that is held about an account, in the format that `format.py` defines."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
