@@ -1,19 +1,22 @@
 import asyncio
+import gc
+import hashlib
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from uuid import uuid4
+from contextlib import closing
+from functools import cache
+from unittest.mock import patch
 
-import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import make_conninfo
 
 from rapport_memory.db.startup import open_database
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.meter import TokenMeter
+from tests.databases import ReusedDatabase, new_database
 from tests.embedder import default_embedder
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, FakeModel
@@ -33,6 +36,15 @@ MODEL_SETTINGS = (
 )
 # What names the developer's own model, for the tests marked `live` alone.
 OWN_MODEL = {name: value for name, value in os.environ.items() if name.startswith(MODEL_SETTINGS)}
+# These start first, so that no worker is left alone with one of them at the end.
+SLOWEST = (
+    "tests/test_chaos.py",
+    "tests/test_packaging.py",
+    "tests/journeys/",
+    "tests/service/",
+    "tests/privacy/",
+    "tests/models/",
+)
 
 settings.register_profile(
     "seeded",
@@ -45,21 +57,23 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
-    """Keep a developer's own tokens and database out of every test."""
+    # A script's background job ignores SIGINT, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Keep a developer's own tokens and database out of every test.
     for name in list(os.environ):
         if name.startswith(SETTINGS + MODEL_SETTINGS) and not name.startswith("RAPPORT_TEST_"):
             del os.environ[name]
 
 
-@contextmanager
-def new_database(postgres_url, template="template1"):
-    name = f"test_{uuid4().hex}"
-    with psycopg.connect(postgres_url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-        try:
-            yield name, make_conninfo(postgres_url, dbname=name)
-        finally:
-            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in SLOWEST])
+    gc.freeze()  # what is imported by now stays
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stretch_each_key_once():
+    with patch("hashlib.scrypt", cache(hashlib.scrypt)):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -79,10 +93,15 @@ def empty_database_url(postgres_url):
         yield url
 
 
+@pytest.fixture(scope="session")
+def reused_database(postgres_url, migrated_template):
+    with closing(ReusedDatabase(postgres_url, migrated_template)) as database:
+        yield database
+
+
 @pytest.fixture
-def database_url(postgres_url, migrated_template):
-    with new_database(postgres_url, migrated_template) as (_, url):
-        yield url
+def database_url(reused_database):
+    return reused_database.reset()
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ def postgres_url():
     if url := os.environ.get("RAPPORT_TEST_DATABASE_URL"):
         yield url
         return
-    server = ThrowawayPostgres()
+    server = ThrowawayPostgres(autovacuum="off")
     with ThreadPoolExecutor(1) as aside:  # leaves the tests' own event loop alone
         aside.submit(asyncio.run, server.__aenter__()).result()
         yield server.url

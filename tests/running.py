@@ -1,13 +1,18 @@
 """Rapport itself, running: inside the test's event loop, or as the real command."""
 
 import asyncio
+import io
+import logging
 import os
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager
+import tempfile
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
+from rapport_service import cli
+from rapport_service.logs import OWN
 from rapport_service.server import open_server
 from rapport_service.settings import Settings
 from rapport_service.shutdown import stop
@@ -71,7 +76,8 @@ async def start(env, *arguments, cwd, **streams):
     return await asyncio.create_subprocess_exec(*command, env=env, cwd=cwd, **streams)
 
 
-async def rapport(env, *arguments, cwd, input="", timeout=3 * PATIENCE):
+async def rapport(env, *arguments, cwd, input="", timeout=2 * PATIENCE):
+    """Run the real command to its end. It takes seconds to start, so prefer `invoke`."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
     process = await start(env, *arguments, cwd=cwd, **pipes)
     try:
@@ -84,3 +90,46 @@ async def rapport(env, *arguments, cwd, input="", timeout=3 * PATIENCE):
             process.kill()
             await process.wait()
     return Finished(process.returncode, out.decode(), err.decode())
+
+
+async def invoke(env, *arguments, cwd, input=""):
+    """Run a command line as `rapport` does, but in a thread of this process, one at a time."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with ExitStack() as stack:
+        typed = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+        typed.buffer.write(input.encode() if isinstance(input, str) else input)
+        typed.seek(0)
+        for context in (
+            chdir(cwd),
+            patch.dict(os.environ, env),
+            patch.multiple(sys, stdin=typed, stdout=out, stderr=err),
+            patch.object(cli, "until_signalled", lambda command: command),  # main thread only
+            patch("rapport_service.models.LocalEmbedder", lambda *_: default_embedder()),
+            _own_logging(),
+        ):
+            stack.enter_context(context)
+        code = await asyncio.to_thread(_exit_code, arguments)
+    return Finished(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+def _exit_code(arguments):
+    try:
+        cli.app(list(map(str, arguments)), prog_name="rapport")
+    except SystemExit as ending:
+        if not isinstance(ending.code, str):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+
+
+@contextmanager
+def _own_logging():
+    """Let a command set up logging, and put pytest's back afterwards."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("", *OWN))}
+    try:
+        with patch.object(logging.root, "handlers", []):
+            yield
+    finally:
+        logging.captureWarnings(False)
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -13,7 +13,7 @@ from benchmarks.cost.stock import open_stock
 from benchmarks.cost.talk import Talk, instant_model
 from benchmarks.recall.sets import default_embedder
 from rapport_memory.db.startup import connect
-from tests.conftest import new_database
+from tests.databases import new_database
 from tests.fakes.model import FakeModel
 from tests.postgres import ThrowawayPostgres
 

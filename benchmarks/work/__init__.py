@@ -19,7 +19,7 @@ from rapport_memory.models.errors import ModelError
 from rapport_memory.records import FactKind
 from rapport_memory.refs import TERMINAL, AccountRef, Platform
 from rapport_service.wiring import Core, bots_of, open_core
-from tests.conftest import new_database
+from tests.databases import new_database
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, Failure, FakeModel, Request, ToolCall
 from tests.postgres import ThrowawayPostgres

@@ -1,7 +1,7 @@
 import json
 
 from tests.memory.recall.endpoint import KEY, FakeEndpoint
-from tests.running import rapport
+from tests.running import invoke
 
 LINE = {"id": "1", "thread": "t", "author": "ana", "time": "2024-03-01T09:30:00Z", "text": "Bees"}
 
@@ -15,9 +15,9 @@ async def test_an_import_says_when_the_embedder_was_down(env, tmp_path):
             "RAPPORT_EMBEDDER_KEY": KEY,
         }
         endpoint.status = 429
-        down = await rapport(env, "import", "history.jsonl", "--no-learn", cwd=tmp_path)
+        down = await invoke(env, "import", "history.jsonl", "--no-learn", cwd=tmp_path)
         endpoint.status = 200
-        up = await rapport(env, "import", "history.jsonl", "--no-learn", cwd=tmp_path)
+        up = await invoke(env, "import", "history.jsonl", "--no-learn", cwd=tmp_path)
     assert (down.code, up.code) == (0, 0)
     assert "Texts without vectors: 1. The embedder failed" in down.err
     assert "without vectors" not in up.err

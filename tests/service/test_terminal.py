@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.running import rapport
+from tests.running import invoke, rapport
 
 HISTORY = [
     {
@@ -28,13 +28,13 @@ HISTORY = [
 @pytest.fixture
 def run(env, tmp_path):
     async def run(*arguments, input="", **changes):
-        return await rapport(env | changes, *arguments, input=input, cwd=tmp_path)
+        return await invoke(env | changes, *arguments, input=input, cwd=tmp_path)
 
     return run
 
 
-async def test_it_knows_in_the_next_chat_until_all_is_forgotten(run, model, world):
-    told = await run("chat", input="\ufeffI live in Tokyo.\r\n\r\n")
+async def test_it_knows_in_the_next_chat_until_all_is_forgotten(run, env, tmp_path, model, world):
+    told = await rapport(env, "chat", input="\ufeffI live in Tokyo.\r\n\r\n", cwd=tmp_path)
     assert (told.code, told.out, told.err) == (0, "Noted.\n", "")
 
     lines = ["What city do I live in?", "/memory show", "/memory forget all", "/memory confirm"]

@@ -13,7 +13,8 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.metrics import Metrics
 from rapport_memory.refs import AccountRef
 from rapport_memory.transfer import Exporter, Importer
-from tests.conftest import SECRET_KEY, new_database
+from tests.conftest import SECRET_KEY
+from tests.databases import new_database
 from tests.world import World
 
 
