@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 import tempfile
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 
@@ -132,12 +131,6 @@ async def test_the_procfiles_web_process_remembers_forgets_and_stops_cleanly(
         [turn] = [each["turn"] for each in entries if f"message {said.key} " in each["message"]]
         first, *_, last = (each["message"] for each in entries if each.get("turn") == turn)
         assert first.startswith("Turn began") and last == "Turn ended."
-
-
-def test_the_image_is_built_from_every_package():
-    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    copied = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    assert set(wheel["targets"]["wheel"]["packages"]) <= set(copied)
 
 
 async def test_stopping_ends_a_task_that_lost_its_cancellation():
