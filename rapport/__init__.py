@@ -1,4 +1,7 @@
-"""Rapport's memory for your own LangGraph. These names are the public Python interface."""
+"""Rapport's memory for your own LangGraph. These names are the public Python interface.
+
+Start with `open_store`, which yields a `MemoryStore` to compile a graph with.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -9,14 +9,14 @@ from itertools import count
 
 from benchmarks.cost.design import Wait
 from benchmarks.models import settings_for
-from rapport_bots.markdown import slack_parts
 from rapport_bots.platform.client import PostId, ReplyTarget
 from rapport_bots.platform.events import IncomingMessage
+from rapport_bots.slack.markdown import slack_parts
 from rapport_bots.slack.renderer import EDIT_PACE
 from rapport_memory.db import search_index
 from rapport_memory.models.errors import NOTICE
 from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomRef, ThreadRef
-from rapport_service.wiring import Core, bots_of, open_core
+from rapport_service.wiring import Core, build_bots, open_core
 from rapport_service.worker import Worker
 from tests.conftest import SECRET_KEY
 from tests.running import idle, settings_from, until
@@ -58,7 +58,7 @@ class Rapport:
 
     def __init__(self, core: Core, url: str) -> None:
         self.url, self._db, self.metrics = url, core.memory.db, core.memory.metrics
-        self.bots = bots_of(core, {Platform.SLACK: self})
+        self.bots = build_bots(core, {Platform.SLACK: self})
         self._keys, self._watches = count(), dict[MessageRef, Stopwatch]()
 
     async def ask(self, thread: int, text: str) -> Wait:

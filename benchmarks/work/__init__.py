@@ -18,7 +18,7 @@ from rapport_memory.db.messages import NewMessage, add_entered
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import FactKind
 from rapport_memory.refs import TERMINAL, AccountRef, Platform
-from rapport_service.wiring import Core, bots_of, open_core
+from rapport_service.wiring import Core, build_bots, open_core
 from tests.databases import new_database
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, Failure, FakeModel, Request, ToolCall
@@ -83,7 +83,7 @@ async def _answer(core: Core, job: Job) -> str:
     await core.memory.index.catch_up()
 
     client = TerminalClient(Console(file=screen), Path.cwd())
-    bots = bots_of(core, {Platform.LOCAL: client})
+    bots = build_bots(core, {Platform.LOCAL: client})
     conversation = TerminalChat(core.memory, bots, client, core.chat.ready, audience, "job")
     try:
         for line in filter(None, [job.question, job.follow_up]):

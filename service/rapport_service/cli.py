@@ -190,7 +190,7 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
         if (stopped_by := asyncio.run(until_signalled(command))) and not stopping_is_normal:
             sys.exit(128 + stopped_by)
     except WrongKey:
-        from rapport_service.keys import explain_wrong_key
+        from rapport_service.key_rotation import explain_wrong_key
         from rapport_service.settings import load_settings
 
         sys.exit(explain_wrong_key(load_settings()))

@@ -1,4 +1,4 @@
-"""The clock only queues. Any number may run: each job is queued once for each time slot."""
+"""Queue the periodic jobs. Any number of clocks may run: a job is queued once in each period."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,6 +17,7 @@ CHECK_ROOMS_EVERY = timedelta(minutes=1)
 
 
 async def run_clock(db: Database, jobs: Queue) -> None:
+    """Queue jobs until cancelled. Workers run them."""
     scheduler = AsyncIOScheduler(timezone=UTC)
 
     def every(

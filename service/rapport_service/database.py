@@ -8,11 +8,15 @@ from rapport_service.settings import Settings
 
 
 def secret_key(settings: Settings) -> str:
-    """Call this before the embedded database first starts."""
+    """Return the configured key, or the home's generated one.
+
+    Call this before the embedded database first starts: no key is generated once data exists.
+    """
     return settings.secret_key or generated_key(settings.home)
 
 
 def database_url(settings: Settings) -> AbstractAsyncContextManager[str]:
+    """Yield `DATABASE_URL`, or run the embedded database for the block and yield its URL."""
     if settings.database_url:
         return nullcontext(settings.database_url)
     return embedded_postgres(settings.home)

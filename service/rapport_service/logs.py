@@ -45,11 +45,14 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
 
 
 def trace_of(error: BaseException) -> list[str]:
+    """List the last frames of an error's traceback as `folder/file:line`, with no values."""
     frames = traceback.extract_tb(error.__traceback__)[-8:]
     return [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]
 
 
 class JsonLines(logging.Formatter):
+    """The service's format: a JSON object a line, with the current turn's id if there is one."""
+
     def __init__(self, turn: Callable[[], int | None]) -> None:
         super().__init__()
         self._turn = turn
@@ -70,7 +73,7 @@ class PlainLines(logging.Formatter):
         return " ".join(map(str, _fields(record).values()))
 
 
-class _Tally(logging.Handler):
+class _CountingHandler(logging.Handler):
     def __init__(self, counter: Counter) -> None:
         super().__init__(logging.WARNING)
         self._counter = counter
@@ -81,20 +84,23 @@ class _Tally(logging.Handler):
 
 @contextmanager
 def counting_errors(metrics: Metrics) -> Iterator[None]:
+    """Count the warnings of the loggers in `ERROR_KINDS` in the errors metric, for the block."""
     with ExitStack() as stack:
         for name, kind in ERROR_KINDS.items():
-            logger, tally = logging.getLogger(name), _Tally(metrics.errors.labels(kind))
-            logger.addHandler(tally)
-            stack.callback(logger.removeHandler, tally)
+            logger, handler = logging.getLogger(name), _CountingHandler(metrics.errors.labels(kind))
+            logger.addHandler(handler)
+            stack.callback(logger.removeHandler, handler)
         yield
 
 
 def log_for_service(level: str, turn: Callable[[], int | None]) -> None:
+    """Log JSON lines to standard error. `turn` returns the current turn's id."""
     made = "WARNING" if level == "error" else level.upper()  # counted even if not written
     _install(JsonLines(turn), own=made, libraries="WARNING").setLevel(level.upper())
 
 
 def log_for_command() -> None:
+    """Log Rapport's own warnings to standard error as plain lines, each only once."""
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:

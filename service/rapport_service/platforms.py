@@ -7,7 +7,7 @@ from rapport_bots.platform.findings import Finding
 from rapport_bots.registry import PLATFORMS
 from rapport_memory.refs import Platform
 from rapport_service.settings import Settings
-from rapport_service.wiring import policy_of
+from rapport_service.wiring import build_policy
 
 _TOKENS = ", or ".join(" and ".join(spec.tokens) for spec in PLATFORMS.values())
 _MANIFESTS = " or ".join(f"`rapport manifest {platform}`" for platform in PLATFORMS)
@@ -27,4 +27,4 @@ def configured(settings: Settings) -> dict[Platform, Adapter[Any]]:
 async def check(settings: Settings, platform: Platform, *, listens: bool = True) -> list[Finding]:
     """Ask a platform about the setup. A process that only replies needs no way to get events."""
     adapter = PLATFORMS[platform].load(settings)
-    return await adapter.check(listens=listens, has_allow_list=bool(policy_of(settings).allowed))
+    return await adapter.check(listens=listens, has_allow_list=bool(build_policy(settings).allowed))

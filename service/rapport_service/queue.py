@@ -1,4 +1,4 @@
-"""The job queue, on Procrastinate. A job only wakes a worker: the tables say what is owed."""
+"""The job queue, on Procrastinate. A job only wakes a worker: the tables say what is pending."""
 
 import time
 
@@ -15,6 +15,8 @@ STILL_WAITING_SECONDS = 0.25
 
 
 class Queue:
+    """Queues jobs on the caller's connection, so that they commit with its transaction."""
+
     def __init__(self, app: procrastinate.App) -> None:
         self.app = app
         self._job_waits_until = 0.0
@@ -26,14 +28,17 @@ class Queue:
     async def answer_again(
         self, conn: Connection, platform: Platform, thread: ThreadId, is_begun: bool
     ) -> None:
-        """An answer that was begun goes before any backlog: someone is looking at half of it."""
+        """Wake a thread that no worker attends to.
+
+        An answer that was begun goes before any backlog: someone is looking at half of it.
+        """
         await self._wake(conn, platform, "answer", int(is_begun), thread_id=thread)
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None:
         await self._wake(conn, platform, "check_rooms", platform=platform.value)
 
     async def index_and_learn(self, conn: Connection) -> None:
-        """Every turn asks for this. Under a backlog, one look serves those that follow closely."""
+        """Wake the background work. Every turn asks, so a job found waiting is trusted briefly."""
         if time.monotonic() < self._job_waits_until:
             return
         if not await self._wake(conn, BACKGROUND, "digest"):
@@ -45,7 +50,10 @@ class Queue:
     async def _wake(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
     ) -> bool:
-        """Queue a job, or return False if its like waits. If that is too early, a sweep follows."""
+        """Queue a job and return True, unless an identical one is waiting.
+
+        If that one runs before the caller commits, the worker's next sweep finds the work.
+        """
         if is_needed := not await queue.is_waiting(conn, task, arguments, priority):
             await self._defer(conn, name, task, priority, **arguments)
         return is_needed

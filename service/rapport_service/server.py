@@ -14,12 +14,14 @@ from rapport_service import platforms
 from rapport_service.clock import run_clock
 from rapport_service.models import NO_MODEL
 from rapport_service.settings import TRYOUT, Settings
-from rapport_service.wiring import Core, bots_of, open_core
+from rapport_service.wiring import Core, build_bots, open_core
 from rapport_service.worker import Worker
 
 
 @dataclass(frozen=True)
 class Server:
+    """The opened service. `parts` names what it runs: platforms, "worker" and "clock"."""
+
     parts: set[str]
     core: Core
     bots: Bots
@@ -47,7 +49,7 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
             platform: await stack.enter_async_context(adapter.client())
             for platform, adapter in adapters.items()
         }
-        bots = bots_of(core, clients)
+        bots = build_bots(core, clients)
         listeners = {
             platform: adapters[platform].listener(client, bots.inbox, bots.handlers)
             for platform, client in clients.items()
@@ -59,6 +61,7 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
 
 
 def parts_to_run(settings: Settings, named: set[str]) -> set[str]:
+    """Return the named parts, or all that are configured. Raise if one lacks its settings."""
     configured = platforms.configured(settings)
     if not (named or configured):
         raise RapportError(platforms.NO_PLATFORM)

@@ -78,6 +78,8 @@ Days = Annotated[float, Field(ge=0, le=100_000)]
 
 
 class Settings(BaseSettings):
+    """A field's variable is its alias, or else RAPPORT_ and its name in capitals."""
+
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,
         env_ignore_empty=True,
@@ -159,11 +161,13 @@ class Settings(BaseSettings):
 
     @property
     def has_model(self) -> bool:
+        """Whether a provider's model is configured. The try-out model does not count."""
         names_provider = self.model.startswith((f"{Provider.ANTHROPIC}:", f"{Provider.GOOGLE}:"))
         return names_provider or (bool(self.api_key or self.base_url) and self.model != TRYOUT)
 
     @classmethod
     def variable(cls, field: str) -> str:
+        """Name the variable that sets a field. Anything but a field is returned as it is."""
         known = cls.model_fields.get(field)
         return field if known is None else known.alias or PREFIX + field.upper()
 

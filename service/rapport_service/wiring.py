@@ -1,4 +1,4 @@
-"""Builds the product from its settings. Nothing below this floor reads the environment."""
+"""Build the product from its settings. The packages below do not read the environment."""
 
 import json
 import pkgutil
@@ -33,7 +33,7 @@ from rapport_service.settings import Settings
 
 @dataclass(frozen=True)
 class Core:
-    """What every command has, whether or not it talks to anyone."""
+    """The memory, job queue and models: what a command has even if it talks to no platform."""
 
     settings: Settings
     memory: Memory
@@ -45,6 +45,10 @@ class Core:
 
 @asynccontextmanager
 async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIterator[Core]:
+    """Open and migrate the database, and assemble what rests on it.
+
+    With `may_try_out`, the try-out model stands in where no model is configured.
+    """
     async with AsyncExitStack() as stack:
         key = secret_key(settings)
         url = await stack.enter_async_context(database_url(settings))
@@ -62,20 +66,21 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
             background,
             half_life_days=settings.half_life_days,
             zone=settings.time_zone,
-            may_spend=RateLimits(db, policy_of(settings)).may_spend,
+            may_spend=RateLimits(db, build_policy(settings)).may_spend,
         )
         yield Core(settings, memory, queue, chat, background, stack)
 
 
-def bots_of(core: Core, clients: Mapping[Platform, PlatformClient]) -> Bots:
+def build_bots(core: Core, clients: Mapping[Platform, PlatformClient]) -> Bots:
+    """Assemble the assistant, inbox, commands and turn runner, to talk through `clients`."""
     settings = core.settings
     config = assistant_config(settings, core.chat)
     assistant = Assistant(core.memory, core.chat, core.background_chat, config)
     core.stack.push_async_callback(assistant.summarizer.close)
-    return Bots.assemble(core.memory, assistant, clients, policy_of(settings))
+    return Bots.assemble(core.memory, assistant, clients, build_policy(settings))
 
 
-def policy_of(settings: Settings) -> Policy:
+def build_policy(settings: Settings) -> Policy:
     return Policy(
         allowed=AccessList(
             settings.allow_spaces,

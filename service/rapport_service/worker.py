@@ -28,6 +28,8 @@ STALLED = timedelta(minutes=2)
 
 
 class Worker:
+    """Runs background jobs, and the jobs of the `platforms` that this process has clients for."""
+
     def __init__(self, core: Core, bots: Bots, platforms: Sequence[Platform]) -> None:
         self._core, self._bots, self._platforms = core, bots, platforms
         self._db, self._queue = core.memory.db, core.queue
@@ -45,22 +47,25 @@ class Worker:
     async def run(self) -> None:
         """Work until cancelled, then finish or hand back what is under way."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._take_jobs([BACKGROUND], BACKGROUND_SLOTS, grace=0))
+            group.create_task(self._run_queues([BACKGROUND], BACKGROUND_SLOTS, grace=0))
             if self._platforms:
                 slots = self._core.settings.concurrency
-                group.create_task(self._take_jobs(self._platforms, slots, GRACE_SECONDS))
+                group.create_task(self._run_queues(self._platforms, slots, GRACE_SECONDS))
             try:
                 await self._sweep()
             finally:
                 self._bots.runner.is_stopping = True
 
     async def answer(self, thread_id: int) -> None:
+        """Run a thread's pending turns."""
         await self._bots.runner.drain(ThreadId(thread_id), THREAD_SECONDS)
 
     async def check_rooms(self, platform: str) -> None:
+        """Look up again who can read the platform's rooms that are due for it."""
         await self._bots.room_kinds.refresh(Platform(platform))
 
     async def index_and_learn(self) -> None:
+        """Make new texts searchable, then learn facts for a while, and queue the rest."""
         if not self._indexing.locked():
             async with self._indexing:
                 while await self._core.memory.index.catch_up():
@@ -73,12 +78,13 @@ class Worker:
         return None
 
     async def expire(self) -> None:
+        """Erase the data of those who left, after the grace period, and what is past retention."""
         settings, forgetter = self._core.settings, self._core.memory.forgetter
         await forgetter.erase_departed(timedelta(days=settings.grace_days))
         if settings.retention_days:
             await forgetter.expire(timedelta(days=settings.retention_days))
 
-    async def _take_jobs(self, queues: Sequence[str], slots: int, grace: float) -> None:
+    async def _run_queues(self, queues: Sequence[str], slots: int, grace: float) -> None:
         """Start Procrastinate's worker again whenever an outage of the database ends it."""
         while not self._bots.runner.is_stopping:
             try:

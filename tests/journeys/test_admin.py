@@ -7,7 +7,7 @@ from rapport_bots.commands.admin import ADMINS_ONLY
 from rapport_bots.commands.dispatcher import OUTDATED
 from rapport_bots.platform.cards import Caller
 from rapport_memory.refs import TERMINAL, AccountRef, RoomRef, SpaceRef, ThreadRef
-from rapport_service.wiring import bots_of, open_core
+from rapport_service.wiring import build_bots, open_core
 from tests.running import settings_from
 
 NOTE = "The VPN's address is vpn.example.com"
@@ -28,7 +28,7 @@ def caller_in(space, account, is_admin=True):
 @pytest.fixture
 async def admin(env):
     async with open_core(settings_from(env | {"RAPPORT_BLOCK_SPACES": "666"})) as core:
-        yield bots_of(core, {}).handlers[1]
+        yield build_bots(core, {}).handlers[1]
 
 
 async def test_a_note_reaches_everyones_prompt_until_it_is_removed(place, model, world):

@@ -8,7 +8,7 @@ from rich.console import Console
 from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.refs import Platform
-from rapport_service.wiring import bots_of
+from rapport_service.wiring import build_bots
 from tests.fakes.model import CUT, Failure, in_turn
 from tests.running import serving
 
@@ -18,7 +18,7 @@ async def in_terminal(env, world, tmp_path):
     async with serving(env, "clock") as server:
         core, screen = server.core, io.StringIO()
         client = TerminalClient(Console(file=screen, force_terminal=False), tmp_path)
-        bots, ana = bots_of(core, {Platform.LOCAL: client}), await world.audience("ana")
+        bots, ana = build_bots(core, {Platform.LOCAL: client}), await world.audience("ana")
         conversation = TerminalChat(core.memory, bots, client, core.chat.ready, ana, "")
 
         async def write(line):

@@ -32,6 +32,9 @@ async def chatting(env, world):
     ):
         async with wiring.open_core(settings_from(env)) as core:
             client = TerminalClient(Console(file=screen, force_terminal=False), Path())
-            bots, ana = wiring.bots_of(core, {Platform.LOCAL: client}), await world.audience("ana")
+            bots, ana = (
+                wiring.build_bots(core, {Platform.LOCAL: client}),
+                await world.audience("ana"),
+            )
             conversation = TerminalChat(core.memory, bots, client, core.chat.ready, ana, "")
             yield write

@@ -5,8 +5,8 @@ from itertools import count
 
 from discord import ButtonStyle, ComponentType, MessageFlags
 
+from rapport_bots.discord.markdown import discord_literal
 from rapport_bots.discord.rest import NO_PINGS, Json
-from rapport_bots.markdown import discord_literal
 from rapport_bots.platform.cards import Button, Card
 
 MAX_TEXT = 4000  # over one message
@@ -25,6 +25,7 @@ def draw(card: Card) -> list[Json]:
 
 
 def action_of(custom_id: str) -> str:
+    """Return the `Button.action` that a pressed button's id holds."""
     return custom_id.partition("|")[2]
 
 

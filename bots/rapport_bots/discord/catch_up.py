@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from rapport_bots.discord import channels, messages
-from rapport_bots.discord.rest import Json, Rest
+from rapport_bots.discord.rest import Json, RestClient
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import EventSink
 from rapport_memory.refs import Platform
@@ -13,22 +13,25 @@ from rapport_memory.refs import Platform
 MAX_CHANNELS = 200
 MAX_MESSAGES = 100
 MAX_AGE = timedelta(hours=24)
-AT_ONCE = 4
+CONCURRENT_FETCHES = 4
 
 
 class CatchUp:
-    """The gap before one session. Call `fill` for a DM before reporting anything new from it."""
+    """Reports the DMs that were missed before one gateway session began.
 
-    def __init__(self, rest: Rest, events: EventSink) -> None:
+    Call `fill` for a DM before reporting anything new from it, so that its messages stay in order.
+    """
+
+    def __init__(self, rest: RestClient, events: EventSink) -> None:
         self._rest = rest
         self._events = events
         self._last_seen: dict[str, str] | None = None
         self._first_live: dict[str, str] = {}
         self._loading = asyncio.Lock()
-        self._fetching = asyncio.Semaphore(AT_ONCE)
+        self._fetching = asyncio.Semaphore(CONCURRENT_FETCHES)
 
     def note_live(self, message: Json) -> None:
-        """Mark where a DM's gap ends."""
+        """Note a DM message that the gateway delivered. Only those before the first are fetched."""
         if self._last_seen is None or message["channel_id"] in self._last_seen:
             self._first_live.setdefault(message["channel_id"], message["id"])
 
@@ -45,13 +48,14 @@ class CatchUp:
             return self._last_seen
 
     async def fill(self, channel: str) -> None:
+        """Report what this DM missed, unless that has been done."""
         gaps = await self.gaps()
         if channel not in gaps:
             return
-        reader = messages.MessageParser(await self._rest.bot_id())
+        parser = messages.MessageParser(await self._rest.bot_id())
         for message in await self._missed(channel, int(gaps[channel])):
             thread = channels.direct_thread(channels.account_of(message["author"]), channel)
-            if incoming := reader.incoming(message, thread):
+            if incoming := parser.incoming(message, thread):
                 await self._events.received(incoming)
         del gaps[channel]
 

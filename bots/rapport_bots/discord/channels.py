@@ -1,4 +1,4 @@
-"""Discord's servers, channels and threads as spaces, rooms and threads."""
+"""Map Discord's servers, channels and threads to spaces, rooms and threads."""
 
 from collections.abc import Sequence
 

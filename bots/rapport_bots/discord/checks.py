@@ -7,7 +7,7 @@ from discord import ApplicationFlags, ChannelType
 
 from rapport_bots.discord import channels
 from rapport_bots.discord.config import INTENT_OFF, WRONG_TOKEN, DiscordConfig
-from rapport_bots.discord.rest import Code, Json, Rest
+from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.errors import PlatformError
 from rapport_bots.platform.findings import Finding
 from rapport_memory.errors import RapportError
@@ -19,7 +19,7 @@ SERVERS_CHECKED = 10
 async def check(config: DiscordConfig, *, has_allow_list: bool) -> list[Finding]:
     """Report on the token, the portal's switches and the bot's servers."""
     findings = []
-    async with aclosing(Rest(config)) as rest:
+    async with aclosing(RestClient(config)) as rest:
         try:
             application = await rest.application()
             findings.append(Finding("Discord token", f"belongs to {application['name']}"))
@@ -33,10 +33,10 @@ async def check(config: DiscordConfig, *, has_allow_list: bool) -> list[Finding]
 
 
 def _failure(error: PlatformError) -> Finding:
-    if str(error) == Code.UNAUTHORIZED:
+    if str(error) == ErrorCode.UNAUTHORIZED:
         return Finding("Discord token", WRONG_TOKEN, fault=True)
     detail = f"Discord's API cannot be reached ({error}). Check the network and DISCORD_API_URL."
-    return Finding("Discord API", detail, fault=True, passing=True)
+    return Finding("Discord API", detail, fault=True, transient=True)
 
 
 def _check_switches(
@@ -64,7 +64,7 @@ def _check_switches(
     return findings
 
 
-async def _check_servers(config: DiscordConfig, rest: Rest) -> AsyncIterator[Finding]:
+async def _check_servers(config: DiscordConfig, rest: RestClient) -> AsyncIterator[Finding]:
     guilds = await rest.get("/users/@me/guilds", limit=SERVERS_CHECKED)
     if not guilds:
         detail = "The bot is in no server. Open the link that `rapport manifest discord` prints."

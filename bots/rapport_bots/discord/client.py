@@ -11,10 +11,10 @@ from yarl import URL
 from rapport_bots.discord import cards, channels, messages
 from rapport_bots.discord.config import DiscordConfig
 from rapport_bots.discord.renderer import PAGE, DiscordRenderer
-from rapport_bots.discord.rest import NO_PINGS, Code, Json, Rest
+from rapport_bots.discord.rest import NO_PINGS, ErrorCode, Json, RestClient
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
-from rapport_bots.platform.errors import PermanentError, TransientError, tolerating
+from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
 from rapport_bots.platform.events import Attachment
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
@@ -22,9 +22,11 @@ FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
 
 
 class DiscordClient:
+    """Discord's `PlatformClient`, for use in `async with`. Entering checks the token's form."""
+
     def __init__(self, config: DiscordConfig) -> None:
         self._config = config
-        self.rest = Rest(config)
+        self.rest = RestClient(config)
 
     async def __aenter__(self) -> Self:
         self._config.bot_token()
@@ -33,8 +35,8 @@ class DiscordClient:
     async def __aexit__(self, *error: object) -> None:
         await self.rest.aclose()
 
-    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
-        return DiscordRenderer(self.rest, question)
+    def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
+        return DiscordRenderer(self.rest, target)
 
     async def room_kind(self, room: RoomRef) -> RoomKind:
         if room.is_direct:
@@ -46,7 +48,9 @@ class DiscordClient:
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         if not (space.key.isdigit() and account.user.isdigit()):
             return None
-        with tolerating(Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER, Code.UNKNOWN_GUILD):
+        with suppress_codes(
+            ErrorCode.UNKNOWN_MEMBER, ErrorCode.UNKNOWN_USER, ErrorCode.UNKNOWN_GUILD
+        ):
             member = await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
             return frozenset(member["roles"])
         return None
@@ -64,7 +68,7 @@ class DiscordClient:
         found = root + latest[max(0, len(root) + len(latest) - limit) :]
         own = await self.rest.bot_id()
         found = [each for each in found if each["author"]["id"] != own]
-        reader = await self._reader(thread.room.space, found)
+        parser = await self._parser(thread.room.space, found)
         return [
             HistoryMessage(
                 ref=messages.ref_of(each),
@@ -75,7 +79,7 @@ class DiscordClient:
                 is_bot=messages.is_from_bot(each),
             )
             for each in found
-            if (text := reader.context(each))
+            if (text := parser.context(each))
         ]
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
@@ -90,8 +94,8 @@ class DiscordClient:
         try:
             async with self.rest.session.get(url, allow_redirects=False) as response:
                 if response.status != HTTPStatus.OK:
-                    passing = response.status == 429 or response.status >= 500
-                    raise (TransientError if passing else PermanentError)(str(response.status))
+                    transient = response.status == 429 or response.status >= 500
+                    raise (TransientError if transient else PermanentError)(str(response.status))
                 async for chunk in response.content.iter_any():
                     content += chunk
                     if len(content) > limit:
@@ -132,7 +136,7 @@ class DiscordClient:
                 return [await self.rest.get(f"/channels/{channel}/messages/{thread.key}")]
         return []
 
-    async def _reader(self, space: SpaceRef, found: list[Json]) -> messages.MessageParser:
+    async def _parser(self, space: SpaceRef, found: list[Json]) -> messages.MessageParser:
         names: dict[str, str] = {}
         for sigil, listing in (("<@&", "roles"), ("<#", "channels")):
             if space.key and any(sigil in each["content"] for each in found):

@@ -11,9 +11,9 @@ from discord import InteractionResponseType as Response
 from discord import InteractionType, MessageFlags, Permissions
 
 from rapport_bots.discord import cards, channels, messages
-from rapport_bots.discord.rest import Code, Json, Rest
+from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.cards import Caller, Card, CommandHandler, CommandSpec
-from rapport_bots.platform.errors import PlatformError, TransientError, tolerating
+from rapport_bots.platform.errors import PlatformError, TransientError, suppress_codes
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _COMPARED = (
 
 
 class DiscordCommands:
-    def __init__(self, rest: Rest, handlers: Sequence[CommandHandler]) -> None:
+    def __init__(self, rest: RestClient, handlers: Sequence[CommandHandler]) -> None:
         self._rest = rest
         self._handlers = {handler.name: handler for handler in handlers}
 
@@ -43,10 +43,11 @@ class DiscordCommands:
         """Tell Discord the commands if they changed: it allows 200 new ones a day."""
         path = f"/applications/{application}/commands"
         wanted = [_command(handler) for handler in self._handlers.values()]
-        if _essence(await self._rest.get(path)) != _essence(wanted):
+        if _comparable(await self._rest.get(path)) != _comparable(wanted):
             await self._rest.call("PUT", path, wanted)
 
     async def answer(self, interaction: Json) -> None:
+        """Handle a slash command, button press or autocomplete request. Failures are logged."""
         try:
             match interaction["type"]:
                 case InteractionType.application_command.value:
@@ -94,7 +95,7 @@ class DiscordCommands:
             # If another listener got there first, the refusal keeps the command from running twice.
             await self._rest.call("POST", path, body)
         except TransientError:
-            with tolerating(Code.ALREADY_ACKNOWLEDGED):
+            with suppress_codes(ErrorCode.ALREADY_ACKNOWLEDGED):
                 await self._rest.call("POST", path, body)
 
     async def _show(self, interaction: Json, making: Awaitable[Card]) -> None:
@@ -105,12 +106,12 @@ class DiscordCommands:
             card = FAILED
         webhook = f"/webhooks/{interaction['application_id']}/{interaction['token']}"
         first, *further = cards.draw(card)
-        await self._insist("PATCH", f"{webhook}/messages/@original", first)
+        await self._call_with_retries("PATCH", f"{webhook}/messages/@original", first)
         for body in further:
             hidden = body["flags"] | MessageFlags.ephemeral.flag
-            await self._insist("POST", webhook, body | {"flags": hidden})
+            await self._call_with_retries("POST", webhook, body | {"flags": hidden})
 
-    async def _insist(self, method: str, path: str, body: Json) -> Any:
+    async def _call_with_retries(self, method: str, path: str, body: Json) -> Any:
         for delay in RETRY_DELAYS:
             try:
                 return await self._rest.call(method, path, body)
@@ -173,12 +174,12 @@ def _subcommand(usage: CommandSpec) -> Json:
     return {"type": Option.subcommand.value, "name": usage.name, **described, "options": options}
 
 
-def _essence(commands: Sequence[Json]) -> Json:
+def _comparable(commands: Sequence[Json]) -> Json:
     """Keep what is set here. Discord adds fields of its own, and leaves out empty ones."""
     return {
         each["name"]: (
             [each.get(key) or None for key in _COMPARED],
-            _essence(each.get("options", [])),
+            _comparable(each.get("options", [])),
         )
         for each in commands
     }

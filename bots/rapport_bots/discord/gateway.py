@@ -19,7 +19,7 @@ from discord.http import Route
 from yarl import URL
 
 from rapport_bots.discord.config import INTENT_OFF, WRONG_TOKEN, DiscordConfig
-from rapport_bots.discord.rest import Code, Json, Rest
+from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.errors import PlatformError
 from rapport_memory.errors import RapportError
 
@@ -49,7 +49,9 @@ def identify_delay(limit: Json) -> float:
 
 
 class Gateway:
-    def __init__(self, config: DiscordConfig, rest: Rest, handler: Handler) -> None:
+    """Calls `handler` with discord.py's cache, and each event's name and raw payload."""
+
+    def __init__(self, config: DiscordConfig, rest: RestClient, handler: Handler) -> None:
         self._config = config
         self._rest = rest
         self._handler = handler
@@ -135,7 +137,7 @@ def _setup_fault(error: Exception) -> str | None:
             return str(error)
         case discord.LoginFailure():
             return WRONG_TOKEN
-        case PlatformError() if str(error) == Code.UNAUTHORIZED:
+        case PlatformError() if str(error) == ErrorCode.UNAUTHORIZED:
             return WRONG_TOKEN
         case discord.PrivilegedIntentsRequired():
             return INTENT_OFF

@@ -6,7 +6,7 @@ from discord import Permissions
 from discord.utils import oauth_url
 
 from rapport_bots.discord.config import DiscordConfig
-from rapport_bots.discord.rest import Rest
+from rapport_bots.discord.rest import RestClient
 from rapport_bots.platform.errors import PlatformError
 from rapport_memory.errors import RapportError
 
@@ -24,7 +24,7 @@ _UNKNOWN_ID = "APPLICATION_ID"
 async def setup_instructions(config: DiscordConfig) -> str:
     """Describe the portal's switches and the invite link. With a working token, fill in its id."""
     application = _UNKNOWN_ID
-    async with aclosing(Rest(config)) as rest:
+    async with aclosing(RestClient(config)) as rest:
         with suppress(PlatformError, RapportError):  # the text then says how to do it by hand
             application = (await rest.application())["id"]
     lines = [

@@ -16,14 +16,14 @@ Job = Callable[[], Awaitable[object]]
 
 FIRST_DELAY, LONGEST_DELAY = 0.1, 5.0
 MAX_WAITING = 50_000
-MAX_STRIKES = 30
+MAX_FAILURES = 30
 
 
 class KeyedQueue:
-    """Each lane runs its jobs one after another; queue run side by side.
+    """Runs the jobs of one key one after another, and those of different keys side by side.
 
-    A failing job is repeated for as long as `probe` fails too, which means an outage. Otherwise
-    the job is at fault, and after `MAX_STRIKES` it makes way for the rest of its lane.
+    A failing job is repeated for as long as `probe` fails too, which means an outage. Otherwise the
+    job is at fault, and after `MAX_FAILURES` it is dropped so that those behind it can run.
     """
 
     def __init__(self, probe: Job) -> None:
@@ -32,16 +32,17 @@ class KeyedQueue:
         self._count = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def add(self, lane: str, job: Job) -> None:
+    def add(self, key: str, job: Job) -> None:
+        """Queue a job without waiting. Past `MAX_WAITING` jobs, log an error and drop it."""
         if self._count >= MAX_WAITING:
             log.error("Dropped a Discord event: %d are already waiting", self._count)
             return
-        if lane not in self._waiting:
-            self._waiting[lane] = deque()
-            task = asyncio.create_task(self._work(lane))
+        if key not in self._waiting:
+            self._waiting[key] = deque()
+            task = asyncio.create_task(self._work(key))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        self._waiting[lane].append(job)
+        self._waiting[key].append(job)
         self._count += 1
 
     async def close(self, grace: float) -> None:
@@ -55,16 +56,16 @@ class KeyedQueue:
             for task in self._tasks:
                 task.cancel()
 
-    async def _work(self, lane: str) -> None:
-        jobs = self._waiting[lane]
+    async def _work(self, key: str) -> None:
+        jobs = self._waiting[key]
         while jobs:
             await self._finish(jobs.popleft())
             self._count -= 1
-        del self._waiting[lane]
+        del self._waiting[key]
 
     async def _finish(self, job: Job) -> None:
-        delay, strikes = FIRST_DELAY, 0
-        while strikes < MAX_STRIKES:
+        delay, failures = FIRST_DELAY, 0
+        while failures < MAX_FAILURES:
             try:
                 await job()
                 return
@@ -76,10 +77,10 @@ class KeyedQueue:
             except Exception as error:  # only its type is logged: its message could hold text
                 if delay == FIRST_DELAY:
                     log.warning("Holding a Discord event after %s", type(error).__name__)
-                strikes += await self._store_works()
+                failures += await self._store_works()
                 await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_DELAY)
-        log.error("Dropped a Discord event that failed %d times", strikes)
+        log.error("Dropped a Discord event that failed %d times", failures)
 
     async def _store_works(self) -> bool:
         try:

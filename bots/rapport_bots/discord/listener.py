@@ -1,4 +1,4 @@
-"""Translate the gateway's events for the core."""
+"""Translate the gateway's events into calls on an `EventSink`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,10 +19,12 @@ from rapport_bots.platform.events import EventSink
 from rapport_memory.refs import MessageRef, Platform, RoomRef, SpaceRef
 
 GRACE_SECONDS = 5
-_SERVERS = "servers"  # one lane, so that joining and leaving keep their order
+_SERVERS = "servers"  # one queue key, so that joining and leaving keep their order
 
 
 class DiscordListener:
+    """Discord's `Listener`. `_route` lists the events that it handles."""
+
     def __init__(
         self,
         config: DiscordConfig,
@@ -59,7 +61,7 @@ class DiscordListener:
                 self._catch_up = CatchUp(self._rest, events)
                 add("catch-up", self._catch_up_everywhere)
                 add("commands", partial(self._commands.register, data["application"]["id"]))
-                add(_SERVERS, partial(self._notice_removals, data["guilds"]))
+                add(_SERVERS, partial(self._report_removals, data["guilds"]))
             case "INTERACTION_CREATE":
                 add(data["id"], partial(self._commands.answer, data))
             case "MESSAGE_CREATE" if messages.is_from_person(data):
@@ -68,7 +70,7 @@ class DiscordListener:
                 self._add_for_channel(cache, data, partial(self._receive, cache, data))
             case "MESSAGE_UPDATE" if data.get("edited_timestamp") and messages.is_from_person(data):
                 # A link's preview also updates its message, but does not mark it as edited.
-                text = _reader(cache, data).text(data)
+                text = _parser(cache, data).text(data)
                 self._add_for_channel(
                     cache, data, partial(events.edited, messages.ref_of(data), text)
                 )
@@ -77,19 +79,19 @@ class DiscordListener:
                 refs = [MessageRef(data["channel_id"], key) for key in keys]
                 self._add_for_channel(cache, data, partial(events.deleted, refs))
             case "CHANNEL_DELETE" | "THREAD_DELETE" if space.key:
-                lane = channels.thread_of(space.key, data).channel
-                add(lane, partial(events.channel_deleted, space, data["id"]))
+                queue_key = channels.thread_of(space.key, data).channel
+                add(queue_key, partial(events.channel_deleted, space, data["id"]))
             case "CHANNEL_UPDATE" if space.key:
                 add(data["id"], partial(events.readers_changed, RoomRef(space, data["id"])))
             case "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" | "GUILD_ROLE_DELETE":
                 add(_SERVERS, partial(events.readers_changed, space))
             case "GUILD_CREATE" if not data.get("unavailable"):
-                add(_SERVERS, partial(self._arrive, channels.space_of(data["id"])))
+                add(_SERVERS, partial(self._report_joined, channels.space_of(data["id"])))
             case "GUILD_DELETE" if not data.get("unavailable"):  # else it is only an outage
                 add(_SERVERS, partial(events.left, channels.space_of(data["id"])))
 
     def _add_for_channel(self, cache: discord.Client, data: Json, job: Job) -> None:
-        """Queue a job behind its channel's others. A thread shares the lane of its channel."""
+        """Queue a job behind its channel's others. A thread shares its channel's queue."""
         channel = data["channel_id"]
 
         async def after_catching_up() -> None:
@@ -97,40 +99,40 @@ class DiscordListener:
             await job()
 
         known = cache.get_channel(int(channel))
-        lane = str(known.parent_id) if isinstance(known, discord.Thread) else channel
-        self._queue.add(lane, job if data.get("guild_id") else after_catching_up)
+        queue_key = str(known.parent_id) if isinstance(known, discord.Thread) else channel
+        self._queue.add(queue_key, job if data.get("guild_id") else after_catching_up)
 
     async def _catch_up_everywhere(self) -> None:
         catch_up = self._catch_up
         for channel in await catch_up.gaps():
             self._queue.add(channel, partial(catch_up.fill, channel))
 
-    async def _notice_removals(self, guilds: list[Json]) -> None:
+    async def _report_removals(self, guilds: list[Json]) -> None:
         present = {guild["id"] for guild in guilds}
         for space in await self._events.spaces(Platform.DISCORD):
             if space.key and space.key not in present:
                 await self._events.left(space)
 
-    async def _arrive(self, space: SpaceRef) -> None:
+    async def _report_joined(self, space: SpaceRef) -> None:
         await self._events.returned(space)
         await self._events.readers_changed(space)  # changes made while away were never sent
 
     async def _receive(self, cache: discord.Client, message: Json) -> None:
-        reader, key = _reader(cache, message), message["channel_id"]
+        parser, key = _parser(cache, message), message["channel_id"]
         if guild := message.get("guild_id"):
             known = cache.get_channel(int(key))
             channel = _describe(known) or await self._rest.get(f"/channels/{key}")
             thread = channels.thread_of(guild, channel)
-            name = reader.look_up(thread.room.key) or channel["name"]
-            incoming = reader.incoming(message, thread, name, _may_open_thread(known))
+            name = parser.look_up(thread.room.key) or channel["name"]
+            incoming = parser.incoming(message, thread, name, _may_open_thread(known))
         else:
             thread = channels.direct_thread(channels.account_of(message["author"]), key)
-            incoming = reader.incoming(message, thread)
+            incoming = parser.incoming(message, thread)
         if incoming:
             await self._events.received(incoming)
 
 
-def _reader(cache: discord.Client, message: Json) -> messages.MessageParser:
+def _parser(cache: discord.Client, message: Json) -> messages.MessageParser:
     bot = str(cache.user and cache.user.id)
     guild = cache.get_guild(int(message.get("guild_id") or 0))
     if guild is None:

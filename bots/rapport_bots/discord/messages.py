@@ -47,10 +47,12 @@ def is_from_person(message: Json) -> bool:
 
 
 def forwarded_in(message: Json) -> list[Json]:
+    """List the messages that this one forwards, which Discord calls snapshots."""
     return [snapshot["message"] for snapshot in message.get("message_snapshots", [])]
 
 
 def files_in(message: Json) -> list[Json]:
+    """List the attachments of a message and of those it forwards."""
     return [file for each in (message, *forwarded_in(message)) for file in each["attachments"]]
 
 

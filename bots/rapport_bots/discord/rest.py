@@ -20,14 +20,14 @@ from rapport_bots.platform.errors import PermanentError, TransientError
 
 Json = dict[str, Any]
 
-PATIENCE = 6.0  # seconds; a little over Discord's usual window
+MAX_WAIT = 6.0  # seconds; a little over Discord's usual window
 TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10, sock_read=15)
 NO_PINGS: Json = {"allowed_mentions": {"parse": [], "replied_user": False}}
 _EVERY_ROUTE = ""
 
 
-class Code(StrEnum):
-    """The errors that the adapter acts on."""
+class ErrorCode(StrEnum):
+    """The errors that the adapter acts on: Discord's JSON error codes, or else HTTP statuses."""
 
     RATE_LIMITED = "429"
     UNAUTHORIZED = "401"
@@ -41,7 +41,9 @@ class Code(StrEnum):
     THREAD_EXISTS = "160004"
 
 
-class Rest:
+class RestClient:
+    """Makes requests within Discord's rate limits, and raises `PlatformError` when one fails."""
+
     def __init__(self, config: DiscordConfig) -> None:
         self._config = config
         self._session: aiohttp.ClientSession | None = None
@@ -80,20 +82,20 @@ class Rest:
         *,
         query: Mapping[str, str | int] | None = None,
         file: tuple[str, bytes] | None = None,
-        patience: float = PATIENCE,
+        max_wait: float = MAX_WAIT,
     ) -> Any:
-        """Make a request, waiting up to `patience` seconds for rate limits. Retry nothing else."""
+        """Make a request, waiting up to `max_wait` seconds for rate limits. Retry nothing else."""
         route = _route(method, path)
         # Discord does not count answers to commands towards the limit over all routes.
         limits = (
             [route] if path.startswith(("/interactions", "/webhooks")) else [route, _EVERY_ROUTE]
         )
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + max_wait
         while True:
             reopens = max(self._reopens.get(each, 0) for each in limits)
             if (wait := reopens - time.monotonic()) > 0:
                 if reopens > deadline:
-                    raise TransientError(Code.RATE_LIMITED, wait)
+                    raise TransientError(ErrorCode.RATE_LIMITED, wait)
                 await asyncio.sleep(wait)
                 continue
             response, answer = await self._send(method, path, body, query, file)

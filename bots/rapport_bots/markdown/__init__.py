@@ -1,7 +1,5 @@
-"""Draw a model's Markdown as chat messages that fit, stand alone and can ping nobody."""
+"""The Markdown handling that adapters share. Each keeps its dialect in its own `markdown` package.
 
-from rapport_bots.markdown.discord_blocks import discord_parts
-from rapport_bots.markdown.discord_text import discord_literal
-from rapport_bots.markdown.slack_blocks import slack_parts
-
-__all__ = ["discord_literal", "discord_parts", "slack_parts"]
+Start at `splitter`, which cuts a long text into messages that each stand alone. `parser` gives
+the blocks and inline tokens that an adapter writes into it.
+"""

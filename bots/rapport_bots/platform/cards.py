@@ -1,4 +1,4 @@
-"""Answers to commands, written once and drawn by each platform.
+"""Slash commands, and the cards that answer them, which each adapter draws in its own way.
 
 Every string is plain text, often a person's own words: adapters draw it literally.
 """
@@ -25,6 +25,8 @@ class Button:
 
 @dataclass(frozen=True)
 class Item:
+    """One entry in a card's list, such as a fact with its Forget button."""
+
     text: str
     detail: str = ""  # small print
     link: str | None = None  # to the source message
@@ -33,6 +35,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Card:
+    """The answer to a command: a text, then a list, small print and buttons."""
+
     text: str
     items: tuple[Item, ...] = ()
     footer: str = ""
@@ -54,7 +58,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class CommandSpec:
-    """One subcommand, as help and Discord's command tree describe it."""
+    """One subcommand, as help and a platform's command menu describe it."""
 
     name: str
     summary: str  # at most 100 characters
@@ -65,6 +69,8 @@ class CommandSpec:
 
 @dataclass(frozen=True)
 class Choice:
+    """An autocomplete suggestion: `label` is shown, and `value` becomes the argument."""
+
     label: str
     value: str
 
@@ -88,4 +94,5 @@ class CommandHandler(Protocol):
     async def press(self, caller: Caller, action: str) -> Card:
         """Act on a button. The card replaces the one that held it."""
 
-    async def complete(self, caller: Caller, subcommand: str, typed: str) -> list[Choice]: ...
+    async def complete(self, caller: Caller, subcommand: str, typed: str) -> list[Choice]:
+        """Suggest values for a subcommand's argument, given what has been typed so far."""

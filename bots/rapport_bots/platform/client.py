@@ -1,7 +1,7 @@
-"""What a worker needs from a platform. All of it works over REST, with no socket open."""
+"""What an adapter implements: a client that sends, with no socket open, and a listener."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NewType, Protocol
 
 from rapport_bots.platform.cards import Card
@@ -12,16 +12,36 @@ if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
 PostId = NewType("PostId", str)  # the adapter's own name for a message that the bot posted
+CLOCK_SKEW = timedelta(seconds=10)  # how far this clock may be ahead of a platform's
 
 
 @dataclass(frozen=True)
 class ReplyTarget:
-    """The message that a reply answers."""
+    """The message that a reply answers, and the thread that the reply goes to."""
 
     ref: MessageRef
     thread: ThreadRef  # where the reply goes; on Discord the thread may still need opening
     asker: AccountRef
     title: str  # for a thread that the reply opens
+
+
+@dataclass(frozen=True)
+class NoticeTarget:
+    """Where to post a message that answers no question, such as a reminder.
+
+    Store all of it before the first attempt: `ReplyRenderer.find` needs the same values after a
+    crash. Take turns with the thread's replies, and finish each before the next begins, since
+    not every platform can tell a notice from a reply.
+    """
+
+    thread: ThreadRef  # an existing thread, a channel's top level, or a `direct_thread`
+    key: str  # unique to this notice. Members may see it, so it holds ids and no text
+    created_at: datetime
+
+    @property
+    def earliest(self) -> datetime:
+        """The earliest time that the platform can have given one of its posts."""
+        return self.created_at - CLOCK_SKEW
 
 
 @dataclass(frozen=True)
@@ -37,10 +57,12 @@ class HistoryMessage:
 
 
 class ReplyRenderer(Protocol):
-    """The platform messages of one reply. One writer calls it, one call at a time.
+    """Posts and edits the platform messages of one reply or notice, which are called its parts.
 
-    The writer owns pacing, retries and the record of what was posted. A renderer never sends a
-    post twice by itself: when it cannot tell what happened it raises `TransientError`.
+    The caller makes one call at a time, and owns pacing, retries and the record of what was posted.
+    A renderer never sends a post twice by itself: when it cannot tell what happened it raises
+    `TransientError`. To post exactly once, record the intent, then `post`, then record the id.
+    Where an intent has no id, `find` before posting again.
     """
 
     @property
@@ -48,38 +70,42 @@ class ReplyRenderer(Protocol):
         """Seconds between two interim updates."""
 
     def parts(self, markdown: str) -> list[str]:
-        """Draw Markdown as messages that each fit, stand alone and can ping nobody."""
+        """Split Markdown into messages in the platform's format that fit and can ping nobody."""
 
     async def signal(self) -> None:
-        """Show a sign of life. Called at once, then every few seconds until text appears."""
+        """Show a typing indicator. Called at once, then every few seconds until text appears."""
 
     async def post(self, index: int, text: str, *, final: bool) -> PostId:
         """Post part `index`. Unless `final`, updates will follow."""
 
     async def update(self, post: PostId, text: str, *, final: bool) -> None:
-        """Make a post read `text`, even one that a worker which has died left half written."""
+        """Replace a post's text, even if a worker that has died left it half written."""
 
     async def find(self, index: int, after: PostId | None) -> PostId | None:
-        """Find part `index` if an unrecorded `post` got through.
+        """Return part `index` if a `post` got through whose id was never recorded.
 
-        `after` is the last post recorded in this thread, for this reply or an earlier one.
+        `after` is the last post recorded in this thread, for this reply or notice or an earlier
+        one.
         """
 
-    async def delete(self, post: PostId) -> None: ...
+    async def delete(self, post: PostId) -> None:
+        """Delete a post. It is no error if it is already gone."""
 
     def ref(self, post: PostId) -> MessageRef:
-        """Name a post as the platform's events do."""
+        """Return the reference by which the platform's events name this post."""
 
     async def close(self) -> None:
-        """Take the sign of life away."""
+        """Remove the typing indicator."""
 
 
 class PlatformClient(Protocol):
-    """One platform's REST side. Calls fail only with a `PlatformError`."""
+    """One platform's sending side. Calls fail only with a `PlatformError`."""
 
-    def renderer(self, question: ReplyTarget) -> ReplyRenderer: ...
+    def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
+        """Make the renderer of one reply or notice. Nothing is sent until it is called."""
 
-    async def room_kind(self, room: RoomRef) -> RoomKind: ...
+    async def room_kind(self, room: RoomRef) -> RoomKind:
+        """Look up, afresh, who can read a room."""
 
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         """List a member's roles, or return None for anyone who is no full member."""
@@ -95,18 +121,20 @@ class PlatformClient(Protocol):
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         """Fetch a file from the platform's own hosts. Refuse one of more than `limit` bytes."""
 
-    async def mark_learned(self, message: MessageRef, emoji: str) -> None: ...
+    async def mark_learned(self, message: MessageRef, emoji: str) -> None:
+        """React to a message, to show that a fact was learned from it."""
 
     async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
         """Show a card to one person: in the thread if the platform can, else in their DM."""
 
     async def direct_thread(self, account: AccountRef) -> ThreadRef:
-        """Open the running thread of a person's DM."""
+        """Open a person's DM, and return its top-level conversation."""
 
     async def send_file(self, account: AccountRef, name: str, content: bytes) -> None:
         """Send a file to a person's DM."""
 
-    def link(self, thread: ThreadRef, message: MessageRef) -> str | None: ...
+    def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        """Return a permalink to a message, or None if it has none."""
 
 
 class Listener(Protocol):

@@ -21,8 +21,8 @@ class PermanentError(PlatformError):
 
 
 @contextmanager
-def tolerating(*codes: str) -> Iterator[None]:
-    """Leave the block quietly if the platform refuses with one of these codes."""
+def suppress_codes(*codes: str) -> Iterator[None]:
+    """Suppress a `PermanentError` that has one of these codes, as `contextlib.suppress` would."""
     try:
         yield
     except PermanentError as refusal:

@@ -26,6 +26,8 @@ class Quote:
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file on a message. `PlatformClient.download` fetches its content."""
+
     name: str
     media_type: str
     size: int
@@ -61,12 +63,13 @@ class EventSink(Protocol):
 
     async def received(self, message: IncomingMessage) -> None: ...
 
-    async def edited(self, message: MessageRef, text: str) -> None: ...
+    async def edited(self, message: MessageRef, text: str) -> None:
+        """A person changed a message. `text` is the whole of its new plain text."""
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None: ...
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
-        """A channel or a Discord thread is gone, with everything in it."""
+        """A channel, or a thread that has an id of its own, is gone with everything in it."""
 
     async def channel_moved(self, space: SpaceRef, old: str, new: str) -> None:
         """A channel has a new id."""

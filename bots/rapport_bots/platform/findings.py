@@ -11,4 +11,4 @@ class Finding:
     detail: str  # for a fault or warning: the cause and the fix, in one line with no secret
     fault: bool = False
     warning: bool = False
-    passing: bool = False  # a fault that `serve` starts in spite of, such as an outage
+    transient: bool = False  # a fault that `serve` starts in spite of, such as an outage

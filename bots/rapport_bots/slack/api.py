@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 NO_UNFURLS: Json = {"unfurl_links": False, "unfurl_media": False}
 RATE_LIMITED = "ratelimited"
-PASSING_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+TRANSIENT_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 
 def silent_logger() -> logging.Logger:
@@ -28,13 +28,15 @@ def silent_logger() -> logging.Logger:
     return logger
 
 
-def failure(status: int, headers: Mapping[str, str], code: str | None = None) -> PlatformError:
-    """Sort a failed response into what may work later and what will not."""
+def error_for_response(
+    status: int, headers: Mapping[str, str], code: str | None = None
+) -> PlatformError:
+    """Return a `TransientError` if a failed request may work later, or else a `PermanentError`."""
     if status == 429 or code in (RATE_LIMITED, "rate_limited"):
         seconds = headers.get("Retry-After", "")
         return TransientError(RATE_LIMITED, int(seconds) if seconds.isdecimal() else 1)
-    is_passing = status >= 500 or code in PASSING_ERRORS or (status == 200 and not code)
-    return (TransientError if is_passing else PermanentError)(code or f"http_{status}")
+    is_transient = status >= 500 or code in TRANSIENT_ERRORS or (status == 200 and not code)
+    return (TransientError if is_transient else PermanentError)(code or f"http_{status}")
 
 
 @contextmanager
@@ -47,12 +49,12 @@ def platform_errors() -> Iterator[None]:
         if not isinstance(response, AsyncSlackResponse):  # its JSON was cut off
             raise TransientError("bad_response") from None
         code = response.data.get("error") if isinstance(response.data, dict) else None
-        raise failure(response.status_code, response.headers, code) from None
+        raise error_for_response(response.status_code, response.headers, code) from None
     except (aiohttp.ClientError, SlackRequestError, TimeoutError) as error:
         raise TransientError(type(error).__name__) from None
 
 
-async def pages(
+async def paginate(
     method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
 ) -> AsyncIterator[Any]:
     """Yield each item of a paged list."""
@@ -65,8 +67,11 @@ async def pages(
             return
 
 
-class Api(AsyncWebClient):
-    """Never retries: the SDK's default resends after a dropped connection, and so posts twice."""
+class SlackApi(AsyncWebClient):
+    """The SDK's client, raising only `PlatformError` and never retrying.
+
+    The SDK's default is to resend after a dropped connection, which can post a message twice.
+    """
 
     def __init__(self, config: SlackConfig, session: aiohttp.ClientSession) -> None:
         super().__init__(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rapport_bots.platform.cards import Button, Card
 from rapport_bots.slack.api import NO_UNFURLS, Json
-from rapport_bots.slack.markup import escape
+from rapport_bots.slack.mrkdwn import escape
 
 TEXT_LIMIT = 3000
 LABEL_LIMIT = 75
@@ -29,6 +29,7 @@ def card_messages(card: Card, thread: str = "") -> list[Json]:
 
 
 def home_view(card: Card) -> Json:
+    """Draw a card as the Home tab, up to the number of blocks that Slack allows there."""
     return {"type": "home", "blocks": [block for block, _ in _blocks(card, "")][:HOME_BLOCKS]}
 
 

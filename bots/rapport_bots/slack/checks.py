@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_bots.platform.findings import Finding
-from rapport_bots.slack.api import RATE_LIMITED, Api
+from rapport_bots.slack.api import RATE_LIMITED, SlackApi
 from rapport_bots.slack.client import SlackClient
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.manifest import SCOPES
@@ -66,7 +66,7 @@ def explain(setting: str, error: PlatformError) -> str:
     return f"Slack refused {setting} ({error}). {FIXES[setting]}"
 
 
-async def _check_bot(api: Api) -> list[Finding]:
+async def _check_bot(api: SlackApi) -> list[Finding]:
     try:
         me = await api.auth_test()
     except PlatformError as error:
@@ -93,7 +93,7 @@ async def _check_bot(api: Api) -> list[Finding]:
     return findings
 
 
-async def _is_of_another_app(api: Api, bot: str) -> bool:
+async def _is_of_another_app(api: SlackApi, bot: str) -> bool:
     """An app-level token spells out its app's id. A mismatch would connect, and hear nothing."""
     if spelled := re.match(r"xapp-\d+-(A[A-Z0-9]{8,})-", api.config.app_token or ""):
         with suppress(PlatformError):  # a missing scope or an outage has a finding of its own
@@ -101,7 +101,7 @@ async def _is_of_another_app(api: Api, bot: str) -> bool:
     return False
 
 
-async def _check_socket(api: Api, token: str) -> Finding:
+async def _check_socket(api: SlackApi, token: str) -> Finding:
     try:
         await api.apps_connections_open(app_token=token)
     except PlatformError as error:
@@ -113,8 +113,8 @@ def _failed(setting: str, error: PlatformError) -> Finding:
     if str(error) == RATE_LIMITED:
         return Finding(setting, explain(setting, error), warning=True)
     # The listener waits out an outage, and must see an uninstall to start its grace period.
-    passing = _is_outage(error) or str(error) == "account_inactive"
-    return Finding(setting, explain(setting, error), fault=True, passing=passing)
+    transient = _is_outage(error) or str(error) == "account_inactive"
+    return Finding(setting, explain(setting, error), fault=True, transient=transient)
 
 
 def _is_outage(error: PlatformError) -> bool:

@@ -1,4 +1,4 @@
-"""Slack's REST side, as a worker uses it."""
+"""Everything a worker does on Slack, over the Web API alone."""
 
 import unicodedata
 from contextlib import suppress
@@ -8,11 +8,11 @@ import aiohttp
 from yarl import URL
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
-from rapport_bots.platform.errors import PlatformError, tolerating
+from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.errors import PlatformError, suppress_codes
 from rapport_bots.platform.events import Attachment
 from rapport_bots.slack import files, messages
-from rapport_bots.slack.api import Api, Json, pages, platform_errors
+from rapport_bots.slack.api import Json, SlackApi, paginate, platform_errors
 from rapport_bots.slack.blocks import card_messages
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.directory import SlackDirectory
@@ -23,24 +23,24 @@ TIMEOUT = aiohttp.ClientTimeout(total=120, connect=10, sock_read=15)
 
 
 class SlackClient:
-    """Use it in `async with`. Entering makes no request, so a worker starts while Slack is down."""
+    """Slack's `PlatformClient`, for use in `async with`. Entering makes no request."""
 
-    api: Api
+    api: SlackApi
     directory: SlackDirectory
 
     def __init__(self, config: SlackConfig) -> None:
         self._config = config
 
     async def __aenter__(self) -> Self:
-        self.api = Api(self._config, aiohttp.ClientSession(timeout=TIMEOUT))
+        self.api = SlackApi(self._config, aiohttp.ClientSession(timeout=TIMEOUT))
         self.directory = SlackDirectory(self.api)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.api.http.close()
 
-    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
-        return SlackRenderer(self.api, self.directory, question)
+    def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
+        return SlackRenderer(self.api, self.directory, target)
 
     async def room_kind(self, room: RoomRef) -> RoomKind:
         return RoomKind.DIRECT if room.is_direct else await self.directory.channel_kind(room.key)
@@ -48,7 +48,7 @@ class SlackClient:
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         me = await self.directory.identity()
         if space == me.space and account == me.account(account.user):
-            with tolerating("user_not_found"):
+            with suppress_codes("user_not_found"):
                 person = await self.directory.fetch_person(account.user)
                 return frozenset() if person.is_active and not person.is_outsider else None
         return None
@@ -58,7 +58,7 @@ class SlackClient:
     ) -> list[HistoryMessage]:
         span: Json = {"channel": thread.channel, "latest": before.key}
         if thread.key:
-            listed = pages(self.api.conversations_replies, "messages", ts=thread.key, **span)
+            listed = paginate(self.api.conversations_replies, "messages", ts=thread.key, **span)
             found = [message async for message in listed]
         else:
             found = (await self.api.conversations_history(limit=limit, **span))["messages"]
@@ -68,7 +68,7 @@ class SlackClient:
         spoken = {m["ts"]: m for m in found if m["ts"] < before.key and _was_said(m)}
         newest_first = sorted(spoken, key=lambda key: (key == thread.key, key), reverse=True)
         return [
-            await messages.earlier(spoken[key], thread.channel, self.directory)
+            await messages.history_message(spoken[key], thread.channel, self.directory)
             for key in sorted(newest_first[:limit])
         ]
 
@@ -76,13 +76,13 @@ class SlackClient:
         return await files.download(self.api, file.key, limit)
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
-        with tolerating("already_reacted"):
+        with suppress_codes("already_reacted"):
             await self.api.reactions_add(
                 channel=message.channel, timestamp=message.key, name=_emoji_name(emoji)
             )
 
     async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
-        with tolerating(
+        with suppress_codes(
             "user_not_in_channel", "channel_not_found", "not_in_channel", "is_archived"
         ):
             return await self._send_ephemeral(thread, account, card)

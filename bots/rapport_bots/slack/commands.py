@@ -8,9 +8,9 @@ from dataclasses import replace
 from rapport_bots.platform.cards import Button, Caller, Card, CommandHandler
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.slack import blocks
-from rapport_bots.slack.api import Json, failure, platform_errors
+from rapport_bots.slack.api import Json, error_for_response, platform_errors
 from rapport_bots.slack.client import SlackClient
-from rapport_bots.slack.markup import plain
+from rapport_bots.slack.mrkdwn import plain_text
 from rapport_memory.refs import RoomRef, ThreadRef
 
 log = logging.getLogger(__name__)
@@ -22,28 +22,31 @@ NAMES_PERSON = re.compile(r"\s*(\S+)\s+<@(\w+)(?:\|[^<>]*)?>\s*")
 
 
 class SlackCommands:
+    """Hands commands and button presses, already acknowledged, to the handlers."""
+
     def __init__(self, client: SlackClient, handlers: Sequence[CommandHandler]) -> None:
         self._client, self._api, self._directory = client, client.api, client.directory
         self._handlers = {handler.name: handler for handler in handlers}
 
-    async def typed(self, payload: Json) -> None:
-        await self._respond(payload["response_url"], await _or_apology(self._run(payload)))
+    async def on_command(self, payload: Json) -> None:
+        await self._respond(payload["response_url"], await _card_or_failure(self._run(payload)))
 
-    async def pressed(self, payload: Json) -> None:
+    async def on_button(self, payload: Json) -> None:
+        """Replace the message or Home tab that held the button with the resulting card."""
         user, button = payload["user"]["id"], payload["actions"][0]
         action, thread = button.get("value", ""), blocks.thread_of(button)
         if action == HOME.action:
             await self.show_home(user)
         elif payload["container"]["type"] == "view":
-            card = await _or_apology(self._press(user, None, "", action))
+            card = await _card_or_failure(self._press(user, None, "", action))
             await self._publish(user, replace(card, buttons=(*card.buttons, HOME)))
         else:
             channel = payload["container"]["channel_id"]
-            card = await _or_apology(self._press(user, channel, thread, action))
+            card = await _card_or_failure(self._press(user, channel, thread, action))
             await self._respond(payload["response_url"], card, thread, replacing=True)
 
     async def show_home(self, user: str) -> None:
-        await self._publish(user, await _or_apology(self._memory_of(user)))
+        await self._publish(user, await _card_or_failure(self._memory_of(user)))
 
     async def _run(self, payload: Json) -> Card:
         if not (handler := self._handlers.get(payload["command"].removeprefix("/"))):
@@ -66,7 +69,7 @@ class SlackCommands:
         about_people = {usage.name for usage in handler.usages if usage.argument == "person"}
         if (named := NAMES_PERSON.fullmatch(text)) and named[1].lower() in about_people:
             return f"{named[1]} <@{named[2]}>"
-        return await plain(text.strip(), self._directory)
+        return await plain_text(text.strip(), self._directory)
 
     async def _caller(self, user: str, channel: str | None, thread: str = "") -> Caller:
         """Describe who is calling. The Home tab, which has no channel, counts as their DM."""
@@ -83,9 +86,8 @@ class SlackCommands:
     async def _is_dm(self, channel: str, user: str) -> bool:
         try:
             info = await self._directory.channel(channel)
-        except (
-            PermanentError
-        ):  # commands also work where the bot is not, as in a DM between two people
+        except PermanentError:
+            # Commands also work where the bot is not, as in a DM between two people.
             return False
         return bool(info.get("is_im")) and info.get("user") == user
 
@@ -104,11 +106,11 @@ class SlackCommands:
                     url, json=message, allow_redirects=False, proxy=self._api.proxy
                 ) as response:
                     if response.status != 200:
-                        raise failure(response.status, response.headers)
+                        raise error_for_response(response.status, response.headers)
 
 
-async def _or_apology(work: Awaitable[Card]) -> Card:
-    """The request is already acknowledged, so a failure would otherwise look like silence."""
+async def _card_or_failure(work: Awaitable[Card]) -> Card:
+    """Turn a failure into a card. The request is already acknowledged, so Slack would show none."""
     try:
         return await work
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Who and what the workspace holds: the bot itself, people, channels and their readers."""
+"""Cached lookups of the bot itself, people, channels and who can read them."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from rapport_bots.platform.errors import PlatformError
-from rapport_bots.slack.api import Api, Json, pages
+from rapport_bots.slack.api import Json, SlackApi, paginate
 from rapport_memory.refs import AccountRef, Platform, RoomKind, SpaceRef
 
 NAME_SECONDS = 600
@@ -49,6 +49,7 @@ class SlackUser:
 
     @classmethod
     def read(cls, user: Json, team: str) -> Self:
+        """Read Slack's user object, as seen from the workspace `team`."""
         profile = user.get("profile") or {}
         teams = {user.get("team_id"), *(user.get("enterprise_user") or {}).get("teams", ())}
         is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
@@ -65,7 +66,9 @@ class SlackUser:
         )
 
 
-class Cache(Generic[T]):
+class TtlCache(Generic[T]):
+    """Keeps each value for `NAME_SECONDS`, and drops the oldest when it is full."""
+
     def __init__(self) -> None:
         self._entries: dict[str, tuple[float, T]] = {}
 
@@ -82,13 +85,16 @@ class Cache(Generic[T]):
 
 
 class SlackDirectory:
-    """Labels may be minutes old. What decides who may read or do something is asked afresh."""
+    """Looks up users and channels.
 
-    def __init__(self, api: Api) -> None:
+    Names and labels may be minutes old. What decides who may read or do something is asked afresh.
+    """
+
+    def __init__(self, api: SlackApi) -> None:
         self._api = api
         self.me: BotIdentity | None = None
-        self.people = Cache[SlackUser]()
-        self._channels = Cache[Json]()
+        self.people = TtlCache[SlackUser]()
+        self._channels = TtlCache[Json]()
         self._roster: dict[str, bool] = {}  # whether each person is an outsider
         self._roster_expiry = 0.0
         self._identity_lock, self._roster_lock = asyncio.Lock(), asyncio.Lock()
@@ -101,10 +107,11 @@ class SlackDirectory:
         return self.me
 
     async def fetch_person(self, user: str) -> SlackUser:
-        return await self.note((await self._api.users_info(user=user))["user"])
+        """Describe someone afresh, bypassing the cache."""
+        return await self.update_person((await self._api.users_info(user=user))["user"])
 
-    async def note(self, user: Json) -> SlackUser:
-        """Take in Slack's latest description of someone."""
+    async def update_person(self, user: Json) -> SlackUser:
+        """Cache a user object that Slack has just sent, and return it parsed."""
         person = SlackUser.read(user, (await self.identity()).team)
         self._roster[user["id"]] = _widens_audience(person)
         return self.people.put(user["id"], person)
@@ -117,6 +124,7 @@ class SlackDirectory:
         return SlackUser(user)
 
     async def channel(self, channel: str) -> Json:
+        """Return Slack's conversation object, which may come from the cache."""
         return self._channels.get(channel) or await self._fetch_channel(channel)
 
     async def channel_label(self, channel: str) -> Json:
@@ -127,6 +135,7 @@ class SlackDirectory:
         return {}
 
     async def channel_kind(self, channel: str) -> RoomKind:
+        """Look up who can read a channel. One guest among its members makes it external."""
         info = await self._fetch_channel(channel)
         if any(map(info.get, SHARED_FLAGS)) or await self._has_outsider(channel):
             return RoomKind.EXTERNAL
@@ -139,7 +148,7 @@ class SlackDirectory:
 
     async def _has_outsider(self, channel: str) -> bool:
         await self._refresh_roster()
-        async for user in pages(self._api.conversations_members, "members", channel=channel):
+        async for user in paginate(self._api.conversations_members, "members", channel=channel):
             if user not in self._roster:
                 await self.fetch_person(user)
             if self._roster[user]:
@@ -151,7 +160,7 @@ class SlackDirectory:
         team = (await self.identity()).team
         async with self._roster_lock:
             if time.monotonic() >= self._roster_expiry:
-                async for user in pages(self._api.users_list, "members"):
+                async for user in paginate(self._api.users_list, "members"):
                     self._roster[user["id"]] = _widens_audience(SlackUser.read(user, team))
                 self._roster_expiry = time.monotonic() + ROSTER_SECONDS
 

@@ -1,4 +1,4 @@
-"""Report Slack's events to the core, each channel's in the order they arrived."""
+"""Translate Slack's events into calls on an `EventSink`, each channel's in order of arrival."""
 
 import asyncio
 from contextlib import suppress
@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import EventSink
 from rapport_bots.slack import messages
-from rapport_bots.slack.api import Api, Json
+from rapport_bots.slack.api import Json, SlackApi
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_memory.refs import MessageRef, RoomRef, SpaceRef
 
@@ -15,16 +15,16 @@ RETRY_PAUSES = (0.2, 1.0)
 
 
 class EventTranslator:
-    def __init__(self, api: Api, directory: SlackDirectory, events: EventSink) -> None:
+    def __init__(self, api: SlackApi, directory: SlackDirectory, events: EventSink) -> None:
         self._api, self._directory, self._events = api, directory, events
-        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._channel_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def report(self, payload: Json) -> None:
         """Return once the event's effect is stored."""
         event = payload["event"]
         channel = event.get("channel") or event.get("old_channel_id") or ""
         # A lock is fair, and nothing before this waits, so events keep their order.
-        async with self._lines.setdefault(str(channel), asyncio.Lock()):
+        async with self._channel_locks.setdefault(str(channel), asyncio.Lock()):
             for pause in RETRY_PAUSES:
                 # Slack would retry too, but by then later messages would have gone ahead.
                 with suppress(Exception):
@@ -63,17 +63,16 @@ class EventTranslator:
                 await self._events.left(me.space)
 
     async def _received(self, event: Json, *, is_shared: bool) -> None:
-        files = [await self._described(file) for file in event.get("files", ())]
+        files = [await self._with_file_info(file) for file in event.get("files", ())]
         event = event | {"files": files}
         if message := await messages.incoming(event, self._directory, is_shared=is_shared):
             await self._events.received(message)
 
-    async def _described(self, file: Json) -> Json:
+    async def _with_file_info(self, file: Json) -> Json:
         """Complete a file from a shared channel, which arrives as a bare id."""
         if file.get("file_access") == "check_file_info":
-            with suppress(
-                PermanentError
-            ):  # then its download is refused too, and the sender is told
+            # If this is refused, so is its download, and then the sender is told.
+            with suppress(PermanentError):
                 file = (await self._api.files_info(file=file["id"]))["file"]
         return file
 
@@ -81,12 +80,12 @@ class EventTranslator:
         message, before = event["message"], event.get("previous_message") or {}
         # A link preview or a new reply also changes a message, though not its text.
         if messages.is_from_person(message) and message.get("text") != before.get("text"):
-            text, _ = await messages.own_words(message, self._directory)
+            text, _ = await messages.text_of(message, self._directory)
             await self._events.edited(MessageRef(event["channel"], message["ts"]), text)
 
     async def _user_changed(self, user: Json, space: SpaceRef) -> None:
         before = self._directory.people.get(user["id"])
-        person = await self._directory.note(user)
+        person = await self._directory.update_person(user)
         if person.is_bot:
             return
         account = (await self._directory.identity()).account(user["id"])

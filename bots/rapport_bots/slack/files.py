@@ -5,13 +5,14 @@ from urllib.parse import urljoin
 import aiohttp
 
 from rapport_bots.platform.errors import PermanentError
-from rapport_bots.slack.api import Api, failure, platform_errors
+from rapport_bots.slack.api import SlackApi, error_for_response, platform_errors
 
 MAX_REDIRECTS = 3
 TIMEOUT = aiohttp.ClientTimeout(total=600, connect=15, sock_read=30)
 
 
-async def download(api: Api, key: str, limit: int) -> bytes:
+async def download(api: SlackApi, key: str, limit: int) -> bytes:
+    """Fetch the file with this id. Raise `PermanentError` if it has more than `limit` bytes."""
     file = (await api.files_info(file=key))["file"]
     if file.get("size", 0) > limit:
         raise PermanentError("file_too_large")
@@ -32,7 +33,7 @@ async def download(api: Api, key: str, limit: int) -> bytes:
 
 async def _content(response: aiohttp.ClientResponse, media_type: str | None, limit: int) -> bytes:
     if response.status != 200:
-        raise failure(response.status, response.headers)
+        raise error_for_response(response.status, response.headers)
     if response.content_type == "text/html" != media_type:  # Slack's sign-in page
         raise PermanentError("file_access_denied")
     content = bytearray()

@@ -36,6 +36,8 @@ ANY = re.compile(".*")
 
 
 class SlackListener:
+    """Slack's `Listener`. An event is acknowledged once stored, and a command at once."""
+
     def __init__(
         self,
         config: SlackConfig,
@@ -44,7 +46,7 @@ class SlackListener:
         commands: Sequence[CommandHandler],
     ) -> None:
         self._config, self._directory, self._events = config, client.directory, events
-        self._reporter = EventTranslator(client.api, client.directory, events)
+        self._translator = EventTranslator(client.api, client.directory, events)
         self._commands = SlackCommands(client, commands)
         self._app = self._build_app(client)
         self._socket = SocketMode(client.api, self._app, self._spawn)
@@ -137,18 +139,18 @@ class SlackListener:
         return None
 
     async def _on_event(self, body: Json) -> None:
-        await self._reporter.report(body)
+        await self._translator.report(body)
 
     async def _on_home(self, event: Json) -> None:
         if event.get("tab") == "home":
             self._spawn(self._commands.show_home(event["user"]))
 
     async def _on_command(self, ack: AsyncAck, body: Json) -> None:
-        self._spawn(self._commands.typed(body))
+        self._spawn(self._commands.on_command(body))
         await ack()
 
     async def _on_button(self, ack: AsyncAck, body: Json) -> None:
-        self._spawn(self._commands.pressed(body))
+        self._spawn(self._commands.on_button(body))
         await ack()
 
     async def _on_error(self, error: Exception) -> None:

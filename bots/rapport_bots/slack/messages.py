@@ -1,4 +1,4 @@
-"""Slack's message objects, translated."""
+"""Translate Slack's message objects into `IncomingMessage` and `HistoryMessage`."""
 
 from datetime import UTC, datetime
 
@@ -6,7 +6,7 @@ from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_bots.slack.api import Json
 from rapport_bots.slack.directory import SlackDirectory
-from rapport_bots.slack.markup import plain, without_mention
+from rapport_bots.slack.mrkdwn import plain_text, without_mention
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
 
 # Any other subtype is a notice, such as a join or a new topic.
@@ -25,11 +25,11 @@ def is_from_person(message: Json) -> bool:
     return is_spoken and "user" in message and not message.get("bot_id")
 
 
-async def own_words(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
+async def text_of(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
     """Return a message's plain text, and whether it mentions the bot."""
     me = await directory.identity()
     text, calls_bot = without_mention(message.get("text") or "", me.user)
-    return await plain(text, directory), calls_bot
+    return await plain_text(text, directory), calls_bot
 
 
 async def incoming(
@@ -46,7 +46,7 @@ async def incoming(
         kind = RoomKind.EXTERNAL
     room = RoomRef.direct(author) if is_direct else RoomRef(me.space, channel)
     root = event.get("thread_ts") or event["ts"]
-    text, calls_bot = await own_words(event, directory)
+    text, calls_bot = await text_of(event, directory)
     return IncomingMessage(
         ref=MessageRef(channel, event["ts"]),
         thread=ThreadRef(room, channel, "" if root == event["ts"] else root),
@@ -58,21 +58,21 @@ async def incoming(
         room_name="" if is_direct else (await directory.channel_label(channel)).get("name", ""),
         room_kind=kind,
         time_zone=person.time_zone,
-        quotes=tuple([await _quote(share, directory) for share in _shares(event)]),
+        quotes=tuple([await _quote(share, directory) for share in _shared_messages(event)]),
         attachments=tuple(map(_attachment, event.get("files", ()))),
     )
 
 
-async def earlier(message: Json, channel: str, directory: SlackDirectory) -> HistoryMessage:
+async def history_message(message: Json, channel: str, directory: SlackDirectory) -> HistoryMessage:
     """Translate a message of a thread's history. An alert's words are often in attachments."""
     me = await directory.identity()
     author = message.get("user") or message["bot_id"]
     is_bot = not is_from_person(message)
     name = message.get("username") or (message.get("bot_profile") or {}).get("name")
-    text, _ = await own_words(message, directory)
+    text, _ = await text_of(message, directory)
     if is_bot:
         notes = (a.get("text") or a.get("fallback") or "" for a in message.get("attachments", ()))
-        text = "\n".join([text, await plain("\n".join(notes), directory)]).strip()
+        text = "\n".join([text, await plain_text("\n".join(notes), directory)]).strip()
     return HistoryMessage(
         ref=MessageRef(channel, message["ts"]),
         author=me.account(author),
@@ -87,7 +87,7 @@ def _time(message: Json) -> datetime:
     return datetime.fromtimestamp(float(message["ts"]), UTC)
 
 
-def _shares(message: Json) -> list[Json]:
+def _shared_messages(message: Json) -> list[Json]:
     """Pick the forwarded and linked messages from among link previews."""
     attachments = message.get("attachments", ())
     return [
@@ -97,7 +97,7 @@ def _shares(message: Json) -> list[Json]:
 
 async def _quote(share: Json, directory: SlackDirectory) -> Quote:
     speaker = share.get("author_name") or share.get("author_subname") or "someone"
-    return Quote(speaker, await plain(share["text"], directory))
+    return Quote(speaker, await plain_text(share["text"], directory))
 
 
 def _attachment(file: Json) -> Attachment:

@@ -1,27 +1,39 @@
-"""One reply: a native stream in a thread, and a post that is edited anywhere else."""
+"""Post a reply or notice on Slack."""
 
 import time
 from contextlib import suppress
 
-from rapport_bots.markdown import slack_parts
-from rapport_bots.platform.client import PostId, ReplyTarget
-from rapport_bots.platform.errors import PermanentError, TransientError, tolerating
-from rapport_bots.slack.api import NO_UNFURLS, RATE_LIMITED, Api, Json, pages
+from rapport_bots.platform.client import NoticeTarget, PostId, ReplyTarget
+from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
+from rapport_bots.slack.api import NO_UNFURLS, RATE_LIMITED, Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.markdown import slack_parts
 from rapport_memory.refs import MessageRef
 
 TAG = "rapport_reply"
 STATUS = "is thinking…"
 STATUS_SECONDS = 60  # Slack drops a status after two minutes
-SEEN = "eyes"
+TYPING_REACTION = "eyes"
 # A workspace may append 100 times a minute, and edit 50 times.
 STREAM_PACE, EDIT_PACE = 0.8, 1.5
 
 
 class SlackRenderer:
-    def __init__(self, api: Api, directory: SlackDirectory, question: ReplyTarget) -> None:
-        self._api, self._directory, self._question = api, directory, question
-        self._channel, self._root = question.thread.channel, question.thread.key
+    """Streams a reply in a thread natively. Anywhere else it posts a message and edits it.
+
+    Each post is tagged, in its metadata, with its question or notice and its part, for `find`.
+    """
+
+    def __init__(
+        self, api: SlackApi, directory: SlackDirectory, target: ReplyTarget | NoticeTarget
+    ) -> None:
+        self._api, self._directory = api, directory
+        self._channel, self._root = target.thread.channel, target.thread.key
+        self._question = target if isinstance(target, ReplyTarget) else None
+        if isinstance(target, ReplyTarget):
+            self._key = self._oldest = target.ref.key  # a message's `ts` is its time too
+        else:
+            self._key, self._oldest = f"notice:{target.key}", f"{target.earliest.timestamp():.6f}"
         self._indexes: dict[PostId, int] = {}
         self._streams: dict[PostId, str] = {}  # what each open stream is known to read
         self._signalled_at: float | None = None
@@ -29,7 +41,7 @@ class SlackRenderer:
 
     @property
     def pace(self) -> float:
-        is_streaming = self._streams or (self._root and not self._indexes)
+        is_streaming = self._streams or (self._question and self._root and not self._indexes)
         return STREAM_PACE if is_streaming else EDIT_PACE
 
     def parts(self, markdown: str) -> list[str]:
@@ -38,12 +50,12 @@ class SlackRenderer:
     async def signal(self) -> None:
         if self._signalled_at is None or time.monotonic() - self._signalled_at > STATUS_SECONDS:
             self._needs_clearing = True
-            await self._show_life(True)
+            await self._set_typing(True)
             self._signalled_at = time.monotonic()
 
     async def close(self) -> None:
         if self._needs_clearing:
-            await self._show_life(False)
+            await self._set_typing(False)
             self._needs_clearing, self._signalled_at = False, None
 
     async def post(self, index: int, text: str, *, final: bool) -> PostId:
@@ -58,15 +70,15 @@ class SlackRenderer:
 
     async def find(self, index: int, after: PostId | None) -> PostId | None:
         me = await self._directory.identity()
-        oldest = max(after or "", self._question.ref.key)
+        oldest = max(after or "", self._oldest)
         span = {"channel": self._channel, "oldest": oldest, "include_all_metadata": True}
         if self._root:
-            messages = pages(self._api.conversations_replies, "messages", ts=self._root, **span)
+            messages = paginate(self._api.conversations_replies, "messages", ts=self._root, **span)
         else:
-            messages = pages(self._api.conversations_history, "messages", **span)
-        with tolerating("thread_not_found"):
+            messages = paginate(self._api.conversations_history, "messages", **span)
+        with suppress_codes("thread_not_found"):
             own = [m async for m in messages if m.get("bot_id") == me.bot and m["ts"] > oldest]
-            if found := [message["ts"] for message in own if self._may_be(index, message)]:
+            if found := [message["ts"] for message in own if self._may_be_part(index, message)]:
                 post = PostId(min(found))
                 self._indexes[post] = index
                 return post
@@ -74,13 +86,13 @@ class SlackRenderer:
 
     async def delete(self, post: PostId) -> None:
         self._streams.pop(post, None)
-        with tolerating("message_not_found"):
+        with suppress_codes("message_not_found"):
             await self._api.chat_delete(channel=self._channel, ts=post)
 
     def ref(self, post: PostId) -> MessageRef:
         return MessageRef(self._channel, post)
 
-    async def _show_life(self, shown: bool) -> None:
+    async def _set_typing(self, shown: bool) -> None:
         """Set the thread's status or, where Slack has none, react to the question."""
         if self._root:
             with suppress(PermanentError):
@@ -88,12 +100,16 @@ class SlackRenderer:
                     channel_id=self._channel, thread_ts=self._root, status=STATUS if shown else ""
                 )
                 return
-        if self._question.ref.channel == self._channel:
+        if self._question and self._question.ref.channel == self._channel:
             react = self._api.reactions_add if shown else self._api.reactions_remove
             with suppress(PermanentError):  # no reply should fail for want of a sign
-                await react(channel=self._channel, timestamp=self._question.ref.key, name=SEEN)
+                await react(
+                    channel=self._channel, timestamp=self._question.ref.key, name=TYPING_REACTION
+                )
 
     async def _start_stream(self, text: str) -> PostId | None:
+        if not self._question:  # Slack streams only to a named recipient
+            return None
         asker = self._question.asker
         home = (await self._directory.person(asker.user)).home
         try:
@@ -155,20 +171,22 @@ class SlackRenderer:
     async def _rewrite(self, post: PostId, text: str) -> None:
         target: Json = {"channel": self._channel, "ts": post}
         target["metadata"] = self._tag(self._indexes.get(post))
-        with tolerating("streaming_state_conflict"):
+        with suppress_codes("streaming_state_conflict"):
             await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
             return
-        with tolerating("message_not_in_streaming_state", "stopped_by_user"):
+        with suppress_codes("message_not_in_streaming_state", "stopped_by_user"):
             await self._api.chat_stopStream(**target)
         await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
 
     def _tag(self, index: int | None) -> Json:
-        """Say which question a post answers. Members can read this, so it holds ids only."""
+        """Name a post's question or notice. Members can read this, so it holds ids only."""
         part = {} if index is None else {"part": index}
-        return {"event_type": TAG, "event_payload": {"question": self._question.ref.key, **part}}
+        return {"event_type": TAG, "event_payload": {"question": self._key, **part}}
 
-    def _may_be(self, index: int, message: Json) -> bool:
+    def _may_be_part(self, index: int, message: Json) -> bool:
         """A stream gets its tag only when it stops, so accept a post whose tag is missing."""
         tag = (message.get("metadata") or {}).get("event_payload") or {}
+        if not (tag or self._question):  # a notice is never streamed, so it always has a tag
+            return False
         wanted = self._tag(index)["event_payload"]
         return not message.get("files") and all(tag.get(k, v) == v for k, v in wanted.items())

@@ -14,7 +14,7 @@ import aiohttp
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
 from rapport_bots.platform.errors import PermanentError, TransientError
-from rapport_bots.slack.api import Api, Json, platform_errors
+from rapport_bots.slack.api import Json, SlackApi, platform_errors
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +23,10 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 
 
 class SocketMode:
+    """Feeds a Bolt app from the socket. `spawn` runs each envelope's work in the background."""
+
     def __init__(
-        self, api: Api, app: AsyncApp, spawn: Callable[[Coroutine[Any, Any, None]], None]
+        self, api: SlackApi, app: AsyncApp, spawn: Callable[[Coroutine[Any, Any, None]], None]
     ) -> None:
         self._api, self._app, self._spawn = api, app, spawn
         self.connected = False

@@ -27,6 +27,8 @@ _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 
 @dataclass(frozen=True)
 class TerminalChat:
+    """One person's conversation in one thread. It runs its own turns, with no worker."""
+
     memory: Memory
     bots: Bots
     client: PlatformClient
@@ -43,6 +45,7 @@ class TerminalChat:
         return ThreadRef(self.audience.room.ref, TERMINAL, self.thread_key)
 
     async def handle(self, line: str) -> None:
+        """Run a line as a slash command or answer it as a message, and index what was stored."""
         typed = _COMMAND.fullmatch(line := line.strip())
         handlers = {handler.name: handler for handler in self.bots.handlers}
         if typed and (handler := handlers.get(typed[1].lower())):
@@ -76,7 +79,7 @@ class TerminalChat:
             log.warning("That message is kept, and will be learned later. %s", error)
 
     async def _wait_for_answer(self) -> None:
-        """Another terminal in the same thread may hold its lease, or may have died holding it."""
+        """Run the thread's turns until none is pending. Another terminal may hold its lease."""
         while True:
             async with self.memory.db.connection() as conn:
                 thread = await threads.find(conn, self.thread)

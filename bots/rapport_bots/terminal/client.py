@@ -8,10 +8,10 @@ from pathlib import Path
 from rich.console import Console
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
-from rapport_bots.terminal.screen import TerminalRenderer, draw_card
+from rapport_bots.terminal.renderer import TerminalRenderer, draw_card
 from rapport_memory.local import kind_of
 from rapport_memory.refs import (
     TERMINAL,
@@ -25,11 +25,13 @@ from rapport_memory.refs import (
 
 
 class TerminalClient:
+    """A `PlatformClient` that prints to `console`, and saves the files it sends in `folder`."""
+
     def __init__(self, console: Console, folder: Path) -> None:
         self._console, self._folder = console, folder
 
-    def renderer(self, question: ReplyTarget) -> ReplyRenderer:
-        return TerminalRenderer(self._console, question.ref)
+    def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
+        return TerminalRenderer(self._console, target)
 
     async def room_kind(self, room: RoomRef) -> RoomKind:
         return RoomKind.DIRECT if room.is_direct else kind_of(room.key)

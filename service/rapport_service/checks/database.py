@@ -1,4 +1,4 @@
-"""The database and its key, read and never written."""
+"""Check the server, pgvector, the migrations and the secret key, without writing anything."""
 
 from collections.abc import AsyncIterator
 
@@ -13,7 +13,7 @@ from rapport_memory.encryption import WrongKey
 from rapport_memory.errors import RapportError
 from rapport_service.database import database_url, secret_key
 from rapport_service.embedded.home import database_folder
-from rapport_service.keys import explain_wrong_key
+from rapport_service.key_rotation import explain_wrong_key
 from rapport_service.settings import Settings
 
 POOLED = (

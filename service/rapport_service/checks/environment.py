@@ -30,6 +30,7 @@ _ENTRIES = {  # the lists, and what each takes
 
 
 def check_environment(settings: Settings) -> list[Finding]:
+    """Warn of unknown variables, list entries that are no ids, and LangSmith tracing."""
     advice = [*unknown_variables().values()]
     advice += [
         f"{Settings.variable(field)} {NOT_AN_ID}"

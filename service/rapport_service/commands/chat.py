@@ -1,4 +1,4 @@
-"""`rapport chat`."""
+"""`rapport chat`: a conversation in the terminal, typed or piped in."""
 
 import sys
 from collections.abc import AsyncIterator
@@ -18,9 +18,9 @@ from rapport_memory.models.errors import ModelError
 from rapport_memory.refs import AccountRef, Platform
 from rapport_memory.text import clean
 from rapport_service.commands.input import input_lines
-from rapport_service.commands.names import audience_of
+from rapport_service.commands.user_options import audience_of
 from rapport_service.settings import load_settings
-from rapport_service.wiring import bots_of, open_core
+from rapport_service.wiring import build_bots, open_core
 
 BANNER = (
     "I remember what you tell me: /memory show lists it. What you say here stays out of shared "
@@ -33,7 +33,7 @@ async def chat(user: str, room: str, thread: str | None) -> None:
     kind_of(room)  # a mistake in it is named before anything starts
     async with open_core(settings, may_try_out=True) as core:
         client = TerminalClient(Console(), Path.cwd())
-        bots = bots_of(core, dict.fromkeys(Platform, client))
+        bots = build_bots(core, dict.fromkeys(Platform, client))
         audience = await audience_of(core.memory.db, person, room)
         key = clean(thread) if thread else uuid4().hex
         conversation = TerminalChat(core.memory, bots, client, core.chat.ready, audience, key)

@@ -1,4 +1,4 @@
-"""`rapport doctor`."""
+"""`rapport doctor`: run every check of the setup, and print a line for each finding."""
 
 import asyncio
 import re
@@ -35,9 +35,10 @@ async def doctor() -> None:
 
 
 async def examine() -> list[Finding]:
-    """Run every check that its settings allow."""
+    """Run every check, except those that rest on a malformed setting."""
     settings, faults = read_settings()
     # A malformed address has fallen back to its default, and a key must not be sent there.
+    # So each check comes with a pattern for the variables that it rests on.
     checks: list[tuple[str, Check, str]] = [
         ("Settings", _check_assistant, "RAPPORT_(PERSONA_FILE|TOOLS|PROMPT_TOKENS)"),
         ("Database", check_database, "DATABASE_URL|RAPPORT_HOME"),

@@ -1,4 +1,4 @@
-"""`rapport erase`."""
+"""`rapport erase`: erase one account's data, after asking."""
 
 import sys
 
@@ -6,7 +6,7 @@ from rapport_bots.commands.phrases import erased_in_words
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import AccountRef
 from rapport_service.commands.input import input_lines
-from rapport_service.commands.names import known_account
+from rapport_service.commands.user_options import known_account
 from rapport_service.settings import load_settings
 from rapport_service.wiring import open_core
 

@@ -9,7 +9,7 @@ from rapport_memory.errors import RapportError
 from rapport_service.database import database_url, secret_key
 from rapport_service.embedded.backup import backup, restore
 from rapport_service.embedded.home import database_folder
-from rapport_service.keys import KEY_FILE, explain_wrong_key
+from rapport_service.key_rotation import KEY_FILE, explain_wrong_key
 from rapport_service.settings import Settings, load_settings
 
 

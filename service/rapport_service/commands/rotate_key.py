@@ -1,4 +1,4 @@
-"""`rapport rotate-key`."""
+"""`rapport rotate-key`: put the database under a generated key, or one from standard input."""
 
 import sys
 from contextlib import suppress
@@ -8,7 +8,7 @@ from prompt_toolkit import PromptSession
 from rapport_memory.errors import RapportError
 from rapport_service.commands.input import input_lines
 from rapport_service.commands.maintenance import existing_database
-from rapport_service.keys import KEY_FILE, rewrap, rotate_generated
+from rapport_service.key_rotation import KEY_FILE, rewrap, rotate_generated
 from rapport_service.settings import MAKE_A_KEY, SHORTEST_KEY, load_settings
 
 

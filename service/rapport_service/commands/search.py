@@ -1,14 +1,14 @@
-"""`rapport search`."""
+"""`rapport search`: print what recall finds for a query, with its scores."""
 
 import json
 
-from rapport_bots.terminal.screen import printable
+from rapport_bots.terminal.renderer import printable
 from rapport_memory.local import kind_of
 from rapport_memory.recall.results import Hit, Query
 from rapport_memory.refs import AccountRef
 from rapport_memory.text import clean
 from rapport_service.commands.input import input_lines
-from rapport_service.commands.names import audience_of
+from rapport_service.commands.user_options import audience_of
 from rapport_service.settings import load_settings
 from rapport_service.wiring import open_core
 

@@ -52,9 +52,11 @@ async def serve(named: set[str]) -> None:
 async def _stop_at_faults(checks: Iterable[Awaitable[list[Finding]]]) -> list[Finding]:
     """Run checks side by side. Raise their faults as one line, or return their warnings."""
     findings = list(dict.fromkeys(chain.from_iterable(await asyncio.gather(*checks))))
-    if faults := [finding.detail for finding in findings if finding.fault and not finding.passing]:
+    if faults := [
+        finding.detail for finding in findings if finding.fault and not finding.transient
+    ]:
         raise RapportError(" ".join(faults))
-    return [finding for finding in findings if finding.warning or finding.passing]
+    return [finding for finding in findings if finding.warning or finding.transient]
 
 
 async def _check_platform(
@@ -84,7 +86,7 @@ async def _check_model(chat: ChatModel) -> list[Finding]:
         return [_too_slow("Model")]
     except ModelError as error:
         passes = isinstance(error, ModelUnavailable) and not isinstance(error, ModelUnreachable)
-        return [Finding("Model", str(error), fault=True, passing=passes)]
+        return [Finding("Model", str(error), fault=True, transient=passes)]
     return deprecation(chat)
 
 

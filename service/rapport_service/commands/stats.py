@@ -1,4 +1,4 @@
-"""`rapport stats`."""
+"""`rapport stats`: print counts of what is stored, of jobs and of tokens."""
 
 from rapport_memory.db import counters, learning_queue
 from rapport_memory.db.startup import open_database

@@ -10,7 +10,7 @@ from rapport_memory.errors import RapportError
 from rapport_memory.local import kind_of
 from rapport_memory.refs import AccountRef
 from rapport_memory.transfer import Exporter, Importer, ImportEstimate
-from rapport_service.commands.names import known_account
+from rapport_service.commands.user_options import known_account
 from rapport_service.models import NO_MODEL, MissingChat
 from rapport_service.settings import load_settings
 from rapport_service.wiring import open_core
@@ -44,6 +44,7 @@ class ImportProgress:
 
 
 async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -> None:
+    """Store and index a file, then learn from it in this process if asked and able to."""
     settings, person = load_settings(), AccountRef.parse(user) if user is not None else None
     kind_of(room)
     report = ImportProgress()

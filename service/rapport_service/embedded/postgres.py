@@ -37,7 +37,7 @@ SETTINGS = {
     "log_checkpoints": "off",
 }
 # A group that no account has, so that other processes of `nobody` cannot look into the server's.
-LONE_GROUP = 65533
+UNUSED_GID = 65533
 
 
 @asynccontextmanager
@@ -89,7 +89,7 @@ class EmbeddedPostgres(SharedServer):
         (self._data / "postmaster.pid").unlink(missing_ok=True)
         settings = {**self._settings, "port": self.port}
         options = [f"--{name}={value}" for name, value in settings.items()]
-        return {"args": [programs / "postgres", *options], **_working_in(self._data)}
+        return {"args": [programs / "postgres", *options], **_popen_options(self._data)}
 
     async def is_ready(self) -> bool:
         address = f"host={LOOPBACK} port={self.port} user=rapport sslmode=disable connect_timeout=2"
@@ -101,7 +101,7 @@ class EmbeddedPostgres(SharedServer):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         password = secrets.token_hex(32)
-        options = {**_working_in(draft), "pass_fds": [server_lock.fileno()]}
+        options = {**_popen_options(draft), "pass_fds": [server_lock.fileno()]}
         initdb = "--username=rapport --auth=scram-sha-256 --pwprompt --encoding=UTF8 --locale=C"
         initdb += " --locale-provider=builtin --builtin-locale=C.UTF-8"
         initdb += " --set=scram_iterations=1"  # stretching adds nothing to 256 random bits
@@ -114,39 +114,39 @@ class EmbeddedPostgres(SharedServer):
             **options,
         )
         write_private(draft / "password", password)
-        _hand_over(draft / "password")
+        _chown_if_root(draft / "password")
         draft.rename(self._data)
 
 
-def _working_in(data: Path) -> dict[str, Any]:
+def _popen_options(data: Path) -> dict[str, Any]:
     """Give PostgreSQL the data folder, and return the `Popen` options to run a program on it."""
     data.chmod(0o700)
     if not _is_root():
         return {"cwd": data, "env": {"LC_ALL": "C", "PGDATA": data}}
-    # PostgreSQL refuses root, and its stand-in may not pass through root's folders. So the
+    # PostgreSQL refuses root, and `nobody` may not pass through root's folders. So the
     # process enters the folder while it is still root, and from then on names it through /proc.
-    if data.stat().st_uid != _stand_in():
+    if data.stat().st_uid != _unprivileged_uid():
         for path in [*data.rglob("*"), data]:
-            _hand_over(path)
+            _chown_if_root(path)
     return {
         "cwd": data,
         "env": {"LC_ALL": "C", "PGDATA": "/proc/self/cwd"},
-        "user": _stand_in(),
-        "group": LONE_GROUP,
+        "user": _unprivileged_uid(),
+        "group": UNUSED_GID,
         "extra_groups": [],
     }
 
 
-def _hand_over(path: Path) -> None:
+def _chown_if_root(path: Path) -> None:
     if _is_root():
-        os.lchown(path, _stand_in(), LONE_GROUP)
+        os.lchown(path, _unprivileged_uid(), UNUSED_GID)
 
 
 def _is_root() -> bool:
     return os.geteuid() == 0
 
 
-def _stand_in() -> int:
+def _unprivileged_uid() -> int:
     return pwd.getpwnam("nobody").pw_uid
 
 

@@ -26,7 +26,7 @@ from rapport_service.embedded.home import explaining_file_errors, private, write
 from rapport_service.embedded.locks import POLL_SECONDS, holding, is_held, open_lock, take, try_lock
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_SECONDS = 180
+START_TIMEOUT_SECONDS = 180
 
 
 class SharedServer(ABC):
@@ -153,7 +153,7 @@ class SharedServer(ABC):
 
     async def _wait_until_ready(self) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(START_TIMEOUT_SECONDS):
                 while is_held(self.folder / "keeper.lock"):
                     if await self.is_ready():
                         return

@@ -17,7 +17,9 @@ RESTART_SECONDS = 1
 STOP_SECONDS = 60
 
 
-def keep(launch: dict[str, Any], users_path: str, supervisor_lock: int, server_lock: int) -> None:
+def supervise(
+    launch: dict[str, Any], users_path: str, supervisor_lock: int, server_lock: int
+) -> None:
     """Run the server, again if it dies, until nobody holds the users' lock."""
     users = os.open(users_path, os.O_RDWR)
     unused = threading.Event()
@@ -56,4 +58,4 @@ def run_once(launch: dict[str, Any], server_lock: int, unused: threading.Event) 
 if __name__ == "__main__":
     orders = json.load(sys.stdin)
     if os.fork() == 0:  # the command that started it may end first, and need not reap it
-        keep(**orders)
+        supervise(**orders)

@@ -5,7 +5,8 @@ import re
 
 from markdown_it import MarkdownIt
 
-from rapport_bots.markdown import discord_parts, slack_parts
+from rapport_bots.discord.markdown import discord_parts
+from rapport_bots.slack.markdown import slack_parts
 
 ZWSP = "\u200b"
 STANDARD = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rapport_bots.markdown import discord_literal
+from rapport_bots.discord.markdown import discord_literal
 from tests.bots.markdown.readers import DISCORD_PING, check_discord, check_slack, shown
 
 SPEC = Path(__file__).parents[4] / "shared/data/commonmark/commonmark.json"

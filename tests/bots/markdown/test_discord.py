@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from rapport_bots.markdown import discord_literal, discord_parts
+from rapport_bots.discord.markdown import discord_literal, discord_parts
 from tests.bots.markdown.readers import ZWSP, check_discord, code_in, growing
 
 

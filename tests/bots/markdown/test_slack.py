@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from rapport_bots.markdown import slack_parts
+from rapport_bots.slack.markdown import slack_parts
 from tests.bots.markdown.readers import ZWSP, check_slack, code_in, growing, shown, tokens
 
 ANSWER = """\

@@ -11,7 +11,8 @@ from rapport_service.embedded.backup import backup, restore
 CONTENT = r"""
     CREATE EXTENSION IF NOT EXISTS vector;
     CREATE TABLE notes (id serial PRIMARY KEY, encrypted bytea NOT NULL, embedding vector(2));
-    INSERT INTO notes (encrypted, embedding) SELECT '\x00ff0a', '[1,2]' FROM generate_series(1, 5000)
+    INSERT INTO notes (encrypted, embedding) SELECT '\x00ff0a', '[1,2]'
+        FROM generate_series(1, 5000)
 """
 
 

@@ -10,7 +10,7 @@ from rapport_memory.db.startup import open_database
 from rapport_memory.encryption import WrongKey
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform
-from rapport_service import keys
+from rapport_service import key_rotation
 from rapport_service.commands.maintenance import back_up, restore_backup
 from rapport_service.commands.rotate_key import rotate_key
 from rapport_service.commands.stats import stats
@@ -119,7 +119,7 @@ async def test_a_generated_key_survives_a_crash_half_way(world, database_url, mo
     await remember(world)
     (home := load_settings().home).mkdir()
     (home / "secret.key").write_text(SECRET_KEY)
-    rewrap = keys.rewrap
+    rewrap = key_rotation.rewrap
 
     async def crashing(*arguments):
         if crash == "after it":
@@ -127,13 +127,13 @@ async def test_a_generated_key_survives_a_crash_half_way(world, database_url, mo
         raise SystemError
 
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr(keys, "rewrap", crashing)
-        await keys.rotate_generated(database_url, home)
-    assert "rapport rotate-key" in keys.explain_wrong_key(load_settings())
+        patch.setattr(key_rotation, "rewrap", crashing)
+        await key_rotation.rotate_generated(database_url, home)
+    assert "rapport rotate-key" in key_rotation.explain_wrong_key(load_settings())
 
-    retired = await keys.rotate_generated(database_url, home)
+    retired = await key_rotation.rotate_generated(database_url, home)
     assert retired.read_text().strip() == SECRET_KEY != generated_key(home)
-    assert not (home / keys.NEXT_KEY_FILE).exists()
+    assert not (home / key_rotation.NEXT_KEY_FILE).exists()
     async with open_database(database_url, generated_key(home)) as db:
         assert await World(db).current("ana") == [FACT]
 

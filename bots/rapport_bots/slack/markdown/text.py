@@ -1,4 +1,4 @@
-"""Defuse Markdown for Slack, changing as little as possible.
+"""Sanitize Markdown for Slack, changing as little as possible.
 
 Slack draws standard Markdown, and its streams can only append. So the source is kept, and what
 is added depends on the text before it: a finished answer starts with what was already sent.
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from rapport_bots.markdown.parser import BAR, Block, parse_blocks, parse_inline
-from rapport_bots.markdown.parts import BREAK
+from rapport_bots.markdown.splitter import ZERO_WIDTH_SPACE
 
 # Slack may look for mentions before it looks for code, so code is not trusted to hide one.
 # One letter settles most, which leaves `<!DOCTYPE html>` and `<!-- -->` as they were written.
@@ -34,31 +34,33 @@ _WEB_AUTOLINK = re.compile(r"<https?://[^|]*>")
 _UNFINISHED = re.compile(r"(?<![\\`])`|<https?://[^\s|<>]*$")
 
 
-def defuse(source: str) -> str:
+def sanitize(source: str) -> str:
     """Return normalised Markdown in which nothing pings and no image loads."""
     lines = source.split("\n")
     for block in parse_blocks(source):
         start, end = block.lines.start, block.lines.stop
-        lines[start:end] = _defuse_block(block, lines[start:end], end == len(lines)).split("\n")
+        lines[start:end] = _sanitize_block(block, lines[start:end], end == len(lines)).split("\n")
     return "\n".join(lines)
 
 
-def _defuse_block(block: Block, lines: list[str], growing: bool) -> str:
+def _sanitize_block(block: Block, lines: list[str], growing: bool) -> str:
     if block.is_code:
-        return _defuse_code("\n".join(lines))
+        return _sanitize_code("\n".join(lines))
     if block.token.type != "table_open":
-        return _defuse_inline("\n".join(lines), growing)
+        return _sanitize_inline("\n".join(lines), growing)
     *cells, last = re.split(rf"(\n|{BAR.pattern})", "\n".join(lines))
-    return "".join(_defuse_inline(cell, False) for cell in cells) + _defuse_inline(last, growing)
+    return "".join(_sanitize_inline(cell, False) for cell in cells) + _sanitize_inline(
+        last, growing
+    )
 
 
-def _defuse_inline(text: str, growing: bool) -> str:
+def _sanitize_inline(text: str, growing: bool) -> str:
     drawn: list[str] = []
     position = 0
     for start, end in _verbatim_spans(text, growing):
-        drawn += _defuse_prose(text[position:start]), _defuse_code(text[start:end])
+        drawn += _sanitize_prose(text[position:start]), _sanitize_code(text[start:end])
         position = end
-    return "".join(drawn) + _defuse_prose(text[position:])
+    return "".join(drawn) + _sanitize_prose(text[position:])
 
 
 def _verbatim_spans(text: str, growing: bool) -> Iterator[tuple[int, int]]:
@@ -81,15 +83,15 @@ def _is_harmless_as_prose(code: str) -> bool:
     return not any(risk in code.lower() for risk in ("](", "]:", "<img", "&lt;", "&#", "<\\"))
 
 
-def _defuse_code(code: str) -> str:
-    return _CODE_HAZARD.sub(rf"\g<0>{BREAK}", code)
+def _sanitize_code(code: str) -> str:
+    return _CODE_HAZARD.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", code)
 
 
-def _defuse_prose(text: str) -> str:
-    def defused(hazard: re.Match[str]) -> str:
+def _sanitize_prose(text: str) -> str:
+    def sanitized(hazard: re.Match[str]) -> str:
         if hazard["angle"]:
             opens_mention = text.startswith(tuple("!@#&\\"), hazard.end())
-            return "&lt;" + BREAK * opens_mention
-        return hazard[0] if hazard["harmless"] else hazard[0] + BREAK
+            return "&lt;" + ZERO_WIDTH_SPACE * opens_mention
+        return hazard[0] if hazard["harmless"] else hazard[0] + ZERO_WIDTH_SPACE
 
-    return _PROSE_HAZARD.sub(defused, text)
+    return _PROSE_HAZARD.sub(sanitized, text)

@@ -1,4 +1,4 @@
-"""Draw running text in Discord's dialect."""
+"""Write inline Markdown (emphasis, code spans and links) in Discord's dialect."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,13 @@ from itertools import groupby, takewhile
 from markdown_it.token import Token
 
 from rapport_bots.markdown.parser import URL, clean, parse_inline
-from rapport_bots.markdown.parts import BREAK, Mark, Pen, Seam, length
+from rapport_bots.markdown.splitter import (
+    ZERO_WIDTH_SPACE,
+    Boundary,
+    Mark,
+    PieceWriter,
+    utf16_length,
+)
 
 MAX_URL = 1_200  # a longer address leaves no room in a message, and is drawn as text
 
@@ -24,32 +30,32 @@ def discord_literal(text: str) -> str:
     return _escape_markers("".join(drawn))
 
 
-def defuse(text: str) -> str:
-    """Break the mentions in text. Code needs it too: Discord's server does not parse Markdown."""
-    return _MENTION.sub(rf"\g<0>{BREAK}", text)
+def escape_mentions(text: str) -> str:
+    """Keep mentions from pinging, even in code: Discord finds them without parsing Markdown."""
+    return _MENTION.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", text)
 
 
-def plain(source: str) -> str:
+def plain_text(source: str) -> str:
     """Return the words of running text without its marks, each link followed by its target."""
     return "".join(token.content or " " * ("break" in token.type) for token in _spell_out(source))
 
 
-def write_inline(pen: Pen, source: str, indent: str) -> None:
+def write_inline(writer: PieceWriter, source: str, indent: str) -> None:
     """Write running text, starting each further line with `indent`."""
     line_start = True
     for token in _merged(_spell_out(source, keep_links=True)):
         if token.type == "text":
             for number, line in enumerate(token.content.split("\n")):
                 if number:
-                    pen.line("\n" + indent, Seam.LINE, pen.margin)
-                write_text(pen, line, line_start or number > 0)
+                    writer.line("\n" + indent, Boundary.LINE, writer.margin)
+                write_text(writer, line, line_start or number > 0)
         elif token.type == "code_inline":
-            _write_code(pen, token.content)
+            _write_code(writer, token.content)
         elif token.nesting > 0:
             stars = _EMPHASIS.get(token.tag)
-            pen.open(Mark(stars, stars) if stars else Mark("[", f"]({_address(_href(token))})"))
+            writer.open(Mark(stars, stars) if stars else Mark("[", f"]({_address(_href(token))})"))
         else:
-            pen.close()
+            writer.close()
         line_start = token.type == "text" and token.content.endswith("\n")
 
 
@@ -61,9 +67,9 @@ def _spell_out(source: str, *, keep_links: bool = False) -> Iterator[Token]:
         if token.type == "link_close":
             yield from endings.pop()
         elif token.type in ("link_open", "image"):
-            inside = [_text(plain(token.content))] if token.type == "image" else []
+            inside = [_text(plain_text(token.content))] if token.type == "image" else []
             label, is_simple = _label(inside or _link_content(tokens, index))
-            if keep_links and is_simple and not endings and _can_mask(label, token):
+            if keep_links and is_simple and not endings and _can_be_masked_link(label, token):
                 yield Token("link_open", "a", 1, attrs={"href": _href(token)})
                 ending = [Token("link_close", "a", -1), _title(token)]
             else:
@@ -104,7 +110,7 @@ def _merged(tokens: Iterator[Token]) -> Iterator[Token]:
             yield from run
 
 
-def _can_mask(label: str, link: Token) -> bool:
+def _can_be_masked_link(label: str, link: Token) -> bool:
     target = _href(link)
     is_web = target.startswith(("http://", "https://")) and len(_address(target)) <= MAX_URL
     return is_web and bool(label.strip()) and "://" not in label and link.markup != "autolink"
@@ -129,28 +135,28 @@ def _text(content: str) -> Token:
     return Token("text", "", 0, content=content)
 
 
-def write_text(pen: Pen, line: str, line_start: bool) -> None:
+def write_text(writer: PieceWriter, line: str, line_start: bool) -> None:
     """Write part of a line literally, keeping each address in one piece."""
     for run, is_url in _runs(line):
         if is_url:
-            pen.atom(_address(run))
+            writer.atom(_address(run))
         else:
-            pen.words(_escape_markers(_escape(run)) if line_start else _escape(run))
+            writer.words(_escape_markers(_escape(run)) if line_start else _escape(run))
         line_start = False
 
 
-def _write_code(pen: Pen, code: str) -> None:
-    code = re.sub("`(?=`)", f"`{BREAK}", defuse(code))
-    pen.open(Mark("`` ", " ``") if "`" in code else Mark("`", "`"))
-    pen.verbatim(code)
-    pen.close()
+def _write_code(writer: PieceWriter, code: str) -> None:
+    code = re.sub("`(?=`)", f"`{ZERO_WIDTH_SPACE}", escape_mentions(code))
+    writer.open(Mark("`` ", " ``") if "`" in code else Mark("`", "`"))
+    writer.verbatim(code)
+    writer.close()
 
 
 def _runs(text: str) -> Sequence[tuple[str, bool]]:
     """Split text into addresses and what lies between them."""
     runs, position = [], 0
     for url in URL.finditer(text):
-        if length(_address(url[0])) <= MAX_URL:
+        if utf16_length(_address(url[0])) <= MAX_URL:
             runs += [(text[position : url.start()], False), (url[0], True)]
             position = url.end()
     return [*runs, (text[position:], False)]
@@ -162,7 +168,9 @@ def _address(url: str) -> str:
 
 
 def _escape(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", _PREVIEWED.sub(rf"\g<0>{BREAK}", defuse(text)))
+    return _SPECIAL.sub(
+        r"\\\g<0>", _PREVIEWED.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", escape_mentions(text))
+    )
 
 
 def _escape_markers(text: str) -> str:

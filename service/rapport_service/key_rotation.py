@@ -42,6 +42,7 @@ async def rotate_generated(url: str, home: Path) -> Path:
 
 
 def explain_wrong_key(settings: Settings) -> str:
+    """Say why the key does not open the database, and how to mend that."""
     if settings.secret_key:
         return str(WrongKey())
     if (settings.home / NEXT_KEY_FILE).exists():

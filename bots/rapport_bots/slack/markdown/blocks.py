@@ -1,20 +1,29 @@
-"""Cut defused Markdown into Slack messages, keeping the source as it was written."""
+"""Split sanitized Markdown into Slack messages, keeping the source as it was written."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from rapport_bots.markdown.parser import Block, Container, normalise, parse_blocks, parse_inline
-from rapport_bots.markdown.parts import BREAK, Mark, Pen, Piece, Seam, cut, is_visible, length
-from rapport_bots.markdown.slack_text import defuse
+from rapport_bots.markdown.splitter import (
+    ZERO_WIDTH_SPACE,
+    Boundary,
+    Mark,
+    Piece,
+    PieceWriter,
+    is_visible,
+    join_into_messages,
+    utf16_length,
+)
+from rapport_bots.slack.markdown.text import sanitize
 
 LIMIT = 12_000
-# A stream cannot take text back, so a message ends at the first good seam on its way to the limit.
-EARLY = {
-    Seam.BLOCK: 10_500,
-    Seam.NESTED: 11_000,
-    Seam.LINE: 11_300,
-    Seam.WORD: 11_600,
-    Seam.GLYPH: 11_800,
+# A stream cannot take text back, so a message ends at the first good boundary near the limit.
+SOFT_LIMITS = {
+    Boundary.BLOCK: 10_500,
+    Boundary.NESTED: 11_000,
+    Boundary.LINE: 11_300,
+    Boundary.WORD: 11_600,
+    Boundary.GRAPHEME: 11_800,
 }
 MAX_REPEATED = 2_000  # the longest table header or link target that a next message repeats
 MAX_MARKS = 4  # the deepest emphasis that is reopened
@@ -28,15 +37,15 @@ def slack_parts(markdown: str) -> list[str]:
 
     As an answer grows its parts only grow, so a fence that the answer leaves open stays open.
     """
-    source = defuse(_ENDLESS_FENCE.sub(rf"\g<0>{BREAK}", normalise(markdown)))
-    if length(source) < min(EARLY.values()):
+    source = sanitize(_ENDLESS_FENCE.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", normalise(markdown)))
+    if utf16_length(source) < min(SOFT_LIMITS.values()):
         return [source.lstrip("\n").rstrip()] if is_visible(source) else []
-    return cut(_pieces(source), LIMIT, EARLY)
+    return join_into_messages(_pieces(source), LIMIT, SOFT_LIMITS)
 
 
 def _pieces(source: str) -> list[Piece]:
     lines = source.split("\n")
-    pen = Pen()
+    writer = PieceWriter()
     position = 0
     after_heading = False
     for block in parse_blocks(source):
@@ -45,15 +54,15 @@ def _pieces(source: str) -> list[Piece]:
             end -= 1
         first = lines[start]
         content = 0 if block.token.type == "code_block" else block.column
-        seam = Seam.NESTED if block.opened or after_heading else Seam.BLOCK
-        lead = _markers(block.containers) if content else ""
-        pen.line("\n".join([*lines[position:start], first[:content]]), seam, lead)
-        _write_block(pen, block, [first[content:], *lines[start + 1 : end]])
+        boundary = Boundary.NESTED if block.opened or after_heading else Boundary.BLOCK
+        prefix = _markers(block.containers) if content else ""
+        writer.line("\n".join([*lines[position:start], first[:content]]), boundary, prefix)
+        _write_block(writer, block, [first[content:], *lines[start + 1 : end]])
         lines[end - 1], position = "", end - 1
         after_heading = block.token.type == "heading_open"
-    if pen.pieces and length(pen.pieces[0].glue) < MAX_REPEATED:
-        pen.pieces[0].reopen = pen.pieces[0].glue.lstrip("\n")
-    return pen.pieces
+    if writer.pieces and utf16_length(writer.pieces[0].separator) < MAX_REPEATED:
+        writer.pieces[0].reopen = writer.pieces[0].separator.lstrip("\n")
+    return writer.pieces
 
 
 def _markers(containers: Sequence[Container]) -> str:
@@ -68,72 +77,74 @@ def _indent(containers: Sequence[Container]) -> str:
     return "".join("> " if each.is_quote else " " * each.width for each in containers)
 
 
-def _write_block(pen: Pen, block: Block, lines: list[str]) -> None:
-    pen.margin = _markers(block.containers)
+def _write_block(writer: PieceWriter, block: Block, lines: list[str]) -> None:
+    writer.margin = _markers(block.containers)
     if block.is_code:
-        _write_code(pen, block, lines)
+        _write_code(writer, block, lines)
     elif block.token.type == "table_open":
-        _write_table(pen, block, lines)
+        _write_table(writer, block, lines)
     else:
         if block.token.type == "heading_open":
-            pen.margin += f"{block.token.markup} "
-        _write_inline(pen, "\n".join(lines))
+            writer.margin += f"{block.token.markup} "
+        _write_inline(writer, "\n".join(lines))
 
 
-def _write_code(pen: Pen, block: Block, lines: list[str]) -> None:
+def _write_code(writer: PieceWriter, block: Block, lines: list[str]) -> None:
     fence, indent = block.token.markup, _indent(block.containers)
     if not fence:  # indented code
-        pen.margin += "    "
-        pen.verbatim(lines[0])
+        writer.margin += "    "
+        writer.verbatim(lines[0])
         for line in lines[1:]:
-            pen.line("\n", Seam.LINE, "")
-            pen.verbatim(line)
+            writer.line("\n", Boundary.LINE, "")
+            writer.verbatim(line)
         return
     language = next(iter(_LANGUAGE.findall(block.token.info.strip())))
-    opening = f"{pen.margin}{fence}{language}\n"
-    pen.atom(lines[0][: len(fence) + 40])
-    pen.margin, pen.ending = opening + indent, f"\n{indent}{fence}"
+    opening = f"{writer.margin}{fence}{language}\n"
+    writer.atom(lines[0][: len(fence) + 40])
+    writer.margin, writer.ending = opening + indent, f"\n{indent}{fence}"
     if info := lines[0][len(fence) + 40 :]:
-        pen.verbatim(info)
+        writer.verbatim(info)
     code = block.token.content.removesuffix("\n").count("\n") + bool(block.token.content)
     for number, line in enumerate(lines[1:], 1):
         if number > code:  # the closing fence, which is never a message's first line
-            pen.pieces[-1].text += "\n" + line[: len(indent) + MAX_REPEATED]
+            writer.pieces[-1].text += "\n" + line[: len(indent) + MAX_REPEATED]
         else:
-            pen.line("\n", Seam.LINE if number > 1 else Seam.GLYPH, opening)
-            pen.verbatim(line)
-    pen.ending = ""
+            writer.line("\n", Boundary.LINE if number > 1 else Boundary.GRAPHEME, opening)
+            writer.verbatim(line)
+    writer.ending = ""
 
 
-def _write_table(pen: Pen, block: Block, lines: list[str]) -> None:
-    header = f"{pen.margin}{lines[0]}\n{lines[1]}\n"
-    if length(header) > MAX_REPEATED:
+def _write_table(writer: PieceWriter, block: Block, lines: list[str]) -> None:
+    header = f"{writer.margin}{lines[0]}\n{lines[1]}\n"
+    if utf16_length(header) > MAX_REPEATED:
         header = ""
-    _write_inline(pen, lines[0])
+    _write_inline(writer, lines[0])
     for number, line in enumerate(lines[1:], 1):
-        pen.line("\n", Seam.LINE if number > 2 else Seam.GLYPH, header if number > 1 else "")
-        _write_inline(pen, line)
+        writer.line(
+            "\n", Boundary.LINE if number > 2 else Boundary.GRAPHEME, header if number > 1 else ""
+        )
+        _write_inline(writer, line)
 
 
-def _write_inline(pen: Pen, text: str) -> None:
+def _write_inline(writer: PieceWriter, text: str) -> None:
     position = 0
     for start, end, mark in _delimiters(text):
-        _write_lines(pen, text[position:start])
+        _write_lines(writer, text[position:start])
         if mark:
-            pen.open(mark)
+            writer.open(mark)
         else:
-            pen.close()
+            writer.close()
         position = end
-    _write_lines(pen, text[position:])
+    _write_lines(writer, text[position:])
 
 
-def _write_lines(pen: Pen, text: str) -> None:
+def _write_lines(writer: PieceWriter, text: str) -> None:
     first, *others = text.split("\n")
-    pen.words(first)
+    writer.words(first)
     for line in others:
-        content = line.lstrip(" \t" + ">" * (">" in pen.margin))
-        pen.line("\n" + line.removesuffix(content), Seam.LINE, pen.margin)
-        pen.words(content)
+        content = line.lstrip(" \t" + ">" * (">" in writer.margin))
+        writer.line("\n" + line.removesuffix(content), Boundary.LINE, writer.margin)
+        writer.words(content)
 
 
 def _delimiters(text: str) -> Iterator[tuple[int, int, Mark | None]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from wcwidth import center, ljust, rjust, width
 
-from rapport_bots.markdown.parts import length
+from rapport_bots.markdown.splitter import utf16_length
 
 MAX_PADDED = 60  # one long cell sticks out, instead of widening every row
 
@@ -19,7 +19,7 @@ def lay_out(header: Row, rows: Sequence[Row], styles: Row, room: int) -> Iterato
     Each is aligned by itself, so a row that arrives later never changes an earlier message.
     """
     start = 0
-    if length(_grid([header], styles)) > room // 2:  # repeating it would crowd out the rows
+    if utf16_length(_grid([header], styles)) > room // 2:  # repeating it would crowd out the rows
         yield "\n".join(" | ".join(row).rstrip(" |") for row in (header, *rows))
         return
     while True:
@@ -35,7 +35,7 @@ def _last_fitting(header: Row, rows: Sequence[Row], start: int, styles: Row, roo
     low, high = start + 1, min(len(rows), start + room)
     while low < high:
         middle = min((low + high + 1) // 2, 2 * low - start + 8)
-        if length(_grid([header, *rows[start:middle]], styles)) <= room:
+        if utf16_length(_grid([header, *rows[start:middle]], styles)) <= room:
             low = middle
         else:
             high = middle - 1

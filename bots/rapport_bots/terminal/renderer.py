@@ -1,4 +1,4 @@
-"""Drawing answers and cards. Only they go to standard output."""
+"""Print answers and cards. Nothing else goes to standard output."""
 
 import re
 
@@ -8,14 +8,14 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import PostId
+from rapport_bots.platform.client import NoticeTarget, PostId, ReplyTarget
 from rapport_memory.refs import TERMINAL, MessageRef
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Remove what a terminal would obey instead of showing."""
+    """Remove control characters, which a terminal would obey instead of showing."""
     return _CONTROL.sub("", text)
 
 
@@ -34,8 +34,9 @@ class TerminalRenderer:
 
     pace = 0.1
 
-    def __init__(self, console: Console, question: MessageRef) -> None:
-        self._console, self._post = console, PostId(f"{question.key}:reply")
+    def __init__(self, console: Console, target: ReplyTarget | NoticeTarget) -> None:
+        key = target.ref.key if isinstance(target, ReplyTarget) else target.key
+        self._console, self._post = console, PostId(f"{key}:reply")
         self._live = Live(console=console, transient=True) if console.is_terminal else None
 
     def parts(self, markdown: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Slack's message markup: read into plain text, and kept out of what the bot writes."""
+"""Slack's own markup, mrkdwn: read it into plain text, and escape it in what the bot writes."""
 
 import asyncio
 import re
@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape, unescape
 
 from rapport_bots.slack.directory import SlackDirectory
 
-__all__ = ["escape", "plain", "without_mention"]
+__all__ = ["escape", "plain_text", "without_mention"]
 
 TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 MAX_LOOKUPS = 20
@@ -19,7 +19,7 @@ def without_mention(text: str, user: str) -> tuple[str, bool]:
     return text.strip(), bool(count)
 
 
-async def plain(text: str, directory: SlackDirectory) -> str:
+async def plain_text(text: str, directory: SlackDirectory) -> str:
     """Write mentions as names, links as addresses, and entities as their characters."""
     targets = dict.fromkeys(target for target, _ in TOKEN.findall(text) if target[0] in "@#")
     wanted = list(targets)[:MAX_LOOKUPS]
