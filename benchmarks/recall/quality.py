@@ -48,9 +48,9 @@ async def run(db: Database, embedder: Embedder, data: Path) -> None:
         queries = [ask(stored, question["question"]) for question in conversation.questions]
         _score(table, "Vectors alone", stored, await _nearest(embedder, stored))
         _score(table, "Rapport", stored, [await _first_ten(recall, query) for query in queries])
-        recalled = [_messages_in(await recall.recollect(query)) for query in queries]
+        recalled = [_messages_in(await recall.retrieve(query)) for query in queries]
         _score(table, "Past the cut-off", stored, recalled)
-        silent += [await recall.recollect(ask(stored, t)) == RecallResult() for t in UNRELATED]
+        silent += [await recall.retrieve(ask(stored, t)) == RecallResult() for t in UNRELATED]
         if conversation.facts:
             await store_facts(db, index, stored)
             _score(table, "With facts", stored, [await _first_ten(recall, q) for q in queries])

@@ -137,7 +137,7 @@ async def _person(conn: Connection, number: int, size: int) -> Audience:
 
 
 async def _recollect(recall: Recall, audience: Audience, text: str) -> object:
-    found = await recall.recollect(Query(audience, text))
+    found = await recall.retrieve(Query(audience, text))
     return [list(episode.messages) for episode in found.episodes]  # dressed only when read
 
 

@@ -45,7 +45,7 @@ async def collect(db: Database, embedder: Embedder, data: Path) -> Examples:
         for number, question in enumerate(conversation.questions):
             found, _ = await recall.score_candidates(ask(stored, question["question"]))
             signals = message_signals(
-                found.asking, found.messages, found.message_match, found.layout
+                found.context, found.messages, found.message_match, found.layout
             )
             best = best_first(found.message_scores, SHORTLIST)
             evidence = list(stored.evidence(question))

@@ -107,7 +107,7 @@ class Assistant:
             said, follows = turn.question, _said_before(update)
             with self._metrics.recall_seconds.time():
                 query = Query(turn.audience, said.text, said.said_at, turn.zone, window, follows)
-                draft.recalled = await self._recall.recollect(query)
+                draft.recalled = await self._recall.retrieve(query)
         return {**update, "draft": draft}
 
     async def _respond(

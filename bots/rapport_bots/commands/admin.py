@@ -4,7 +4,7 @@ from rapport_bots.access.control import AccessControl
 from rapport_bots.commands.admin_notes import NoteCommands
 from rapport_bots.commands.admin_people import ModerationCommands
 from rapport_bots.commands.dispatcher import Dispatcher
-from rapport_bots.commands.phrases import counted, space_word
+from rapport_bots.commands.phrases import pluralize, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
 from rapport_bots.registry import traits_of
@@ -23,6 +23,8 @@ PERIODS = {"Today": 1, "Last 7 days": 7, "Last 30 days": 30}
 
 
 class AdminCommands(Dispatcher):
+    """The `/rapport` handler. It checks on every call that the caller is the space's admin."""
+
     def __init__(
         self, db: Database, forgetter: Forgetter, learner: Learner, access: AccessControl
     ) -> None:
@@ -49,18 +51,18 @@ class AdminCommands(Dispatcher):
         lines = [f"Use in this {space_word(space.platform)}, by days in UTC:"]
         async with self._db.connection() as conn:
             for period, days in PERIODS.items():
-                use = await counters.use_of(conn, space, days)
+                use = await counters.space_usage(conn, space, days)
                 lines.append(
-                    f"{period}: {counted(use.answers, 'answer')}"
-                    f" to {counted(use.people, 'person', 'people')}"
-                    + f", {counted(use.tokens, 'token')}"
+                    f"{period}: {pluralize(use.answers, 'answer')}"
+                    f" to {pluralize(use.people, 'person', 'people')}"
+                    + f", {pluralize(use.tokens, 'token')}"
                     * has_tokens
                 )
             noted, blocked = (
                 await notes.current(conn, space),
                 await counters.blocked_in(conn, space),
             )
-        lines.append(f"{counted(len(noted), 'note')}. Blocked: {', '.join(blocked) or 'nobody'}.")
+        lines.append(f"{pluralize(len(noted), 'note')}. Blocked: {', '.join(blocked) or 'nobody'}.")
         footer = "Erased answers are not counted."
         if not has_tokens:
             footer += " Tokens are counted by person, across servers, so the operator has those."

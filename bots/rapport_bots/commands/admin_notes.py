@@ -3,8 +3,8 @@
 from math import ceil
 
 from rapport_bots.access.control import AccessControl
-from rapport_bots.commands.dispatcher import split
-from rapport_bots.commands.phrases import counted, excerpt, numbers_in, space_word
+from rapport_bots.commands.dispatcher import split_first_word
+from rapport_bots.commands.phrases import excerpt, numbers_in, pluralize, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
 from rapport_memory.db import notes
@@ -26,12 +26,12 @@ class NoteCommands:
 
     def subcommands(self) -> list[Subcommand]:
         summary = "Knowledge for everyone here: add <text>, list [page], or remove <number>"
-        usage = CommandSpec("note", summary, "action", required=True)
-        return [Subcommand(usage, self._run, press=self._run, complete=self._complete)]
+        spec = CommandSpec("note", summary, "action", required=True)
+        return [Subcommand(spec, self._run, press=self._run, complete=self._complete)]
 
     async def _run(self, request: Invocation) -> Card:
         space = request.caller.thread.room.space
-        action, rest = split(request.argument)
+        action, rest = split_first_word(request.argument)
         match action, numbers_in(rest):
             case "add", _ if rest:
                 return await self._add(request, space, rest)
@@ -63,7 +63,7 @@ class NoteCommands:
         page = min(max(page, 1), pages)
         shown = every[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
         footer = f"Page {page} of {pages}. /rapport note list <page> shows another." * (pages > 1)
-        return Card(f"{counted(len(every), 'note')}:", tuple(map(_item, shown)), footer)
+        return Card(f"{pluralize(len(every), 'note')}:", tuple(map(_item, shown)), footer)
 
     async def _remove(self, request: Invocation, space: SpaceRef, number: int) -> Card:
         if not await self._forgetter.forget_note(space, number, request.account):
@@ -71,7 +71,7 @@ class NoteCommands:
         return Card(f"Note {number} is removed.")
 
     async def _complete(self, request: Invocation) -> list[Choice]:
-        action, words = split(request.argument)
+        action, words = split_first_word(request.argument)
         if action != "remove":
             return [Choice(word, word) for word in ("list", "remove") if word.startswith(action)]
         every = await self._current(request.caller.thread.room.space)

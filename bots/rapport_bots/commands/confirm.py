@@ -1,4 +1,4 @@
-"""Ask before a deed that cannot be undone, and do it when the same person says yes."""
+"""Ask before an action that cannot be undone, and run it when the same person confirms."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -17,46 +17,49 @@ NOTHING_PENDING = Card(
     f"{MINUTES_TO_CONFIRM} minutes, and only your latest counts: run the command again."
 )
 
-Doer = Callable[[Invocation, Confirmation], Awaitable[Card]]
+# Runs a pending action once it is confirmed.
+ActionHandler = Callable[[Invocation, Confirmation], Awaitable[Card]]
 
 
 async def ask(db: Database, request: Invocation, pending: Confirmation, card: Card) -> Card:
-    """Store what a card asks, and add the means to answer it."""
+    """Store a pending action, and return the card with buttons or instructions to confirm it."""
     async with db.connection() as conn:
         life = timedelta(minutes=MINUTES_TO_CONFIRM)
         question = await confirmations.ask(conn, request.account.id, pending, life)
     if not request.has_buttons:
         return replace(card, footer=f"{card.footer} Type /memory confirm to go ahead.".strip())
-    erases = pending.deed is not PendingAction.SHARE_ALL
+    erases = pending.action is not PendingAction.SHARE_ALL
     yes = Button("Forget" if erases else "Share", f"memory:confirm:yes:{question}", danger=erases)
     return replace(card, buttons=(yes, Button("Cancel", f"memory:confirm:no:{question}")))
 
 
 class ConfirmCommands:
-    def __init__(self, db: Database, actions: Mapping[PendingAction, Doer]) -> None:
+    """`confirm` and its buttons: runs the caller's pending action through its handler."""
+
+    def __init__(self, db: Database, actions: Mapping[PendingAction, ActionHandler]) -> None:
         self._db = db
-        self._doers = actions
+        self._handlers = actions
 
     def subcommands(self) -> list[Subcommand]:
-        usage = CommandSpec("confirm", "Go ahead with what I last asked you about")
-        return [Subcommand(usage, self._typed, press=self._pressed)]
+        spec = CommandSpec("confirm", "Go ahead with what I last asked you about")
+        return [Subcommand(spec, self._typed, press=self._pressed)]
 
     async def _typed(self, request: Invocation) -> Card:
         if request.argument:  # "confirm 3" may mean something narrower than what was asked
             return Card("Type /memory confirm by itself: it covers all that I last listed.")
-        return await self._settle(request, None, agreed=True)
+        return await self._resolve(request, None, agreed=True)
 
     async def _pressed(self, request: Invocation) -> Card:
         answer, _, question = request.argument.partition(":")
         if len(ids := numbers_in(question)) != 1:
             return NOTHING_PENDING
-        return await self._settle(request, ids[0], agreed=answer == "yes")
+        return await self._resolve(request, ids[0], agreed=answer == "yes")
 
-    async def _settle(self, request: Invocation, question: int | None, *, agreed: bool) -> Card:
+    async def _resolve(self, request: Invocation, question: int | None, *, agreed: bool) -> Card:
         async with self._db.connection() as conn:
             pending = await confirmations.take(conn, request.account.id, question)
-        if pending is None or pending.deed not in self._doers:
+        if pending is None or pending.action not in self._handlers:
             return NOTHING_PENDING
         if not agreed:
             return Card("Cancelled. Nothing has changed.")
-        return await self._doers[pending.deed](request, pending)
+        return await self._handlers[pending.action](request, pending)

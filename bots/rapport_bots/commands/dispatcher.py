@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 
-from rapport_bots.commands.subcommand import Answer, Invocation, Subcommand
+from rapport_bots.commands.subcommand import Invocation, Subcommand, SubcommandHandler
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
 from rapport_memory.db import accounts
 from rapport_memory.db.database import Database
@@ -31,39 +31,41 @@ class Dispatcher:
         self._db = db
         self._disabled = frozenset(disabled)
         every = [*subcommands, Subcommand(CommandSpec("help", "List these commands"), self._help)]
-        self._offered = {each.usage.name: each for each in every if each.usage.name not in disabled}
+        self._enabled = {each.spec.name: each for each in every if each.spec.name not in disabled}
 
     @property
     def usages(self) -> tuple[CommandSpec, ...]:
-        return tuple(each.usage for each in self._offered.values())
+        return tuple(each.spec for each in self._enabled.values())
 
     async def run(self, caller: Caller, text: str) -> Card:
-        name, argument = split(text)
-        if not (subcommand := self._offered.get(name or "help")):
+        """Run the text typed after the command. Bad input gets a card that says what to type."""
+        name, argument = split_first_word(text)
+        if not (subcommand := self._enabled.get(name or "help")):
             return self._unknown(name)
-        usage = subcommand.usage
+        spec = subcommand.spec
         if len(argument) > MAX_ARGUMENT:
             return Card(f"That is too long. Keep it within {MAX_ARGUMENT:,} characters.")
-        if usage.required and not argument:
-            return Card(f"Type {self._synopsis(usage)}", footer=usage.summary)
+        if spec.required and not argument:
+            return Card(f"Type {self._synopsis(spec)}", footer=spec.summary)
         return await self.answer(subcommand.run, caller, argument)
 
     async def press(self, caller: Caller, action: str) -> Card:
+        """Handle a button, whose action is `COMMAND:SUBCOMMAND:ARGUMENT`."""
         command, _, rest = action.partition(":")
         name, _, argument = rest.partition(":")
-        subcommand = self._offered.get(name)
+        subcommand = self._enabled.get(name)
         if command != self.name or not subcommand or not subcommand.press:
             return OUTDATED
         return await self.answer(subcommand.press, caller, argument)
 
     async def complete(self, caller: Caller, subcommand: str, typed: str) -> list[Choice]:
-        found = self._offered.get(subcommand)
+        found = self._enabled.get(subcommand)
         if not found or not found.complete:
             return []
         return await found.complete(await self._request(caller, typed[:MAX_ARGUMENT]))
 
-    async def answer(self, function: Answer, caller: Caller, argument: str) -> Card:
-        """Call a subcommand's function, and turn its refusal into a card."""
+    async def answer(self, function: SubcommandHandler, caller: Caller, argument: str) -> Card:
+        """Call a subcommand's handler, and turn a `RapportError` into a card."""
         request = await self._request(caller, argument)
         try:
             card = await function(request)
@@ -82,22 +84,22 @@ class Dispatcher:
         return Invocation(caller, audience, clean(argument).strip())
 
     async def _help(self, request: Invocation) -> Card:
-        lines = [f"{self._synopsis(usage)}: {usage.summary}" for usage in self.usages]
+        lines = [f"{self._synopsis(spec)}: {spec.summary}" for spec in self.usages]
         return Card("\n".join([self.summary, "", *lines]))
 
     def _unknown(self, name: str) -> Card:
         if name in self._disabled:
             return Card(f"/{self.name} {name} is turned off here.")
-        if nearest := get_close_matches(name[:40], self._offered, n=1):
+        if nearest := get_close_matches(name[:40], self._enabled, n=1):
             return Card(f"There is no such command. Did you mean /{self.name} {nearest[0]}?")
         return Card(f"There is no such command. /{self.name} help lists them.")
 
-    def _synopsis(self, usage: CommandSpec) -> str:
-        argument = f"<{usage.argument}>" if usage.required else f"[{usage.argument}]"
-        return f"/{self.name} {usage.name} {argument if usage.argument else ''}".strip()
+    def _synopsis(self, spec: CommandSpec) -> str:
+        argument = f"<{spec.argument}>" if spec.required else f"[{spec.argument}]"
+        return f"/{self.name} {spec.name} {argument if spec.argument else ''}".strip()
 
 
-def split(text: str) -> tuple[str, str]:
-    """Part the first word, in lower case, from the rest."""
+def split_first_word(text: str) -> tuple[str, str]:
+    """Return the first word, in lower case, and the rest."""
     first, rest, *_ = [*text.split(maxsplit=1), "", ""]
     return first.lower(), rest.strip()

@@ -1,4 +1,4 @@
-"""A caller's facts, with their numbers, as one command reads and draws them."""
+"""A caller's numbered facts, and how cards show them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from rapport_bots.commands.phrases import counted, excerpt, listed, numbers_in, space_word
+from rapport_bots.commands.phrases import excerpt, join_with_and, numbers_in, pluralize, space_word
 from rapport_bots.commands.subcommand import Invocation
 from rapport_bots.platform.cards import Choice, Item
 from rapport_memory.db import facts, own_memory, rooms, shares
@@ -24,6 +24,8 @@ GONE = "That is not in your memory now. /memory show lists what is."
 
 @dataclass(repr=False)
 class FactList:
+    """A snapshot of the caller's own facts, taken for one command."""
+
     request: Invocation
     current: list[Fact]  # the profile, then the rest from newest to oldest
     versions: dict[int, list[Fact]]  # every statement on each topic, oldest first
@@ -55,7 +57,7 @@ class FactList:
             return await cls.read(conn, request)
 
     async def look_up_rooms(self, conn: Connection, said: Iterable[Message]) -> None:
-        """Prepare to draw these messages."""
+        """Load these messages' rooms, which `message_item` needs in order to name them."""
         self.rooms |= await rooms.get_many(conn, {message.room_id for message in said})
 
     def find(self, typed: str) -> list[Fact]:
@@ -67,6 +69,7 @@ class FactList:
         return [self.versions[topics[number]][-1] for number in wanted]
 
     def numbered(self, typed: str) -> Fact:
+        """Find the one fact with the typed number, or raise `RapportError`."""
         if len(found := self.find(typed)) != 1:
             raise RapportError("Give the number of one of your facts. /memory show lists them.")
         return found[0]
@@ -94,7 +97,7 @@ class FactList:
 
     def item(self, fact: Fact) -> Item:
         marks = [f"profile: {fact.slot}" if fact.slot else "", "pinned" * self.is_pinned(fact)]
-        details = [self.origin(fact), f"used {self._reach(fact)}", *filter(None, marks)]
+        details = [self.origin(fact), f"used {self._where_used(fact)}", *filter(None, marks)]
         return Item(self.line(fact), " · ".join(details))
 
     def message_item(self, message: Message) -> Item:
@@ -102,6 +105,7 @@ class FactList:
         return Item(f"{speaker}: {excerpt(message.text)}", self.origin(message))
 
     def origin(self, said: Fact | Message) -> str:
+        """Say when and where something was said, as in "3 Mar 2026, in #general"."""
         return f"{self._day(said.said_at)}, in {self._place(said.room_id)}"
 
     def choices(
@@ -126,8 +130,8 @@ class FactList:
             return f"your {room.ref.space.platform.capitalize()} DM" if is_linked else "your DM"
         return f"#{room.name.removeprefix('#')}" if room and room.name else "a channel"
 
-    def _reach(self, fact: Fact) -> str:
-        """Put the audience rule into words, for one statement."""
+    def _where_used(self, fact: Fact) -> str:
+        """Say in words where the audience rule lets a fact be used."""
         room, here = self.rooms.get(fact.room_id), self.request.caller.thread.room.space
         places, spaces = ["in your DMs"], self.shared_with(fact)
         if room and room.kind is RoomKind.OPEN and fact.was_open:
@@ -138,5 +142,5 @@ class FactList:
         if here in spaces:
             places.append(f"across this {word}")
         if elsewhere := len(spaces - {here}):
-            places.append(f"across {counted(elsewhere, f'other {word}' if here.key else word)}")
-        return listed(places) if len(places) > 1 else "only in your DMs"
+            places.append(f"across {pluralize(elsewhere, f'other {word}' if here.key else word)}")
+        return join_with_and(places) if len(places) > 1 else "only in your DMs"

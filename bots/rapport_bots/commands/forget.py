@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rapport_bots.commands.confirm import Doer, ask
+from rapport_bots.commands.confirm import ActionHandler, ask
 from rapport_bots.commands.fact_list import GONE, FactList
-from rapport_bots.commands.matcher import Matcher, Matches, Words
-from rapport_bots.commands.phrases import account_in_words, counted, erased_in_words
+from rapport_bots.commands.matcher import KeywordFilter, Matcher, Matches
+from rapport_bots.commands.phrases import account_in_words, erased_in_words, pluralize
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
 from rapport_bots.registry import traits_of
@@ -28,10 +28,11 @@ class ForgetCommands:
 
     def subcommands(self) -> list[Subcommand]:
         summary = "Erase a fact by its number, whatever matches some words, this thread, or all"
-        usage = CommandSpec("forget", summary, "what", required=True)
-        return [Subcommand(usage, self.propose, press=self._pressed, complete=self._complete)]
+        spec = CommandSpec("forget", summary, "what", required=True)
+        return [Subcommand(spec, self.propose, press=self._pressed, complete=self._complete)]
 
-    def actions(self) -> dict[PendingAction, Doer]:
+    def actions(self) -> dict[PendingAction, ActionHandler]:
+        """Give the handlers that erase once the caller has confirmed."""
         return {
             PendingAction.FORGET: self._forget,
             PendingAction.FORGET_THREAD: self._forget_thread,
@@ -39,7 +40,7 @@ class ForgetCommands:
         }
 
     async def propose(self, request: Invocation) -> Card:
-        """Offer to forget what some words refer to."""
+        """List what the argument would erase, and ask for confirmation. Nothing is erased yet."""
         async with self._db.connection() as conn:
             # If this finds nothing, `confirm` must not fall to an earlier question.
             await confirmations.take(conn, request.account.id)
@@ -48,30 +49,30 @@ class ForgetCommands:
                 return await self._offer_all(request)
             case "thread" | "this thread" | "this conversation":
                 return await self._offer_thread(request)
-        listing = await FactList.of(self._db, request)
-        if numbered := listing.find(request.argument):
-            return await self._offer(listing, Matches(numbered, []))
-        return await self._offer(listing, await self._matcher.match(listing))
+        fact_list = await FactList.of(self._db, request)
+        if numbered := fact_list.find(request.argument):
+            return await self._offer(fact_list, Matches(numbered, []))
+        return await self._offer(fact_list, await self._matcher.match(fact_list))
 
     async def _pressed(self, request: Invocation) -> Card:
-        listing = await FactList.of(self._db, request)
-        return await self._offer(listing, Matches([listing.pressed()], []))
+        fact_list = await FactList.of(self._db, request)
+        return await self._offer(fact_list, Matches([fact_list.pressed()], []))
 
     async def _complete(self, request: Invocation) -> list[Choice]:
         return (await FactList.of(self._db, request)).choices(words=("thread", "all"))
 
-    async def _offer(self, listing: FactList, found: Matches) -> Card:
+    async def _offer(self, fact_list: FactList, found: Matches) -> Card:
         if not found.facts and not found.messages:
             return Card("Nothing that I remember matches that. /memory show lists your facts.")
-        account, topics = listing.request.account, [fact.topic for fact in found.facts]
+        account, topics = fact_list.request.account, [fact.topic for fact in found.facts]
         plan = await self._forgetter.preview(account, topics)
-        if said := _left_over(found.messages, plan, Words(listing.request.argument)):
+        if said := _left_over(found.messages, plan, KeywordFilter(fact_list.request.argument)):
             plan = await self._forgetter.preview(account, topics, [message.id for message in said])
         if not plan.counts:
             return Card(GONE)
 
-        items = [_fact_item(listing, going) for going in _by_topic(listing, plan)]
-        items += map(listing.message_item, said)
+        items = [_fact_item(fact_list, going) for going in _by_topic(fact_list, plan)]
+        items += map(fact_list.message_item, said)
         lead = "No fact has those words. Forget the closest?" if found.is_guess else "Forget this?"
         unlisted = f"And {len(items) - MAX_ITEMS:,} more like these. " * (len(items) > MAX_ITEMS)
         card = Card(
@@ -81,7 +82,7 @@ class ForgetCommands:
         )
         ids = [message.id for message in said]
         pending = Confirmation(PendingAction.FORGET, topics, ids, max(plan.facts, default=None))
-        return await ask(self._db, listing.request, pending, card)
+        return await ask(self._db, fact_list.request, pending, card)
 
     async def _offer_thread(self, request: Invocation) -> Card:
         place = request.caller.thread
@@ -97,7 +98,7 @@ class ForgetCommands:
             advice = 'Inside a thread, mention me and write "memory forget thread".'
             return Card("I hold nothing of yours from this thread.", footer=advice * is_outside)
         text = (
-            f"Forget your part of this thread? I would erase {counted(count, 'message')}, what I"
+            f"Forget your part of this thread? I would erase {pluralize(count, 'message')}, what I"
             " learned from your words here, and my replies to them."
         )
         pending = Confirmation(PendingAction.FORGET_THREAD, thread_id=thread.id)
@@ -109,7 +110,7 @@ class ForgetCommands:
             count = await own_memory.count_messages(conn, account.person)
             linked = await accounts.get(conn, account.linked_id) if account.linked_id else None
         text = (
-            f"I would erase {counted(count, 'message')}, every fact about you, my replies to you,"
+            f"I would erase {pluralize(count, 'message')}, every fact about you, my replies to you,"
             " and all that you shared."
         )
         covers = f"This also covers your linked {account_in_words(linked)}. " if linked else ""
@@ -135,28 +136,34 @@ class ForgetCommands:
         return _report(await self._forgetter.forget_all(request.account))
 
 
-def _left_over(matching: Sequence[Message], plan: ErasurePlan, words: Words) -> list[Message]:
+def _left_over(
+    matching: Sequence[Message], plan: ErasurePlan, words: KeywordFilter
+) -> list[Message]:
     """Pick the messages that would still hold the words once the facts have been cut out."""
     return [
         message
         for message in matching
         if message.id not in plan.messages
         and any(
-            map(words.are_in, [plan.new_texts.get(message, message.text), message.tool_results])
+            map(words.matches, [plan.new_texts.get(message, message.text), message.tool_results])
         )
     ]
 
 
-def _by_topic(listing: FactList, plan: ErasurePlan) -> list[list[Fact]]:
+def _by_topic(fact_list: FactList, plan: ErasurePlan) -> list[list[Fact]]:
     """Group the statements that would go, of those that the caller may be shown here."""
-    going = ([f for f in versions if f.id in plan.facts] for versions in listing.versions.values())
+    going = (
+        [f for f in versions if f.id in plan.facts] for versions in fact_list.versions.values()
+    )
     return list(filter(None, going))
 
 
-def _fact_item(listing: FactList, going: Sequence[Fact]) -> Item:
-    item = listing.item(going[-1])
+def _fact_item(fact_list: FactList, going: Sequence[Fact]) -> Item:
+    item = fact_list.item(going[-1])
     if earlier := len(going) - 1:
-        return replace(item, detail=f"{item.detail} · with {counted(earlier, 'earlier statement')}")
+        return replace(
+            item, detail=f"{item.detail} · with {pluralize(earlier, 'earlier statement')}"
+        )
     return item
 
 

@@ -1,4 +1,4 @@
-"""`/memory export` and `/memory import`: people carry their own memory out and in."""
+"""`/memory export` and `/memory import`, for a person's own memory."""
 
 import asyncio
 import io
@@ -57,7 +57,7 @@ class ImportExportCommands:
         """Anyone may: no block or limit keeps a person from their own memory."""
         account, platform = request.account, request.caller.thread.platform
         content = b"".join([page async for page in self._exporter.export(account)])
-        files = await asyncio.to_thread(_sendable, content)
+        files = await asyncio.to_thread(_split_for_upload, content)
         try:
             for name, piece in files.items():
                 await self._clients[platform].send_file(account.ref, name, piece)
@@ -95,10 +95,10 @@ class ImportExportCommands:
         footer = "It stays private to you, and is searchable in a moment."
         return Card(str(imported), footer=footer if imported.messages or imported.facts else "")
 
-    async def _announce(self, caller: Caller, forecast: ImportEstimate) -> None:
-        footer = "They count towards any daily allowance." if forecast.model_calls else ""
+    async def _announce(self, caller: Caller, estimate: ImportEstimate) -> None:
+        footer = "They count towards any daily allowance." if estimate.model_calls else ""
         with suppress(PlatformError):  # a notice that is lost is no reason to lose the import
-            card = Card(f"{forecast} Storing it now.", footer=footer)
+            card = Card(f"{estimate} Storing it now.", footer=footer)
             await self._clients[caller.thread.platform].send_ephemeral(
                 caller.thread, caller.account, card
             )
@@ -118,7 +118,7 @@ class ImportExportCommands:
             raise RapportError(f"The file could not be fetched ({error}). Send it again.") from None
 
 
-def _sendable(content: bytes) -> dict[str, bytes]:
+def _split_for_upload(content: bytes) -> dict[str, bytes]:
     """Fit an export into files that every platform takes: plain, zipped, or a ZIP in pieces."""
     if len(content) <= MAX_SENT_BYTES:
         return {f"{NAME}.jsonl": content}

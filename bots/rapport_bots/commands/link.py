@@ -37,7 +37,7 @@ class LinkCommands:
     async def _offer(self, request: Invocation) -> Card:
         code = "".join(secrets.choice(ALPHABET) for _ in range(10))
         async with self._db.connection() as conn:
-            await links.offer(conn, request.account.id, code, timedelta(minutes=CODE_MINUTES))
+            await links.store_code(conn, request.account.id, code, timedelta(minutes=CODE_MINUTES))
         return Card(
             f"On the other platform, type: /memory link {code[:5]}-{code[5:]}",
             footer=f"It works once, within {CODE_MINUTES} minutes. Show it to nobody: whoever"
@@ -56,7 +56,7 @@ class LinkCommands:
         if other.ref.platform is account.ref.platform:
             raise RapportError("That code is from this platform. Enter a new one on the other.")
         async with self._db.fenced() as conn:
-            if not await links.join(conn, account.id, other.id):
+            if not await links.link(conn, account.id, other.id):
                 raise RapportError(ALREADY_LINKED)
         return Card(
             f"Linked with the {account_in_words(other)}. Each DM now recalls the other.",
@@ -65,6 +65,6 @@ class LinkCommands:
 
     async def _unlink(self, request: Invocation) -> Card:
         async with self._db.erasing() as conn:
-            if not await links.part(conn, request.account.id):
+            if not await links.unlink(conn, request.account.id):
                 return Card("This account is not linked to another.")
         return Card("Unlinked. Each account keeps what was said under it.")

@@ -7,7 +7,7 @@ from rapport_bots.commands.fact_list import FactList
 from rapport_bots.platform.cards import Caller
 from rapport_memory.db import own_memory
 from rapport_memory.db.database import Database
-from rapport_memory.forgetting.keywords import Finder, clues_in
+from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Fact, Message, Slot
@@ -28,15 +28,15 @@ _SLOT_TERMS = {
 }
 
 
-class Words:
+class KeywordFilter:
     """Says whether a text holds all of some words, in any form."""
 
     def __init__(self, words: str) -> None:
-        self._clues = clues_in(words, plain_too=True)
-        self._finder = Finder()
+        self._keywords = keywords_in(words, plain_too=True)
+        self._finder = KeywordFinder()
 
-    def are_in(self, text: str) -> bool:
-        return bool(self._clues) and self._finder.find(text, self._clues) == self._clues
+    def matches(self, text: str) -> bool:
+        return bool(self._keywords) and self._finder.find(text, self._keywords) == self._keywords
 
 
 @dataclass(frozen=True)
@@ -51,36 +51,38 @@ class Matcher:
         self._db = db
         self._recall = recall
 
-    async def match(self, listing: FactList) -> Matches:
+    async def match(self, fact_list: FactList) -> Matches:
         """Look for a part of the profile, then for the words themselves, then for their meaning."""
-        request = listing.request
+        request = fact_list.request
         terms = set(terms_of(request.argument))
-        named = [fact for fact in listing.current if fact.slot and terms <= _SLOT_TERMS[fact.slot]]
+        named = [
+            fact for fact in fact_list.current if fact.slot and terms <= _SLOT_TERMS[fact.slot]
+        ]
         if terms and named:
             return Matches(named[:1], [])
 
-        words = Words(request.argument)
+        words = KeywordFilter(request.argument)
         stated = [
             versions[-1]
-            for versions in reversed(listing.versions.values())
-            if any(words.are_in(fact.text) for fact in versions)
+            for versions in reversed(fact_list.versions.values())
+            if any(words.matches(fact.text) for fact in versions)
         ]
         async with self._db.connection() as conn:
-            held = await own_memory.words(conn, request.audience)
-            said = [m for m in held if words.are_in(m.text) or words.are_in(m.tool_results)]
-            await listing.look_up_rooms(conn, said)
+            held = await own_memory.own_messages(conn, request.audience)
+            said = [m for m in held if words.matches(m.text) or words.matches(m.tool_results)]
+            await fact_list.look_up_rooms(conn, said)
         # Asking to forget something uses its words, as may the answer, but is no memory of it.
         asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
         if stated or any(asks.isdisjoint([each.id, each.parent_id]) for each in said):
             return Matches(stated, said)
-        closest = await self._closest(listing) if terms else []
+        closest = await self._closest(fact_list) if terms else []
         return Matches(closest, said, is_guess=bool(closest))
 
-    async def _closest(self, listing: FactList) -> list[Fact]:
-        request = listing.request
+    async def _closest(self, fact_list: FactList) -> list[Fact]:
+        request = fact_list.request
         similar = await self._recall.similar_topics(request.account, [request.argument], GUESSES)
-        on_listing = (topic for topic in similar.topics[0] if topic in listing.versions)
-        return next((listing.versions[topic][-1:] for topic in on_listing), [])
+        own_topics = (topic for topic in similar.topics[0] if topic in fact_list.versions)
+        return next((fact_list.versions[topic][-1:] for topic in own_topics), [])
 
 
 def _asks_to_forget(message: Message, caller: Caller) -> bool:

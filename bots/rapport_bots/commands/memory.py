@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 from rapport_bots.commands.confirm import ConfirmCommands
-from rapport_bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split
+from rapport_bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split_first_word
 from rapport_bots.commands.forget import ForgetCommands
 from rapport_bots.commands.link import LinkCommands
 from rapport_bots.commands.matcher import Matcher
@@ -34,6 +34,8 @@ _ARGUMENTS = {
 
 
 class MemoryCommands(Dispatcher):
+    """The `/memory` handler. `extra` adds subcommands, and `disabled` turns some off by name."""
+
     share_action = staticmethod(share_action)
 
     def __init__(
@@ -64,8 +66,8 @@ class MemoryCommands(Dispatcher):
         ]
         super().__init__(db, "memory", SUMMARY, every, off)
         self._arguments = {"help": ""} | {
-            usage.name: _ARGUMENTS.get(usage.name, _ONE_WORD if usage.argument else "")
-            for usage in (each.usage for each in every)
+            spec.name: _ARGUMENTS.get(spec.name, _ONE_WORD if spec.argument else "")
+            for spec in (each.spec for each in every)
         }
 
     async def propose_forgetting(self, caller: Caller, words: str) -> Card:
@@ -77,7 +79,7 @@ class MemoryCommands(Dispatcher):
 
     def recognises(self, text: str) -> bool:
         """Say whether what follows "memory" in a message is a command rather than a sentence."""
-        name, argument = split(text)
+        name, argument = split_first_word(text)
         if name in self._arguments:
             return bool(re.fullmatch(self._arguments[name], argument, re.DOTALL))
         is_typo = bool(get_close_matches(name[:40], self._arguments, n=1, cutoff=0.75))

@@ -12,25 +12,27 @@ EXCERPT_CHARACTERS = 280
 NUMBER = r"#?[0-9]{1,18}"
 
 
-def counted(count: int, one: str, many: str = "") -> str:
+def pluralize(count: int, one: str, many: str = "") -> str:
+    """Write a count with its noun, as in "1 fact" or "1,200 facts"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def listed(parts: list[str]) -> str:
+def join_with_and(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def erased_in_words(erased: ErasedCounts) -> str:
     parts = [
-        (erased.facts, counted(erased.facts, "fact")),
-        (erased.messages, counted(erased.messages, "message")),
-        (erased.redacted, f"part of {counted(erased.redacted, 'message')}"),
-        (erased.replies, f"{counted(erased.replies, 'reply', 'replies')} of mine"),
+        (erased.facts, pluralize(erased.facts, "fact")),
+        (erased.messages, pluralize(erased.messages, "message")),
+        (erased.redacted, f"part of {pluralize(erased.redacted, 'message')}"),
+        (erased.replies, f"{pluralize(erased.replies, 'reply', 'replies')} of mine"),
     ]
-    return listed([phrase for count, phrase in parts if count]) or "nothing"
+    return join_with_and([phrase for count, phrase in parts if count]) or "nothing"
 
 
 def excerpt(text: str, length: int = EXCERPT_CHARACTERS) -> str:
+    """Shorten text to one line, with secrets masked."""
     line = " ".join(mask_secrets(text).split())
     return line if len(line) <= length else line[: length - 1] + "…"
 

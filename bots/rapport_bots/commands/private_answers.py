@@ -1,4 +1,4 @@
-"""When a private memory would have answered a question in a Slack channel, offer two ways on."""
+"""When a private memory fits a question in a channel, offer to answer in the DM or share it."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from rapport_memory.ids import MessageId
 from rapport_memory.jobs import Jobs
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.results import Query, Window
-from rapport_memory.recall.withheld import withheld
+from rapport_memory.recall.withheld import find_withheld
 from rapport_memory.records import Fact
 from rapport_memory.refs import MessageRef, Platform, RoomKind
 
@@ -24,7 +24,7 @@ ACTION = "memory:privately:"
 
 
 class PrivateAnswers:
-    """The `/memory` handler as adapters see it: the commands, and one more button."""
+    """Wraps the `/memory` handler, adding the "Answer me privately" button."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class PrivateAnswers:
             return Card("I couldn't open our DM. Please ask me there.")
 
     async def offer(self, turn: Turn) -> Card | None:
-        """Search as in the asker's DM, after the reply and for their eyes alone."""
+        """Return a card for the asker alone, if a private memory would have answered the turn."""
         audience, question = turn.audience, turn.question
         if not traits_of(turn.thread.ref.platform).has_ephemeral_messages or audience.is_direct:
             return None
@@ -69,10 +69,10 @@ class PrivateAnswers:
         asked = Query(
             audience, question.text, question.said_at, turn.zone, Window(turn.thread.id, 0)
         )
-        if (private := await withheld(self._db, self._recall, asked)) is None:
+        if (private := await find_withheld(self._db, self._recall, asked)) is None:
             return None
         buttons = [Button("Answer me privately", f"{ACTION}{question.id}")]
-        may_share = any(usage.name == "share" for usage in self.usages)
+        may_share = any(spec.name == "share" for spec in self.usages)
         if isinstance(private, Fact) and may_share and audience.kind is not RoomKind.EXTERNAL:
             buttons.append(Button("Use in this workspace", share_action([private.id])))
         return Card(

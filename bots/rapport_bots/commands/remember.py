@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from rapport_bots.commands.dispatcher import split
+from rapport_bots.commands.dispatcher import split_first_word
 from rapport_bots.commands.fact_list import GONE, FactList
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
@@ -48,15 +48,15 @@ class RememberCommands:
 
     async def _edit(self, request: Invocation) -> Card:
         _refuse_if_paused(request)
-        number, text = split(request.argument)
-        listing = await FactList.of(self._db, request)
-        old = listing.numbered(number.removesuffix("."))
+        number, text = split_first_word(request.argument)
+        fact_list = await FactList.of(self._db, request)
+        old = fact_list.numbered(number.removesuffix("."))
         if not text:
             raise RapportError("Write the new words after the number: /memory edit 3 I am vegan.")
         fact = await self._learner.remember(request.audience, text, replaces=old)
         footer = ""
-        if not listing.rooms[old.room_id].ref.is_direct or any(
-            shared == old.id for _, shared in listing.shares
+        if not fact_list.rooms[old.room_id].ref.is_direct or any(
+            shared == old.id for _, shared in fact_list.shares
         ):
             footer = (
                 "The correction is private: channels keep the earlier words until you share it."
@@ -64,20 +64,20 @@ class RememberCommands:
         return await self._card("Corrected.", request, fact, footer)
 
     async def _pin(self, request: Invocation) -> Card:
-        listing = await FactList.of(self._db, request)
-        return await self._set_pin(request, listing.numbered(request.argument), pinned=True)
+        fact_list = await FactList.of(self._db, request)
+        return await self._set_pin(request, fact_list.numbered(request.argument), pinned=True)
 
     async def _unpin(self, request: Invocation) -> Card:
-        listing = await FactList.of(self._db, request)
-        return await self._set_pin(request, listing.numbered(request.argument), pinned=False)
+        fact_list = await FactList.of(self._db, request)
+        return await self._set_pin(request, fact_list.numbered(request.argument), pinned=False)
 
     async def _pin_pressed(self, request: Invocation) -> Card:
-        listing = await FactList.of(self._db, request)
-        return await self._set_pin(request, listing.pressed(), pinned=True)
+        fact_list = await FactList.of(self._db, request)
+        return await self._set_pin(request, fact_list.pressed(), pinned=True)
 
     async def _unpin_pressed(self, request: Invocation) -> Card:
-        listing = await FactList.of(self._db, request)
-        return await self._set_pin(request, listing.pressed(), pinned=False)
+        fact_list = await FactList.of(self._db, request)
+        return await self._set_pin(request, fact_list.pressed(), pinned=False)
 
     async def _set_pin(self, request: Invocation, fact: Fact, *, pinned: bool) -> Card:
         async with self._db.fenced() as conn:  # so that retention sees the pin, or has been first
@@ -118,18 +118,20 @@ class RememberCommands:
         return [Choice(each.label, each.label) for each in choices if not each.label.endswith("…")]
 
     async def _complete_pin(self, request: Invocation) -> list[Choice]:
-        listing = await FactList.of(self._db, request)
-        return listing.choices([fact for fact in listing.current if not listing.is_pinned(fact)])
+        fact_list = await FactList.of(self._db, request)
+        return fact_list.choices(
+            [fact for fact in fact_list.current if not fact_list.is_pinned(fact)]
+        )
 
     async def _complete_unpin(self, request: Invocation) -> list[Choice]:
-        listing = await FactList.of(self._db, request)
-        return listing.choices([fact for fact in listing.current if listing.is_pinned(fact)])
+        fact_list = await FactList.of(self._db, request)
+        return fact_list.choices([fact for fact in fact_list.current if fact_list.is_pinned(fact)])
 
     async def _card(self, text: str, request: Invocation, fact: Fact, footer: str = "") -> Card:
-        listing = await FactList.of(self._db, request)
-        if fact.topic not in listing.versions:
+        fact_list = await FactList.of(self._db, request)
+        if fact.topic not in fact_list.versions:
             raise RapportError(GONE)
-        return Card(text, (listing.item(fact),), footer)
+        return Card(text, (fact_list.item(fact),), footer)
 
 
 def _refuse_if_paused(request: Invocation) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from rapport_bots.commands.confirm import Doer, ask
+from rapport_bots.commands.confirm import ActionHandler, ask
 from rapport_bots.commands.fact_list import GONE, FactList
-from rapport_bots.commands.phrases import counted, numbers_in, space_word
+from rapport_bots.commands.phrases import numbers_in, pluralize, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ACTION_LENGTH, MAX_ITEMS, Card, Choice, CommandSpec
 from rapport_memory.db import accounts, shares
@@ -44,20 +44,20 @@ class ShareCommands:
             Subcommand(unshare, self._unshare, complete=self._complete),
         ]
 
-    def actions(self) -> dict[PendingAction, Doer]:
+    def actions(self) -> dict[PendingAction, ActionHandler]:
         return {PendingAction.SHARE_ALL: self._share_all}
 
     async def _typed(self, request: Invocation) -> Card:
         if request.argument.lower() != "all":
             return await self._share(request, _named)
         space = _required_space(request)
-        listing = await FactList.of(self._db, request)
-        private = [fact for fact in listing.current if fact.room_id == request.audience.room.id]
+        fact_list = await FactList.of(self._db, request)
+        private = [fact for fact in fact_list.current if fact.room_id == request.audience.room.id]
         text = (
             f"Use every fact from your DM for you across this {space_word(space.platform)}? That is"
-            f" {counted(len(private), 'fact')} now, and all that I learn there later."
+            f" {pluralize(len(private), 'fact')} now, and all that I learn there later."
         )
-        card = Card(text, tuple(map(listing.item, private[:MAX_ITEMS])), TERMS)
+        card = Card(text, tuple(map(fact_list.item, private[:MAX_ITEMS])), TERMS)
         return await ask(
             self._db, request, Confirmation(PendingAction.SHARE_ALL, space=space), card
         )
@@ -73,9 +73,9 @@ class ShareCommands:
             chosen = choose(await FactList.read(conn, request))
             # This statement alone: a repeat or an earlier version may be worded less discreetly.
             await shares.add(conn, speaker.id, space, [fact.id for fact in chosen])
-            listing = await FactList.read(conn, request)
+            fact_list = await FactList.read(conn, request)
         text = f"I may now use this for you across this {space_word(space.platform)}."
-        return Card(text, tuple(map(listing.item, chosen[:MAX_ITEMS])), TERMS)
+        return Card(text, tuple(map(fact_list.item, chosen[:MAX_ITEMS])), TERMS)
 
     async def _share_all(self, request: Invocation, pending: Confirmation) -> Card:
         assert pending.space is not None
@@ -92,15 +92,15 @@ class ShareCommands:
             chosen = [] if is_all else _named(await FactList.read(conn, request))
             topics = [fact.topic for fact in chosen] or None
             dropped = await shares.drop(conn, request.account.id, space, topics)
-            listing = await FactList.read(conn, request)
-        remaining = {each for fact in chosen for each in listing.shared_with(fact)}
+            fact_list = await FactList.read(conn, request)
+        remaining = {each for fact in chosen for each in fact_list.shared_with(fact)}
         if remaining & {space} if space else remaining:
             return Card("That is still covered by /memory share all. /memory unshare all ends it.")
         if not dropped:
             return Card("You had not shared that here." if chosen else "You share nothing here.")
         return Card(
             "No longer shared.",
-            tuple(map(listing.item, chosen[:MAX_ITEMS])),
+            tuple(map(fact_list.item, chosen[:MAX_ITEMS])),
             "Answers that I have already given stay in their channels.",
         )
 
@@ -108,20 +108,20 @@ class ShareCommands:
         return (await FactList.of(self._db, request)).choices(words=WORDS)
 
 
-def _named(listing: FactList) -> list[Fact]:
-    typed = listing.request.argument
+def _named(fact_list: FactList) -> list[Fact]:
+    typed = fact_list.request.argument
     if typed.lower() == "profile":
-        if profile := [fact for fact in listing.current if fact.slot]:
+        if profile := [fact for fact in fact_list.current if fact.slot]:
             return profile
         raise RapportError("Your profile is empty. Tell me your name, city or job first.")
-    if found := listing.find(typed):
+    if found := fact_list.find(typed):
         return found
     raise RapportError("Give a fact's number from /memory show, or profile, or all.")
 
 
-def _offered(listing: FactList) -> list[Fact]:
-    ids = numbers_in(listing.request.argument)
-    if own := [fact for fact in listing.current if fact.id in ids]:
+def _offered(fact_list: FactList) -> list[Fact]:
+    ids = numbers_in(fact_list.request.argument)
+    if own := [fact for fact in fact_list.current if fact.id in ids]:
         return own
     raise RapportError(GONE)
 

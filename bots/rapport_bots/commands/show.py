@@ -6,7 +6,7 @@ from math import ceil
 
 from rapport_bots.commands.fact_list import FactList
 from rapport_bots.commands.matcher import Matcher
-from rapport_bots.commands.phrases import counted, excerpt, numbers_in
+from rapport_bots.commands.phrases import excerpt, numbers_in, pluralize
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
 from rapport_bots.platform.client import PlatformClient
@@ -42,21 +42,21 @@ class ShowCommands:
         async with self._db.connection() as conn:
             # Before the facts: a message learned between the two would be in neither.
             waiting = await learning_queue.count_waiting(conn, request.account.person)
-        listing = await FactList.of(self._db, request)
-        pages = max(1, ceil(len(listing.current) / MAX_ITEMS))
+        fact_list = await FactList.of(self._db, request)
+        pages = max(1, ceil(len(fact_list.current) / MAX_ITEMS))
         match numbers_in(request.argument or "1"):
             case [page] if page <= pages + 1:  # forgetting may have emptied the last page
-                return await self._page(listing, min(max(page, 1), pages), pages, waiting)
-        return await self._search(listing)
+                return await self._page(fact_list, min(max(page, 1), pages), pages, waiting)
+        return await self._search(fact_list)
 
-    async def _page(self, listing: FactList, page: int, pages: int, waiting: int) -> Card:
-        request = listing.request
+    async def _page(self, fact_list: FactList, page: int, pages: int, waiting: int) -> Card:
+        request = fact_list.request
         async with self._db.connection() as conn:
             kept = await own_memory.count_messages(conn, request.account.person)
         text = "I have no facts about you."
-        if listing.current:
-            text = f"I remember {counted(len(listing.current), 'fact')} about you."
-        notes = [f"{counted(kept, 'message')} kept"]
+        if fact_list.current:
+            text = f"I remember {pluralize(len(fact_list.current), 'fact')} about you."
+        notes = [f"{pluralize(kept, 'message')} kept"]
         if waiting:
             notes.append(f"{waiting:,} still being learned")
         if request.account.paused:
@@ -69,20 +69,22 @@ class ShowCommands:
         return Card(
             text,
             tuple(
-                self._item(listing, fact)
-                for fact in listing.current[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
+                self._item(fact_list, fact)
+                for fact in fact_list.current[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
             ),
             " · ".join(notes),
             tuple(Button(label, f"memory:show:{to}") for label, to in turns if 1 <= to <= pages),
         )
 
-    async def _search(self, listing: FactList) -> Card:
-        found = await self._matcher.match(listing)
-        items = [self._item(listing, fact) for fact in found.facts]
-        items += map(listing.message_item, found.messages)
+    async def _search(self, fact_list: FactList) -> Card:
+        found = await self._matcher.match(fact_list)
+        items = [self._item(fact_list, fact) for fact in found.facts]
+        items += map(fact_list.message_item, found.messages)
         if not items:
             return Card("Nothing that I remember matches those words.")
-        text = f"{counted(len(found.facts), 'fact')} and {counted(len(found.messages), 'message')}"
+        text = (
+            f"{pluralize(len(found.facts), 'fact')} and {pluralize(len(found.messages), 'message')}"
+        )
         return Card(
             "No fact has those words. This is closest." if found.is_guess else f"{text} match.",
             tuple(items[:MAX_ITEMS]),
@@ -91,41 +93,41 @@ class ShowCommands:
 
     async def _why(self, request: Invocation) -> Card:
         async with self._db.connection() as conn:
-            listing = await FactList.read(conn, request)
+            fact_list = await FactList.read(conn, request)
             if request.argument:
-                return await self._history(conn, listing, listing.numbered(request.argument))
-            return await self._last_answer(conn, listing)
+                return await self._history(conn, fact_list, fact_list.numbered(request.argument))
+            return await self._last_answer(conn, fact_list)
 
-    async def _history(self, conn: Connection, listing: FactList, newest: Fact) -> Card:
+    async def _history(self, conn: Connection, fact_list: FactList, newest: Fact) -> Card:
         items = []
-        versions = listing.versions[newest.topic][::-1]
+        versions = fact_list.versions[newest.topic][::-1]
         for fact in versions[:MAX_ITEMS]:
-            detail = listing.origin(fact)
+            detail = fact_list.origin(fact)
             if fact.claim != newest.claim:
                 detail += f" · earlier version: {excerpt(fact.text)}"
             link = await self._link(conn, fact.message_id)
             items.append(Item(f"You said: {excerpt(fact.quote)}", detail, link))
-        return Card(listing.line(newest), tuple(items), _more(versions))
+        return Card(fact_list.line(newest), tuple(items), _more(versions))
 
-    async def _last_answer(self, conn: Connection, listing: FactList) -> Card:
-        request = listing.request
-        behind = await own_memory.behind_last_answer(
+    async def _last_answer(self, conn: Connection, fact_list: FactList) -> Card:
+        request = fact_list.request
+        sources = await own_memory.last_answer_sources(
             conn, request.account.id, request.caller.thread
         )
-        if behind is None:
+        if sources is None:
             return Card("I have no answer to you on record.")
-        own = {fact.id: fact for versions in listing.versions.values() for fact in versions}
-        said = await own_memory.words(conn, request.audience, behind.message_ids)
-        await listing.look_up_rooms(conn, said)
-        items = [self._item(listing, own[each]) for each in behind.fact_ids if each in own]
+        own = {fact.id: fact for versions in fact_list.versions.values() for fact in versions}
+        said = await own_memory.own_messages(conn, request.audience, sources.message_ids)
+        await fact_list.look_up_rooms(conn, said)
+        items = [self._item(fact_list, own[each]) for each in sources.fact_ids if each in own]
         for message in said:
             link = await self._link(conn, message.id) if len(items) < MAX_ITEMS else None
-            items.append(replace(listing.message_item(message), link=link))
-        others = len(behind.fact_ids) + len(behind.message_ids) - len(items)
+            items.append(replace(fact_list.message_item(message), link=link))
+        others = len(sources.fact_ids) + len(sources.message_ids) - len(items)
         if not items and not others:
             return Card("My last answer drew on no memories, only on its own thread.")
         unseen = (
-            f"Not shown: {counted(others, 'memory', 'memories')} from that channel's other"
+            f"Not shown: {pluralize(others, 'memory', 'memories')} from that channel's other"
             " speakers, from notes, or erased since."
         )
         return Card(
@@ -145,11 +147,11 @@ class ShowCommands:
         client = self._clients.get(thread.ref.room.space.platform)
         return client.link(thread.ref, message.ref) if client else None
 
-    def _item(self, listing: FactList, fact: Fact) -> Item:
+    def _item(self, fact_list: FactList, fact: Fact) -> Item:
         buttons = [Button("Forget", f"memory:forget:{fact.topic}", danger=True)]
-        if (toggle := "unpin" if listing.is_pinned(fact) else "pin") not in self._disabled:
+        if (toggle := "unpin" if fact_list.is_pinned(fact) else "pin") not in self._disabled:
             buttons.append(Button(toggle.capitalize(), f"memory:{toggle}:{fact.topic}"))
-        return replace(listing.item(fact), buttons=tuple(buttons))
+        return replace(fact_list.item(fact), buttons=tuple(buttons))
 
 
 def _more(every: Collection[object], advice: str = "") -> str:

@@ -1,4 +1,4 @@
-"""What a subcommand is: its usage, and the functions behind it."""
+"""What a subcommand is: its specification, and the handlers behind it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from rapport_memory.refs import Platform
 
 @dataclass(frozen=True)
 class Invocation:
+    """One use of a subcommand: who called it, and the text after its name."""
+
     caller: Caller
     audience: Audience  # the caller's DM, wherever they typed
     argument: str = field(default="", repr=False)
@@ -25,18 +27,18 @@ class Invocation:
         return self.caller.thread.platform is not Platform.LOCAL
 
 
-Answer = Callable[[Invocation], Awaitable[Card]]
+SubcommandHandler = Callable[[Invocation], Awaitable[Card]]
 
 
 @dataclass(frozen=True)
 class Subcommand:
-    """Its functions may raise `RapportError`, which the caller gets as a card.
+    """A subcommand's handlers. The text of a `RapportError` that they raise is shown as a card.
 
-    `press` answers the buttons whose action is `COMMAND:SUBCOMMAND:ARGUMENT`. Anyone can send
-    any action, so it checks the argument as it would check typed text.
+    `press` answers the buttons whose action is `COMMAND:SUBCOMMAND:ARGUMENT`. Anyone can send any
+    action, so it checks the argument as it would check typed text.
     """
 
-    usage: CommandSpec
-    run: Answer
-    press: Answer | None = None
+    spec: CommandSpec
+    run: SubcommandHandler
+    press: SubcommandHandler | None = None
     complete: Callable[[Invocation], Awaitable[list[Choice]]] | None = None

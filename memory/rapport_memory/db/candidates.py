@@ -49,12 +49,12 @@ class QueryVectors:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Columns, with one value for each row."""
+    """The rows that a search ranks, as parallel arrays. It holds no text."""
 
     id: Integers
     account: Integers
     said_at: Floats  # seconds since 1970
-    similarity: Floats  # that of its closest piece; NaN where it has no comparable vector
+    similarity: Floats  # that of its closest chunk; NaN where it has no comparable vector
     preference: Floats
     term_count: Integers
     terms: NDArray[np.uint32]  # every row's, end to end
@@ -77,7 +77,7 @@ class FactCandidates(Candidates):
 _DISTANCE = """float8send(CASE
     WHEN {row}.embedder IS DISTINCT FROM %(embedder)s::integer THEN 'NaN'
     WHEN cardinality({row}.vectors) = 1 THEN {of_only}
-    ELSE (SELECT min({of_piece}) FROM (SELECT unnest({row}.vectors) AS piece) pieces) END)"""
+    ELSE (SELECT min({of_chunk}) FROM (SELECT unnest({row}.vectors) AS chunk) chunks) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
 _Fields = dict[str, str]
 _COMMON = {
@@ -99,7 +99,7 @@ _NATIVE = {"i": np.int64, "f": np.float64, "b": np.bool_}
 async def of_audience(
     conn: Connection,
     audience: Audience,
-    probe: QueryVectors | None,
+    query: QueryVectors | None,
     skip: tuple[ThreadId, int] | None,
 ) -> tuple[MessageCandidates, FactCandidates]:
     """Read an audience's messages and its statements, replaced and repeated ones too.
@@ -110,32 +110,33 @@ async def of_audience(
         AND NOT (s.thread_id = %(thread)s::bigint AND s.position >= %(position)s::bigint)"""
     stated = f"{visible_facts(audience)} AND f.terms IS NOT NULL"
     thread, position = skip or (0, 0)
-    params = audience_params(audience, thread=thread, position=position, **_probe_params(probe))
+    params = audience_params(audience, thread=thread, position=position, **_query_params(query))
     [of_messages] = await conn.rows(f"SELECT {_packing('s.packed', 's', said)}", params)
     [of_facts] = await conn.rows(f"SELECT {_facts(stated, quotable_facts(audience))}", params)
     return (
-        MessageCandidates(**_unpack(of_messages, _MESSAGE, probe)[0]),
-        FactCandidates(**_unpack(of_facts, _FACT, probe)[0]),
+        MessageCandidates(**_unpack(of_messages, _MESSAGE, query)[0]),
+        FactCandidates(**_unpack(of_facts, _FACT, query)[0]),
     )
 
 
 async def of_owner(
-    conn: Connection, owner: Account, probe: QueryVectors | None
+    conn: Connection, owner: Account, query: QueryVectors | None
 ) -> list[FactCandidates]:
-    """Read a person's statements from every room, once for each of a probe's vectors.
+    """Read a person's facts from every room, scored once for each of the query's vectors.
 
-    Never use them for a prompt that writes a reply.
+    This ignores the audience rule, so never use them for a prompt that writes a reply.
     """
-    queries = len(probe.vectors) if probe else 1
+    queries = len(query.vectors) if query else 1
     [row] = await conn.rows(
         f"SELECT {_facts(COMPARABLE, 'true', queries)}",
-        comparable_params(owner, **_probe_params(probe)),
+        comparable_params(owner, **_query_params(query)),
     )
-    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, probe)]
+    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, query)]
 
 
 async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, str]:
     """Name those who have spoken in a room, at the cost of one index look-up each."""
+    # A loose index scan: DISTINCT would read every message of the room.
     rows = await conn.rows(
         """WITH RECURSIVE speakers AS (
             SELECT 0::bigint AS id UNION ALL
@@ -158,26 +159,26 @@ async def read_messages(
     return {message.id: message for message in found}
 
 
-async def closest_pieces(
-    conn: Connection, ids: Sequence[MessageId], probe: QueryVectors
+async def closest_chunks(
+    conn: Connection, ids: Sequence[MessageId], query: QueryVectors
 ) -> dict[MessageId, int]:
-    """Say which piece of each message, counted from 0, is closest to a query."""
+    """Say which chunk of each message, counted from 0, is closest to a query."""
     rows = await conn.rows(
         f"""SELECT id, (
-            SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY pieces (piece, place)
-            ORDER BY {distance("piece", "query0")} LIMIT 1) AS place
+            SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY chunks (chunk, place)
+            ORDER BY {distance("chunk", "query0")} LIMIT 1) AS place
         FROM message_search WHERE id = ANY(%(ids)s::bigint[])
             AND embedder = %(embedder)s::integer""",
-        {"ids": list(ids), **_probe_params(probe)},
+        {"ids": list(ids), **_query_params(query)},
     )
     return {row["id"]: row["place"] for row in rows}
 
 
-def _probe_params(probe: QueryVectors | None) -> dict[str, object]:
-    if probe is None:
+def _query_params(query: QueryVectors | None) -> dict[str, object]:
+    if query is None:
         return dict.fromkeys(["embedder", *mask_names("query0")])
-    params: dict[str, object] = {"embedder": probe.embedder}
-    for place, masks in enumerate(probe.masks):
+    params: dict[str, object] = {"embedder": query.embedder}
+    for place, masks in enumerate(query.masks):
         params |= masks.params(f"query{place}")
     return params
 
@@ -190,7 +191,7 @@ def _facts(condition: str, quotable: str, queries: int = 1) -> str:
 def _packing(packed: str, row: str, rows: str, queries: int = 1) -> str:
     distances = " || ".join(
         _DISTANCE.format(
-            row=row, of_only=distance(f"{row}.vectors[1]", name), of_piece=distance("piece", name)
+            row=row, of_only=distance(f"{row}.vectors[1]", name), of_chunk=distance("chunk", name)
         )
         for name in map("query{}".format, range(queries))
     )
@@ -198,7 +199,7 @@ def _packing(packed: str, row: str, rows: str, queries: int = 1) -> str:
         string_agg({distances}, '') AS distances FROM {rows}"""
 
 
-def _unpack(row: DictRow, fields: _Fields, probe: QueryVectors | None) -> list[dict[str, Any]]:
+def _unpack(row: DictRow, fields: _Fields, query: QueryVectors | None) -> list[dict[str, Any]]:
     records = np.frombuffer(row["records"] or b"", list(fields.items()))
     columns: dict[str, Any] = {
         name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields
@@ -208,10 +209,10 @@ def _unpack(row: DictRow, fields: _Fields, probe: QueryVectors | None) -> list[d
         "term_count": columns["term_count"] // TERM_BYTES,
         "terms": np.frombuffer(row["terms"] or b"", np.uint32),
     }
-    if probe is None:
+    if query is None:
         return [columns | {"similarity": np.full(len(records), np.nan)}]
-    distances = np.frombuffer(row["distances"] or b"", ">f8").reshape(-1, len(probe.masks))
+    distances = np.frombuffer(row["distances"] or b"", ">f8").reshape(-1, len(query.masks))
     return [
         columns | {"similarity": masks.similarity(own)}
-        for masks, own in zip(probe.masks, distances.T, strict=True)
+        for masks, own in zip(query.masks, distances.T, strict=True)
     ]

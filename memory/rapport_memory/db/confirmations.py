@@ -18,7 +18,9 @@ class PendingAction(StrEnum):
 
 @dataclass(frozen=True)
 class Confirmation:
-    deed: PendingAction
+    """An action that waits for a yes, with the ids that it would act on."""
+
+    action: PendingAction  # stored in the column `deed`
     topics: list[int] = field(default_factory=list)
     message_ids: list[MessageId] = field(default_factory=list)
     newest_fact: FactId | None = None
@@ -28,13 +30,13 @@ class Confirmation:
 
 
 async def ask(
-    conn: Connection, account_id: AccountId, pending: Confirmation, life: timedelta
+    conn: Connection, account_id: AccountId, pending: Confirmation, lifetime: timedelta
 ) -> int:
     """Store a question in place of the account's earlier one, and return its id."""
     question_id: int = await conn.value(
         """INSERT INTO confirmations (account_id, expires_at, deed, topics, message_ids,
             newest_fact, thread_id, linked_id, space)
-        VALUES (%(account)s, now() + %(life)s, %(deed)s, %(topics)s, %(message_ids)s,
+        VALUES (%(account)s, now() + %(life)s, %(action)s, %(topics)s, %(message_ids)s,
             %(newest_fact)s, %(thread_id)s, %(linked_id)s, %(space)s)
         ON CONFLICT (account_id) DO UPDATE
         SET (id, expires_at, deed, topics, message_ids, newest_fact, thread_id, linked_id, space)
@@ -44,8 +46,8 @@ async def ask(
         vars(pending)
         | {
             "account": account_id,
-            "life": life,
-            "deed": pending.deed.value,
+            "life": lifetime,
+            "action": pending.action.value,
             "space": pending.space and str(pending.space),
         },
     )
@@ -55,7 +57,7 @@ async def ask(
 async def take(
     conn: Connection, account_id: AccountId, question_id: int | None = None
 ) -> Confirmation | None:
-    """Use up an account's open question. With an id, only if it is still that one."""
+    """Remove and return an account's open question. With an id, only if it is still that one."""
     row = await conn.row(
         """DELETE FROM confirmations
         WHERE account_id = %s AND id = coalesce(%s, id) AND expires_at > now()
@@ -64,5 +66,5 @@ async def take(
     )
     if row is None:
         return None
-    deed, space = PendingAction(row.pop("deed")), row.pop("space")
-    return Confirmation(deed, space=SpaceRef.parse(space) if space else None, **row)
+    action, space = PendingAction(row.pop("deed")), row.pop("space")
+    return Confirmation(action, space=SpaceRef.parse(space) if space else None, **row)

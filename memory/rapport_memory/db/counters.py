@@ -51,7 +51,7 @@ async def backlogs(conn: Connection) -> list[Backlog]:
                 SELECT stored_at FROM message_search JOIN messages USING (id) WHERE embedder = 0
                 UNION ALL
                 SELECT stored_at FROM facts WHERE embedder = 0) s
-        ) owed (kind, depth, since)"""
+        ) due (kind, depth, since)"""
     )
     return [Backlog(**row) for row in rows]
 
@@ -95,7 +95,7 @@ async def cached_by_day(conn: Connection, days: int) -> dict[date, int]:
     return {row["day"]: row["cached"] for row in rows}
 
 
-async def use_of(conn: Connection, space: SpaceRef, days: int) -> SpaceUsage:
+async def space_usage(conn: Connection, space: SpaceRef, days: int) -> SpaceUsage:
     """Count a space's use over the last days (UTC), today being the first."""
     [row] = await conn.rows(
         f"""SELECT count(DISTINCT account_id) AS people, count(*) AS answers,

@@ -1,4 +1,4 @@
-"""Finding what an erasure takes, and taking it. Write only inside `Database.erasing`."""
+"""The reads that plan an erasure, and its writes. Write only inside `Database.erasing`."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _REFS = "(channel, key) IN (SELECT unnest(%(channels)s::text[]), unnest(%(keys)s
 
 @dataclass(frozen=True)
 class Scope:
-    """What lies within every one of the limits that are given."""
+    """A filter on messages and facts. A row must match every field that is not None."""
 
     accounts: Sequence[AccountId] | None = None
     rooms: Sequence[RoomId] | None = None
@@ -25,6 +25,7 @@ class Scope:
 
 
 async def within(conn: Connection, scope: Scope) -> Found:
+    """Read all of a scope's messages and facts."""
     tests, given = _limits(scope)
     said = await messages.select(conn, " AND ".join(tests.values()), given)
     if in_threads := tests.get("thread_id"):
@@ -79,6 +80,7 @@ async def derived_from(conn: Connection, ids: Collection[MessageId]) -> Found:
 
 
 async def note(conn: Connection, space: SpaceRef, topic: int) -> Found:
+    """Read every version of a space's note, and their source messages."""
     condition = "f.topic = %s AND f.room_id = (SELECT id FROM rooms WHERE (space, key) = (%s, %s))"
     versions = await facts.select(conn, condition, [topic, str(space), NOTES_KEY])
     sources = [fact.message_id for fact in versions if fact.message_id]
@@ -123,6 +125,7 @@ async def has_tombstone(conn: Connection, ref: MessageRef) -> bool:
 async def clear_extras(
     conn: Connection, ids: Collection[MessageId] = (), refs: Collection[MessageRef] = ()
 ) -> None:
+    """Drop the quotes and files that pending turns hold for these messages."""
     await conn.execute(
         f"UPDATE turns SET extras = NULL WHERE message_id = ANY(%(ids)s) OR {_REFS}",
         {"ids": list(ids), **_of(refs)},
@@ -132,7 +135,7 @@ async def clear_extras(
 async def delete(
     conn: Connection, message_ids: Collection[MessageId], fact_ids: Collection[FactId]
 ) -> None:
-    """Delete rows, keeping the ids that a later erasure needs to follow their trail."""
+    """Delete rows, keeping the ids by which a later erasure finds what derived from them."""
     await conn.execute("DELETE FROM facts WHERE id = ANY(%s)", [list(fact_ids)])
     await conn.execute(
         """INSERT INTO expired_sources SELECT f.id, m.id, m.thread_id, m.channel, m.key
@@ -176,7 +179,7 @@ async def learn_again(conn: Connection, message_id: MessageId) -> None:
 
 
 async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[ThreadId]:
-    """Take all but an account's row and its limits. List the threads where it awaits an answer."""
+    """Clear all but the accounts' rows and limits. Return the threads of their pending turns."""
     these = [list(ids)]
     for table in ("shares", "fact_numbers", "confirmations", "link_codes"):
         await conn.execute(f"DELETE FROM {table} WHERE account_id = ANY(%s)", these)
@@ -204,6 +207,7 @@ async def record(
     by: AccountId | None,
     counts: Mapping[str, int],
 ) -> None:
+    """Add a line to the log of erasures. It holds counts, and no text."""
     await conn.execute(
         """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies)
         VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s, %(redacted)s, %(facts)s,

@@ -1,4 +1,4 @@
-"""Everything that is held about one account."""
+"""The reads behind an export of one account."""
 
 from collections.abc import Iterable
 
@@ -37,8 +37,10 @@ async def message_details(conn: Connection, ids: Iterable[MessageId]) -> dict[Me
     return {row["id"]: row for row in rows}
 
 
-async def recalls(conn: Connection, account_id: AccountId, ids: list[MessageId]) -> list[DictRow]:
-    """Read, by their passports, which of the account's memories were behind these replies."""
+async def reply_sources(
+    conn: Connection, account_id: AccountId, ids: list[MessageId]
+) -> list[DictRow]:
+    """Read the external ids of the account's memories that were in these replies' prompts."""
     return await conn.rows(
         """SELECT (SELECT uid FROM passports WHERE message_id = m.id ORDER BY uid LIMIT 1) AS reply,
             ARRAY(SELECT uid FROM passports WHERE account_id = m.account_id

@@ -1,4 +1,7 @@
-"""The ids under which messages and facts travel between installations."""
+"""The UUIDs that identify messages and facts in export files, kept in the table `passports`.
+
+An id outlives its row, so that importing a file again does not bring back what was erased.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,12 +12,12 @@ from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, FactId, MessageId
 from rapport_memory.refs import AccountRef
 
-Holder = Literal["message", "fact"]
+RowKind = Literal["message", "fact"]
 
 
 @dataclass(frozen=True)
 class ExternalId:
-    """With neither id, its holder has been erased, or is an export itself."""
+    """The row behind a UUID. With neither id, the row was erased, or the UUID names an export."""
 
     message_id: MessageId | None = None
     fact_id: FactId | None = None
@@ -30,27 +33,27 @@ async def find(conn: Connection, owner: AccountRef, uids: Iterable[UUID]) -> dic
 
 
 async def record(conn: Connection, owner: AccountId, arrived: Mapping[UUID, ExternalId]) -> int:
-    """Keep the ids that things arrived under, and count the new ones."""
+    """Store UUIDs for an account's rows, and count those that are new."""
     return await conn.execute(
         """INSERT INTO passports (account_id, uid, message_id, fact_id)
         SELECT %s, * FROM unnest(%s::uuid[], %s::bigint[], %s::bigint[]) ON CONFLICT DO NOTHING""",
         [
             owner,
             list(arrived),
-            [passport.message_id for passport in arrived.values()],
-            [passport.fact_id for passport in arrived.values()],
+            [each.message_id for each in arrived.values()],
+            [each.fact_id for each in arrived.values()],
         ],
     )
 
 
-async def issue(conn: Connection, holder: Holder, ids: Iterable[int]) -> dict[int, UUID]:
-    """Read the ids that things leave under, making those they lack. Call it behind the fence."""
+async def issue(conn: Connection, kind: RowKind, ids: Iterable[int]) -> dict[int, UUID]:
+    """Return the UUIDs of these rows, creating any that are missing. Call it behind the fence."""
     wanted = [list(ids)]
     await conn.execute(
-        f"""INSERT INTO passports (account_id, {holder}_id)
-        SELECT account_id, id FROM {holder}s h
-        WHERE id = ANY(%s) AND NOT EXISTS (SELECT FROM passports WHERE {holder}_id = h.id)""",
+        f"""INSERT INTO passports (account_id, {kind}_id)
+        SELECT account_id, id FROM {kind}s h
+        WHERE id = ANY(%s) AND NOT EXISTS (SELECT FROM passports WHERE {kind}_id = h.id)""",
         wanted,
     )
-    query = f"SELECT {holder}_id AS id, uid FROM passports WHERE {holder}_id = ANY(%s) ORDER BY uid"
+    query = f"SELECT {kind}_id AS id, uid FROM passports WHERE {kind}_id = ANY(%s) ORDER BY uid"
     return {row["id"]: row["uid"] for row in await conn.rows(query, wanted)}

@@ -1,4 +1,8 @@
-"""Facts. Whatever is read for someone passes the audience rule."""
+"""Storing and reading facts. Every function that takes an audience applies the audience rule.
+
+A row is one statement. Repeats share a `claim` and versions of one thing share a `topic`, whose
+newest visible statement is the current fact.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -43,8 +47,8 @@ _SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, s
         {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
-# All that decides whether some facts hold: their own topics, and their owners' profiles.
-_RIVALS = f"""f.topic = ANY(ARRAY(
+# The facts that could replace those in `ids`: on the same topics, or in their owners' profiles.
+_COMPETING = f"""f.topic = ANY(ARRAY(
     SELECT topic FROM facts WHERE id = ANY(%(ids)s::bigint[]) UNION
     SELECT topic FROM facts WHERE slot IS NOT NULL AND account_id = ANY(
         {PERSON} || ARRAY(SELECT account_id FROM facts WHERE id = ANY(%(ids)s::bigint[])))))"""
@@ -78,9 +82,11 @@ async def current(
 ) -> list[Fact]:
     """Read what holds now for an audience, all of it or these, oldest first."""
     if ids is None:
-        return await _for(conn, audience, current_facts(audience), "true")
-    holding = current_facts(audience, _RIVALS)
-    return await _for(conn, audience, holding, "f.id = ANY(%(ids)s::bigint[])", ids=list(ids))
+        return await _select_for(conn, audience, current_facts(audience), "true")
+    holding = current_facts(audience, _COMPETING)
+    return await _select_for(
+        conn, audience, holding, "f.id = ANY(%(ids)s::bigint[])", ids=list(ids)
+    )
 
 
 async def current_with_profile(
@@ -88,13 +94,15 @@ async def current_with_profile(
 ) -> list[Fact]:
     """Read those of these that hold now for an audience, and the speaker's profile."""
     wanted = f"(f.id = ANY(%(ids)s::bigint[]) OR slot IS NOT NULL AND account_id = ANY({PERSON}))"
-    return await _for(conn, audience, current_facts(audience, _RIVALS), wanted, ids=list(ids))
+    return await _select_for(
+        conn, audience, current_facts(audience, _COMPETING), wanted, ids=list(ids)
+    )
 
 
 async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:
     """Read every statement on a topic that an audience may have, oldest first."""
     condition = f"f.topic = %(topic)s AND {visible_facts(audience)}"
-    return await _for(conn, audience, "facts", condition, topic=topic)
+    return await _select_for(conn, audience, "facts", condition, topic=topic)
 
 
 async def select(conn: Connection, condition: str, params: Params = None) -> list[Fact]:
@@ -104,10 +112,11 @@ async def select(conn: Connection, condition: str, params: Params = None) -> lis
 
 
 async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
+    """Read facts by id, ignoring the audience rule."""
     return await select(conn, "f.id = ANY(%(ids)s::bigint[])", {"ids": list(ids)})
 
 
-async def _for(
+async def _select_for(
     conn: Connection, audience: Audience, source: str, condition: str, **params: object
 ) -> list[Fact]:
     query = _SELECT.format(quotable=quotable_facts(audience), source=source, condition=condition)

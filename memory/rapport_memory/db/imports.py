@@ -27,6 +27,7 @@ async def at_addresses(
 
 
 async def set_parents(conn: Connection, questions: Mapping[MessageId, MessageId]) -> None:
+    """Tie each reply, given as a key, to the message that it answered."""
     await conn.execute(
         """UPDATE messages m SET parent_id = question
         FROM unnest(%s::bigint[], %s::bigint[]) AS pair (reply, question) WHERE m.id = reply""",
@@ -50,7 +51,7 @@ async def wrote_over_a_tombstone(conn: Connection, after: MessageId) -> bool:
 
 
 async def is_blank(conn: Connection, account_id: AccountId) -> bool:
-    """Say whether an account has no memory here, and none has ever travelled."""
+    """Say whether an account has no memory here, and has never imported or exported any."""
     return not await conn.value(
         """SELECT EXISTS (SELECT FROM messages WHERE account_id = %(id)s)
             OR EXISTS (SELECT FROM facts WHERE account_id = %(id)s)
@@ -71,11 +72,12 @@ async def new_group(conn: Connection) -> int:
 
 
 async def set_recalled(
-    conn: Connection, reply: MessageId, said: list[MessageId], stated: list[FactId]
+    conn: Connection, reply: MessageId, message_ids: list[MessageId], fact_ids: list[FactId]
 ) -> None:
+    """Record which messages and facts were in a reply's prompt."""
     await conn.execute(
         "UPDATE messages SET recalled_messages = %s, recalled_facts = %s WHERE id = %s",
-        [said or None, stated or None, reply],
+        [message_ids or None, fact_ids or None, reply],
     )
 
 
@@ -84,5 +86,6 @@ async def last_erasure_id(conn: Connection) -> int:
 
 
 async def erased_since(conn: Connection, after: int, reasons: Iterable[str]) -> set[AccountId]:
+    """List the accounts that had an erasure for one of these reasons, after the one given."""
     query = "SELECT account_id FROM erasures WHERE id > %s AND reason = ANY(%s)"
     return set(await conn.column(query, [after, list(reasons)]))

@@ -23,6 +23,8 @@ COMPARABLE = """(f.account_id = %(own)s::bigint OR f.account_id = %(linked)s::bi
 
 
 class Claim(NamedTuple):
+    """A message that one worker has taken for `CLAIM_TIME`. Attempts count from 1."""
+
     message: Message
     author: Account
     attempt: int
@@ -68,6 +70,7 @@ async def finish(conn: Connection, message: Message) -> None:
 async def postpone(
     conn: Connection, message_id: MessageId, delay: timedelta, *, attempted: bool
 ) -> None:
+    """Make a message due after a delay. Unless `attempted`, the claim uses up no attempt."""
     await conn.execute(
         """UPDATE messages SET learn_after = now() + %s,
             learn_attempts = greatest(learn_attempts - %s, 0)
@@ -77,6 +80,7 @@ async def postpone(
 
 
 async def give_up(conn: Connection, message_id: MessageId) -> None:
+    """Mark a message as failed, until `retry_failed` or an edit queues it again."""
     await conn.execute(
         """UPDATE messages SET learn_after = NULL, learn_attempts = %s
         WHERE id = %s AND learn_after IS NOT NULL""",
@@ -119,7 +123,11 @@ async def comparable(
     after: int,
     source: MessageId | None,
 ) -> list[Fact]:
-    """Read whole topics: these, and those of these slots, of newer facts and of a message."""
+    """Read every version on the topics that a person's new facts must be compared with.
+
+    Those are `topics`, and the topics of the facts that fill one of `slots`, have an id above
+    `after`, or were learned from `source`.
+    """
     wanted = {"topics": list(topics), "slots": list(map(str, slots)), "after": after}
     return await facts.select(
         conn,

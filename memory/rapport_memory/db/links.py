@@ -8,7 +8,7 @@ from rapport_memory.ids import AccountId
 DIGEST_BYTES = 16
 
 
-async def offer(conn: Connection, account_id: AccountId, code: str, life: timedelta) -> None:
+async def store_code(conn: Connection, account_id: AccountId, code: str, life: timedelta) -> None:
     """Store a code's hash, in place of the account's earlier one."""
     await conn.execute(
         """INSERT INTO link_codes VALUES (%s, %s, now() + %s) ON CONFLICT (account_id)
@@ -18,7 +18,7 @@ async def offer(conn: Connection, account_id: AccountId, code: str, life: timede
 
 
 async def count_try(conn: Connection, account_id: AccountId, period: timedelta) -> int:
-    """Note a try at a code, and count those of the period that the first one began."""
+    """Count an attempt to enter a code, and return the attempts in the current period."""
     tries: int = await conn.value(
         """INSERT INTO link_tries AS t VALUES (%s, 1, now() + %s) ON CONFLICT (account_id) DO UPDATE
         SET tries = CASE WHEN t.expires_at > now() THEN t.tries + 1 ELSE 1 END,
@@ -39,7 +39,7 @@ async def redeem(conn: Connection, code: str) -> AccountId | None:
     return owner
 
 
-async def join(conn: Connection, one: AccountId, other: AccountId) -> bool:
+async def link(conn: Connection, one: AccountId, other: AccountId) -> bool:
     """Link two accounts, unless either has a link. Call it in a transaction."""
     pair = sorted([one, other])
     await conn.execute("LOCK links IN SHARE ROW EXCLUSIVE MODE")  # no index spans both columns
@@ -53,12 +53,12 @@ async def join(conn: Connection, one: AccountId, other: AccountId) -> bool:
     )
 
 
-async def part(conn: Connection, account_id: AccountId) -> bool:
+async def unlink(conn: Connection, account_id: AccountId) -> bool:
     """End an account's link, with whatever either side shared or was asked to confirm across it."""
     query = "DELETE FROM links WHERE %s IN (first_id, second_id) RETURNING *"
-    if not (link := await conn.row(query, [account_id])):
+    if not (row := await conn.row(query, [account_id])):
         return False
-    pair = [list(link.values())]
+    pair = [list(row.values())]
     await conn.execute(
         """DELETE FROM shares s USING facts f
         WHERE s.account_id = ANY(%s) AND f.id = s.fact_id AND f.account_id <> s.account_id""",

@@ -1,7 +1,7 @@
-"""One long transaction that holds no erasure up.
+"""A long transaction, such as an import's, that delays no erasure.
 
-It stays outside the fence until its last moment. Should anyone inside the fence come to wait for
-one of its rows, it gives way: it rolls back, to be run again.
+It stays outside the fence until just before its commit. If a fenced transaction or an erasure comes
+to wait for one of its rows, it rolls back with `WriteConflict`, to be run again.
 """
 
 import asyncio
@@ -16,15 +16,15 @@ LONG_WRITE_LOCK = 0x7261_7070_0004
 POLL_SECONDS = 0.05
 
 
-class GaveWay(Exception):
+class WriteConflict(Exception):
     """The transaction met other work and was rolled back. Run it again."""
 
 
 @asynccontextmanager
 async def long_write(db: Database) -> AsyncIterator[Connection]:
-    """Open the transaction, once no other of its kind is open. Call `give_way` often in it."""
+    """Open the transaction, once no other of its kind is. Call `check_conflicts` often in it."""
     async with db.fenced():
-        pass  # let the erasure that it gave way to finish
+        pass  # wait for the erasure that an earlier attempt conflicted with
     try:
         async with db.transaction() as conn:
             await conn.execute("SELECT pg_advisory_xact_lock(%s)", [LONG_WRITE_LOCK])
@@ -32,21 +32,22 @@ async def long_write(db: Database) -> AsyncIterator[Connection]:
             await conn.execute("SET LOCAL lock_timeout = '500ms'")
             yield conn
     except (errors.LockNotAvailable, errors.DeadlockDetected, errors.ForeignKeyViolation):
-        raise GaveWay from None
+        raise WriteConflict from None
 
 
-async def give_way(conn: Connection) -> None:
+async def check_conflicts(conn: Connection) -> None:
+    """Raise `WriteConflict` if a transaction that holds the fence is waiting for this one."""
     if await conn.value(
         """SELECT EXISTS (SELECT FROM pg_locks
             WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32) + objid::bigint = %s
                 AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))""",
         [FENCE_LOCK],
     ):
-        raise GaveWay
+        raise WriteConflict
 
 
 async def enter_fence(conn: Connection) -> None:
     """Keep erasures out until the commit. Afterwards, check what they did meanwhile."""
     while not await conn.value("SELECT pg_try_advisory_xact_lock_shared(%s)", [FENCE_LOCK]):
-        await give_way(conn)
+        await check_conflicts(conn)
         await asyncio.sleep(POLL_SECONDS)

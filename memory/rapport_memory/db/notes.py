@@ -1,4 +1,4 @@
-"""A space's notes: facts of an account that is nobody, in a room where nobody speaks."""
+"""A space's notes, stored as the facts of a placeholder account in a placeholder room."""
 
 from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, rooms
@@ -9,7 +9,7 @@ from rapport_memory.refs import AccountRef, RoomKind, RoomRef, SpaceRef
 
 
 async def author(conn: Connection, space: SpaceRef) -> Audience:
-    """Act as the writer of a space's notes, so that they outlast the admin who typed them."""
+    """Give the placeholder that writes a space's notes, so that they outlast their admin."""
     account = await accounts.ensure(conn, AccountRef(space.platform, space.key, NOTES_KEY))
     room = await rooms.ensure(conn, RoomRef(space, NOTES_KEY), kind=RoomKind.CLOSED)
     return Audience(account, room)

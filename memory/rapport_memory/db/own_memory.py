@@ -23,7 +23,7 @@ NUMBERING_LOCK = 0x7261_7071
 
 @dataclass(frozen=True)
 class AnswerSources:
-    """What the prompt of one reply held."""
+    """The memories that were in one reply's prompt."""
 
     message_ids: list[MessageId]
     fact_ids: list[FactId]
@@ -35,7 +35,7 @@ async def statements(conn: Connection, audience: Audience) -> list[Fact]:
     return await facts.select(conn, condition, audience_params(audience))
 
 
-async def words(
+async def own_messages(
     conn: Connection, audience: Audience, ids: Iterable[MessageId] | None = None
 ) -> list[Message]:
     """Read their messages and the replies in their DM, all or these, newest first."""
@@ -52,6 +52,7 @@ async def words(
 async def count_messages(
     conn: Connection, account_ids: Sequence[AccountId], thread_id: ThreadId | None = None
 ) -> int:
+    """Count the messages that these accounts wrote, in one thread or in all."""
     count: int = await conn.value(
         """SELECT count(*) FROM messages
         WHERE account_id = ANY(%s) AND NOT from_bot AND thread_id = coalesce(%s, thread_id)""",
@@ -61,7 +62,7 @@ async def count_messages(
 
 
 async def numbers(conn: Connection, viewer: AccountId, topics: Iterable[int]) -> dict[int, int]:
-    """Read a viewer's number for every topic, first giving these the next ones that they lack."""
+    """Map topics to the numbers that a viewer sees, first numbering any of these that lack one."""
     query = "SELECT topic, number FROM fact_numbers WHERE account_id = %s"
     known = {row["topic"]: row["number"] for row in await conn.rows(query, [viewer])}
     if not (lacking := [topic for topic in dict.fromkeys(topics) if topic not in known]):
@@ -88,7 +89,7 @@ async def unpin(conn: Connection, person: Sequence[AccountId], topic: int) -> No
     await conn.execute(query, [topic, list(person)])
 
 
-async def behind_last_answer(
+async def last_answer_sources(
     conn: Connection, account_id: AccountId, near: ThreadRef
 ) -> AnswerSources | None:
     """Look up the last reply to someone in this thread, or else in this room, or else anywhere."""

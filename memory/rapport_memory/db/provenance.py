@@ -83,10 +83,13 @@ async def sources(
     return {row["id"]: (row["message_id"], row["thread_id"]) for row in rows}
 
 
-async def credit_source(
+async def move_recalls_to_source(
     conn: Connection, fact_ids: Collection[FactId], source_id: MessageId
 ) -> None:
-    """Tie the replies that recalled these facts to their source, before it is learned anew."""
+    """Mark the replies that recalled these facts as having recalled their source message.
+
+    An edit erases the facts and learns new ones, and a later erasure must still find the replies.
+    """
     for table, more in (("messages", ", recalls_elsewhere = true"), ("erased_replies", "")):
         await conn.execute(
             f"""UPDATE {table} SET recalled_messages =

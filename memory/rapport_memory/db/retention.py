@@ -1,4 +1,4 @@
-"""What time takes: old messages and facts, and all of those who have left."""
+"""Retention: finding expired messages and facts, and the accounts and spaces that have left."""
 
 from datetime import timedelta
 from typing import Any
@@ -21,7 +21,7 @@ _END_DEPARTURE = "DELETE FROM departures WHERE space = %s OR account_id = %s"
 
 
 async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Message], list[Fact]]:
-    """Read a batch of what is due, with the statements that would be current again without it."""
+    """Read a batch of expired rows, with the older versions that would otherwise hold again."""
     said = await messages.get_many(conn, await _oldest_due(conn, "messages", age, limit))
     said += await erasure.attached_to(conn, [message.id for message in said])
     due = await _oldest_due(conn, f"facts f WHERE NOT {_EXEMPT}", age, limit)
@@ -39,7 +39,7 @@ async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Me
 
 
 async def sweep(conn: Connection, age: timedelta) -> None:
-    """Drop the ids that have served their purpose."""
+    """Delete old traces of erased replies, and expired confirmations, link codes and tries."""
     await conn.execute("DELETE FROM erased_replies WHERE erased_at < now() - %s", [age])
     for table in ("confirmations", "link_codes", "link_tries"):
         await conn.execute(f"DELETE FROM {table} WHERE expires_at < now()")
@@ -62,6 +62,7 @@ async def departed(conn: Connection, grace: timedelta) -> list[SpaceRef | Accoun
 
 
 async def end_departure(conn: Connection, who: SpaceRef | AccountId) -> None:
+    """Remove the record of a departure, once its erasure is complete."""
     key = (str(who), None) if isinstance(who, SpaceRef) else (None, who)
     await conn.execute(_END_DEPARTURE, key)
 

@@ -13,7 +13,7 @@ from rapport_memory.db.pool import Params
 
 
 class SearchTable(StrEnum):
-    """A table by which texts are searched."""
+    """A table that holds search terms and vectors."""
 
     MESSAGES = "message_search"
     FACTS = "facts"

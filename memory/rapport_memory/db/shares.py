@@ -18,6 +18,7 @@ async def add(
 
 
 async def of(conn: Connection, account_id: AccountId) -> list[tuple[SpaceRef, FactId | None]]:
+    """List an account's shares. A fact id of None stands for all of its DM's facts."""
     rows = await conn.rows("SELECT * FROM shares WHERE account_id = %s", [account_id])
     return [(SpaceRef.parse(row["space"]), row["fact_id"]) for row in rows]
 

@@ -26,10 +26,12 @@ async def newest(conn: Connection, audience: Audience, limit: int, offset: int) 
 async def namespaces_in_use(conn: Connection) -> list[tuple[AccountRef, str]]:
     """List who has "facts" and who has "episodes"."""
     rows = await conn.rows(
-        """SELECT platform, tenant, key, shelf
-        FROM accounts a, unnest(ARRAY['episodes', 'facts']) AS shelf
-        WHERE key !~ '^#' AND CASE shelf
+        """SELECT platform, tenant, key, namespace
+        FROM accounts a, unnest(ARRAY['episodes', 'facts']) AS namespace
+        WHERE key !~ '^#' AND CASE namespace
             WHEN 'facts' THEN EXISTS (SELECT FROM facts WHERE account_id = a.id)
             ELSE EXISTS (SELECT FROM messages WHERE account_id = a.id AND NOT thread_only) END"""
     )
-    return [(AccountRef(Platform(r["platform"]), r["tenant"], r["key"]), r["shelf"]) for r in rows]
+    return [
+        (AccountRef(Platform(r["platform"]), r["tenant"], r["key"]), r["namespace"]) for r in rows
+    ]

@@ -47,6 +47,7 @@ class Masks:
         return cls(bits, heaviest * weights.size, 2 * heaviest / _TOP)
 
     def params(self, name: str) -> dict[str, str]:
+        """Give the SQL parameters that `distance` refers to under this name."""
         return dict(zip(mask_names(name), self.bits, strict=True))
 
     def similarity(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,10 +4,10 @@ import re
 
 from rapport_memory.db import erasure, provenance
 from rapport_memory.db.database import Connection
-from rapport_memory.forgetting.keywords import Finder, clues_in
+from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import cut
-from rapport_memory.forgetting.repeats import Origin
+from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.records import Fact, Message
 from rapport_memory.refs import MessageRef
 
@@ -20,23 +20,23 @@ async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan
     """
     said, outlived = await erasure.at_refs(conn, [ref])
     plan = ErasurePlan()
-    await plan.take(conn, stated=[fact for fact in outlived if _lost(fact.quote, text)])
+    await plan.add_with_derived(conn, stated=[fact for fact in outlived if _lost(fact.quote, text)])
     for message in said:
         _, learned = await erasure.derived_from(conn, [message.id])
         if await erasure.has_tombstone(conn, ref):
             _take_out(plan, message, learned, text)
         elif message.text != text:
             _rewrite(plan, message, learned, text, _lost(message.text, text))
-            await provenance.credit_source(conn, plan.facts, message.id)
+            await provenance.move_recalls_to_source(conn, plan.facts, message.id)
             await erasure.learn_again(conn, message.id)
-    await plan.take_copies(conn)
-    await plan.add_echoes(conn)
+    await plan.add_copies(conn)
+    await plan.add_repeating_replies(conn)
     return plan
 
 
 def _take_out(plan: ErasurePlan, message: Message, learned: list[Fact], text: str) -> None:
     if lost := _lost(message.text, text):
-        finder, words = Finder(), re.finditer(r"\S+", message.text)
+        finder, words = KeywordFinder(), re.finditer(r"\S+", message.text)
         rest = cut(message.text, [word.span() for word in words if finder.find(word[0], lost)])
         stale = [fact for fact in learned if finder.find(fact.quote, lost)]
         _rewrite(plan, message, stale, rest, lost)
@@ -46,11 +46,11 @@ def _rewrite(
     plan: ErasurePlan, message: Message, stale: list[Fact], text: str, lost: set[str]
 ) -> None:
     plan.new_texts[message] = text
-    plan.drop(stated=stale)
+    plan.add(stated=stale)
     source = message.id, message.thread_id
-    plan.origins.append(Origin(lost.copy, source, [fact.id for fact in stale]))
+    plan.erased_words.append(ErasedWords(lost.copy, source, [fact.id for fact in stale]))
 
 
 def _lost(old: str, new: str) -> set[str]:
-    clues = clues_in(old)
-    return clues - Finder().find(new, clues)
+    keywords = keywords_in(old)
+    return keywords - KeywordFinder().find(new, keywords)

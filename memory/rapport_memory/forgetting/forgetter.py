@@ -23,9 +23,10 @@ BATCH = 200  # messages
 
 
 class Forgetter:
-    """Each erasure is safe to repeat, and no write overlaps any of its transactions.
+    """Erases messages and facts, with what derives from them. Each erasure is safe to repeat.
 
-    Every reply waits for those, so a large erasure takes many, each complete in itself.
+    No write overlaps an erasure's transaction, and every reply waits for it. A large erasure
+    therefore runs as many short transactions, each complete in itself.
     """
 
     def __init__(self, db: Database, jobs: Jobs, metrics: Metrics, batch: int = BATCH) -> None:
@@ -63,7 +64,7 @@ class Forgetter:
             plan = await plan_selection(
                 conn, account, topics, message_ids, newest_fact, draft.spared
             )
-            if plan.words != draft.words:
+            if plan.fingerprint != draft.fingerprint:
                 plan = await plan_selection(conn, account, topics, message_ids, newest_fact)
             return await self._finish(conn, plan, Cause(Reason.FORGET, account.id, account.id))
 
@@ -96,7 +97,7 @@ class Forgetter:
             return await self._finish(conn, plan, Cause(Reason.NOTE, by=by.id))
 
     async def deleted(self, refs: Sequence[MessageRef]) -> ErasedCounts:
-        """Erase these statements alone, so that what they replaced holds again."""
+        """Erase messages deleted on their platform. The facts that they replaced hold again."""
         async with self._db.erasing() as conn:
             await messages.tombstone(conn, refs)  # a deletion can overtake its message
             await erasure.clear_extras(conn, refs=refs)
@@ -123,6 +124,7 @@ class Forgetter:
             await retention.note_departure(conn, who)
 
     async def returned(self, who: SpaceRef | AccountRef) -> None:
+        """Cancel the grace period that `left` started."""
         async with self._db.connection() as conn:
             await retention.cancel_departure(conn, who)
 
@@ -145,7 +147,7 @@ class Forgetter:
         while True:
             async with self._db.erasing() as conn:
                 plan = ErasurePlan()
-                plan.drop(*await retention.expired(conn, age, self._batch))
+                plan.add(*await retention.expired(conn, age, self._batch))
                 if not plan.counts:
                     await retention.sweep(conn, age)
                     return total
@@ -167,7 +169,7 @@ class Forgetter:
 
         async def take_the_rest(conn: Connection) -> None:
             for account_id in ids:
-                await links.part(conn, account_id)
+                await links.unlink(conn, account_id)
             await threads.invalidate(conn, await erasure.empty_accounts(conn, ids))
 
         return await self._erase(Scope(ids), cause, take_the_rest)
@@ -176,9 +178,9 @@ class Forgetter:
         self,
         scope: Scope,
         cause: Cause,
-        at_last: Callable[[Connection], Awaitable[None]] | None = None,
+        cleanup: Callable[[Connection], Awaitable[None]] | None = None,
     ) -> ErasedCounts:
-        """Erase a scope in batches. The last takes all that is left, and includes `at_last`."""
+        """Erase a scope in batches. The last takes all that is left, and includes `cleanup`."""
         total = ErasedCounts()
         while True:
             async with self._db.erasing() as conn:
@@ -190,14 +192,14 @@ class Forgetter:
                     found = await messages.get_many(conn, ids), []
                 total += await self._finish(conn, await _plan_for(conn, found), cause)
                 if is_last:
-                    if at_last:
-                        await at_last(conn)
+                    if cleanup:
+                        await cleanup(conn)
                     return total
 
     async def _finish(self, conn: Connection, plan: ErasurePlan, cause: Cause) -> ErasedCounts:
         """Carry a plan out and record it. A request for a named person is recorded even if idle."""
         if erased := plan.counts:
-            await plan.carry_out(conn, is_edit=cause.reason is Reason.EDITED)
+            await plan.apply(conn, is_edit=cause.reason is Reason.EDITED)
         if plan.new_texts:
             await self._jobs.index_and_learn(conn)
         if erased or cause.whose:
@@ -209,6 +211,6 @@ class Forgetter:
 
 async def _plan_for(conn: Connection, found: erasure.Found) -> ErasurePlan:
     plan = ErasurePlan()
-    await plan.take(conn, *found)
-    await plan.add_echoes(conn)
+    await plan.add_with_derived(conn, *found)
+    await plan.add_repeating_replies(conn)
     return plan

@@ -22,26 +22,26 @@ _SHORTEST_ROOT = 3
 _LONGEST_ROOT = 24
 
 
-def clues_in(text: str, *, plain_too: bool = False) -> set[str]:
-    """Pick a text's telling terms, each cut to the root that its other forms begin with."""
+def keywords_in(text: str, *, plain_too: bool = False) -> set[str]:
+    """Pick a text's distinctive terms, each cut to the root that its other forms begin with."""
     terms = {term for term in terms_of(text) if plain_too or _is_telling(term)}
     return {_root(term) for term in terms} | _symbols(text)
 
 
-class Finder:
-    """Finds clues in many texts, stemming each distinct word once."""
+class KeywordFinder:
+    """Finds keywords in many texts, stemming each distinct word once."""
 
     def __init__(self) -> None:
         self._forms: dict[str, frozenset[str]] = {}
 
-    def find(self, text: str, clues: Set[str]) -> set[str]:
-        """Return the clues that a text holds, in any form."""
+    def find(self, text: str, keywords: Set[str]) -> set[str]:
+        """Return the keywords that a text holds, in any form."""
         found: set[str] = set()
-        for word in set(text.split()) if clues else ():
+        for word in set(text.split()) if keywords else ():
             if (forms := self._forms.get(word)) is None:
                 forms = self._forms[word] = _forms_of(word)
-            if not forms.isdisjoint(clues):
-                found |= forms & clues
+            if not forms.isdisjoint(keywords):
+                found |= forms & keywords
         return found
 
 

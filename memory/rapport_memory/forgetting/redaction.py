@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rapport_memory.forgetting.keywords import clues_in
+from rapport_memory.forgetting.keywords import keywords_in
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Fact
 
@@ -26,7 +26,7 @@ class ErasedStatement:
         wordings = [set(terms_of(fact.quote)), set(terms_of(fact.text)) - name]
         self._wordings = [terms for terms in wordings if terms]
         self._codes = _codes(f"{fact.quote} {fact.text}")
-        self.clues = clues_in(f"{fact.quote} {fact.text}") - name or clues_in(
+        self.keywords = keywords_in(f"{fact.quote} {fact.text}") - name or keywords_in(
             fact.quote or fact.text, plain_too=True
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rapport_memory.db import erasure, messages, provenance
 from rapport_memory.db.database import Connection
-from rapport_memory.forgetting.keywords import Finder, clues_in
+from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import (
     GAP,
@@ -16,7 +16,7 @@ from rapport_memory.forgetting.redaction import (
     has_words,
     overlaps,
 )
-from rapport_memory.forgetting.repeats import Origin
+from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.ids import FactId, MessageId
 from rapport_memory.recall.terms import fold
 from rapport_memory.records import Account, Fact, Message
@@ -30,13 +30,18 @@ async def plan_selection(
     newest_fact: FactId | None = None,
     spared: Collection[MessageId] = (),
 ) -> ErasurePlan:
-    """`spared` saves reading again what an earlier plan for the same words left alone."""
+    """Plan the erasure of a person's topics and messages.
+
+    `spared` lists the messages that an earlier plan for the same words read and left alone.
+    """
     said, stated = await erasure.said_by(conn, account.person, spared)
     plan = ErasurePlan(spared=set(spared))
     chosen = await messages.get_many(conn, message_ids)
-    await plan.take(conn, [message for message in chosen if message.account_id in account.person])
+    await plan.add_with_derived(
+        conn, [message for message in chosen if message.account_id in account.person]
+    )
     going = _versions(stated, set(topics), newest_fact)
-    plan.drop(stated=going)
+    plan.add(stated=going)
 
     by_source: dict[MessageId | None, list[Fact]] = defaultdict(list)
     sources = await provenance.sources(conn, [fact.id for fact in stated])
@@ -53,16 +58,16 @@ async def plan_selection(
         siblings = [each for each in learned if each.id not in plan.facts]
         if fact.message_id is None:
             cutter.redact_quotes(fact, siblings)
-        clues = cutter.telling(fact, siblings)
+        keywords = cutter.telling(fact, siblings)
         quoting = [each.id for each in siblings if each in plan.new_quotes]
-        plan.origins.append(Origin(clues.copy, source, [fact.id, *quoting]))
+        plan.erased_words.append(ErasedWords(keywords.copy, source, [fact.id, *quoting]))
 
     left = [each for each in said if each.id not in plan.messages and each not in plan.new_texts]
     plan.spared |= {message.id for message in left}
-    await plan.take(conn, await erasure.attached_to(conn, cutter.emptied))
-    plan.drop((await erasure.derived_from(conn, cutter.emptied))[0])
-    await plan.take_copies(conn)
-    await plan.add_echoes(conn)
+    await plan.add_with_derived(conn, await erasure.attached_to(conn, cutter.emptied))
+    plan.add((await erasure.derived_from(conn, cutter.emptied))[0])
+    await plan.add_copies(conn)
+    await plan.add_repeating_replies(conn)
     return plan
 
 
@@ -85,15 +90,17 @@ class _Cutter:
     def __init__(self, plan: ErasurePlan, going: Sequence[Fact]) -> None:
         self._plan = plan
         self._statements = {fact.id: ErasedStatement(fact) for fact in going}
-        self._clues = {clue for each in self._statements.values() for clue in each.clues}
-        self._finder = Finder()
+        self._keywords = {
+            keyword for each in self._statements.values() for keyword in each.keywords
+        }
+        self._finder = KeywordFinder()
         self.emptied: list[MessageId] = []  # nothing is left of these
 
     def redact(self, message: Message, learned: Sequence[Fact]) -> None:
         text = message.text
         going = [fact for fact in learned if fact.id in self._statements]
         siblings = [fact for fact in learned if fact not in going]
-        held = self._finder.find(text, self._clues)
+        held = self._finder.find(text, self._keywords)
         spans: list[Span] = []
         for fact in going:  # a quote that cannot be placed could be anywhere
             spans += find(fact.quote, text) or ([(0, len(text))] if has_words(fact.quote) else [])
@@ -106,7 +113,7 @@ class _Cutter:
         if has_words(rest) or siblings:
             self._plan.new_texts[message] = rest
         else:
-            self._plan.drop([message])
+            self._plan.add([message])
             self.emptied.append(message.id)
         for fact in siblings:
             if places := find(fact.quote, text):
@@ -114,10 +121,12 @@ class _Cutter:
                     self._requote(fact, cut(text, spans, places[0]))
             elif self._finder.find(fact.quote, held):
                 self._requote(fact, GAP)
-        lost = clues_in(" ".join(text[start:end] for start, end in spans)) | held
+        lost = keywords_in(" ".join(text[start:end] for start, end in spans)) | held
         lost -= self._finder.find(" ".join([rest, *(fact.text for fact in siblings)]), lost)
         quoting = [fact.id for fact in siblings if fact in self._plan.new_quotes]
-        self._plan.origins.append(Origin(lost.copy, (message.id, message.thread_id), quoting))
+        self._plan.erased_words.append(
+            ErasedWords(lost.copy, (message.id, message.thread_id), quoting)
+        )
 
     def redact_quotes(self, fact: Fact, siblings: Sequence[Fact]) -> None:
         """Cut a statement out of its siblings' quotes, when their message has expired."""
@@ -127,9 +136,12 @@ class _Cutter:
             self._requote(sibling, cut(quote, find(fact.quote, quote) or statement.said_in(quote)))
 
     def telling(self, fact: Fact, siblings: Sequence[Fact]) -> set[str]:
-        """Pick the clues that point to a statement and not to what stays of its message."""
-        clues = self._statements[fact.id].clues
-        return clues - self._finder.find(" ".join(each.text for each in siblings), clues) or clues
+        """Pick the keywords that point to a statement and not to what stays of its message."""
+        keywords = self._statements[fact.id].keywords
+        return (
+            keywords - self._finder.find(" ".join(each.text for each in siblings), keywords)
+            or keywords
+        )
 
     def _said_again(
         self, text: str, quoted: Sequence[Span], held: set[str], siblings: Sequence[Fact]
@@ -140,7 +152,7 @@ class _Cutter:
         return [
             span
             for statement in self._statements.values()
-            if statement.clues & held
+            if statement.keywords & held
             for span in statement.said_in(_blanked(text, quoted))
             if not overlaps(span, kept)
         ]

@@ -37,14 +37,14 @@ CONTROLS = [
 
 @dataclass(frozen=True)
 class Verdict:
-    """Two places in the known statements followed by the new ones."""
+    """The model's link between two statements, by their places in the known and then the new."""
 
     earlier: int
     later: int  # that of a new one
     is_repeat: bool
 
 
-class Judge:
+class FactComparer:
     """A wrong link hides a true fact, so a model's first link is followed by control questions.
 
     A model that links any of those is not asked again.

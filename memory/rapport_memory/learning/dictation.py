@@ -1,4 +1,4 @@
-"""Take down a fact exactly as its owner dictates it."""
+"""Validate a fact that its owner typed, as with `/memory remember`, to be stored as written."""
 
 from rapport_memory.errors import RapportError
 from rapport_memory.learning.slots import kind_of, slot_of

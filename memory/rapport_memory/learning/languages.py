@@ -1,4 +1,4 @@
-"""The little that is known of languages other than English, to check a weak model by."""
+"""Word lists for languages other than English, by which a weak model's proposals are checked."""
 
 import re
 from dataclasses import dataclass

@@ -10,15 +10,15 @@ from rapport_memory.db import accounts, fence, learning_queue, messages, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
 from rapport_memory.ids import AccountId, MessageId
-from rapport_memory.learning.comparison import Judge
+from rapport_memory.learning.comparison import FactComparer
 from rapport_memory.learning.dates import resolve_dates
 from rapport_memory.learning.dictation import dictated
 from rapport_memory.learning.evidence import Evidence
 from rapport_memory.learning.extraction import extract
 from rapport_memory.learning.links import Link
+from rapport_memory.learning.model_check import ModelCheck
 from rapport_memory.learning.own_words import own_words, readable
 from rapport_memory.learning.prefilter import worth_learning
-from rapport_memory.learning.probation import Probation
 from rapport_memory.learning.recorder import FactRecorder
 from rapport_memory.learning.slots import is_doubtful
 from rapport_memory.learning.source_message import SourceMessage, read
@@ -41,13 +41,17 @@ NOTES_THREAD = "notes"
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearningResult:
+    """The outcome of one attempt to learn from a message."""
+
     message: Message
     facts: list[Fact]
     failed: ModelError | None = None  # recorded already
 
 
 class Learner:
+    """Turns messages into stored facts, and schedules a retry when the model fails."""
+
     def __init__(
         self,
         db: Database,
@@ -66,8 +70,8 @@ class Learner:
         self._metrics = metrics
         self._zone = zone
         self._may_spend = may_spend
-        self._probation = Probation(chat)
-        self._keeper = FactRecorder(db, Judge(chat), index, recall, metrics)
+        self._model_check = ModelCheck(chat)
+        self._recorder = FactRecorder(db, FactComparer(chat), index, recall, metrics)
 
     async def learn(self, message_id: MessageId) -> list[Fact]:
         """Learn a message now, due or not. A `ModelError` is recorded for a retry, and raised."""
@@ -75,7 +79,7 @@ class Learner:
             claimed = await learning_queue.claim(conn, message_id)
         return await self._attempt(*claimed) if claimed else []
 
-    async def learn_next(self) -> Learned | None:
+    async def learn_next(self) -> LearningResult | None:
         """Learn the newest message that is due, if any. One that must wait yields no facts."""
         while True:
             async with self._db.connection() as conn:
@@ -86,10 +90,10 @@ class Learner:
                     break
                 await learning_queue.give_up(conn, message.id)  # its last worker never came back
         try:
-            return Learned(message, await self._attempt(message, author, attempt))
+            return LearningResult(message, await self._attempt(message, author, attempt))
         except ModelError as error:
             log.warning("Learning failed, in attempt %d. %s", attempt, error)
-            return Learned(message, [], error)
+            return LearningResult(message, [], error)
 
     async def propose(
         self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT
@@ -100,12 +104,12 @@ class Learner:
         if (context := await read(self._db, message, author)) is None:
             return None
         proposal = Proposal(clean(text), clean(quote), kind)
-        [accepted] = _weigh(context, [proposal], bool(self._probation.verdict))
+        [accepted] = _weigh(context, [proposal], bool(self._model_check.verdict))
         # The tool has no labels. Background learning fills a slot that the wording leaves in doubt.
         statements = [
             replace(each, slot=None) if is_doubtful(each.text) else each for each in accepted
         ]
-        return next(iter(await self._keep(context, [statements], awaited=True)), None)
+        return next(iter(await self._record(context, [statements], awaited=True)), None)
 
     async def remember(
         self,
@@ -133,7 +137,7 @@ class Learner:
 
         if replaces and replaces.account_id not in speaker.person:
             raise RapportError("That fact is someone else's. Choose one of your own.")
-        kept = await self._keeper.keep(
+        kept = await self._recorder.record(
             speaker,
             [statement],
             write_note,
@@ -172,18 +176,18 @@ class Learner:
     async def _extract(self, context: SourceMessage) -> list[Fact]:
         words = readable(own_words(context.message.text))
         proposals = await extract(self._chat, context.author.id, words, context.question)
-        outcomes = _weigh(context, proposals, bool(self._probation.verdict))
-        if self._probation.verdict is None:
+        outcomes = _weigh(context, proposals, bool(self._model_check.verdict))
+        if self._model_check.verdict is None:
             trusting = _weigh(context, proposals, trusted=True)
-            if trusting != outcomes and await self._probation.passed(context.author.id):
+            if trusting != outcomes and await self._model_check.passed(context.author.id):
                 outcomes = trusting
-        return await self._keep(context, outcomes, awaited=False)
+        return await self._record(context, outcomes, awaited=False)
 
-    async def _keep(
+    async def _record(
         self, context: SourceMessage, outcomes: list[list[Statement]], *, awaited: bool
     ) -> list[Fact]:
         statements = self._in_order(context, outcomes)
-        return await self._keeper.keep(
+        return await self._recorder.record(
             context.author, statements, context.check, read_from=context.message.id, awaited=awaited
         )
 

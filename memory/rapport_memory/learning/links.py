@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import combinations, islice, starmap
 
 from rapport_memory.ids import AccountId
-from rapport_memory.learning.comparison import Judge
+from rapport_memory.learning.comparison import FactComparer
 from rapport_memory.learning.relations import ParsedStatement
 from rapport_memory.learning.slots import are_rivals
 from rapport_memory.learning.statements import Statement
@@ -21,7 +21,7 @@ Reader = Callable[
 
 @dataclass(frozen=True)
 class Link:
-    """Which of the two is current is decided when they are read, by when each was said."""
+    """The stored fact that a new one repeats or replaces. Whichever was said later is current."""
 
     fact: Fact
     is_repeat: bool
@@ -70,7 +70,10 @@ def hides_more(new: Statement, said_at: datetime, link: Link, known: Sequence[Fa
 
 
 async def ask_for_links(
-    judge: Judge, account_id: AccountId, similar: Mapping[Statement, Sequence[Fact]], read: Reader
+    judge: FactComparer,
+    account_id: AccountId,
+    similar: Mapping[Statement, Sequence[Fact]],
+    read: Reader,
 ) -> dict[Statement, Opinion]:
     """Ask once about a message's statements, each given with the facts most like it.
 

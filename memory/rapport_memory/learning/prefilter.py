@@ -1,4 +1,4 @@
-"""Spare the model the messages that cannot hold a fact."""
+"""Skip the model call for messages that cannot hold a fact."""
 
 import re
 

@@ -12,7 +12,7 @@ from itertools import count
 from rapport_memory.db import facts, learning_queue
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import MessageId
-from rapport_memory.learning.comparison import Judge
+from rapport_memory.learning.comparison import FactComparer
 from rapport_memory.learning.links import (
     Link,
     Opinion,
@@ -76,16 +76,18 @@ class _Comparison:
 
 
 class FactRecorder:
+    """Links statements to their owner's facts, then stores and indexes them."""
+
     def __init__(
-        self, db: Database, judge: Judge, index: Index, recall: Recall, metrics: Metrics
+        self, db: Database, comparer: FactComparer, index: Index, recall: Recall, metrics: Metrics
     ) -> None:
         self._db = db
-        self._judge = judge
+        self._comparer = comparer
         self._index = index
         self._recall = recall
         self._metrics = metrics
 
-    async def keep(
+    async def record(
         self,
         owner: Account,
         statements: Sequence[Statement],
@@ -140,7 +142,7 @@ class FactRecorder:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS if awaited else None):
                 so_far.opinions |= await ask_for_links(
-                    self._judge, so_far.owner.id, candidates, so_far.read
+                    self._comparer, so_far.owner.id, candidates, so_far.read
                 )
         except (ModelError, TimeoutError):
             if not awaited:
@@ -160,11 +162,13 @@ async def _write(
     kept: dict[Statement, Fact] = {}
     added: list[Fact] = []
     for new in compared.statements:
-        twin = _twin(new, siblings + added)
-        if twin and (twin.slot or not new.slot):
-            kept[new] = twin
+        existing = _already_learned(new, siblings + added)
+        if existing and (existing.slot or not new.slot):
+            kept[new] = existing
             continue
-        link = Link(twin, is_repeat=True) if twin else given  # the save tool gave it no slot
+        link = (
+            Link(existing, is_repeat=True) if existing else given
+        )  # the save tool gave it no slot
         link = link or compared.link(new, message.said_at, known, kept)
         kept[new] = fact = await facts.add(conn, _new_fact(new, message, link))
         added.append(fact)
@@ -179,7 +183,7 @@ def _likeliest_first(known: Sequence[Fact], closest: list[int], searched: set[in
     return sorted(own, key=lambda fact: rank.get(fact.topic, 2))
 
 
-def _twin(new: Statement, siblings: Sequence[Fact]) -> Fact | None:
+def _already_learned(new: Statement, siblings: Sequence[Fact]) -> Fact | None:
     """Find the fact that an earlier reading of the same words gave."""
     terms = set(terms_of(new.text))
     for fact in sorted(siblings, key=lambda fact: not fact.slot):

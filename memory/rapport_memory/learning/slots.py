@@ -1,4 +1,4 @@
-"""Guard the profile. A slot's new value hides the old one, so a model's say-so is not enough."""
+"""Decide which profile slot a fact fills. A new value hides the old, so the wording is checked."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A message as learning read it, so that a later change to it can refuse the write."""
+"""The message being learned from, with a check that it has not changed since it was read."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A fact on its way to being stored."""
+"""A fact before it is stored: as the model proposed it, and as code accepted it."""
 
 from dataclasses import dataclass, field
 

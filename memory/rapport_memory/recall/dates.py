@@ -27,6 +27,8 @@ Days = tuple[date, date]  # the first, and the one after the last
 
 @dataclass(frozen=True)
 class Period:
+    """A span of time that includes its start and not its end."""
+
     start: datetime
     end: datetime
 

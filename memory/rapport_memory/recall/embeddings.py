@@ -1,4 +1,4 @@
-"""An embedder, with what its vectors say: how close is close, and what a text is for."""
+"""Embedding for search, with a calibration that makes scores comparable between embedders."""
 
 import asyncio
 import time
@@ -15,12 +15,12 @@ from rapport_memory.recall.examples import OTHERS, PREFERENCES, REQUESTS
 
 RIDGE = 0.5
 SLOW_FAILURE_SECONDS = 5
-REST_SECONDS = 60
+BACKOFF_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """One embedder's vectors, measured on the example sentences."""
+    """What `examples.py` shows of one embedder: its baseline similarity, and two classifiers."""
 
     id: int  # a hash of the model's name and width, and never 0
     unrelated: float  # the usual similarity of texts that have nothing in common
@@ -46,10 +46,11 @@ class Calibration:
         return (similarity - self.unrelated) / (1 - self.unrelated)
 
     def states_preference(self, vectors: Vectors) -> float:
-        """Say, from 0 to 1, how much the pieces of a text read like a standing preference."""
+        """Score from 0 to 1 how much any chunk of a text reads like a standing preference."""
         return float(self._kinds(vectors)[:, 0].max())
 
     def asks_advice(self, vectors: Vectors) -> float:
+        """Score from 0 to 1 how much a query reads like a request for a suggestion."""
         return float(self._kinds(vectors)[:, 1].max())
 
     def _kinds(self, vectors: Vectors) -> Floats:
@@ -58,14 +59,17 @@ class Calibration:
 
 
 class Embeddings:
+    """Wraps an embedder, calibrates it on first use, and backs off from it after a slow failure."""
+
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._calibration: Calibration | None = None
-        self._measuring = asyncio.Lock()
-        self._resting_until = 0.0
+        self._calibrating = asyncio.Lock()
+        self._backoff_until = 0.0
 
     async def calibration(self) -> Calibration:
-        async with self._measuring:
+        """Return the calibration, fitting it if need be. May raise `EmbedderUnavailable`."""
+        async with self._calibrating:
             if self._calibration is None:
                 examples = await self._embed([*PREFERENCES, *REQUESTS, *OTHERS])
                 self._calibration = Calibration.fit(self._embedder.name, examples)
@@ -75,26 +79,24 @@ class Embeddings:
         """Embed texts, or raise `EmbedderUnavailable`."""
         calibration = await self.calibration()
         vectors = await self._embed(texts)
-        if vectors.shape[1] != len(
-            calibration.centre
-        ):  # another model now answers to the same name
+        if vectors.shape[1] != len(calibration.centre):  # the name now serves another model
             self._calibration = None
             calibration = await self.calibration()
         if vectors.shape[1] != len(calibration.centre):
             raise EmbedderUnavailable("The embedder's vectors vary in width. Serve one model.")
         return calibration, vectors
 
-    def rest(self) -> None:
-        """Leave the embedder alone for a while, so that one that hangs delays few replies."""
-        self._resting_until = time.monotonic() + REST_SECONDS
+    def back_off(self) -> None:
+        """Fail every call at once for a while, so that a hanging embedder delays few replies."""
+        self._backoff_until = time.monotonic() + BACKOFF_SECONDS
 
     async def _embed(self, texts: Sequence[str]) -> Vectors:
         started = time.monotonic()
-        if started < self._resting_until:
+        if started < self._backoff_until:
             raise EmbedderUnavailable("The embedder did not answer in time. Check that it is up.")
         try:
             return await self._embedder.embed(texts)
         except EmbedderUnavailable:
             if time.monotonic() - started > SLOW_FAILURE_SECONDS:
-                self.rest()
+                self.back_off()
             raise

@@ -1,4 +1,4 @@
-"""Made-up sentences, from which recall learns its way around whichever embedder is in use.
+"""Made-up sentences on which `Calibration` is fitted to whichever embedder is in use.
 
 Each kind ranges over many subjects, so that what its sentences share is their purpose.
 """

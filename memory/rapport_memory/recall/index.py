@@ -12,11 +12,11 @@ from rapport_memory.models.embedder import EmbedderUnavailable, TextRefused
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.recall.text_features import (
-    gist_of,
+    chunk_bytes,
+    chunks_of,
+    content_words,
+    flags_of,
     hash_terms,
-    piece_bytes,
-    pieces_of,
-    traits_of,
 )
 from rapport_memory.records import Fact, Message
 from rapport_memory.secrets import mask_secrets
@@ -24,15 +24,19 @@ from rapport_memory.secrets import mask_secrets
 log = logging.getLogger(__name__)
 
 BATCH = 128
-SHORT_PIECE_BYTES = 120  # for an endpoint that refuses the usual ones
+SHORT_CHUNK_BYTES = 120  # for an endpoint that refuses the usual ones
 
 
 class Index:
-    """No method fails because the embedder does: `catch_up` embeds later what had to wait."""
+    """Stores each text's search terms first, and then its vectors.
+
+    No method fails because the embedder does. The text is then found by its terms, and `catch_up`
+    embeds it later.
+    """
 
     def __init__(self, db: Database, embeddings: Embeddings) -> None:
         self._db, self._embeddings = db, embeddings
-        self._under_way: set[IndexEntry] = set()
+        self._in_progress: set[IndexEntry] = set()
 
     async def add(self, *new: Message | Fact) -> None:
         """Index messages that have just got their position, and facts that were just stored."""
@@ -43,11 +47,11 @@ class Index:
             for each in new
             if isinstance(each, Fact) or not each.thread_only
         ]
-        self._under_way.update(entries)
+        self._in_progress.update(entries)
         try:
             await self._index(entries)
         finally:
-            self._under_way.difference_update(entries)
+            self._in_progress.difference_update(entries)
 
     async def add_messages(self, ids: Iterable[MessageId]) -> None:
         """Index these messages, but for those that are context only or have no position yet."""
@@ -57,12 +61,12 @@ class Index:
         await self._add_stored(SearchTable.FACTS, list(ids))
 
     async def catch_up(self, limit: int = 512) -> int:
-        """Take up whatever lacks terms or this embedder's vectors, and count what got further.
+        """Index up to `limit` texts that lack terms or this embedder's vectors.
 
-        Zero means that nothing more can be done for now.
+        Return how many made progress. Zero means that nothing more can be done for now.
         """
         async with self._db.connection() as conn:
-            new = self._unattended(await search_index.lacking_terms(conn, limit))
+            new = self._not_in_progress(await search_index.lacking_terms(conn, limit))
         if new:
             await self._index(new)
             return len(new)
@@ -72,11 +76,13 @@ class Index:
             log.warning("Embedding has to wait. %s", error)
             return 0
         async with self._db.connection() as conn:
-            waiting = self._unattended(await search_index.lacking_vectors(conn, embedder, limit))
+            waiting = self._not_in_progress(
+                await search_index.lacking_vectors(conn, embedder, limit)
+            )
         return await self._index(waiting)
 
-    def _unattended(self, entries: list[IndexEntry]) -> list[IndexEntry]:
-        return [entry for entry in entries if entry not in self._under_way]
+    def _not_in_progress(self, entries: list[IndexEntry]) -> list[IndexEntry]:
+        return [entry for entry in entries if entry not in self._in_progress]
 
     async def _add_stored(self, source: SearchTable, ids: Sequence[int]) -> None:
         async with self._db.connection() as conn:
@@ -114,7 +120,7 @@ class Index:
     def _features(self, entry: IndexEntry) -> TextFeatures:
         text = mask_secrets(entry.text)
         terms = hash_terms(self._db.cipher, terms_of(text))
-        return TextFeatures(terms, int(traits_of(text, entry.from_bot)))
+        return TextFeatures(terms, int(flags_of(text, entry.from_bot)))
 
     async def _embed_or_skip(
         self, batch: Sequence[IndexEntry]
@@ -134,7 +140,7 @@ class Index:
 
     async def _embed_alone(self, entry: IndexEntry) -> dict[IndexEntry, Embedding]:
         """Keep one refused text from holding up the others."""
-        for size in (None, SHORT_PIECE_BYTES):
+        for size in (None, SHORT_CHUNK_BYTES):
             try:
                 return await self._embed([entry], size)
             except TextRefused as error:
@@ -146,19 +152,19 @@ class Index:
     async def _embed(
         self, batch: Sequence[IndexEntry], size: int | None = None
     ) -> dict[IndexEntry, Embedding]:
-        pieces = await asyncio.to_thread(lambda: [_pieces(entry, size) for entry in batch])
+        chunks = await asyncio.to_thread(lambda: [_chunks(entry, size) for entry in batch])
         calibration, vectors = await self._embeddings.embed(
-            [piece for own in pieces for piece in own]
+            [chunk for own in chunks for chunk in own]
         )
         embeddings = {}
-        for entry, own in zip(batch, pieces, strict=True):
+        for entry, own in zip(batch, chunks, strict=True):
             first, vectors = vectors[: len(own)], vectors[len(own) :]
             preference = 0 if entry.from_bot else calibration.states_preference(first)
             embeddings[entry] = Embedding(calibration.id, first, preference)
         return embeddings
 
 
-def _pieces(entry: IndexEntry, size: int | None) -> list[str]:
-    pieces = pieces_of(mask_secrets(entry.text), size or piece_bytes(entry.from_bot))
-    tidy = gist_of if entry.from_bot else str.strip
-    return [tidy(piece) or "…" for piece in pieces]  # endpoints refuse an empty text
+def _chunks(entry: IndexEntry, size: int | None) -> list[str]:
+    chunks = chunks_of(mask_secrets(entry.text), size or chunk_bytes(entry.from_bot))
+    tidy = content_words if entry.from_bot else str.strip
+    return [tidy(chunk) or "…" for chunk in chunks]  # endpoints refuse an empty text

@@ -1,4 +1,4 @@
-"""Read a query: whom and which days it names, what it is about, and what it wants."""
+"""Parse a query into search terms, the people and dates that it names, and what it asks for."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ _ASKS_ADVICE = re.compile(
     re.IGNORECASE,
 )
 _THING = re.compile(r"\b(?i:the|an?|my|our|your|his|their) [a-z]\w*")  # "the bill" is not Bill
-_LEANS_BACK = re.compile(
+_FOLLOW_UP = re.compile(
     r"^\W*(and|(what|how) about|und|y|et|e|а)\b|\b(he|she|him|his|hers?|they|them|their|its?)\b"
     r"|\b(that|those|there|one)\W*$|[他她它呢]",
     re.IGNORECASE,
@@ -81,15 +81,16 @@ def parse_query(
     zone: tzinfo,
     follows: str = "",
 ) -> ParsedQuery:
-    """Read a query. Of a long one, only the start and the end count: the rest is a paste.
+    """Parse a query. Of a long one only the start and the end count, as the rest is a paste.
 
-    A short one that leans on the message it `follows` is read together with that.
+    `speakers` are the people whom it may name. A short follow-up, such as "and her birthday?", is
+    parsed together with `follows`, the message before it.
     """
     text = mask_secrets(clean(text))
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]} {text[-MAX_CHARACTERS // 2 :]}"
     is_short = _is_short(text)
-    if follows and is_short and _LEANS_BACK.search(text):
+    if follows and is_short and _FOLLOW_UP.search(text):
         text = f"{_lead_in(follows, text, now, zone)} {text}"
     periods, undated = find_periods(text, now, zone)
     undated = _WE_DID.sub("discuss", undated)

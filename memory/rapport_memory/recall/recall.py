@@ -1,4 +1,4 @@
-"""Search an audience's memory: as a ranking, for a turn, or for learning."""
+"""The entry points of search: a plain ranking, retrieval for a prompt, and similar facts."""
 
 import asyncio
 import logging
@@ -19,7 +19,14 @@ from rapport_memory.recall.cutoff import select
 from rapport_memory.recall.embeddings import Calibration, Embeddings
 from rapport_memory.recall.episodes import FOUND_CHARACTERS, EpisodeBuilder
 from rapport_memory.recall.query_parser import parse_query
-from rapport_memory.recall.results import Episode, Hit, Query, RecallResult, ScoredFact, Similar
+from rapport_memory.recall.results import (
+    Episode,
+    Hit,
+    Query,
+    RecallResult,
+    ScoredFact,
+    SimilarTopics,
+)
 from rapport_memory.recall.scored_candidates import (
     ScoredCandidates,
     best_first,
@@ -38,20 +45,22 @@ from rapport_memory.text import clean
 log = logging.getLogger(__name__)
 
 DEFAULT_HALF_LIFE_DAYS = 180.0
-TURN_PATIENCE_SECONDS = 15
+TURN_TIMEOUT_SECONDS = 15
 SIMILAR_ENOUGH = 0.2
-MOST_UNEMBEDDED = 20
+MAX_UNEMBEDDED = 20
 
 
 @dataclass(frozen=True)
-class _Sense:
-    """What the embedder made of a query. Without one, the search goes by keywords."""
+class _EmbeddedQuery:
+    """A query's vectors. Both fields are None where the search must go by keywords alone."""
 
     calibration: Calibration | None = None
-    probe: QueryVectors | None = None
+    query_vectors: QueryVectors | None = None
 
 
 class Recall:
+    """Searches memory by meaning and by keywords, or by keywords alone if the embedder fails."""
+
     def __init__(
         self,
         db: Database,
@@ -68,7 +77,7 @@ class Recall:
     ) -> list[Hit]:
         """Rank messages and current facts together, best first, with no cut-off for relevance.
 
-        A fact that matches at least as well as its source takes that message's line.
+        A fact that matches at least as well as its source message takes that message's place.
         """
         found, _ = await self.score_candidates(query)
         rows = best_first(found.message_scores, 0 if only == "facts" else limit)
@@ -79,8 +88,8 @@ class Recall:
         topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
         sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
         async with self._db.connection() as conn:
-            stating = _statements(found, topics)
-            current = await facts.current(conn, query.audience, stating) if stating else []
+            fact_ids = _fact_ids(found, topics)
+            current = await facts.current(conn, query.audience, fact_ids) if fact_ids else []
             read = await candidates.read_messages(conn, query.audience, [*scores, *sources])
         messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
 
@@ -94,24 +103,28 @@ class Recall:
         hits += [Hit(float(score), messages[id]) for id, score in scores.items() if id in messages]
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
-    async def recollect(self, query: Query) -> RecallResult:
-        """Find the speaker's profile and what is relevant to a turn. That may be nothing."""
-        found, probe = await self.score_candidates(query, TURN_PATIENCE_SECONDS)
+    async def retrieve(self, query: Query) -> RecallResult:
+        """Find the speaker's profile and the memories relevant to a turn, which may be none."""
+        found, query_vectors = await self.score_candidates(query, TURN_TIMEOUT_SECONDS)
         chosen = select(found)
         exchanges = chosen.preferences + chosen.episodes
         async with self._db.connection() as conn:
-            stating = _statements(found, chosen.topics)
-            current = await facts.current_with_profile(conn, query.audience, stating)
-            outdated = await _outdated(conn, chosen.followed, current)
+            fact_ids = _fact_ids(found, chosen.topics)
+            current = await facts.current_with_profile(conn, query.audience, fact_ids)
+            outdated = await _outdated(conn, chosen.superseded, current)
             ids = [id for exchange in exchanges for id in exchange.ids]
             messages = await candidates.read_messages(conn, query.audience, ids) if ids else {}
             long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
-            closest = await candidates.closest_pieces(conn, long, probe) if long and probe else {}
+            closest = (
+                await candidates.closest_chunks(conn, long, query_vectors)
+                if long and query_vectors
+                else {}
+            )
 
         person = query.audience.speaker.person
         profile: list[Fact] = []
         stated: list[ScoredFact] = []
-        episodes = EpisodeBuilder(messages, found.asking.question.terms, closest, outdated)
+        episodes = EpisodeBuilder(messages, found.context.question.terms, closest, outdated)
         preferences: list[ScoredFact | Episode] = [*episodes.make(chosen.preferences)]
         for fact in map(_masked, current):
             if (own := fact.account_id in person) and fact.slot:
@@ -126,34 +139,39 @@ class Recall:
             profile=tuple(profile),
         )
 
-    async def similar_topics(self, owner: Account, texts: Sequence[str], limit: int) -> Similar:
+    async def similar_topics(
+        self, owner: Account, texts: Sequence[str], limit: int
+    ) -> SimilarTopics:
         """Find the topics of a person's statements that are most like each of some texts.
 
         They come from every room, replaced ones too: this is for learning, never for a reply.
         """
         texts = [mask_secrets(clean(text)) for text in texts]
-        sense = await self._sense(texts)
+        embedded = await self._embed_query(texts)
         async with self._db.connection() as conn:
-            pools = await candidates.of_owner(conn, owner, sense.probe)
+            pools = await candidates.of_owner(conn, owner, embedded.query_vectors)
         topics = []
         for text, own in zip(texts, cycle(pools)):
-            matched = match([own], self._hashes(terms_of(text)), sense.calibration)
+            matched = match([own], self._hashes(terms_of(text)), embedded.calibration)
             likeness = matched.closeness + matched.coverage / 2
             likeness[likeness < SIMILAR_ENOUGH] = -np.inf
             topics.append(list(best_of_each_topic(own, likeness, limit)))
         own = pools[0]
         unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
-        newest = list(best_of_each_topic(own, unembedded, MOST_UNEMBEDDED))
-        return Similar(topics, newest, int(own.id.max(initial=0)))
+        newest = list(best_of_each_topic(own, unembedded, MAX_UNEMBEDDED))
+        return SimilarTopics(topics, newest, int(own.id.max(initial=0)))
 
     async def warm_up(self) -> None:
         """Load the embedder, or log why it cannot be used."""
-        await self._sense(["Is anyone there?"])
+        await self._embed_query(["Is anyone there?"])
 
     async def score_candidates(
-        self, query: Query, patience: float | None = None
+        self, query: Query, timeout: float | None = None
     ) -> tuple[ScoredCandidates, QueryVectors | None]:
-        """Score all that the audience may have, waiting so many seconds for the query's vector."""
+        """Score every message and fact that the audience may have, and return the query's vector.
+
+        If embedding takes more than `timeout` seconds, score by keywords and return no vector.
+        """
         audience = query.audience
         speakers: dict[AccountId, str] = {}
         if not audience.is_direct and audience.hears_others:
@@ -162,48 +180,54 @@ class Recall:
         question = parse_query(
             query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
         )
-        sense = await self._sense([question.text], patience)
+        embedded = await self._embed_query([question.text], timeout)
         skip = (query.window.thread_id, query.window.first_position) if query.window else None
         async with self._db.connection() as conn:
-            messages, statements = await candidates.of_audience(conn, audience, sense.probe, skip)
+            messages, statements = await candidates.of_audience(
+                conn, audience, embedded.query_vectors, skip
+            )
         if question.wants_last_session and len(messages.id):
             question = replace(question, periods=[last_session(messages)], wants_recap=True)
         advice = float(question.asks_advice)
-        if sense.calibration and sense.probe:
-            advice = sense.calibration.asks_advice(sense.probe.vectors)
-        asking = ScoringContext(
+        if embedded.calibration and embedded.query_vectors:
+            advice = embedded.calibration.asks_advice(embedded.query_vectors.vectors)
+        context = ScoringContext(
             question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
         )
         terms = self._hashes(question.terms)
-        return score_candidates(asking, messages, statements, terms, sense.calibration), sense.probe
+        return score_candidates(
+            context, messages, statements, terms, embedded.calibration
+        ), embedded.query_vectors
 
-    async def _sense(self, texts: Sequence[str], patience: float | None = None) -> _Sense:
+    async def _embed_query(
+        self, texts: Sequence[str], timeout: float | None = None
+    ) -> _EmbeddedQuery:
         if not all(map(str.strip, texts)):
-            return _Sense()
+            return _EmbeddedQuery()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 calibration, vectors = await self._embeddings.embed(texts)
         except EmbedderUnavailable as error:
             log.warning("Searching by keywords alone. %s", error)
-            return _Sense()
+            return _EmbeddedQuery()
         except TimeoutError:
             log.warning("Searching by keywords alone. The embedder did not answer in time.")
-            self._embeddings.rest()
-            return _Sense()
-        return _Sense(calibration, QueryVectors(calibration.id, vectors))
+            self._embeddings.back_off()
+            return _EmbeddedQuery()
+        return _EmbeddedQuery(calibration, QueryVectors(calibration.id, vectors))
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
         return np.frombuffer(hash_terms(self._db.cipher, terms), np.uint32)
 
 
-def _statements(found: ScoredCandidates, topics: Iterable[int]) -> list[FactId]:
+def _fact_ids(found: ScoredCandidates, topics: Iterable[int]) -> list[FactId]:
     return list(found.facts.id[np.isin(found.facts.topic, list(topics))].tolist())
 
 
-async def _outdated(conn: Connection, followed: list[FactId], current: list[Fact]) -> list[Fact]:
+async def _outdated(conn: Connection, superseded: list[FactId], current: list[Fact]) -> list[Fact]:
     """Read those of some quotable statements that no longer hold."""
     holding = {fact.claim for fact in current}
-    read = await facts.get_many(conn, followed) if followed else []
+    read = await facts.get_many(conn, superseded) if superseded else []
     return [_masked(fact) for fact in read if fact.claim not in holding]
 
 

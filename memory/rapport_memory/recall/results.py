@@ -19,6 +19,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Query:
+    """What to search for, and for whom. `now` and `zone` resolve dates such as "yesterday"."""
+
     audience: Audience
     text: str = field(repr=False)
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -62,8 +64,8 @@ class RecallResult:
 
 
 @dataclass(frozen=True)
-class Similar:
-    """What a person's facts had in common with some texts, all as of one moment."""
+class SimilarTopics:
+    """The topics of a person's facts that resemble some texts, as of `last_fact_id`."""
 
     topics: list[list[int]]  # for each text, best first
     unembedded: list[int]  # the newest topics whose meaning could not be compared

@@ -14,7 +14,9 @@ from rapport_memory.recall.similarity import Match, match
 
 @dataclass(frozen=True)
 class ScoredCandidates:
-    asking: ScoringContext
+    """Parallel arrays, with a row for each candidate message and for each candidate fact."""
+
+    context: ScoringContext
     messages: MessageCandidates
     sessions: Sessions
     message_match: Match  # its own, or that of a fact learned from it
@@ -25,7 +27,7 @@ class ScoredCandidates:
     fact_scores: Floats
 
     def replaced_facts(self) -> Flags:
-        """Mark the statements that a newer one on their topic follows."""
+        """Mark the facts whose topic has a newer statement."""
         topics, topic_of = np.unique(self.facts.topic, return_inverse=True)
         newest = np.full(len(topics), -np.inf)
         np.maximum.at(newest, topic_of, self.facts.said_at)
@@ -34,8 +36,8 @@ class ScoredCandidates:
     def fact_scores_among_messages(self) -> Floats:
         """Score facts for a list that has their sources too, so that nothing is in it twice.
 
-        A fact gets its source's score where it is the better match, or where the source is out
-        of date. Otherwise the source speaks for it.
+        A fact gets its source's score where it is the better match, or where the source is out of
+        date. Otherwise it gets minus infinity, and the source is listed instead.
         """
         scores = self.fact_scores.copy()
         sourced = self.sources >= 0
@@ -47,7 +49,7 @@ class ScoredCandidates:
 
 
 def score_candidates(
-    asking: ScoringContext,
+    context: ScoringContext,
     messages: MessageCandidates,
     facts: FactCandidates,
     terms: NDArray[np.uint32],
@@ -56,18 +58,18 @@ def score_candidates(
     both = match([messages, facts], terms, calibration)
     fact_match = both[len(messages.id) :]
     sources = _rows(messages.id, facts.source)
-    message_match = _lend(fact_match, sources, both[: len(messages.id)])
+    message_match = _boost_sources(fact_match, sources, both[: len(messages.id)])
     sessions = Sessions(messages)
     return ScoredCandidates(
-        asking,
+        context,
         messages,
         sessions,
         message_match,
-        score_messages(asking, messages, message_match, sessions),
+        score_messages(context, messages, message_match, sessions),
         facts,
         sources,
         fact_match,
-        score_facts(asking, facts, fact_match),
+        score_facts(context, facts, fact_match),
     )
 
 
@@ -80,7 +82,7 @@ def best_first(scores: Floats, limit: int) -> Integers:
 
 
 def best_of_each_topic(facts: FactCandidates, scores: Floats, limit: int) -> dict[int, int]:
-    """Give the best topics, each with its best row. An old wording thus finds the new one."""
+    """Map the best topics to their best rows. An old wording thus finds the current one."""
     best: dict[int, int] = {}
     for row in best_first(scores, len(scores)):
         if len(best) >= limit:
@@ -97,20 +99,20 @@ def _rows(ids: Integers, wanted: Integers) -> Integers:
     return np.where(ids[rows] == wanted, rows, -1)
 
 
-def _lend(facts: Match, sources: Integers, messages: Match) -> Match:
+def _boost_sources(facts: Match, sources: Integers, messages: Match) -> Match:
     """Let a message match as well as its facts do: they spell out what it only implies."""
     sourced = sources >= 0
     if not sourced.any():
         return messages
 
-    def lent(theirs: Floats, own: Floats) -> Floats:
+    def boosted(theirs: Floats, own: Floats) -> Floats:
         best = own.copy()
         np.maximum.at(best.T, sources[sourced], theirs.T[sourced])
         return best
 
     return replace(
         messages,
-        closeness=lent(facts.closeness, messages.closeness),
-        terms=lent(facts.terms, messages.terms),
-        coverage=lent(facts.coverage, messages.coverage),
+        closeness=boosted(facts.closeness, messages.closeness),
+        terms=boosted(facts.terms, messages.terms),
+        coverage=boosted(facts.coverage, messages.coverage),
     )

@@ -20,7 +20,7 @@ from rapport_memory.recall.dates import Period
 from rapport_memory.recall.query_parser import ParsedQuery
 from rapport_memory.recall.sessions import Sessions
 from rapport_memory.recall.similarity import Match
-from rapport_memory.recall.text_features import Trait
+from rapport_memory.recall.text_features import TextFlag
 
 DAY = 86_400
 WEIGHTS = {
@@ -43,7 +43,7 @@ WEIGHTS = {
     "taste words": 1.14,
 }
 FULL_SUBSTANCE = 30  # terms
-MOST_FADING = 1.0
+MAX_DECAY = 1.0
 ONLY_DATE = 20.0  # "What did we discuss on Monday?" has nothing else to go by
 
 
@@ -59,38 +59,40 @@ class ScoringContext:
 
 
 def message_signals(
-    asking: ScoringContext, messages: MessageCandidates, match: Match, sessions: Sessions
+    context: ScoringContext, messages: MessageCandidates, match: Match, sessions: Sessions
 ) -> dict[str, Floats]:
-    def has(trait: Trait) -> Floats:
-        return ((messages.traits & trait.value) > 0).astype(np.float64)
+    """Compute each signal of `WEIGHTS` for every message."""
+
+    def has(flag: TextFlag) -> Floats:
+        return ((messages.traits & flag.value) > 0).astype(np.float64)
 
     strength = _strength(match)
-    advised = asking.advice * np.isin(messages.account, asking.person)
-    return _own_signals(asking, messages, match) | {
+    advised = context.advice * np.isin(messages.account, context.person)
+    return _own_signals(context, messages, match) | {
         "keywords nearby": sum(map(sessions.best_nearby, match.terms), np.zeros(len(strength))),
-        "answers a match": sessions.at(-1, strength * has(Trait.ASKS)),
+        "answers a match": sessions.at(-1, strength * has(TextFlag.ASKS)),
         "follows a match": sessions.at(-2, strength),
         "session": sessions.best_in_session(strength),
         "opens session": 1 / (1 + sessions.place_in_session / 4),
-        "asks": has(Trait.ASKS),
-        "tells when": has(Trait.TELLS_TIME) * asking.question.asks_when,
-        "taste words": has(Trait.TELLS_TASTE) * advised,
+        "asks": has(TextFlag.ASKS),
+        "tells when": has(TextFlag.MENTIONS_TIME) * context.question.asks_when,
+        "taste words": has(TextFlag.STATES_PREFERENCE) * advised,
         "precedes a match": sessions.at(1, strength),
         "substance": np.log1p(np.minimum(messages.term_count, FULL_SUBSTANCE)),
-        "tells time": has(Trait.TELLS_TIME),
+        "tells time": has(TextFlag.MENTIONS_TIME),
     }
 
 
 def score_messages(
-    asking: ScoringContext, messages: MessageCandidates, match: Match, sessions: Sessions
+    context: ScoringContext, messages: MessageCandidates, match: Match, sessions: Sessions
 ) -> Floats:
-    scores = _weigh(message_signals(asking, messages, match, sessions))
-    return scores + _for_time(asking, messages, match, lasting=False)
+    scores = _weigh(message_signals(context, messages, match, sessions))
+    return scores + _time_adjustment(context, messages, match, lasting=False)
 
 
-def score_facts(asking: ScoringContext, facts: FactCandidates, match: Match) -> Floats:
+def score_facts(context: ScoringContext, facts: FactCandidates, match: Match) -> Floats:
     """Score a fact as a message of substance that is a session by itself."""
-    signals = _own_signals(asking, facts, match)
+    signals = _own_signals(context, facts, match)
     signals |= {
         "keywords nearby": match.keywords,
         "session": _strength(match),
@@ -98,30 +100,31 @@ def score_facts(asking: ScoringContext, facts: FactCandidates, match: Match) -> 
         "substance": np.full(len(facts.id), np.log1p(FULL_SUBSTANCE)),
         "taste words": signals["preference"],
     }
-    return _weigh(signals) + _for_time(asking, facts, match, facts.lasting)
+    return _weigh(signals) + _time_adjustment(context, facts, match, facts.lasting)
 
 
 def within(periods: list[Period], said_at: Floats) -> Flags:
+    """Mark the times that fall in any of the periods."""
     inside = np.zeros(len(said_at), np.bool_)
     for period in periods:
         inside |= (period.start.timestamp() <= said_at) & (said_at < period.end.timestamp())
     return inside
 
 
-def _own_signals(asking: ScoringContext, rows: Candidates, match: Match) -> dict[str, Floats]:
-    preference = asking.advice * rows.preference * np.isin(rows.account, asking.person)
+def _own_signals(context: ScoringContext, rows: Candidates, match: Match) -> dict[str, Floats]:
+    preference = context.advice * rows.preference * np.isin(rows.account, context.person)
     return {
         "closeness": match.closeness,
         "coverage": match.coverage,
-        "speaker named": np.isin(rows.account, asking.question.named).astype(np.float64),
-        "date named": _near(asking.question.periods, rows.said_at),
+        "speaker named": np.isin(rows.account, context.question.named).astype(np.float64),
+        "date named": _near(context.question.periods, rows.said_at),
         "preference": preference,
         "close preference": preference * match.closeness,
     }
 
 
 def _strength(match: Match) -> Floats:
-    """Sum up a match, for the messages around it to share in."""
+    """Reduce a match to one number, from which the neighbouring messages' signals derive."""
     return np.maximum(5 * match.closeness + 0.25 * match.keywords - 1, 0)
 
 
@@ -135,18 +138,18 @@ def _near(periods: list[Period], said_at: Floats) -> Floats:
     return nearness
 
 
-def _for_time(
-    asking: ScoringContext, rows: Candidates, match: Match, lasting: Flags | bool
+def _time_adjustment(
+    context: ScoringContext, rows: Candidates, match: Match, lasting: Flags | bool
 ) -> Floats:
     """Fade what is old, unless it lasts, has all the question's words or is asked for by date."""
-    question = asking.question
+    question = context.question
     dated = within(question.periods, rows.said_at)
     bonus = ONLY_DATE * dated * question.wants_recap
-    if not asking.half_life_days:
+    if not context.half_life_days:
         return bonus
-    half_lives = np.maximum(asking.now - rows.said_at, 0) / (asking.half_life_days * DAY)
+    half_lives = np.maximum(context.now - rows.said_at, 0) / (context.half_life_days * DAY)
     faded = (1 - np.exp2(-half_lives.clip(max=50))) * (1 - match.coverage) * ~(dated | lasting)
-    return np.asarray(bonus - MOST_FADING * faded)
+    return np.asarray(bonus - MAX_DECAY * faded)
 
 
 def _weigh(signals: dict[str, Floats]) -> Floats:

@@ -1,4 +1,4 @@
-"""Where messages stand among each other: their neighbours, and the session they belong to."""
+"""Group messages into sessions: runs of one thread's messages with no long silence between."""
 
 from datetime import UTC, datetime
 
@@ -19,7 +19,7 @@ def last_session(messages: MessageCandidates) -> Period:
 
 
 class Sessions:
-    """Only candidates are laid out, so a message that is not visible is nobody's neighbour."""
+    """Each candidate's session and neighbours. A hidden message is nobody's neighbour."""
 
     def __init__(self, messages: MessageCandidates) -> None:
         order = np.lexsort((messages.position, messages.thread))
@@ -61,4 +61,5 @@ class Sessions:
         return best[:-1]
 
     def best_in_session(self, values: Floats) -> Floats:
+        """Give each message the highest value in its session."""
         return np.maximum.reduceat(values[self._order], self._openings)[self.session]

@@ -19,6 +19,8 @@ CLOSENESS_OF_FULL_MATCH = 0.6  # stands in for a vector that is missing
 
 @dataclass(frozen=True)
 class Match:
+    """How well each text matches one query. Indexing it selects texts."""
+
     closeness: Floats  # near 0 for an unrelated text, 1 for the same
     terms: Floats  # BM25 that counts a term once, with a row for each of the question's terms
     coverage: Floats  # the share of the question's terms that it has, weighted by their rarity
@@ -34,7 +36,7 @@ class Match:
 def match(
     pools: Sequence[Candidates], terms: NDArray[np.uint32], calibration: Calibration | None
 ) -> Match:
-    """Match the rows of several pools, end to end, under one set of statistics."""
+    """Match the rows of all pools, concatenated, against a query's hashed terms and vector."""
     lengths = np.concatenate([pool.term_count for pool in pools])
     ends, occurring = np.cumsum(lengths), np.concatenate([pool.terms for pool in pools])
     mean_length = max(len(occurring) / max(len(lengths), 1), 1)

@@ -1,4 +1,4 @@
-"""What the wording of a text shows, with no model: its traits and its pieces."""
+"""Features of a text that need no model: flags, chunks for embedding, and hashed terms."""
 
 import re
 from collections.abc import Iterable
@@ -11,27 +11,29 @@ from rapport_memory.recall.dates import MONTHS, WEEKDAYS
 from rapport_memory.recall.terms import STOP_WORDS
 
 # In UTF-8 bytes, which follow tokens in every script better than characters do.
-PIECE_BYTES = 400
-REPLY_PIECE_BYTES = 1000  # the bot writes most of the text, and is asked about least
+CHUNK_BYTES = 400
+REPLY_CHUNK_BYTES = 1000  # the bot writes most of the text, and is asked about least
 
 
-class Trait(IntFlag):
+class TextFlag(IntFlag):
+    """What a message's wording shows. The values are stored, in `message_search.traits`."""
+
     FROM_BOT = 1
     ASKS = 2
-    TELLS_TIME = 4
-    TELLS_TASTE = 8
-    TELLS_OF_SELF = 16
+    MENTIONS_TIME = 4
+    STATES_PREFERENCE = 8
+    ABOUT_SELF = 16
     ONLY_ASKS = 32
 
 
 _PATTERNS = {
-    Trait.ASKS: re.compile("[?？؟]"),
-    Trait.TELLS_TIME: re.compile(
+    TextFlag.ASKS: re.compile("[?？؟]"),
+    TextFlag.MENTIONS_TIME: re.compile(
         r"\b(yesterday|today|tonight|tomorrow|ago|recently|last|next|since|weekend|weeks?|months?"
         rf"|years?|\d{{4}}|{'|'.join(WEEKDAYS + MONTHS)})\b",
         re.IGNORECASE,
     ),
-    Trait.TELLS_TASTE: re.compile(
+    TextFlag.STATES_PREFERENCE: re.compile(
         r"(?<!\bdo )(?<!\bdid )(?<!\bam )(?<!\bwould )"
         r"\bI(['’](m|ve))?( [\w'’]+){0,3} (like|loved?|prefer|hated?|dislike|avoid|enjoy|stand"
         r"|allergic|intolerant|vegan|vegetarian|refuse|never|only|fan)\b|\bmy favou?rite\b",
@@ -46,42 +48,42 @@ _WORD = re.compile(r"\S{1,25}\s?|\s")
 _AFTER_A_WORD = re.sub("[+#]", "", punctuation)  # C++ and C# are not C
 
 
-def traits_of(text: str, from_bot: bool) -> Trait:
-    found = Trait(sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(text)))
+def flags_of(text: str, from_bot: bool) -> TextFlag:
+    found = TextFlag(sum(flag for flag, pattern in _PATTERNS.items() if pattern.search(text)))
     if from_bot:
-        return found & ~Trait.TELLS_TASTE | Trait.FROM_BOT
+        return found & ~TextFlag.STATES_PREFERENCE | TextFlag.FROM_BOT
     sentences = filter(str.strip, _SENTENCE_END.split(text))
-    stated = [each for each in sentences if not _PATTERNS[Trait.ASKS].search(each)]
+    stated = [each for each in sentences if not _PATTERNS[TextFlag.ASKS].search(each)]
     if not stated:
-        return found | Trait.ONLY_ASKS
-    return found | Trait.TELLS_OF_SELF if any(map(_FIRST_PERSON.search, stated)) else found
+        return found | TextFlag.ONLY_ASKS
+    return found | TextFlag.ABOUT_SELF if any(map(_FIRST_PERSON.search, stated)) else found
 
 
-def pieces_of(text: str, size: int) -> list[str]:
-    """Cut text into pieces of like length, under `size` bytes, between sentences where it can."""
+def chunks_of(text: str, size: int) -> list[str]:
+    """Cut text into chunks of like length, under `size` bytes, between sentences where it can."""
     total = len(text.encode())
     share = total / (total // size + 1)
-    pieces, used = [""], 0
+    chunks, used = [""], 0
     for sentence in _SENTENCE_END.split(text):
         for part in [sentence] if len(sentence.encode()) <= size else _WORD.findall(sentence):
             length = len(part.encode())
             if used and length and (used >= share or used + length > size):
-                pieces.append("")
+                chunks.append("")
                 used = 0
-            pieces[-1] += part
+            chunks[-1] += part
             used += length
-    return pieces
+    return chunks
 
 
-def gist_of(piece: str) -> str:
-    """Keep each word of substance once. That embeds in half the time, and loses little."""
-    words = (word.lstrip(punctuation).rstrip(_AFTER_A_WORD) for word in piece.lower().split())
+def content_words(chunk: str) -> str:
+    """Drop stop words and repeated words. That embeds in half the time, and loses little."""
+    words = (word.lstrip(punctuation).rstrip(_AFTER_A_WORD) for word in chunk.lower().split())
     kept = dict.fromkeys(word for word in words if word and word not in STOP_WORDS)
-    return " ".join(kept) or piece.strip()
+    return " ".join(kept) or chunk.strip()
 
 
-def piece_bytes(from_bot: bool) -> int:
-    return REPLY_PIECE_BYTES if from_bot else PIECE_BYTES
+def chunk_bytes(from_bot: bool) -> int:
+    return REPLY_CHUNK_BYTES if from_bot else CHUNK_BYTES
 
 
 def hash_terms(cipher: Cipher, terms: Iterable[str]) -> bytes:

@@ -10,8 +10,11 @@ from rapport_memory.recall.results import Query
 from rapport_memory.records import Fact, Message
 
 
-async def withheld(db: Database, recall: Recall, asked: Query) -> Fact | Message | None:
-    """Search as in the speaker's DM. What this finds is for their eyes, and never for a prompt."""
+async def find_withheld(db: Database, recall: Recall, asked: Query) -> Fact | Message | None:
+    """Return the best match from the speaker's DM, if the query's own room may not have it.
+
+    Show the result to the speaker alone, and never put it in a prompt.
+    """
     here = asked.audience
     async with db.connection() as conn:
         direct = await accounts.direct_audience(conn, here.speaker)

@@ -1,4 +1,4 @@
-"""What lies under a key in each namespace, and putting something there."""
+"""Get, put and delete by key, with one handler for each of the two namespaces."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ from rapport_memory.recall.index import Index
 from rapport_memory.records import Account, Fact, FactKind, Message
 from rapport_memory.refs import RoomKind
 from rapport_memory.secrets import find_secrets
-from rapport_memory.store.values import OWN_KEYS, number_in, text_to_keep, value_of
+from rapport_memory.store.values import RESERVED_PREFIX, id_in, validated_text, value_of
 from rapport_memory.text import clean
 
 MAX_EPISODE_CHARACTERS = 200_000
@@ -23,17 +23,19 @@ EPISODES_THREAD = "store"
 
 
 class FactHandler:
+    """The "facts" namespace. Putting a key again adds a version and keeps the earlier ones."""
+
     def __init__(self, db: Database, learner: Learner, forgetter: Forgetter) -> None:
         self._db = db
         self._learner = learner
         self._forgetter = forgetter
 
-    async def under(self, audience: Audience, key: str) -> list[Fact]:
+    async def read(self, audience: Audience, key: str) -> list[Fact]:
         """Read the statements under a key that the audience may have, oldest first."""
         async with self._db.connection() as conn:
-            if (topic := number_in(key, "fact")) is not None:
+            if (topic := id_in(key, "fact")) is not None:
                 return await facts.history(conn, audience, topic)
-            ids = await store_keys.holders(conn, audience.speaker.id, key, "fact")
+            ids = await store_keys.ids_under(conn, audience.speaker.id, key, "fact")
             topics = {fact.topic for fact in await facts.get_many(conn, ids)}
             visible = [f for topic in topics for f in await facts.history(conn, audience, topic)]
         return sorted((fact for fact in visible if fact.id in ids), key=lambda fact: fact.id)
@@ -41,51 +43,52 @@ class FactHandler:
     async def put(
         self, audience: Audience, key: str, value: Mapping[str, Any], source: Message | None
     ) -> None:
-        held = next(reversed(await self.under(audience, key)), None)
+        """Store a fact as written or, given a `source` message, only if that supports it."""
+        existing = next(reversed(await self.read(audience, key)), None)
         if source and isinstance(proposed := value.get("text"), str):
             value = {**value, "text": clean(proposed).strip()}  # a proposal is not kept as written
         settable = ("kind", "quote") if source else ("kind",)
-        text = text_to_keep(key, value, value_of(held) if held else {}, *settable)
+        text = validated_text(key, value, value_of(existing) if existing else {}, *settable)
         if value.get("kind") not in (None, "fact", "preference"):
             raise RapportError('"kind" is "fact" or "preference".')
         kind = FactKind(value["kind"]) if value.get("kind") else None
         if source:
             fact = await self._propose(source, text, value.get("quote"), kind)
-        elif held and kind not in (None, held.kind):
+        elif existing and kind not in (None, existing.kind):
             raise RapportError('A fact keeps its "kind". Delete the key first, or use another.')
-        elif held and held.text == text and await self._is_current(audience, held):
+        elif existing and existing.text == text and await self._is_current(audience, existing):
             return
         else:
-            fact = await self._learner.remember(audience, text, replaces=held, kind=kind)
-        if not key.startswith(OWN_KEYS):
+            fact = await self._learner.remember(audience, text, replaces=existing, kind=kind)
+        if not key.startswith(RESERVED_PREFIX):
             async with self._db.fenced() as conn:
                 await store_keys.assign(conn, audience.speaker.id, key, "fact", fact.id)
 
     async def delete(self, audience: Audience, key: str) -> None:
-        """Forget the key's topics or, while another key rests on them, its own statements."""
-        if not (held := await self.under(audience, key)):
+        """Forget the key's topics, or only its own versions if another key shares a topic."""
+        if not (existing := await self.read(audience, key)):
             return
-        _require_own(audience, held[-1])
-        speaker, topics = audience.speaker, {fact.topic for fact in held}
-        notes = [] if key.startswith(OWN_KEYS) else await self._notes_behind(held)
-        if notes and await self._would_take_another_key(speaker, held):
+        _require_own(audience, existing[-1])
+        speaker, topics = audience.speaker, {fact.topic for fact in existing}
+        notes = [] if key.startswith(RESERVED_PREFIX) else await self._notes_behind(existing)
+        if notes and await self._would_take_another_key(speaker, existing):
             await self._forgetter.forget(speaker, message_ids=notes)
         else:
             await self._forgetter.forget(speaker, topics)
 
-    async def _would_take_another_key(self, speaker: Account, held: list[Fact]) -> bool:
-        plan = await self._forgetter.preview(speaker, {fact.topic for fact in held})
+    async def _would_take_another_key(self, speaker: Account, existing: list[Fact]) -> bool:
+        plan = await self._forgetter.preview(speaker, {fact.topic for fact in existing})
         async with self._db.connection() as conn:
-            others = plan.facts.keys() - {fact.id for fact in held}
+            others = plan.facts.keys() - {fact.id for fact in existing}
             return bool(await store_keys.of(conn, "fact", others))
 
-    async def _notes_behind(self, held: list[Fact]) -> list[MessageId]:
+    async def _notes_behind(self, existing: list[Fact]) -> list[MessageId]:
         """List the facts' source messages, if each has one that says nothing else."""
         async with self._db.connection() as conn:
-            sources = await messages.get_many(conn, filter(None, (f.message_id for f in held)))
+            sources = await messages.get_many(conn, filter(None, (f.message_id for f in existing)))
         texts = {source.id: source.text for source in sources}
         are_notes = all(
-            fact.message_id and texts.get(fact.message_id) == fact.text for fact in held
+            fact.message_id and texts.get(fact.message_id) == fact.text for fact in existing
         )
         return list(texts) if are_notes else []
 
@@ -103,34 +106,36 @@ class FactHandler:
 
 
 class EpisodeHandler:
+    """The "episodes" namespace. Putting a key again erases its earlier text."""
+
     def __init__(self, db: Database, forgetter: Forgetter, index: Index) -> None:
         self._db = db
         self._forgetter = forgetter
         self._index = index
 
-    async def under(self, audience: Audience, key: str) -> list[Message]:
+    async def read(self, audience: Audience, key: str) -> list[Message]:
         async with self._db.connection() as conn:
-            if (number := number_in(key, "message")) is not None:
+            if (number := id_in(key, "message")) is not None:
                 ids = [MessageId(number)]
             else:
-                ids = await store_keys.holders(conn, audience.speaker.id, key, "message")
+                ids = await store_keys.ids_under(conn, audience.speaker.id, key, "message")
             return await store_reads.visible(conn, audience, ids)
 
     async def put(
         self, audience: Audience, key: str, value: Mapping[str, Any], source: Message | None
     ) -> None:
-        """Store the speaker's words, to be recalled but not learned, in place of the key's last."""
-        if source or key.startswith(OWN_KEYS):
+        """Store text as the speaker's message, which is recalled but not learned from."""
+        if source or key.startswith(RESERVED_PREFIX):
             raise RapportError("What was said in a conversation cannot be added to or rewritten.")
-        held = await self.under(audience, key)
-        text = text_to_keep(key, value, value_of(held[-1]) if held else {})
+        existing = await self.read(audience, key)
+        text = validated_text(key, value, value_of(existing[-1]) if existing else {})
         if len(text) > MAX_EPISODE_CHARACTERS:
             raise RapportError(f"An episode holds at most {MAX_EPISODE_CHARACTERS:,} characters.")
         if find_secrets(text):
             raise RapportError(
                 "That holds a password or a key, which is never recalled. Remove it."
             )
-        if held and held[-1].text == text:
+        if existing and existing[-1].text == text:
             return
         speaker = audience.speaker
         async with self._db.fenced() as conn:
@@ -141,14 +146,16 @@ class EpisodeHandler:
             )
             added = list(filter(None, await messages.add_entered(conn, [new])))
             await store_keys.assign(conn, speaker.id, key, "message", added[0])
-        if held:
-            await self._forgetter.forget(speaker, message_ids=[message.id for message in held])
+        if existing:
+            await self._forgetter.forget(speaker, message_ids=[message.id for message in existing])
         await self._index.add_messages(added)
 
     async def delete(self, audience: Audience, key: str) -> None:
-        if held := await self.under(audience, key):
-            _require_own(audience, held[-1])
-            await self._forgetter.forget(audience.speaker, message_ids=[each.id for each in held])
+        if existing := await self.read(audience, key):
+            _require_own(audience, existing[-1])
+            await self._forgetter.forget(
+                audience.speaker, message_ids=[each.id for each in existing]
+            )
 
 
 def _require_own(audience: Audience, memory: Fact | Message) -> None:

@@ -15,22 +15,26 @@ Namespace = tuple[str, ...]
 
 
 def user_label(user: AccountRef | str) -> str:
-    """Write a user as a namespace's first label. LangGraph allows no "." there, nor its name."""
+    """Escape a user for a namespace's first label, where LangGraph bars "." and "langgraph"."""
     label = str(user).replace("%", "%25").replace(".", "%2E")
     return "%6Canggraph" if label == "langgraph" else label
 
 
 def parse(namespace: Namespace, *, whole: bool) -> tuple[AccountRef, str | None]:
-    """Read whose namespace this is, and which of the two. A prefix may name the user alone."""
+    """Return a namespace's user, and "facts" or "episodes".
+
+    Unless `whole`, a prefix that names the user alone is accepted too, and gives None.
+    """
     match namespace:
-        case (user, "facts" | "episodes" as shelf):
-            return AccountRef.parse(unquote(user)), shelf
+        case (user, "facts" | "episodes" as kind):
+            return AccountRef.parse(unquote(user)), kind
         case (user,) if not whole:
             return AccountRef.parse(unquote(user)), None
     raise RapportError('That is not a namespace. Give (user, "facts") or (user, "episodes").')
 
 
-def listed(namespaces: Iterable[Namespace], op: ListNamespacesOp) -> list[Namespace]:
+def select_page(namespaces: Iterable[Namespace], op: ListNamespacesOp) -> list[Namespace]:
+    """Apply a listing's match conditions, depth, offset and limit."""
     conditions = op.match_conditions or ()
     found = {
         each[: op.max_depth] for each in namespaces if all(_meets(each, c) for c in conditions)

@@ -35,7 +35,7 @@ from rapport_memory.refs import AccountRef
 from rapport_memory.store import namespaces
 from rapport_memory.store.handlers import EpisodeHandler, FactHandler
 from rapport_memory.store.namespaces import EPISODES, FACTS, Namespace, user_label
-from rapport_memory.store.values import default_key, passes, value_of
+from rapport_memory.store.values import default_key, matches_filter, value_of
 
 Found = tuple[Fact | Message, float | None]
 
@@ -43,7 +43,11 @@ PAGE = 500  # also how many of a query's best matches a filter is applied to
 
 
 class MemoryStore(BaseStore):
-    """Each user's facts and episodes, as their DM has them. `within` narrows that to a room."""
+    """A LangGraph store of each user's facts and episodes.
+
+    It reads and writes as the user's DM, so it reaches all that is theirs. Where others will read
+    the answer, use `in_room` or `within`, whose views follow the audience rule.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class MemoryStore(BaseStore):
     ) -> None:
         self._db = db
         self._recall = recall
-        self._shelves: dict[str | None, FactHandler | EpisodeHandler] = {
+        self._handlers: dict[str | None, FactHandler | EpisodeHandler] = {
             FACTS: FactHandler(db, learner, forgetter),
             EPISODES: EpisodeHandler(db, forgetter, index),
         }
@@ -65,10 +69,10 @@ class MemoryStore(BaseStore):
         self.seen: list[Fact | Message] = []  # all that a turn's view has returned
 
     def within(self, audience: Audience, source: Message | None = None) -> Self:
-        """Give the view of one speaker in one room.
+        """Return a view that reaches only what one speaker may have in one room.
 
-        With `source`, the message being answered, only what it bears out can be put, and
-        nothing can be deleted.
+        With `source`, the message being answered, only facts that it supports can be put, nothing
+        can be deleted, and `seen` collects what the view returns.
         """
         if self._audience:
             raise RapportError("This store is bound to a speaker and a room already.")
@@ -85,6 +89,7 @@ class MemoryStore(BaseStore):
             return self.within(Audience(account, await local_room(conn, account, room)))
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run operations from another thread. On the store's own event loop, use `abatch`."""
         if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():
             raise RapportError(
                 "This store is asynchronous. Await aget, aput, asearch, adelete or "
@@ -93,7 +98,7 @@ class MemoryStore(BaseStore):
         return asyncio.run_coroutine_threadsafe(self.abatch(list(ops)), self._loop).result()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run operations in order. Each stands by itself."""
+        """Run operations in order. They share no transaction, so an error undoes none."""
         self._loop = self._loop or _running_loop()
         return [await self._run(op) for op in ops]
 
@@ -108,46 +113,46 @@ class MemoryStore(BaseStore):
         return None
 
     async def _get(self, op: GetOp) -> Item | None:
-        user, shelf = namespaces.parse(op.namespace, whole=True)
+        user, kind = namespaces.parse(op.namespace, whole=True)
         audience = await self._audience_of(user)
         if audience is None or audience.speaker.paused:
             return None
-        if not (held := await self._shelves[shelf].under(audience, op.key)):
+        if not (existing := await self._handlers[kind].read(audience, op.key)):
             return None
-        self._note([held[-1]])
+        self._record_seen([existing[-1]])
         return Item(
             namespace=op.namespace,
             key=op.key,
-            value=value_of(held[-1]),
-            created_at=held[0].said_at,
-            updated_at=held[-1].said_at,
+            value=value_of(existing[-1]),
+            created_at=existing[0].said_at,
+            updated_at=existing[-1].said_at,
         )
 
     async def _write(self, op: PutOp) -> None:
-        user, shelf = namespaces.parse(op.namespace, whole=True)
+        user, kind = namespaces.parse(op.namespace, whole=True)
         if op.value is None and self._source:
             raise RapportError("Only the person can erase their memory, with /memory forget.")
         if (audience := await self._audience_of(user, create=op.value is not None)) is None:
             return
         if op.value is None:
-            await self._shelves[shelf].delete(audience, op.key)
+            await self._handlers[kind].delete(audience, op.key)
         elif audience.speaker.paused:
             raise RapportError("Memory is paused for this user. /memory resume turns it on again.")
         else:
-            await self._shelves[shelf].put(audience, op.key, op.value, self._source)
+            await self._handlers[kind].put(audience, op.key, op.value, self._source)
 
     async def _search(self, op: SearchOp) -> list[SearchItem]:
         own = (user_label(self._audience.speaker.ref),) if self._audience else ()
         prefix = op.namespace_prefix or own
-        user, shelf = namespaces.parse(prefix, whole=False)
+        user, kind = namespaces.parse(prefix, whole=False)
         if op.limit < 0 or op.offset < 0:
             raise RapportError("A search's limit and offset cannot be negative.")
         audience = await self._audience_of(user)
         if audience is None or audience.speaker.paused or not op.limit:
             return []
         find = self._ranked if op.query else self._newest
-        found = (await find(audience, shelf, op))[op.offset : op.offset + op.limit]
-        self._note([memory for memory, _ in found])
+        found = (await find(audience, kind, op))[op.offset : op.offset + op.limit]
+        self._record_seen([memory for memory, _ in found])
         keys = await self._keys(audience, [memory for memory, _ in found])
         return [
             SearchItem(
@@ -161,7 +166,7 @@ class MemoryStore(BaseStore):
             for (memory, score), key in zip(found, keys, strict=True)
         ]
 
-    async def _ranked(self, audience: Audience, shelf: str | None, op: SearchOp) -> list[Found]:
+    async def _ranked(self, audience: Audience, kind: str | None, op: SearchOp) -> list[Found]:
         kinds: dict[str | None, Literal["facts", "messages"]] = {
             FACTS: "facts",
             EPISODES: "messages",
@@ -170,30 +175,32 @@ class MemoryStore(BaseStore):
         limit = max(op.offset + op.limit, PAGE if op.filter else 0)
         return [
             (memory, hit.score)
-            for hit in await self._recall.search(query, limit, kinds.get(shelf))
-            if (memory := hit.fact or hit.message) and passes(value_of(memory), op.filter)
+            for hit in await self._recall.search(query, limit, kinds.get(kind))
+            if (memory := hit.fact or hit.message) and matches_filter(value_of(memory), op.filter)
         ]
 
-    async def _newest(self, audience: Audience, shelf: str | None, op: SearchOp) -> list[Found]:
+    async def _newest(self, audience: Audience, kind: str | None, op: SearchOp) -> list[Found]:
         found: list[Fact | Message] = []
         async with self._db.connection() as conn:
-            for offset in count(0, PAGE) if shelf != FACTS else ():
+            for offset in count(0, PAGE) if kind != FACTS else ():
                 page = await store_reads.newest(conn, audience, PAGE, offset)
-                found += [message for message in page if passes(value_of(message), op.filter)]
+                found += [
+                    message for message in page if matches_filter(value_of(message), op.filter)
+                ]
                 if len(page) < PAGE or len(found) >= op.offset + op.limit:
                     break
-            current = await facts.current(conn, audience) if shelf != EPISODES else []
-        found += [fact for fact in current if passes(value_of(fact), op.filter)]
+            current = await facts.current(conn, audience) if kind != EPISODES else []
+        found += [fact for fact in current if matches_filter(value_of(fact), op.filter)]
         found.sort(key=lambda memory: (memory.said_at, memory.id), reverse=True)
         return [(memory, None) for memory in found]
 
     async def _list(self, op: ListNamespacesOp) -> list[Namespace]:
         if self._audience:  # both, always: which of them is empty may be private
-            held = [(self._audience.speaker.ref, shelf) for shelf in (EPISODES, FACTS)]
+            existing = [(self._audience.speaker.ref, kind) for kind in (EPISODES, FACTS)]
         else:
             async with self._db.connection() as conn:
-                held = await store_reads.namespaces_in_use(conn)
-        return namespaces.listed(((user_label(user), shelf) for user, shelf in held), op)
+                existing = await store_reads.namespaces_in_use(conn)
+        return namespaces.select_page(((user_label(user), kind) for user, kind in existing), op)
 
     async def _audience_of(self, user: AccountRef, create: bool = False) -> Audience | None:
         """Read the account afresh each time, so that a pause or an unlink holds at once."""
@@ -217,7 +224,7 @@ class MemoryStore(BaseStore):
             }
         return [keys[type(memory)].get(memory.id, default_key(memory)) for memory in found]
 
-    def _note(self, returned: Iterable[Fact | Message]) -> None:
+    def _record_seen(self, returned: Iterable[Fact | Message]) -> None:
         if self._source:
             self.seen += returned
 

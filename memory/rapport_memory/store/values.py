@@ -13,7 +13,7 @@ from rapport_memory.text import clean
 
 Value = dict[str, Any]
 
-OWN_KEYS = "rapport:"  # starts the key of whatever was not put under one
+RESERVED_PREFIX = "rapport:"  # of the keys of items that were not put under one
 MAX_KEY_CHARACTERS = 500
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
@@ -29,12 +29,13 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 def default_key(memory: Fact | Message) -> str:
     """Name a fact after its topic, so that the key outlasts a correction."""
     if isinstance(memory, Fact):
-        return f"{OWN_KEYS}fact:{memory.topic}"
-    return f"{OWN_KEYS}message:{memory.id}"
+        return f"{RESERVED_PREFIX}fact:{memory.topic}"
+    return f"{RESERVED_PREFIX}message:{memory.id}"
 
 
-def number_in(key: str, holder: str) -> int | None:
-    found = re.fullmatch(f"{OWN_KEYS}{holder}:([0-9]{{1,18}})", key)
+def id_in(key: str, kind: str) -> int | None:
+    """Read the number in a key that `default_key` made for this kind, or return None."""
+    found = re.fullmatch(f"{RESERVED_PREFIX}{kind}:([0-9]{{1,18}})", key)
     return int(found[1]) if found else None
 
 
@@ -57,25 +58,29 @@ def value_of(memory: Fact | Message) -> Value:
     }
 
 
-def text_to_keep(key: str, value: Mapping[str, Any], held: Value, *settable: str) -> str:
-    """Take a value's text. Any other field must be settable, or be as the key `held` it."""
+def validated_text(key: str, value: Mapping[str, Any], existing: Value, *settable: str) -> str:
+    """Check a key and value for `put`, and return the value's text.
+
+    Raise `RapportError` for any other field that is neither `settable` nor the same as in the
+    `existing` value, since it could not be given back.
+    """
     text = value.get("text")
     if not isinstance(text, str) or not text:
         raise RapportError('A value needs a "text". Write it as {"text": "I live in Porto"}.')
     if text != clean(text).strip():
         raise RapportError('"text" has a NUL, a lone surrogate or space at an end. Remove it.')
     others = set(value) - {"text", *settable}
-    if any(name not in held or value[name] != held[name] for name in others):
+    if any(name not in existing or value[name] != existing[name] for name in others):
         kept = " and ".join(f'"{name}"' for name in ("text", *settable))
         raise RapportError(f"Only {kept} can be put here. Write the rest into the text.")
     if len(key) > MAX_KEY_CHARACTERS or key != clean(key):
         raise RapportError(f"A key is plain text of at most {MAX_KEY_CHARACTERS} characters.")
-    if key.startswith(OWN_KEYS) and not held:
-        raise RapportError(f'Keys that start with "{OWN_KEYS}" are taken. Choose another.')
+    if key.startswith(RESERVED_PREFIX) and not existing:
+        raise RapportError(f'Keys that start with "{RESERVED_PREFIX}" are taken. Choose another.')
     return text
 
 
-def passes(value: Value, filter: Mapping[str, Any] | None) -> bool:
+def matches_filter(value: Value, filter: Mapping[str, Any] | None) -> bool:
     return all(_holds(value.get(name), test) for name, test in (filter or {}).items())
 
 

@@ -11,13 +11,13 @@ from rapport_memory.errors import RapportError
 from rapport_memory.refs import AccountRef, MessageRef
 from rapport_memory.text import clean
 from rapport_memory.transfer.entries import Entry, MessageEntry, Place
-from rapport_memory.transfer.fields import Moment, Name, checked
+from rapport_memory.transfer.fields import Name, Timestamp, validated
 from rapport_memory.transfer.json_stream import BadLine, Values
 from rapport_memory.transfer.limits import TEXT_CHARACTERS
 from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import Skip
 
-_Time = Annotated[Moment | None, BeforeValidator(lambda time: time or None)]
+_Time = Annotated[Timestamp | None, BeforeValidator(lambda time: time or None)]
 
 # Marks that ChatGPT's own pages draw as links. An entity's second field is the name shown.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]{0,100}", ?"([^"]{0,300})"[^\ue200\ue201]*\ue201')
@@ -56,12 +56,13 @@ class ChatGptConversation(BaseModel):
 
 
 def read(values: Values, request: ImportRequest) -> Iterator[Entry]:
+    """Yield the messages on each conversation's current branch, and a `Skip` for every other."""
     request.refuse_room()
     if request.user is None:
         raise RapportError("A ChatGPT export does not say whose it is. Give --user.")
     for number, (line, value) in enumerate(values, 1):
         try:
-            yield from _entries(line, checked(ChatGptConversation, line, value), request.user)
+            yield from _entries(line, validated(ChatGptConversation, line, value), request.user)
         except BadLine as bad:  # ChatGPT writes the whole file on one line
             raise BadLine(line, f"in conversation {number:,}, {bad.fault}") from None
 

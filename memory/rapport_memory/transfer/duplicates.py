@@ -13,31 +13,34 @@ from rapport_memory.transfer.results import Skip
 
 
 @dataclass(frozen=True)
-class Known:
+class AlreadyStored:
     id: MessageId
 
 
-Standing = Known | Skip | Literal["new"]
+EntryStatus = AlreadyStored | Skip | Literal["new"]
 
 
-def teaches(said: MessageEntry) -> bool:
-    return not (said.from_bot or said.thread_only or said.learned) and worth_learning(said.text)
+def needs_learning(entry: MessageEntry) -> bool:
+    return not (entry.from_bot or entry.thread_only or entry.learned) and worth_learning(entry.text)
 
 
-async def standings(conn: Connection, batch: Sequence[MessageEntry]) -> list[Standing]:
-    stored = await imports.at_addresses(conn, (said.ref for said in batch if said.ref))
-    uids = [said.uid for said in batch if said.uid]  # only an export has any, and it has one owner
-    travelled = await external_ids.find(conn, batch[0].owner, uids) if uids else {}
+async def statuses_of(conn: Connection, batch: Sequence[MessageEntry]) -> list[EntryStatus]:
+    """Say of each entry whether it is new, already stored, or to be skipped and why."""
+    stored = await imports.at_addresses(conn, (entry.ref for entry in batch if entry.ref))
+    uids = [
+        entry.uid for entry in batch if entry.uid
+    ]  # only an export has any, and it has one owner
+    known_ids = await external_ids.find(conn, batch[0].owner, uids) if uids else {}
 
-    def standing(said: MessageEntry) -> Standing:
-        if said.uid in travelled:
-            message_id = travelled[said.uid].message_id
-            return Known(message_id) if message_id else Skip.ERASED
-        if said.ref not in stored:
+    def status(entry: MessageEntry) -> EntryStatus:
+        if entry.uid in known_ids:
+            message_id = known_ids[entry.uid].message_id
+            return AlreadyStored(message_id) if message_id else Skip.ERASED
+        if entry.ref not in stored:
             return "new"
-        if (message := stored[said.ref]) is None:
+        if (message := stored[entry.ref]) is None:
             return Skip.ERASED
-        is_same = (message.text, message.from_bot) == (said.text, said.from_bot)
-        return Known(message.id) if is_same else Skip.ID_TAKEN
+        is_same = (message.text, message.from_bot) == (entry.text, entry.from_bot)
+        return AlreadyStored(message.id) if is_same else Skip.ID_TAKEN
 
-    return [standing(said) for said in batch]
+    return [status(entry) for entry in batch]

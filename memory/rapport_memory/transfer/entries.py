@@ -1,4 +1,4 @@
-"""What every format is read into. Readers settle whose it is and where it goes."""
+"""The entries that every file format is read into, each with its owner and room decided."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -10,11 +10,13 @@ from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
 from rapport_memory.transfer.results import Skip
 
-IMPORTED = "import:"  # starts the channel of whatever no platform knows
+IMPORTED = "import:"  # the prefix of a channel id that exists on no platform
 
 
 @dataclass(frozen=True)
 class Place:
+    """The room that an entry goes into, with the kind and name to give it if it is new."""
+
     room: RoomRef
     kind: RoomKind | None
     name: str = field(default="", repr=False)
@@ -24,7 +26,7 @@ class Place:
         return cls(RoomRef.direct(account), RoomKind.DIRECT)
 
     def channel(self, *within: object) -> str:
-        """Name a channel that no other room can have, and that every installation names alike."""
+        """Derive a channel id that is unique to this room, and the same on any installation."""
         scope = ascii([str(part) for part in (self.room.space, self.room.key, *within)])
         return IMPORTED + hashlib.sha256(scope.encode()).hexdigest()[:24]
 
@@ -71,7 +73,7 @@ class FactEntry:
 
 @dataclass(frozen=True)
 class RecallEntry:
-    """What a reply drew on. Forgetting follows this to the replies that repeat something."""
+    """The memories in a reply's prompt. Forgetting needs them to find replies that repeat one."""
 
     owner: AccountRef
     reply: UUID
@@ -80,6 +82,8 @@ class RecallEntry:
 
 @dataclass(frozen=True)
 class SettingsEntry:
+    """The account's settings, from an export's header."""
+
     uid: UUID  # of the export
     owner: AccountRef
     name: str = field(repr=False)

@@ -5,7 +5,7 @@ import asyncio
 from rapport_memory.db import accounts, external_ids
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.refs import AccountRef
-from rapport_memory.transfer.duplicates import standings, teaches
+from rapport_memory.transfer.duplicates import needs_learning, statuses_of
 from rapport_memory.transfer.entries import FactEntry, MessageEntry, SettingsEntry
 from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.reader import batches
@@ -13,7 +13,8 @@ from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import ImportEstimate
 
 
-async def forecast(db: Database, source: Source, request: ImportRequest) -> ImportEstimate:
+async def estimate_import(db: Database, source: Source, request: ImportRequest) -> ImportEstimate:
+    """Validate the whole file without storing it, and count its entries and model calls."""
     entries = records = model_calls = 0
     paused: dict[AccountRef, bool] = {}
     async for batch in batches(source, request):
@@ -23,16 +24,16 @@ async def forecast(db: Database, source: Source, request: ImportRequest) -> Impo
         if not request.learn:
             continue
         said = [entry for entry in batch if isinstance(entry, MessageEntry)]
-        lessons = await asyncio.to_thread(list, filter(teaches, said))
+        to_learn = await asyncio.to_thread(list, filter(needs_learning, said))
         async with db.connection() as conn:
             for entry in batch:
                 if isinstance(entry, SettingsEntry) and await _will_pause(conn, entry):
                     paused[entry.owner] = True
-            for owner in {lesson.owner for lesson in lessons} - paused.keys():
+            for owner in {entry.owner for entry in to_learn} - paused.keys():
                 account = await accounts.find(conn, owner)
                 paused[owner] = bool(account and account.paused)
-            if lessons := [lesson for lesson in lessons if not paused[lesson.owner]]:
-                model_calls += (await standings(conn, lessons)).count("new")
+            if to_learn := [entry for entry in to_learn if not paused[entry.owner]]:
+                model_calls += (await statuses_of(conn, to_learn)).count("new")
     return ImportEstimate(entries, model_calls)
 
 

@@ -1,4 +1,8 @@
-"""Read Rapport's own export. Only the operator's import believes what it says about places."""
+"""Read Rapport's own export.
+
+Its rooms and shares are trusted only when the operator imports it for its own account. Otherwise
+everything goes into the person's DM, unshared.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +19,7 @@ from rapport_memory.transfer.entries import (
     RecallEntry,
     SettingsEntry,
 )
-from rapport_memory.transfer.fields import account_ref, checked
+from rapport_memory.transfer.fields import account_ref, validated
 from rapport_memory.transfer.json_stream import BadLine, Values
 from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import Skip
@@ -27,7 +31,7 @@ def read(values: Values, request: ImportRequest) -> Iterator[Entry]:
     if str(value.get("version")) != str(format.VERSION):
         fault = f"this Rapport reads version {format.VERSION} of the export format only; upgrade it"
         raise BadLine(line, fault)
-    export = _Export(line, checked(format.HeaderRecord, line, value), request)
+    export = _Export(line, validated(format.HeaderRecord, line, value), request)
     yield from export.settings()
     for line, value in values:
         if isinstance(value, dict) and value.get("type") == "end":
@@ -45,7 +49,7 @@ class _Export:
         self._header = header
         self._owner = request.user or claimed
         self._is_trusted = request.by_operator and self._owner == claimed
-        self._home = Place.direct(self._owner)
+        self._dm = Place.direct(self._owner)
         self._rooms: dict[int, Place] = {}
 
     def settings(self) -> Iterator[Entry]:
@@ -63,24 +67,24 @@ class _Export:
     def entries(self, line: int, value: Any) -> Iterator[Entry]:
         match value:
             case {"type": "room"}:
-                room = checked(format.RoomRecord, line, value)
+                room = validated(format.RoomRecord, line, value)
                 ref = RoomRef(SpaceRef.parse(room.space), room.key)
                 self._rooms[room.number] = Place(ref, room.kind, room.name)
                 if len(self._rooms) > limits.ROOMS:
                     raise BadLine(line, f"an export has at most {limits.ROOMS:,} rooms; split it")
             case {"type": "message"}:
-                yield self._said(line, checked(format.MessageRecord, line, value))
+                yield self._message(line, validated(format.MessageRecord, line, value))
             case {"type": "fact"}:
-                yield from self._stated(line, checked(format.FactRecord, line, value))
+                yield from self._fact(line, validated(format.FactRecord, line, value))
             case {"type": "recall"}:
-                recall = checked(format.RecallRecord, line, value)
+                recall = validated(format.RecallRecord, line, value)
                 yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
             case {"type": "usage"}:
                 pass  # limits belong to the installation
             case _:
                 raise BadLine(line, 'its "type" is not one that an export has; export it again')
 
-    def _said(self, line: int, message: format.MessageRecord) -> MessageEntry:
+    def _message(self, line: int, message: format.MessageRecord) -> MessageEntry:
         place, address = self._place(line, message.room), message.address
         return MessageEntry(
             line,
@@ -100,7 +104,7 @@ class _Export:
             tool_results=message.tool_results or "",
         )
 
-    def _stated(self, line: int, fact: format.FactRecord) -> Iterator[Entry]:
+    def _fact(self, line: int, fact: format.FactRecord) -> Iterator[Entry]:
         place = self._place(line, fact.room)
         if fact.kind is FactKind.NOTE and not self._is_trusted:
             yield Skip.NOT_SHARED
@@ -132,7 +136,7 @@ class _Export:
         if (place := self._rooms.get(number)) is None:
             raise BadLine(line, 'no earlier line describes its "room"; export it again')
         is_direct = place.room.is_direct or place.kind is RoomKind.DIRECT
-        return place if self._is_trusted and not is_direct else self._home
+        return place if self._is_trusted and not is_direct else self._dm
 
     def _reach(self, number: int, was_open: bool) -> frozenset[SpaceRef]:
         """Name the spaces that could use what was said in a room, before it travelled."""
@@ -143,8 +147,8 @@ class _Export:
 
     def _channel(self, claimed: str) -> str:
         """Keep a file from taking an address that belongs, or will belong, to another message."""
-        is_own = claimed in (self._home.channel(), self._home.channel(self._owner))
-        return claimed if self._is_trusted or is_own else self._home.channel("moved", claimed)
+        is_own = claimed in (self._dm.channel(), self._dm.channel(self._owner))
+        return claimed if self._is_trusted or is_own else self._dm.channel("moved", claimed)
 
     def _granted(self, spaces: list[str]) -> tuple[SpaceRef, ...]:
         return tuple(map(SpaceRef.parse, spaces)) if self._is_trusted else ()

@@ -35,8 +35,8 @@ class Exporter:
     async def export(self, account: Account) -> AsyncIterator[bytes]:
         """Yield the file a page at a time, holding no connection in between."""
         async with self._db.connection() as conn:
-            pages = _Pages(await shares.of(conn, account.id))
-            header = await pages.header(conn, account.id)
+            builder = _RecordBuilder(await shares.of(conn, account.id))
+            header = await builder.header(conn, account.id)
             dm = await rooms.find(conn, RoomRef.direct(account.ref))
             # Facts first: then the source of each is among the messages.
             fact_ids = await exports.fact_ids(conn, account.id)
@@ -45,21 +45,23 @@ class Exporter:
         yield _lines([header])
         for start in range(0, len(message_ids), PAGE):
             async with self._db.fenced() as conn:
-                page = await pages.of_messages(conn, message_ids[start : start + PAGE])
+                page = await builder.of_messages(conn, message_ids[start : start + PAGE])
             yield _lines(page)
         for start in range(0, len(fact_ids), PAGE):
             async with self._db.fenced() as conn:
-                page = await pages.of_facts(conn, fact_ids[start : start + PAGE])
+                page = await builder.of_facts(conn, fact_ids[start : start + PAGE])
             yield _lines(page)
         for start in range(0, len(message_ids), PAGE):
             async with self._db.connection() as conn:
-                rows = await exports.recalls(conn, account.id, message_ids[start : start + PAGE])
+                rows = await exports.reply_sources(
+                    conn, account.id, message_ids[start : start + PAGE]
+                )
             yield _lines(format.RecallRecord(**row) for row in rows)
         yield _lines([*usage, format.EndRecord()])
 
 
-class _Pages:
-    """Numbers rooms, topics and claims afresh, so that the file shows no database id."""
+class _RecordBuilder:
+    """Builds records, numbering rooms, topics and claims afresh to show no database id."""
 
     def __init__(self, shared: list[tuple[SpaceRef, FactId | None]]) -> None:
         self._shares: dict[FactId | None, list[str]] = {}

@@ -24,12 +24,14 @@ from rapport_memory.transfer.targets import ImportTargets, not_after_now
 
 
 class FactWriter:
+    """Stores one import's facts and settings in its transaction, and counts them in `result`."""
+
     def __init__(
-        self, conn: Connection, directory: ImportTargets, result: ImportResult, after: MessageId
+        self, conn: Connection, targets: ImportTargets, result: ImportResult, after: MessageId
     ) -> None:
         """`after` is the last message that was stored before this import began."""
         self._conn = conn
-        self._directory = directory
+        self._targets = targets
         self._result = result
         self._after = after
         self._topics: dict[int, int] = {}  # from the file's numbers to the database's
@@ -38,8 +40,8 @@ class FactWriter:
         self._known: set[FactId] = set()
 
     async def apply(self, settings: SettingsEntry) -> None:
-        """Apply an export's settings once. Sharing everything needs an account with nothing."""
-        conn, owner = self._conn, await self._directory.account(settings.owner)
+        """Apply an export's settings, once. `share all` is restored only to an empty account."""
+        conn, owner = self._conn, await self._targets.account(settings.owner)
         is_blank = await imports.is_blank(conn, owner.id)
         if not await external_ids.record(conn, owner.id, {settings.uid: ExternalId()}):
             return
@@ -48,37 +50,38 @@ class FactWriter:
         if settings.paused and not owner.paused:
             self._result.paused = True
             await accounts.set_paused(conn, owner.id, True)
-            self._directory.accounts[owner.ref] = replace(owner, paused=True)
+            self._targets.accounts[owner.ref] = replace(owner, paused=True)
         if is_blank:
             for space in settings.shares_all_with:
                 await shares.add(conn, owner.id, space, [None])
             return
-        shared = await self._directory.sharing_all(owner.ref)
+        shared = await self._targets.sharing_all(owner.ref)
         if withheld := set(settings.shares_all_with) - shared:
             self._result.skipped[Skip.NOT_SHARED] += len(withheld)
 
     async def write(self, batch: Sequence[FactEntry]) -> None:
-        conn, owner = self._conn, await self._directory.account(batch[0].owner)
-        uids = [uid for stated in batch for uid in (stated.uid, stated.source) if uid]
-        travelled = await external_ids.find(conn, owner.ref, uids)
-        for stated in batch:
-            if stated.uid in travelled:
-                await self._meet(stated, travelled[stated.uid].fact_id)
+        """Store one owner's facts, but for those that are here already or were erased here."""
+        conn, owner = self._conn, await self._targets.account(batch[0].owner)
+        uids = [uid for entry in batch for uid in (entry.uid, entry.source) if uid]
+        known_ids = await external_ids.find(conn, owner.ref, uids)
+        for entry in batch:
+            if entry.uid in known_ids:
+                await self._note_existing(entry, known_ids[entry.uid].fact_id)
                 continue
-            source = travelled.get(stated.source) if stated.source else None
-            if source and not await self._still_says(source.message_id, stated.quote):
+            source = known_ids.get(entry.source) if entry.source else None
+            if source and not await self._still_says(source.message_id, entry.quote):
                 self._result.skipped[Skip.ERASED] += 1
                 continue
-            await self._directory.refuse_widening(stated)
-            fact_id = await self._add(owner, stated, source.message_id if source else None)
-            travelled[stated.uid] = ExternalId(fact_id=fact_id)
-            await external_ids.record(conn, owner.id, {stated.uid: travelled[stated.uid]})
+            await self._targets.refuse_widening(entry)
+            fact_id = await self._add(owner, entry, source.message_id if source else None)
+            known_ids[entry.uid] = ExternalId(fact_id=fact_id)
+            await external_ids.record(conn, owner.id, {entry.uid: known_ids[entry.uid]})
 
-    async def rests_on_nothing_erased(self) -> bool:
-        """Ask behind the fence."""
+    async def sources_are_intact(self) -> bool:
+        """Say whether the older rows that the import built on are unchanged. Call it fenced."""
         return await fence.is_intact(self._conn, said=self._older_sources, fact_ids=self._known)
 
-    async def _meet(self, stated: FactEntry, fact_id: FactId | None) -> None:
+    async def _note_existing(self, entry: FactEntry, fact_id: FactId | None) -> None:
         """Note where a fact that is here already belongs, so that newer versions can join it."""
         here = await facts.get_many(self._conn, [fact_id]) if fact_id else []
         if not here:
@@ -86,8 +89,8 @@ class FactWriter:
         for fact in here:
             self._result.known += 1
             self._known.add(fact.id)
-            self._topics.setdefault(stated.topic, fact.topic)
-            self._claims.setdefault(stated.claim, fact.claim)
+            self._topics.setdefault(entry.topic, fact.topic)
+            self._claims.setdefault(entry.claim, fact.claim)
 
     async def _still_says(self, message_id: MessageId | None, quote: str) -> bool:
         if message_id and message_id > self._after:
@@ -98,32 +101,32 @@ class FactWriter:
         self._older_sources.append(source)
         return source.revision == 0 or quote in source.text
 
-    async def _add(self, owner: Account, stated: FactEntry, source: MessageId | None) -> FactId:
+    async def _add(self, owner: Account, entry: FactEntry, source: MessageId | None) -> FactId:
         conn = self._conn
-        if stated.topic not in self._topics:
-            held = await imports.slot_topic(conn, owner.id, stated.slot) if stated.slot else None
-            self._topics[stated.topic] = held or await imports.new_group(conn)
-        if stated.claim not in self._claims:
-            self._claims[stated.claim] = await imports.new_group(conn)
+        if entry.topic not in self._topics:
+            held = await imports.slot_topic(conn, owner.id, entry.slot) if entry.slot else None
+            self._topics[entry.topic] = held or await imports.new_group(conn)
+        if entry.claim not in self._claims:
+            self._claims[entry.claim] = await imports.new_group(conn)
         new = NewFact(
             owner.id,
-            (await self._directory.room(stated.place)).id,
+            (await self._targets.room(entry.place)).id,
             source,
-            stated.text,
-            stated.quote,
-            not_after_now(stated.said_at, self._result),
-            stated.was_open,
-            stated.kind,
-            stated.slot,
-            stated.confidence,
-            stated.pinned,
-            self._topics[stated.topic],
-            self._claims[stated.claim],
+            entry.text,
+            entry.quote,
+            not_after_now(entry.said_at, self._result),
+            entry.was_open,
+            entry.kind,
+            entry.slot,
+            entry.confidence,
+            entry.pinned,
+            self._topics[entry.topic],
+            self._claims[entry.claim],
         )
         fact_id = (await facts.add(conn, new)).id
-        for space in stated.shared_with:
+        for space in entry.shared_with:
             await shares.add(conn, owner.id, space, [fact_id])
-        if stated.key is not None:
-            await store_keys.assign(conn, owner.id, stated.key, "fact", fact_id)
+        if entry.key is not None:
+            await store_keys.assign(conn, owner.id, entry.key, "fact", fact_id)
         self._result.facts += 1
         return fact_id

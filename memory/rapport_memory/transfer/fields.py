@@ -24,7 +24,7 @@ def _name(value: object) -> object:
     return str(value) if type(value) is int else _text(value)
 
 
-def _moment(time: datetime) -> datetime:
+def _timestamp(time: datetime) -> datetime:
     time = time if time.tzinfo else time.replace(tzinfo=UTC)
     if time < EARLIEST:
         raise ValueError("should be after 1970")
@@ -35,10 +35,10 @@ Text = Annotated[str, Field(max_length=TEXT_CHARACTERS), BeforeValidator(_text)]
 FactText = Annotated[str, Field(min_length=1, max_length=FACT_CHARACTERS), BeforeValidator(_text)]
 Key = Annotated[str, Field(max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS), BeforeValidator(_name)]
-Moment = Annotated[datetime, AfterValidator(_moment)]
+Timestamp = Annotated[datetime, AfterValidator(_timestamp)]
 
 
-def checked(model: type[Model], line: int, value: Any) -> Model:
+def validated(model: type[Model], line: int, value: Any) -> Model:
     """Validate a value, or name its line and field. The error quotes nothing from the file."""
     if not isinstance(value, dict):
         raise BadLine(line, "it is not a JSON object; write one object on each line")

@@ -34,8 +34,8 @@ def texts(source: Source, max_bytes: int) -> Iterator[TextIO]:
 
 
 @contextmanager
-def naming_faults() -> Iterator[None]:
-    """Turn whatever opening, unpacking or decoding can raise into its cause."""
+def explain_file_errors() -> Iterator[None]:
+    """Turn errors in opening, unpacking or decoding into a `RapportError` that names the fix."""
     try:
         yield
     except (BadZipFile, zlib.error, EOFError, NotImplementedError):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import Platform, RoomKind
-from rapport_memory.transfer.fields import FactText, Key, Moment, Name, Text
+from rapport_memory.transfer.fields import FactText, Key, Name, Text, Timestamp
 from rapport_memory.transfer.limits import NAME_CHARACTERS, SPACES
 
 VERSION = 1
@@ -23,7 +23,7 @@ class HeaderRecord(BaseModel):
     type: Literal["rapport-export"] = "rapport-export"
     version: int
     id: UUID
-    exported_at: Moment
+    exported_at: Timestamp
     account: Name
     name: Text = ""
     time_zone: Name | None = None
@@ -53,7 +53,7 @@ class MessageRecord(BaseModel):
     thread: Address
     address: Address | None = None
     role: Literal["user", "assistant"]
-    time: Moment
+    time: Timestamp
     text: Text
     was_open: bool = False
     thread_only: bool = False
@@ -71,7 +71,7 @@ class FactRecord(BaseModel):
     claim: int
     kind: FactKind
     slot: Slot | None = None
-    time: Moment
+    time: Timestamp
     text: FactText
     quote: Text
     confidence: float = Field(default=1, ge=0, le=1)

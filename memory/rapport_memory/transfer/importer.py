@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from rapport_memory.db import accounts, imports
 from rapport_memory.db.database import Connection, Database
-from rapport_memory.db.long_write import GaveWay, enter_fence, give_way, long_write
+from rapport_memory.db.long_write import WriteConflict, check_conflicts, enter_fence, long_write
 from rapport_memory.errors import RapportError
 from rapport_memory.forgetting.cause import Reason
 from rapport_memory.jobs import Jobs
 from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef
 from rapport_memory.transfer.entries import FactEntry, MessageEntry, RecallEntry, SettingsEntry
-from rapport_memory.transfer.estimate import forecast
+from rapport_memory.transfer.estimate import estimate_import
 from rapport_memory.transfer.fact_writer import FactWriter
 from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.message_writer import MessageWriter
@@ -52,14 +52,14 @@ class Importer:
             known = await accounts.find(conn, user) if user else None
         name = known.name if known else user.user if user else ""
         request = ImportRequest(user, room, learn, by_operator, name)
-        expected = await forecast(self._db, path, request)
+        expected = await estimate_import(self._db, path, request)
         if announce is not None:
             await announce(expected)
         async with self._writing:
             for _ in range(ATTEMPTS):
                 try:
                     return await self._store(path, request, progress, last_erasure)
-                except GaveWay:
+                except WriteConflict:
                     continue
         raise RapportError("This memory kept changing, so nothing was imported. Try again.")
 
@@ -72,9 +72,9 @@ class Importer:
     ) -> ImportResult:
         result, done = ImportResult(), 0
         async with long_write(self._db) as conn:
-            directory, after = ImportTargets(conn), await imports.last_message_id(conn)
-            messages = MessageWriter(conn, directory, result, request.learn, after)
-            facts = FactWriter(conn, directory, result, after)
+            targets, after = ImportTargets(conn), await imports.last_message_id(conn)
+            messages = MessageWriter(conn, targets, result, request.learn, after)
+            facts = FactWriter(conn, targets, result, after)
             async for batch in batches(source, request):
                 result.skipped.update(entry for entry in batch if isinstance(entry, Skip))
                 for settings in (entry for entry in batch if isinstance(entry, SettingsEntry)):
@@ -84,16 +84,16 @@ class Importer:
                     await facts.write(stated)
                 if recalled := [entry for entry in batch if isinstance(entry, RecallEntry)]:
                     await messages.link(recalled)
-                await give_way(conn)
+                await check_conflicts(conn)
                 done += len(batch)
                 progress(done)
 
             await enter_fence(conn)
-            await _refuse_if_erased(conn, last_erasure, directory.accounts.values())
+            await _refuse_if_erased(conn, last_erasure, targets.accounts.values())
             if await imports.wrote_over_a_tombstone(conn, after):
-                raise GaveWay
-            if not await facts.rests_on_nothing_erased():
-                raise GaveWay
+                raise WriteConflict
+            if not await facts.sources_are_intact():
+                raise WriteConflict
             if result.messages or result.facts:
                 await self._jobs.index_and_learn(conn)
         return result

@@ -18,12 +18,15 @@ _LEADING = "\ufeff \t\n"  # files joined with `cat` have a byte order mark in th
 
 
 class BadLine(RapportError):
+    """A fault in the file, with its line number. The message never quotes the file."""
+
     def __init__(self, line: int, fault: str) -> None:
         super().__init__(f"Line {line}: {fault}. Nothing was imported.")
         self.fault = fault
 
 
 def values(text: TextIO) -> Values:
+    """Yield each line's value, or each item if the text is one array, with its line number."""
     is_array = text.read(CHUNK).lstrip().startswith("[")
     text.seek(0)
     return _Array(text).items() if is_array else _lines(text)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, field_validator
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind
 from rapport_memory.transfer.entries import Entry, MessageEntry
-from rapport_memory.transfer.fields import Key, Moment, Name, Text, account_ref, checked
+from rapport_memory.transfer.fields import Key, Name, Text, Timestamp, account_ref, validated
 from rapport_memory.transfer.json_stream import Values
 from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import Skip
@@ -19,7 +19,7 @@ class MessageLine(BaseModel):
     id: Name
     thread: Key
     author: Name
-    time: Moment
+    time: Timestamp
     text: Text
     role: Literal["user", "assistant", "system", "tool"] | None = None
 
@@ -30,6 +30,7 @@ class MessageLine(BaseModel):
 
 
 def read(values: Callable[[], Values], request: ImportRequest) -> Iterator[Entry]:
+    """Yield an entry for each line. `values` reopens the file, which may be read twice."""
     owner_of = _owners(values, request)
     for number, line, author in _lines(values()):
         if (owner := owner_of(author)) is None:
@@ -55,7 +56,7 @@ def read(values: Callable[[], Values], request: ImportRequest) -> Iterator[Entry
 
 def _lines(values: Values) -> Iterator[tuple[int, MessageLine, AccountRef]]:
     for number, value in values:
-        line = checked(MessageLine, number, value)
+        line = validated(MessageLine, number, value)
         yield number, line, account_ref(number, normalize("NFC", line.author).strip())
 
 

@@ -7,11 +7,16 @@ from uuid import UUID
 from rapport_memory.db import external_ids, imports, messages, store_keys
 from rapport_memory.db.database import Connection
 from rapport_memory.db.external_ids import ExternalId
-from rapport_memory.db.long_write import GaveWay
+from rapport_memory.db.long_write import WriteConflict
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.ids import MessageId
 from rapport_memory.refs import MessageRef
-from rapport_memory.transfer.duplicates import Known, Standing, standings, teaches
+from rapport_memory.transfer.duplicates import (
+    AlreadyStored,
+    EntryStatus,
+    needs_learning,
+    statuses_of,
+)
 from rapport_memory.transfer.entries import MessageEntry, RecallEntry
 from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.results import ImportResult, Skip
@@ -19,32 +24,34 @@ from rapport_memory.transfer.targets import ImportTargets, not_after_now
 
 
 class MessageWriter:
+    """Stores one import's messages in its transaction, and counts them in `result`."""
+
     def __init__(
         self,
         conn: Connection,
-        directory: ImportTargets,
+        targets: ImportTargets,
         result: ImportResult,
         learn: bool,
         after: MessageId,
     ) -> None:
         """`after` is the last message that was stored before this import began."""
         self._conn = conn
-        self._directory = directory
+        self._targets = targets
         self._result = result
         self._learn = learn
         self._after = after
-        self._questions: dict[int, MessageId | None] = {}  # by `_exchange`
+        self._questions: dict[int, MessageId | None] = {}  # by `_thread_side`
 
     async def write(self, batch: Sequence[MessageEntry]) -> None:
         """Write in runs without repeats, so that a repeat meets its original in the database."""
         run: list[MessageEntry] = []
         names: set[MessageRef | UUID] = set()
-        for said in batch:
-            own = {name for name in (said.ref, said.uid) if name}
+        for entry in batch:
+            own = {name for name in (entry.ref, entry.uid) if name}
             if names & own:
                 await self._write(run)
                 run, names = [], set()
-            run.append(said)
+            run.append(entry)
             names |= own
         if run:
             await self._write(run)
@@ -52,80 +59,82 @@ class MessageWriter:
     async def link(self, batch: Sequence[RecallEntry]) -> None:
         """Tie the replies that this import stored to the memories that were behind them."""
         uids = [uid for recalled in batch for uid in (recalled.reply, *recalled.sources)]
-        travelled = await external_ids.find(self._conn, batch[0].owner, uids)
+        known_ids = await external_ids.find(self._conn, batch[0].owner, uids)
         for recalled in batch:
-            reply = travelled.get(recalled.reply, ExternalId()).message_id
-            sources = [travelled[uid] for uid in recalled.sources if uid in travelled]
+            reply = known_ids.get(recalled.reply, ExternalId()).message_id
+            sources = [known_ids[uid] for uid in recalled.sources if uid in known_ids]
             if reply and reply > self._after:
-                said = [source.message_id for source in sources if source.message_id]
-                stated = [source.fact_id for source in sources if source.fact_id]
-                await imports.set_recalled(self._conn, reply, said, stated)
+                message_ids = [source.message_id for source in sources if source.message_id]
+                fact_ids = [source.fact_id for source in sources if source.fact_id]
+                await imports.set_recalled(self._conn, reply, message_ids, fact_ids)
 
     async def _write(self, run: list[MessageEntry]) -> None:
-        found = await standings(self._conn, run)
+        found = await statuses_of(self._conn, run)
         await self._refuse_reused_ids(run, found)
-        new = [said for said, standing in zip(run, found, strict=True) if standing == "new"]
-        learn = await asyncio.to_thread(lambda: [self._learn and teaches(said) for said in new])
+        new = [entry for entry, status in zip(run, found, strict=True) if status == "new"]
+        learn = await asyncio.to_thread(
+            lambda: [self._learn and needs_learning(entry) for entry in new]
+        )
         rows = [await self._new(*each) for each in zip(new, learn, strict=True)]
         added = iter(await messages.add_entered(self._conn, rows))
         parents: dict[MessageId, MessageId] = {}
         arrived: dict[UUID, ExternalId] = {}
-        for said, standing in zip(run, found, strict=True):
-            message_id = self._count(standing, next(added) if standing == "new" else None)
-            if not said.from_bot:
-                self._questions[_exchange(said)] = message_id
-            elif standing == "new" and message_id and (q := self._questions.get(_exchange(said))):
+        for entry, status in zip(run, found, strict=True):
+            message_id = self._count(status, next(added) if status == "new" else None)
+            if not entry.from_bot:
+                self._questions[_thread_side(entry)] = message_id
+            elif status == "new" and message_id and (q := self._questions.get(_thread_side(entry))):
                 parents[message_id] = q
-            if said.key is not None and standing == "new" and message_id:
-                owner = await self._directory.account(said.owner)
-                await store_keys.assign(self._conn, owner.id, said.key, "message", message_id)
-            if said.uid:
-                arrived[said.uid] = ExternalId(message_id)
+            if entry.key is not None and status == "new" and message_id:
+                owner = await self._targets.account(entry.owner)
+                await store_keys.assign(self._conn, owner.id, entry.key, "message", message_id)
+            if entry.uid:
+                arrived[entry.uid] = ExternalId(message_id)
         if parents:
             await imports.set_parents(self._conn, parents)
         if arrived:
-            owner = await self._directory.account(run[0].owner)
+            owner = await self._targets.account(run[0].owner)
             await external_ids.record(self._conn, owner.id, arrived)
 
-    async def _refuse_reused_ids(self, run: list[MessageEntry], found: list[Standing]) -> None:
-        for said, standing in zip(run, found, strict=True):
-            if standing is Skip.ID_TAKEN and said.ref:
-                holder = await messages.find(self._conn, said.ref)
+    async def _refuse_reused_ids(self, run: list[MessageEntry], found: list[EntryStatus]) -> None:
+        for entry, status in zip(run, found, strict=True):
+            if status is Skip.ID_TAKEN and entry.ref:
+                holder = await messages.find(self._conn, entry.ref)
                 if holder and holder.id > self._after:
-                    raise BadLine(said.line, 'an earlier message has the same "id"; change one')
+                    raise BadLine(entry.line, 'an earlier message has the same "id"; change one')
 
-    async def _new(self, said: MessageEntry, learn: bool) -> NewMessage:
-        owner = await self._directory.account(said.owner)
+    async def _new(self, entry: MessageEntry, learn: bool) -> NewMessage:
+        owner = await self._targets.account(entry.owner)
         learn = learn and not owner.paused
         if learn:
-            await self._directory.refuse_widening(said)
+            await self._targets.refuse_widening(entry)
             self._result.model_calls += 1
         return NewMessage(
-            await self._directory.thread(said.place, *said.thread),
+            await self._targets.thread(entry.place, *entry.thread),
             owner.id,
-            said.text,
-            not_after_now(said.said_at, self._result),
-            said.ref,
-            said.from_bot,
-            said.was_open,
-            said.thread_only,
+            entry.text,
+            not_after_now(entry.said_at, self._result),
+            entry.ref,
+            entry.from_bot,
+            entry.was_open,
+            entry.thread_only,
             learn=learn,
-            tool_results=said.tool_results if said.from_bot else "",
+            tool_results=entry.tool_results if entry.from_bot else "",
         )
 
-    def _count(self, standing: Standing, added: MessageId | None) -> MessageId | None:
-        if isinstance(standing, Known):
+    def _count(self, status: EntryStatus, added: MessageId | None) -> MessageId | None:
+        if isinstance(status, AlreadyStored):
             self._result.known += 1
-            return standing.id
-        if isinstance(standing, Skip):
-            self._result.skipped[standing] += 1
+            return status.id
+        if isinstance(status, Skip):
+            self._result.skipped[status] += 1
             return None
         if added is None:  # stored or erased by someone else since it was looked up
-            raise GaveWay
+            raise WriteConflict
         self._result.messages += 1
         return added
 
 
-def _exchange(said: MessageEntry) -> int:
+def _thread_side(entry: MessageEntry) -> int:
     """Name a person's side of a thread, in few bytes: a file can have very many."""
-    return hash((said.owner, said.place.room, said.thread))
+    return hash((entry.owner, entry.place.room, entry.thread))

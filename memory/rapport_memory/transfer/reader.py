@@ -14,6 +14,7 @@ BATCH_CHARACTERS = 1_000_000
 
 
 async def batches(source: Source, request: ImportRequest) -> AsyncIterator[list[Entry]]:
+    """Yield a file's entries in order. Raise `RapportError` on reaching a fault in it."""
     entries = _entries(source, request)
     while batch := await asyncio.to_thread(_next_batch, entries):
         yield batch
@@ -22,7 +23,7 @@ async def batches(source: Source, request: ImportRequest) -> AsyncIterator[list[
 def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
     batch: list[Entry] = []
     characters = 0
-    with files.naming_faults():
+    with files.explain_file_errors():
         for entry in entries:
             batch.append(entry)
             characters += len(entry.text) if isinstance(entry, MessageEntry | FactEntry) else 0

@@ -11,6 +11,8 @@ from rapport_memory.transfer.entries import Place
 
 @dataclass(frozen=True)
 class ImportRequest:
+    """An import's options. Only the operator may import for others or into a shared room."""
+
     user: AccountRef | None
     room: str
     learn: bool
@@ -44,5 +46,6 @@ class ImportRequest:
             )
 
     def refuse_room(self) -> None:
+        """Raise `RapportError` if a shared room was asked for. For formats that allow none."""
         if not self.is_private:
             raise RapportError("An export cannot be moved into a shared room. Leave out --room.")

@@ -34,6 +34,8 @@ class ImportEstimate:
 
 @dataclass
 class ImportResult:
+    """Counts of what an import stored and skipped."""
+
     messages: int = 0
     facts: int = 0
     known: int = 0  # messages and facts that were here already
@@ -47,17 +49,19 @@ class ImportResult:
         new = _count(self.messages, "message")
         if self.facts:
             new += f" and {_count(self.facts, 'fact')}"
-        said = [f"Imported {new}."]
+        sentences = [f"Imported {new}."]
         if self.known:
-            said.append(f"Already here: {self.known:,}.")
+            sentences.append(f"Already here: {self.known:,}.")
         if self.skipped:
             reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.most_common())
-            said.append(f"Skipped {self.skipped.total():,}: {reasons}.")
+            sentences.append(f"Skipped {self.skipped.total():,}: {reasons}.")
         if self.redated:
-            said.append(f"Dated in the future, and stored as of now: {self.redated:,}.")
+            sentences.append(f"Dated in the future, and stored as of now: {self.redated:,}.")
         if self.paused:
-            said.append("Memory is paused, as it was in the export. /memory resume turns it on.")
-        return " ".join(said)
+            sentences.append(
+                "Memory is paused, as it was in the export. /memory resume turns it on."
+            )
+        return " ".join(sentences)
 
 
 def _count(number: int, noun: str) -> str:

@@ -14,6 +14,8 @@ THREADS_KEPT = 1000
 
 
 class ImportTargets:
+    """Finds or creates accounts, rooms and threads, and caches them for one transaction."""
+
     def __init__(self, conn: Connection) -> None:
         self._conn = conn
         self.accounts: dict[AccountRef, Account] = {}
@@ -51,7 +53,7 @@ class ImportTargets:
         return self._sharing_all[ref]
 
     async def refuse_widening(self, entry: MessageEntry | FactEntry) -> None:
-        """Refuse a fact, or a message to learn from, that `share all` would carry further."""
+        """Raise `RapportError` if `share all` would show an entry's facts to a new space."""
         if entry.place.room.is_direct and await self.sharing_all(entry.owner) - entry.may_reach:
             raise RapportError(
                 "All facts in this DM are shared with a space, so the file's would be too. "

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 
-from rapport_bots.commands.phrases import counted
+from rapport_bots.commands.phrases import pluralize
 from rapport_bots.platform.findings import Finding
 from rapport_bots.registry import PLATFORMS
 from rapport_memory.db.database import DatabaseDown
@@ -30,7 +30,7 @@ async def doctor() -> None:
         verdict = "FAULT" if finding.fault else "warning" if finding.warning else "ok"
         print(f"{verdict:<9}{finding.subject:<{width}}  {finding.detail}", flush=True)
     if faults := sum(finding.fault for finding in findings):
-        raise RapportError(f"Found {counted(faults, 'fault')}. Each line above names its fix.")
+        raise RapportError(f"Found {pluralize(faults, 'fault')}. Each line above names its fix.")
     print("Found no fault.")
 
 
@@ -88,7 +88,7 @@ async def _collect(subject: str, check: AsyncIterator[Finding]) -> list[Finding]
 
 async def _check_assistant(settings: Settings) -> AsyncIterator[Finding]:
     async with unmetered_models(settings) as (chat, _):
-        tools = counted(len(assistant_config(settings, chat).tools), "tool")
+        tools = pluralize(len(assistant_config(settings, chat).tools), "tool")
     yield Finding("Settings", f"The persona and {tools} of your own are loaded.")
 
 

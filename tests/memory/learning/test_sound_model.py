@@ -7,7 +7,7 @@ import pytest
 from rapport_memory.db import facts
 from rapport_memory.learning import worth_learning
 from rapport_memory.learning.evidence import Evidence
-from rapport_memory.learning.probation import CONTROLS
+from rapport_memory.learning.model_check import CONTROLS
 from rapport_memory.learning.relations import ParsedStatement
 from rapport_memory.learning.statements import Proposal
 from tests.fakes.learning import proposal

@@ -26,11 +26,11 @@ class Mind:
     async def ranking(self, *asked, **fields):
         return [(hit.fact or hit.message).text for hit in await self.search(*asked, **fields)]
 
-    async def recollect(self, *asked, **fields):
-        return await self.recall.recollect(await self.query(*asked, **fields))
+    async def retrieve(self, *asked, **fields):
+        return await self.recall.retrieve(await self.query(*asked, **fields))
 
     async def recalled(self, *asked, **fields):
-        found = await self.recollect(*asked, **fields)
+        found = await self.retrieve(*asked, **fields)
         return texts([*found.facts, *found.preferences, *found.episodes])
 
 

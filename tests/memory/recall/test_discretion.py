@@ -12,7 +12,7 @@ async def test_private_words_are_found_only_in_private(world, mind):
     assert await mind.recalled("ana", "job hunting")
     for person, room in [("ana", "open:general"), ("ana", "closed:team"), ("ben", "dm")]:
         assert await mind.search(person, "job hunting", room) == []
-        assert await mind.recollect(person, "job hunting", room) == RecallResult()
+        assert await mind.retrieve(person, "job hunting", room) == RecallResult()
 
 
 async def test_each_message_of_an_episode_obeys_the_rule_by_itself(world, mind):

@@ -43,10 +43,10 @@ async def test_a_silent_endpoint_delays_one_turn_only(world, mind, endpoint, mon
     await world.say("ana", "My cat is Miso.")
     query = await mind.query("ana", "cat")
     endpoint.may_answer.clear()
-    monkeypatch.setattr(recall, "TURN_PATIENCE_SECONDS", 0.05)
-    assert (await mind.recall.recollect(query)).episodes
-    monkeypatch.setattr(recall, "TURN_PATIENCE_SECONDS", None)
-    assert (await asyncio.wait_for(mind.recall.recollect(query), 20)).episodes
+    monkeypatch.setattr(recall, "TURN_TIMEOUT_SECONDS", 0.05)
+    assert (await mind.recall.retrieve(query)).episodes
+    monkeypatch.setattr(recall, "TURN_TIMEOUT_SECONDS", None)
+    assert (await asyncio.wait_for(mind.recall.retrieve(query), 20)).episodes
 
 
 async def test_a_refused_text_holds_up_no_other_and_is_tried_again(world, mind, endpoint):
@@ -72,10 +72,10 @@ async def test_another_embedder_is_noticed_and_nothing_is_lost(world, mind, endp
     endpoint.width = 1536
     changed = Mind(world, endpoint.embedder(name))
     for each in (mind, changed):
-        assert (await each.recall.recollect(query)).facts
+        assert (await each.recall.retrieve(query)).facts
     assert await changed.index.catch_up() == 2
     assert await widths(world.db) == [1536, 1536]
-    assert (await changed.recall.recollect(query)).facts
+    assert (await changed.recall.retrieve(query)).facts
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rapport_memory.recall.dates import find_periods
 from rapport_memory.recall.query_parser import MAX_TERMS, parse_query
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.recall.text_features import gist_of, pieces_of
+from rapport_memory.recall.text_features import chunks_of, content_words
 
 NOW = datetime(2025, 3, 13, 12, tzinfo=UTC)  # a Thursday
 
@@ -35,7 +35,7 @@ def test_a_text_has_the_terms_that_it_is_asked_by(said, asked):
 
 @given(st.text(st.sampled_from("ab .!\n。猫😀"), max_size=600), st.integers(120, 400))
 def test_pieces_fit_and_lose_nothing(text, size):
-    pieces = pieces_of(text, size)
+    pieces = chunks_of(text, size)
     assert "".join(pieces) == text
     assert max(len(piece.encode()) for piece in pieces) <= size
 
@@ -121,4 +121,4 @@ def test_any_question_can_be_read_beside_any_name(text, name):
     ],
 )
 def test_a_gist_keeps_whole_words_in_any_script(piece, gist):
-    assert gist_of(piece) == gist
+    assert content_words(piece) == gist

@@ -38,7 +38,7 @@ async def test_what_was_stored_with_whole_vectors_is_found_by_meaning(empty_data
                     )
 
     async with open_database(empty_database_url, SECRET_KEY) as db:
-        found = await Mind(World(db), embedder).recollect("ana", "Do I own a dog?")
+        found = await Mind(World(db), embedder).retrieve("ana", "Do I own a dog?")
     assert [(each.fact.text, each.fact.quote) for each in found.facts] == [
         ("Has a puppy", "I adopted a puppy.")
     ]

@@ -22,15 +22,15 @@ def small_batches(monkeypatch):
 @pytest.fixture
 async def halfway(site, monkeypatch):
     """Start an import, and hold it once it has written a batch, until `resume` is set."""
-    reached, resume, give_way = asyncio.Event(), asyncio.Event(), importer.give_way
+    reached, resume, check_conflicts = asyncio.Event(), asyncio.Event(), importer.check_conflicts
 
     async def hold(conn):
         reached.set()
         await resume.wait()
-        await give_way(conn)
+        await check_conflicts(conn)
 
     async def start(content):
-        monkeypatch.setattr(importer, "give_way", hold)
+        monkeypatch.setattr(importer, "check_conflicts", hold)
         task = asyncio.create_task(site.load(content))
         await reached.wait()
         return task, resume

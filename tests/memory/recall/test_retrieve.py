@@ -28,14 +28,14 @@ async def test_an_episode_is_found_by_meaning_and_comes_with_its_exchange(world,
     await chat(world, "ana", *SMALL_TALK)
     asked = await world.say("ana", "Our puppy keeps chewing the sofa.", at=ago(30))
     answer = await world.reply(asked, "Try a frozen carrot.")
-    [episode, *_] = (await mind.recollect("ana", "What was the trouble with my dog?")).episodes
+    [episode, *_] = (await mind.retrieve("ana", "What was the trouble with my dog?")).episodes
     assert episode.messages == [asked, answer]
 
 
 async def test_the_bots_side_comes_after_the_question_it_answered(world, mind):
     asked = await world.say("ana", "Name one for me.")
     answer = await world.reply(asked, "The Golden Heron is a fine restaurant in Ghent.")
-    [episode] = (await mind.recollect("ana", "Which restaurant in Ghent was it?")).episodes
+    [episode] = (await mind.retrieve("ana", "Which restaurant in Ghent was it?")).episodes
     assert episode.messages == [asked, answer]
 
 
@@ -61,28 +61,28 @@ async def test_an_answer_is_found_through_the_question_before_it(world, mind):
 
 
 async def test_nothing_relevant_means_nothing_recalled(world, mind):
-    assert await mind.recollect("ana", "Where do I live?") == RecallResult()
+    assert await mind.retrieve("ana", "Where do I live?") == RecallResult()
     [said, *_] = await chat(world, "ana", "I hate olives.", "hi", "thanks!", *SMALL_TALK)
     await world.fact(said, kind=FactKind.PREFERENCE)
     for text in ("What is the boiling point of tungsten?", "hi, how are you today?", "", "\0👍"):
-        assert await mind.recollect("ana", text) == RecallResult()
+        assert await mind.retrieve("ana", text) == RecallResult()
     assert len(await mind.search("ana", "What is the boiling point of tungsten?")) >= 7
 
 
 async def test_a_standing_preference_shapes_a_request_that_does_not_name_it(world, mind):
     await chat(world, "ana", "I hated that show's ending.", *SMALL_TALK)
-    found = await mind.recollect("ana", "what should I watch tonight?")
+    found = await mind.retrieve("ana", "what should I watch tonight?")
     assert texts(found.preferences) == ["I hated that show's ending."]
 
     await world.fact(await world.say("ana", "I'm vegan."), kind=FactKind.PREFERENCE)
-    found = await mind.recollect("ana", "Suggest a dinner for me")
+    found = await mind.retrieve("ana", "Suggest a dinner for me")
     assert texts(found.preferences).count("I'm vegan.") == 1
 
 
 async def test_other_peoples_tastes_are_not_the_askers_preferences(world, mind):
     said = await world.say("ben", "I can't stand comedies.", "open:general")
     await world.fact(said, kind=FactKind.PREFERENCE)
-    found = await mind.recollect("ana", "What film should I watch?", "open:general")
+    found = await mind.retrieve("ana", "What film should I watch?", "open:general")
     assert found.preferences == ()
 
 
@@ -90,14 +90,14 @@ async def test_a_replaced_preference_gives_way_to_the_new_one(world, mind):
     kind = FactKind.PREFERENCE
     old = await world.fact(await world.say("ana", "I love olives.", at=ago(9)), kind=kind)
     await world.fact(await world.say("ana", "I can't stand olives now."), kind=kind, replaces=old)
-    found = await mind.recollect("ana", "Which pizza topping should I get?")
+    found = await mind.retrieve("ana", "Which pizza topping should I get?")
     assert texts(found.preferences) == ["I can't stand olives now."]
 
 
 async def test_an_old_wording_finds_what_holds_now(world, mind):
     old = await world.fact(await world.say("ana", "I drive a Volvo.", at=ago(9)))
     await world.fact(await world.say("ana", "I only cycle these days."), replaces=old)
-    assert texts((await mind.recollect("ana", "Volvo")).facts) == ["I only cycle these days."]
+    assert texts((await mind.retrieve("ana", "Volvo")).facts) == ["I only cycle these days."]
     assert await mind.ranking("ana", "Volvo", only="facts") == ["I only cycle these days."]
 
 
@@ -105,7 +105,7 @@ async def test_a_repeat_is_recalled_once_and_the_profile_not_at_all(world, mind)
     first = await world.fact(await world.say("ana", "My cat is Miso.", thread="1"))
     await world.fact(await world.say("ana", "My cat is Miso.", thread="2"), repeats=first)
     await world.fact(await world.say("ana", "Call me Cat."), slot=Slot.NAME)
-    found = await mind.recollect("ana", "What is my cat called?")
+    found = await mind.retrieve("ana", "What is my cat called?")
     assert texts(found.facts) == ["My cat is Miso."]
     assert texts(found.episodes).count("My cat is Miso.") == 1
 
@@ -164,7 +164,7 @@ async def test_pinned_facts_do_not_fade(world, mind, embedder):
         await world.fact(await world.say(person, "I keep bees.", at=ago(900)), pinned=pinned)
 
     async def score(mind, person):
-        return (await mind.recollect(person, "Who makes my honey?")).facts[0].score
+        return (await mind.retrieve(person, "Who makes my honey?")).facts[0].score
 
     unfaded = await score(Mind(world, embedder, half_life_days=None), "ben")
     assert await score(mind, "ben") + 0.5 < unfaded
@@ -224,7 +224,7 @@ async def test_a_replaced_statement_is_marked_and_a_repeated_one_is_not(world, m
     await world.reply(said, "Swedish estates are roomy.")
     await world.fact(await world.say("ana", "I only cycle now.", thread="2"), replaces=volvo)
     await world.fact(await world.say("ana", "I have hives.", thread="3"), repeats=bees)
-    found = await mind.recollect("ana", "Which estates are roomy?")
+    found = await mind.retrieve("ana", "Which estates are roomy?")
     assert found.episodes[0].outdated == (volvo,)
     assert "I only cycle now." in texts(found.facts)
 
@@ -232,7 +232,7 @@ async def test_a_replaced_statement_is_marked_and_a_repeated_one_is_not(world, m
 async def test_a_change_in_private_marks_nothing_in_public(world, mind):
     old = await world.fact(await world.say("ana", "I drive a Volvo.", "open:general", at=ago(9)))
     await world.fact(await world.say("ana", "I only cycle now."), replaces=old)
-    [episode] = (await mind.recollect("ana", "Volvo", "open:general")).episodes
+    [episode] = (await mind.retrieve("ana", "Volvo", "open:general")).episodes
     assert episode.outdated == ()
 
 
@@ -240,7 +240,7 @@ async def test_a_question_or_a_replaced_statement_is_no_preference(world, mind):
     await chat(world, "ana", "Do I like olives?", "Which cheese do I hate?")
     old = await world.fact(await world.say("ana", "I never eat pizza.", at=ago(9)))
     await world.fact(await world.say("ana", "That diet is over."), replaces=old)
-    found = await mind.recollect("ana", "Which pizza topping should I get?")
+    found = await mind.retrieve("ana", "Which pizza topping should I get?")
     assert found.preferences == ()
 
 

@@ -1,4 +1,4 @@
-"""Find out whether a model labels the profile soundly, so that its word can be taken."""
+"""Test a model on control messages, to decide whether its profile labels can be trusted."""
 
 import asyncio
 import logging
@@ -24,8 +24,8 @@ CONTROLS: dict[str, dict[Slot, str]] = {
 }
 
 
-class Probation:
-    """Puts the control messages to a model once, when its word would first make a difference."""
+class ModelCheck:
+    """Runs the test once in each process, when trusting the model would first change a result."""
 
     def __init__(self, chat: ChatModel) -> None:
         self._chat = chat
