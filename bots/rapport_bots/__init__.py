@@ -1,1 +1,11 @@
-"""Conversations: the inbox, turns, replies and commands, and an adapter for each platform."""
+"""Conversations: from a platform's event to the reply.
+
+Start with `inbox.py`, which stores what arrives, and `turns/turn.py`, which answers it.
+
+    platform/   what an adapter implements and reports
+    slack/, discord/, terminal/   the adapters, which only translate
+    access/     who is answered, how often, and who can read each room
+    turns/      answering in order, once, whatever fails
+    commands/   `/memory` and `/rapport`
+    markdown/   a model's Markdown as chat messages
+"""

@@ -16,9 +16,9 @@ from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
+from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.follow_ups import FollowUps
 from rapport_bots.turns.runner import TurnRunner
-from rapport_bots.turns.turn import TurnDeps
 from rapport_graph.assistant import Assistant
 from rapport_memory.assembly import Memory
 from rapport_memory.refs import Platform
@@ -27,6 +27,8 @@ from rapport_memory.transfer import Exporter, Importer
 
 @dataclass(frozen=True)
 class Bots:
+    """What listeners and workers need of this package."""
+
     inbox: Inbox
     handlers: tuple[CommandHandler, ...]
     runner: TurnRunner
@@ -61,9 +63,10 @@ class Bots:
         room_kinds = RoomKinds(db, clients)
         deps = TurnDeps(
             db=db,
+            jobs=jobs,
+            commands=commands,
             assistant=assistant,
             index=memory.index,
-            forgetter=memory.forgetter,
             clients=clients,
             policy=policy,
             access=access,
@@ -75,7 +78,7 @@ class Bots:
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
             handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, access)),
-            runner=TurnRunner(deps, jobs, commands),
+            runner=TurnRunner(deps),
             room_kinds=room_kinds,
             learning_job=LearningJob(db, memory.learner, clients, policy.learned_reaction),
             assistant=assistant,

@@ -1,10 +1,14 @@
+"""Running coroutines side by side."""
+
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-async def race(*runners: Coroutine[Any, Any, object]) -> None:
-    """Run coroutines until one ends, as it ends. The others are cancelled and waited for."""
+async def race(*runners: Coroutine[Any, Any, T]) -> T:
+    """Return or raise what the first coroutine to end does. The others are cancelled first."""
     tasks = [asyncio.create_task(runner) for runner in runners]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -12,4 +16,4 @@ async def race(*runners: Coroutine[Any, Any, object]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    min(done, key=tasks.index).result()
+    return min(done, key=tasks.index).result()

@@ -37,6 +37,8 @@ _COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
 class Inbox:
+    """The `EventSink` of every adapter. That interface gives each method's contract."""
+
     def __init__(
         self,
         db: Database,
@@ -50,7 +52,7 @@ class Inbox:
         self._access, self._policy, self._is_subcommand = access, policy, is_subcommand
 
     async def received(self, message: IncomingMessage) -> None:
-        """Wait out an outage: by the time Slack sent it again, later ones would have gone ahead."""
+        """Wait out a database outage: a message that is sent again would lose its place in line."""
         patience = 0 if message.thread.platform is Platform.LOCAL else HOLD_SECONDS
         deadline = time.monotonic() + patience
         while True:
@@ -62,6 +64,7 @@ class Inbox:
             await asyncio.sleep(0.5)
 
     async def _store(self, message: IncomingMessage) -> None:
+        """Store a message as a command, a question or context, or drop it if it is none of them."""
         written = _COMMAND.match(message.text) if message.addressed else None
         if written and self._is_subcommand(written[1]):
             return await self._queue_command(message, written[1])
@@ -85,9 +88,9 @@ class Inbox:
             thread = replace(thread, key=message.ref.key)
 
         async with self._db.fenced() as conn:
-            context = await _meet(conn, message, thread)
+            context = await _ensure_context(conn, message, thread)
             author, stored = context.speaker, context.thread
-            is_owed = is_called or (speakers == {author.id} and not stored.has_others)
+            needs_answer = is_called or (speakers == {author.id} and not stored.has_others)
             new = messages.NewMessage(
                 stored,
                 author.id,
@@ -95,16 +98,16 @@ class Inbox:
                 message.said_at,
                 message.ref,
                 was_open=await _was_open(conn, context.room, message.room_kind),
-                thread_only=author.paused or not is_owed,
+                thread_only=author.paused or not needs_answer,
             )
-            if not is_owed:
+            if not needs_answer:
                 await messages.add(conn, new)
                 return None
-            extras = TurnPayload(message.quotes, message.attachments, reads_thread)
-            added = await turns.add_question(conn, new, message.ref, extras.dump())
+            payload = TurnPayload(message.quotes, message.attachments, reads_thread)
+            added = await turns.add_question(conn, new, message.ref, payload.dump())
             if added and reads_thread:  # until its history shows that there are none
                 await threads.set_has_others(conn, stored.id, True)
-            if added and not added.is_attended:
+            if added:
                 await self._jobs.answer(conn, stored)
         return None
 
@@ -157,16 +160,18 @@ class Inbox:
             if await messages.tombstone(
                 conn, [message.ref]
             ):  # it is run once, and never remembered
-                context = await _meet(conn, message, message.thread)
+                context = await _ensure_context(conn, message, message.thread)
                 author, thread = context.speaker, context.thread
-                extras = TurnPayload(attachments=message.attachments, command=command)
+                payload = TurnPayload(attachments=message.attachments, command=command)
                 await turns.add_command(
-                    conn, thread.id, author.id, message.ref, extras.dump(), message.said_at
+                    conn, thread.id, author.id, message.ref, payload.dump(), message.said_at
                 )
                 await self._jobs.answer(conn, thread)
 
 
-async def _meet(conn: Connection, message: IncomingMessage, ref: ThreadRef) -> TurnContext:
+async def _ensure_context(
+    conn: Connection, message: IncomingMessage, ref: ThreadRef
+) -> TurnContext:
     name, room_name = clean(message.author_name), clean(message.room_name)
     return await turn_context.ensure(conn, message.author, name, message.time_zone, ref, room_name)
 

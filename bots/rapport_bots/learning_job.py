@@ -25,7 +25,7 @@ class LearningJob:
         self._clients, self._reaction = clients, reaction
 
     async def learn_one(self) -> bool:
-        """Say whether there was anything to do."""
+        """Learn from the next waiting message. Return False if there is none."""
         learned = await self._learner.learn_next()
         if learned and learned.facts:
             await self._mark(learned.message)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
@@ -23,11 +24,11 @@ from rapport_graph.turn import Answer, Turn
 from rapport_graph.window import caught_up, needs_saving
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
-from rapport_memory.models.errors import DeadlinePassed
+from rapport_memory.models.errors import DeadlinePassed, ModelError
 from rapport_memory.recall.results import Query, Window
 from rapport_memory.records import Thread
 from rapport_memory.store import MemoryStore
-from rapport_memory.text import close_fence
+from rapport_memory.text import close_fence, shorten
 
 TURN_SECONDS = 600.0
 
@@ -45,6 +46,8 @@ class AssistantConfig:
 
 
 class Assistant:
+    """The compiled graph, shared by all threads, with what its nodes use."""
+
     def __init__(
         self, memory: Memory, chat: ChatModel, background: ChatModel, config: AssistantConfig
     ) -> None:
@@ -55,7 +58,7 @@ class Assistant:
         self.summarizer = Summarizer(background, self._save, config.summary_delay)
 
         graph = StateGraph(State, context_schema=Turn)
-        graph.add_node("recall", self._recollect)
+        graph.add_node("recall", self._recall_memories)
         graph.add_node("respond", self._respond)
         graph.add_node("tools", self._use_tools)
         graph.add_node("finish", self._finish)
@@ -94,11 +97,22 @@ class Assistant:
             draft.text, draft.sources, results, draft.omissions, draft.to_forget, draft.had_tools
         )
 
+    async def accepts(self, turn: Turn) -> bool:
+        """Say whether the provider takes a turn's question by itself, without its thread."""
+        texts = [*(text for _, text in turn.quotes), turn.question.text]
+        prompt = [HumanMessage(shorten("\n".join(texts), self._budget.thread) or "…")]
+        try:
+            await self._chat.complete(prompt, "answer", turn.audience.speaker.id)
+        except ModelError:
+            return False
+        return True
+
     @property
     def _budget(self) -> Budget:
         return Budget(self._chat.prompt_tokens)
 
-    async def _recollect(self, state: State, runtime: Runtime[Turn]) -> State:
+    async def _recall_memories(self, state: State, runtime: Runtime[Turn]) -> State:
+        """Bring the window up to date, and find the memories that the question calls for."""
         turn, draft = runtime.context, TurnState()
         async with self._db.connection() as conn:
             update = await caught_up(conn, turn.thread.id, state)
@@ -113,8 +127,9 @@ class Assistant:
     async def _respond(
         self, state: State, runtime: Runtime[Turn]
     ) -> Command[Literal["tools", "finish"]]:
+        """Call the model once, streaming its text, and go on to its tool calls if it made any."""
         chat, draft = self._chat, state["draft"]
-        setup = PromptOptions(
+        options = PromptOptions(
             self._config.persona,
             self._budget,
             self._toolbox.schemas if chat.takes_tools else (),
@@ -122,14 +137,14 @@ class Assistant:
             is_brief=chat.config.is_small,
         )
         response = await ask(
-            chat, runtime.context, state, setup, runtime.stream_writer, self._config.backoff
+            chat, runtime.context, state, options, runtime.stream_writer, self._config.backoff
         )
         reply = response.reply
         draft.text = reply.text
         draft.sources += [each for each in response.prompt.sources if each not in draft.sources]
         draft.omissions = response.prompt.omissions
         draft.had_tools |= response.had_tools
-        if reply.calls_tools and response.had_tools and not setup.is_last_round:
+        if reply.calls_tools and response.had_tools and not options.is_last_round:
             draft.calls = reply.message
             return Command(update={"draft": draft}, goto="tools")
         if reply.cut_short:
@@ -143,6 +158,7 @@ class Assistant:
         return {"draft": draft}
 
     async def _finish(self, state: State, runtime: Runtime[Turn]) -> State:
+        """Have a checkpoint written, if enough has been said since the last."""
         self._observer.observe(state["draft"], runtime.context.question.text)
         return {"saved_through": state["window"][-1]["position"]} if needs_saving(state) else {}
 

@@ -15,10 +15,10 @@ READERS = {
     RoomKind.EXTERNAL: "guests or outsiders may be able to read",
 }
 SHARED_ROOM = (
-    "Each person's words follow their name, between lines of quotes if there are several lines. "
-    "Answer the last. What people told you in private is not available here. If someone expects "
-    "you to know it, say that they can ask you in a direct message, or, for a fact that everyone "
-    "here may hear, allow it with /memory share."
+    "Each person's words follow their name, inside triple quotes if they take several lines. "
+    "Answer the last message. What people told you in private is not available here. If someone "
+    "expects you to know it, say that they can ask you in a direct message, or, for a fact that "
+    "everyone here may hear, type /memory share and a word of it."
 )
 MEMORY = (
     "You remember people across conversations, since their messages are kept without your doing. "

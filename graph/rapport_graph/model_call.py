@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 BACKOFF_SECONDS = (1.0, 2.0, 4.0)
 LONGEST_WAIT_SECONDS = 90  # told to wait longer, it is kinder to say so now
+SMALL_PROMPT_TOKENS = 4_000  # what nearly any model takes
 NO_TOOLS = (
     "The model refuses tools. It still gets recalled memories, but cannot search for more, propose "
     "forgetting or use RAPPORT_TOOLS. Choose a RAPPORT_MODEL that takes them."
@@ -46,30 +47,32 @@ async def ask(
     chat: ChatModel,
     turn: Turn,
     state: State,
-    setup: PromptOptions,
+    options: PromptOptions,
     show: Callable[[str], None],
     backoff: Sequence[float],
 ) -> Response:
-    """Return text, or tool calls where `setup` allows them. Raise `ModelError` if neither comes.
+    """Return text, or tool calls where `options` allows them. Raise `ModelError` if neither comes.
 
     An outage is waited out, a prompt that is too long is made smaller, and a request that goes
     wrong with tools is made without them. `show` gets the answer so far.
     """
-    draft, ceiling = state["draft"], setup.budget.total
+    draft, asked, ceiling = state["draft"], options, options.budget.total
     waits, bad_replies, were_tools_refused = list(backoff), 0, False
     while True:
-        if tokens_of_rounds(draft.rounds) > setup.budget.total // 3:
-            setup = replace(setup, tools=())  # the model's own calls would crowd out the question
-        prompt = build_prompt(turn, state, setup)
+        if tokens_of_rounds(draft.rounds) > options.budget.total // 3:
+            options = replace(
+                options, tools=()
+            )  # the model's own calls would crowd out the question
+        prompt = build_prompt(turn, state, options)
         # Without tools the model does not see what it wrote beside its calls, and starts over.
-        before = draft.text if setup.tools else ""
+        before = draft.text if options.tools else ""
         try:
             reply = await chat.answer(
                 prompt.messages,
                 turn.audience.speaker.id,
                 partial(_show_after, before, show),
-                setup.tools,
-                must_answer=setup.is_last_round,
+                options.tools,
+                must_answer=options.is_last_round,
             )
         except ModelUnavailable as error:
             if not waits or error.retry_after > LONGEST_WAIT_SECONDS:
@@ -77,34 +80,44 @@ async def ask(
             log.info("Asking the model again. %s", error)
             await asyncio.sleep(max(waits.pop(0), error.retry_after))
         except PromptTooLong:
-            if (tried := min(prompt.tokens, setup.budget.total)) <= FEWEST_PROMPT_TOKENS:
+            if (tried := min(prompt.tokens, options.budget.total)) <= FEWEST_PROMPT_TOKENS:
                 raise
-            setup = replace(setup, budget=Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3)))
+            options = replace(options, budget=Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3)))
         except RequestRefused:
-            if not setup.tools:
+            if options.tools:
+                options, were_tools_refused = replace(options, tools=()), True
+            elif (
+                min(prompt.tokens, options.budget.total) > SMALL_PROMPT_TOKENS
+                and not turn.image_urls
+            ):
+                # Some servers say that a prompt is too long in words that nobody could list.
+                options = replace(asked, budget=Budget(SMALL_PROMPT_TOKENS))
+                were_tools_refused = False
+            else:
                 raise
-            setup, were_tools_refused = replace(setup, tools=()), True
         except ToolCallFailed as error:
             if (bad_replies := bad_replies + 1) > 2:
                 raise
             log.info("Asking the model again. %s", error)
-            setup = setup if bad_replies == 1 else replace(setup, tools=())
+            options = options if bad_replies == 1 else replace(options, tools=())
         else:
-            may_call = bool(setup.tools) and not setup.is_last_round
+            may_call = bool(options.tools) and not options.is_last_round
             if reply.text or (reply.calls_tools and may_call):
                 break
-            if bad_replies and not setup.tools:
+            if bad_replies and not options.tools:
                 raise ModelError("The model's answer was empty twice. Check RAPPORT_MODEL.")
             # Often a tool call that was not allowed, so offer none.
-            setup, bad_replies = replace(setup, tools=()), bad_replies + 1
+            options, bad_replies = replace(options, tools=()), bad_replies + 1
 
-    if setup.budget.total < ceiling and not turn.image_urls:  # images take room that is not counted
-        chat.lower_prompt_tokens(setup.budget.total)
+    if (
+        options.budget.total < ceiling and not turn.image_urls
+    ):  # images take room that is not counted
+        chat.lower_prompt_tokens(options.budget.total)
     if were_tools_refused:
         log.warning(NO_MORE_TOOLS if draft.rounds else NO_TOOLS)
-    if not draft.rounds and (were_tools_refused or setup.tools):
+    if not draft.rounds and (were_tools_refused or options.tools):
         chat.refusals.record(Feature.TOOLS, is_refused=were_tools_refused)
-    return Response(replace(reply, text=_joined(before, reply.text)), prompt, bool(setup.tools))
+    return Response(replace(reply, text=_joined(before, reply.text)), prompt, bool(options.tools))
 
 
 def _show_after(before: str, show: Callable[[str], None], text: str) -> None:

@@ -55,13 +55,15 @@ class Prompt:
     omissions: list[Omission]
 
 
-def build_prompt(turn: Turn, state: State, setup: PromptOptions) -> Prompt:
+def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     """Without tools, this turn's results are written as text: many endpoints would refuse calls."""
-    draft, budget = state["draft"], setup.budget
-    rounds = draft.rounds if setup.tools else []
-    system = instructions(setup.persona, turn, has_tools=bool(setup.tools), is_brief=setup.is_brief)
+    draft, budget = state["draft"], options.budget
+    rounds = draft.rounds if options.tools else []
+    system = instructions(
+        options.persona, turn, has_tools=bool(options.tools), is_brief=options.is_brief
+    )
     room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
-    room -= count_tokens(json.dumps(setup.tools))
+    room -= count_tokens(json.dumps(options.tools))
     reserve = room // 10  # so that a long message never crowds out everything else
 
     files = [line for line in state["window"] if line.get("file_of") == turn.question.id]
@@ -70,10 +72,10 @@ def build_prompt(turn: Turn, state: State, setup: PromptOptions) -> Prompt:
 
     own = {turn.question.position, *(line["position"] for line in files)}
     earlier = [line for line in state["window"] if line["position"] not in own]
-    transcript = Transcript(turn, earlier, is_dated=not setup.is_brief)
+    transcript = Transcript(turn, earlier, is_dated=not options.is_brief)
     room -= transcript.take(room - reserve, after=before_latest_exchanges(earlier))
 
-    results = _results(draft, setup, room - reserve // 2)
+    results = _results(draft, options, room - reserve // 2)
     room -= sum(result.tokens for result in results)
 
     sections = _memories(turn, draft, min(budget.memories, max(room // 2, min(room, reserve))))
@@ -86,13 +88,13 @@ def build_prompt(turn: Turn, state: State, setup: PromptOptions) -> Prompt:
     opening += [GAP] * (not transcript.is_whole or state["summary"].get("has_gap", False))
 
     texts = [part.text for part in asked]
-    last = [*texts[: len(files)], _context(turn, sections, setup), *texts[len(files) :]]
+    last = [*texts[: len(files)], _context(turn, sections, options), *texts[len(files) :]]
     if not rounds:
         last += [result.text for result in results]
     question = HumanMessage("\n".join(filter(None, last)) or "…")
     history = alternating([*map(HumanMessage, opening), *transcript.messages, question])
     history[-1] = _with_images(history[-1], turn.image_urls)
-    exchange = _exchange(rounds, results, setup) if rounds else []
+    exchange = _exchange(rounds, results, options) if rounds else []
     recalled = [source for section in sections for source in section.sources]
     return Prompt(
         [SystemMessage(system), *history, *exchange],
@@ -157,19 +159,19 @@ def _quote(speaker: str, text: str) -> str:
     return f"(Quoting {name_of(speaker)}:{enclosed(text)})"
 
 
-def _results(draft: TurnState, setup: PromptOptions, tokens: int) -> list[Excerpt]:
-    most = setup.budget.tool_result
-    if setup.tools or not draft.rounds:
+def _results(draft: TurnState, options: PromptOptions, tokens: int) -> list[Excerpt]:
+    most = options.budget.tool_result
+    if options.tools or not draft.rounds:
         return share_out([Passage(result.text) for result in draft.results], tokens, most)
     text = described(draft.results, tokens - RESULT_TOKENS, most)
     return [excerpt(Passage(text, lambda text: RESULTS_SO_FAR + fenced(text)), tokens)]
 
 
 def _exchange(
-    rounds: Sequence[ToolRound], fitted: Sequence[Excerpt], setup: PromptOptions
+    rounds: Sequence[ToolRound], fitted: Sequence[Excerpt], options: PromptOptions
 ) -> list[BaseMessage]:
     texts = [each.text for each in fitted]
-    texts[-1] += LAST_ROUND * setup.is_last_round
+    texts[-1] += LAST_ROUND * options.is_last_round
     messages: list[BaseMessage] = []
     for each in rounds:
         messages.append(each.message)
@@ -194,10 +196,10 @@ def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
     return sections
 
 
-def _context(turn: Turn, sections: Sequence[Section], setup: PromptOptions) -> str:
+def _context(turn: Turn, sections: Sequence[Section], options: PromptOptions) -> str:
     """Write what stands before the question, under plain headings: small models copy tags."""
     recalled = [section.text for section in sections if section.text]
-    if setup.is_brief:
+    if options.is_brief:
         lines = ["Background, if you need it:", *recalled, "", "Reply to this:"] * bool(recalled)
     else:
         now = turn.question.said_at.astimezone(turn.zone)

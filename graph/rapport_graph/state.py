@@ -24,7 +24,7 @@ class WindowMessage(TypedDict):
 
 
 class Summary(TypedDict):
-    """Not a bare string, because the checkpointer would store one decrypted."""
+    """Not a bare string, because the checkpointer would store one unencrypted."""
 
     text: str
     through: int  # the position of the last message in it
@@ -50,7 +50,7 @@ class ToolRound:
 
 @dataclass(repr=False)
 class TurnState:
-    """An answer in the making."""
+    """What the nodes pass on within one turn. It never enters a checkpoint."""
 
     recalled: RecallResult = field(default_factory=RecallResult)
     text: str = ""  # all that the model has written for the reader, over all rounds

@@ -25,7 +25,7 @@ from rapport_memory.text import count_tokens, shorten
 log = logging.getLogger(__name__)
 
 FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 30.0, 900.0
-GLIMPSE_TOKENS = 300  # of each message, to tell what it is
+PREVIEW_TOKENS = 300  # of each message, to tell what it is
 
 SUMMARIZE = (
     "Keep the running summary of a chat. Merge the new messages into the summary so far. Keep "
@@ -103,10 +103,10 @@ class Summarizer:
             *(Passage(e["text"], partial(_numbered, n)) for n, e in enumerate(long, 1)),
             *(_passage(line) for line in window if line["position"] > latest),
         ]
-        shown = share_out(parts, self._chat.prompt_tokens // 2, GLIMPSE_TOKENS)
+        shown = share_out(parts, self._chat.prompt_tokens // 2, PREVIEW_TOKENS)
         prompt = [SystemMessage(IN_USE), HumanMessage("\n\n".join(each.text for each in shown))]
         answer = await self._chat.complete(prompt, "summarize", turn.audience.speaker.id)
-        numbers = re.findall(r"\d+", answer) if re.fullmatch(r"[\d\W]+", answer) else []
+        numbers = re.findall(r"\d+", answer)
         in_use = [line for number, line in enumerate(long, 1) if str(number) in numbers]
         now = window[-1]["position"]
         return [line | {"in_use_at": now} if line in in_use else line for line in window]

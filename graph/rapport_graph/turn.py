@@ -13,6 +13,8 @@ Source = Message | Fact
 
 @dataclass(frozen=True)
 class Turn:
+    """A question, with who asks it and where. The graph's nodes get it as their context."""
+
     audience: Audience
     thread: Thread  # as read before anything else of it, so that its erasure count fences the turn
     question: Message

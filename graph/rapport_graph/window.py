@@ -24,9 +24,9 @@ async def caught_up(conn: Connection, thread_id: ThreadId, state: State) -> Stat
     known = window[-1]["position"] if window else summary["through"]
     most = MOST_NEW_LINES + (MOST_UNSAVED_LINES if window else 0)
     new = await messages.latest(conn, thread_id, known, most + 1)
-    if len(new) > most:
+    if len(new) > most or any(message.declined for message in new):
         summary = summary | {"has_gap": True}
-    lines = [line for message in new[-most:] for line in _lines(message)]
+    lines = [line for message in new[-most:] if not message.declined for line in _lines(message)]
     return {"window": window + lines, "summary": summary}
 
 

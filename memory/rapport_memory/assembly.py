@@ -21,6 +21,8 @@ from rapport_memory.store import MemoryStore
 
 @dataclass(frozen=True)
 class Memory:
+    """Everything that the packages above need of this one."""
+
     db: Database
     jobs: Jobs
     metrics: Metrics

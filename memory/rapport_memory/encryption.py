@@ -13,7 +13,7 @@ from rapport_memory.errors import RapportError
 KEY_BYTES = 32
 NONCE_BYTES = 12
 SALT_BYTES = 16
-DEFLATED = b"\xff"  # what is encrypted behind this byte is compressed
+DEFLATED = b"\xff"  # a plaintext that starts with this byte is compressed
 DEFLATE_FROM_BYTES = 200
 
 
@@ -39,6 +39,7 @@ class Cipher:
 
     @classmethod
     def unwrap(cls, wrapped: bytes, secret: str) -> Self:
+        """Open the keys that `wrap` returned. Raise `WrongKey` for another secret."""
         salt, encrypted = wrapped[:SALT_BYTES], wrapped[SALT_BYTES:]
         try:
             return cls(_decrypt(_wrapping_cipher(secret, salt), encrypted))
@@ -46,6 +47,7 @@ class Cipher:
             raise WrongKey from None
 
     def wrap(self, secret: str) -> bytes:
+        """Encrypt the keys under the operator's secret, to be stored beside the data."""
         salt = os.urandom(SALT_BYTES)
         return salt + _encrypt(_wrapping_cipher(secret, salt), self._keys)
 

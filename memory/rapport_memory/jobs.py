@@ -1,4 +1,4 @@
-"""The queue, as the lower floors see it. A job only wakes a worker: the tables say what is owed."""
+"""The job queue's interface. A job only wakes a worker: the tables say what is to be done."""
 
 from typing import Protocol
 
@@ -17,4 +17,4 @@ class Jobs(Protocol):
         """Have whatever waits to be indexed or learned taken up."""
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None:
-        """Have a platform's doubted rooms looked up."""
+        """Have a platform's invalidated rooms looked up."""

@@ -1,4 +1,4 @@
-"""Stored things, decrypted."""
+"""The stored rows as the rest of the code sees them, with their text decrypted."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -11,6 +11,8 @@ from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, Threa
 
 @dataclass(frozen=True)
 class Account:
+    """One person on one platform, and the namespace of their memories."""
+
     id: AccountId
     ref: AccountRef
     name: str = field(repr=False)
@@ -33,6 +35,8 @@ class Account:
 
 @dataclass(frozen=True)
 class Room:
+    """A DM, or a channel with its threads: a set of readers."""
+
     id: RoomId
     ref: RoomRef
     name: str = field(repr=False)
@@ -42,16 +46,20 @@ class Room:
 
 @dataclass(frozen=True)
 class Thread:
+    """One conversation in a room. Its id is the LangGraph `thread_id`."""
+
     id: ThreadId
     room_id: RoomId
     ref: ThreadRef
     last_position: int
-    erasures: int
+    erasures: int  # rises with each erasure in it, which tells a turn under way to start again
     has_others: bool  # people may have written in it whose messages are not stored
 
 
 @dataclass(frozen=True)
 class Message:
+    """What a person or the bot said. Everything else in memory derives from messages."""
+
     id: MessageId
     thread_id: ThreadId
     room_id: RoomId
@@ -60,14 +68,15 @@ class Message:
     from_bot: bool
     text: str = field(repr=False)
     said_at: datetime
-    position: int | None
-    revision: int
-    was_open: bool | None
-    thread_only: bool
-    parent_id: MessageId | None
+    position: int | None  # in its thread; None until a turn has reached it
+    revision: int  # rises whenever its text changes
+    was_open: bool | None  # whether its room was open when it was said; None until looked up
+    thread_only: bool  # it is context for its own thread, and is never recalled or learned
+    parent_id: MessageId | None  # a reply's question, or the message that a file came with
     ref: MessageRef | None
     # What the operator's tools returned on the way to a reply. Only its own thread gets them.
     tool_results: str = field(default="", repr=False)
+    declined: bool = False  # the model's provider objected, so its thread's window leaves it out
 
 
 class FactKind(StrEnum):

@@ -1,10 +1,12 @@
 """Measuring and trimming text, in any script."""
 
+import json
 import re
 from math import ceil
 from string import ascii_letters, digits, punctuation
 
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _FENCE = re.compile(r"^( *)(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 # A text's shape has a byte for the kind of each of its own, and `.` for a whole token.
 _KINDS = {ascii_letters: "a", digits: "0", " \t": " ", f"{punctuation}\n": "."}
@@ -22,6 +24,11 @@ _PIECES = [
 def clean(text: str) -> str:
     """Replace NUL and lone surrogates, which databases, tokenizers and platforms refuse."""
     return _UNSENDABLE.sub("\ufffd", text)
+
+
+def unescaped(text: str) -> str:
+    """Read JSON's escapes as the characters that they stand for, so that words can be found."""
+    return _ESCAPES.sub(lambda found: clean(json.loads(f'"{found[0]}"')), text)
 
 
 def count_tokens(text: str) -> int:

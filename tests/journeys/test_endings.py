@@ -8,6 +8,7 @@ from rapport_memory.models import errors
 from tests.fakes.model import APIS, KEEP_ALIVE, Ending, Failure, Thinking, ToolCall, in_turn
 from tests.models.turns import chatting
 
+FILTERED = Failure(400, code="content_filter")
 on_each_api = pytest.mark.parametrize("api", APIS)
 
 
@@ -64,9 +65,11 @@ async def test_each_api_says_why_an_answer_ended(env, world, model, api):
 
 async def test_only_reasoning_that_leads_the_reply_is_hidden(env, world, model):
     answer = "Put the notes inside <thinking> tags, then answer."
-    model.answer = in_turn([*answer.partition("<thin")], ["<think>Hm.</think>", answer])
+    code = "Strip it with `re.sub(r'.*?</think>', '', text)`, or s/.*</think>'."
+    model.answer = in_turn([*answer.partition("<thin")], ["<think>Hm.</think>", answer], code)
     async with chatting(env, world) as write:
         assert [await write("How?"), await write("Again?")] == [answer, answer]
+        assert await write("In code?") == code
 
 
 async def for_ever(chunk):
@@ -149,3 +152,44 @@ async def test_a_prompt_that_was_silently_shortened_is_logged(env, world, model,
         assert not caplog.text
         await write("word " * 3000)
     assert "read only a part of a prompt" in caplog.text
+
+
+async def test_a_declined_question_is_kept_but_blocks_nothing(on_slack, model, world):
+    model.answer = lambda request: FILTERED if "ZEBRA" in request.text else "Hello."
+    model.plain = model.answer
+    await on_slack.start()
+    await reply(on_slack, "We met on Tuesday")
+    assert "content filter" in await reply(on_slack, "ZEBRA?")
+    assert "content filter" in await reply(on_slack, "ZEBRA, I said?")
+    assert await reply(on_slack, "Hello?") == "Hello."
+    assert "We met on Tuesday" in model.prompts[-1].text
+    assert "ZEBRA, I said?" in await world.dump()
+
+
+async def test_a_thread_goes_on_without_earlier_words_that_are_declined(on_slack, model, world):
+    model.answer = lambda request: FILTERED if "ZEBRA" in request.text else "A ZEBRA."
+    await on_slack.start()
+    await reply(on_slack, "Name an animal")
+    assert "content filter" in await reply(on_slack, "Thanks!")
+    assert await reply(on_slack, "Hello?") == "A ZEBRA."
+    assert "without the earlier messages" in on_slack.ephemerals(on_slack.ana)[-1].text
+    assert "Name an animal" in await world.dump()
+
+
+async def test_a_long_prompt_that_is_refused_in_unknown_words_is_made_smaller(env, world, model):
+    refusal = Failure(422, message="`inputs` tokens + `max_new_tokens` must be <= 8192")
+    model.answer = lambda request: refusal if len(request.text) > 16_000 else "Hello."
+    async with chatting(env, world) as write:
+        assert (await write("word " * 6000)).startswith("Hello.")
+        assert await write("Hello?") == "Hello."
+    assert "tools" in model.prompts[-1].body
+
+
+async def test_an_error_that_repeats_the_prompt_is_not_judged_by_its_words(env, world, model):
+    def answer(request):
+        echo = str([{"type": "extra_forbidden", "input": request.body}])
+        return Failure(422, message=echo) if "stream_options" in request.body else "Call them."
+
+    model.answer = answer
+    async with chatting(env, world) as write:
+        assert await write("My payment was flagged, what do I do?") == "Call them."

@@ -87,3 +87,17 @@ async def test_a_tools_result_is_exported_and_can_be_forgotten_by_its_words(plac
     question = await place.command(ana, dm, "/memory forget Okapi")
     await place.press(ana, question, question.buttons[0])
     assert "Okapi" not in await world.dump()
+
+
+async def test_a_fact_is_erased_from_a_tool_call_that_has_it_behind_an_escape(
+    on_slack, model, world
+):
+    place, ana, dm = on_slack, on_slack.ana, on_slack.dm(on_slack.ana)
+    await place.start(tools=f"{__name__}:find_ticket")
+    await place.ask(ana, dm, "I live in Oslo")
+    model.answer = in_turn(ToolCall("find_ticket", {"number": 7, "for": "City:\nOslo"}), "Done.")
+    await place.ask(ana, dm, "Look it up")
+    assert "\\nOslo" in await world.dump()
+    question = await place.command(ana, dm, "/memory forget Oslo")
+    await place.press(ana, question, question.buttons[0])
+    assert "Oslo" not in await world.dump()

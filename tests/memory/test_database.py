@@ -55,19 +55,19 @@ async def test_a_whole_pool_of_closed_connections_fails_no_statement(db, databas
 
 
 async def test_a_fenced_transaction_commits_whole_or_not_at_all(db):
-    async def bury(key, then):
+    async def write(key, then):
         async with db.fenced() as conn:
             await conn.execute("INSERT INTO tombstones VALUES ('C', %s)", [key])
             await conn.execute(then)
 
-    await bury("kept", "SELECT")
+    await write("kept", "SELECT")
     with pytest.raises(Exception, match="division"):
-        await bury("dropped", "SELECT 1 / 0")
+        await write("dropped", "SELECT 1 / 0")
     async with db.erasing() as conn:  # so the fence is free again
         assert await conn.column("SELECT key FROM tombstones") == ["kept"]
 
 
-async def test_a_migration_under_a_running_process_is_a_passing_outage(database_url):
+async def test_a_migration_under_a_running_process_fails_no_statement(database_url):
     async with open_database(database_url, SECRET_KEY, pool_size=1) as db:
 
         async def read():
@@ -78,8 +78,6 @@ async def test_a_migration_under_a_running_process_is_a_passing_outage(database_
             await read()
         async with await connect(database_url) as raw:
             await raw.execute("ALTER TABLE keyring ADD note text")
-        with pytest.raises(DatabaseDown):
-            await read()
         assert "note" in await read()
 
 
@@ -104,19 +102,3 @@ async def test_a_crowd_that_is_cancelled_at_random_shares_and_loses_no_connectio
         assert not any(task.exception() for task in crowd if not task.cancelled())
         async with db.erasing(), db.connection(), db.connection():
             assert db.pool.get_stats()["pool_size"] == 3
-
-
-async def test_a_pool_that_cannot_grow_serves_everyone(database_url):
-    served = set()
-
-    async def borrow(number):
-        while len(served) < 8:
-            async with db.connection() as conn:
-                await conn.execute("SELECT")
-            served.add(number)
-
-    async with open_database(database_url, SECRET_KEY, pool_size=3) as db:
-        await db.pool.wait()
-        await db.pool.resize(1, 1)  # as when the server has no more to give
-        await asyncio.gather(*map(borrow, range(8)))
-    assert served == set(range(8))

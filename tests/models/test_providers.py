@@ -9,7 +9,7 @@ from rapport_memory.learning import comparison, extraction, structured
 from rapport_memory.models.errors import ModelError, RequestRefused
 from rapport_memory.models.features import Feature
 from tests.fakes.learning import scripted_learning
-from tests.fakes.model import Ending
+from tests.fakes.model import Ending, Failure
 from tests.models.calls import PROMPT, TOOL, ask, use_tools
 
 
@@ -74,6 +74,13 @@ async def test_a_proxy_without_responses_gets_tools_with_reasoning_off(connect, 
     model.apis = {"chat"}
     await use_tools(await connect(model.serve("chat", "gpt-6-luna")), model)
     assert len(model.refused) == 2 and model.prompts[-1].body["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize("status", [403, 501])
+async def test_a_proxy_that_forbids_responses_gets_tools_with_reasoning_off(connect, model, status):
+    model.answer = lambda request: Failure(status) if request.api == "responses" else "Hello."
+    chat = await connect(model.serve("chat", "gpt-6-luna"))
+    assert (await ask(chat, tools=[TOOL])).text == "Hello."
 
 
 async def test_where_neither_api_takes_tools_the_model_answers_without(connect, model):

@@ -92,6 +92,15 @@ async def test_a_stream_that_goes_wrong_is_tried_again_and_not_quoted(server, an
     assert "ZEBRA" not in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "reason", ["model_length", "max_tokens", "insufficient_system_resource", "abort", "error"]
+)
+async def test_a_servers_own_word_for_an_unfinished_answer_is_known(server, chat_at, reason):
+    server.sends = f"data: {chunk('Half an ans', reason)}\n\ndata: [DONE]\n\n"
+    reply = await chat_at().answer(PROMPT, None, print)
+    assert reply.text == "Half an ans" and reply.cut_short
+
+
 async def test_a_query_in_the_address_is_kept(server, answer):
     await answer(str(server.make_url("/v1/?api-version=1")))
     assert server.asked[0].query == {"api-version": "1"}

@@ -4,7 +4,6 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from rapport_memory.db import audience, threads
-from rapport_memory.db.fence import params
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def rule():
 @contextmanager
 def fence():
     """Tell work under way that nothing has been erased since it began."""
-    with patch("rapport_memory.db.fence.params", return_value=params()):
+    with patch("rapport_memory.db.fence.is_intact", return_value=True):
         yield
 
 

@@ -15,39 +15,41 @@ Roles = frozenset[str]
 
 
 class AccessControl:
+    """Applies the operator's allow and block lists, and the blocks that a space's admins set."""
+
     def __init__(
         self, db: Database, policy: Policy, clients: Mapping[Platform, PlatformClient]
     ) -> None:
         self._db, self._policy, self._clients = db, policy, clients
 
     async def admits(self, account: AccountRef, thread: ThreadRef, roles: Roles) -> bool:
-        """A block always wins, and each allow list that is set must be met."""
+        """Say whether to answer someone here. A block wins, and each allow list must be met."""
         if thread.platform is Platform.LOCAL:
             return True
         allowed, room = self._policy.allowed, thread.room
         channels = {room.key, thread.channel}
         if channels & self._policy.blocked.channels:
             return False
-        if await self._is_shut_out(account, room.space, roles):
+        if await self._is_denied(account, room.space, roles):
             return False
         if room.is_direct:
-            return self._policy.direct_messages and await self._is_insider(account)
+            return self._policy.direct_messages and await self._is_allowed_anywhere(account)
         return (
             (not allowed.spaces or room.space.key in allowed.spaces)
             and (not allowed.channels or bool(channels & allowed.channels))
-            and self._is_picked(account, roles)
+            and self._is_allowed_person(account, roles)
         )
 
     async def may_add_fact(self, caller: Caller) -> bool:
-        """A fact costs storage and tokens. It is private, so it may be typed in any channel."""
+        """Say whether someone may store a fact. It is private, so any channel will do."""
         if await self.admits(caller.account, caller.thread, caller.roles):
             return True
         if await self.is_blocked(caller.account, caller.thread.room.space):
             return False
-        return await self._is_insider(caller.account)
+        return await self._is_allowed_anywhere(caller.account)
 
     async def may_add_note(self, caller: Caller) -> bool:
-        """A note costs storage and tokens, and on some platforms anyone can own a space."""
+        """Say whether an admin may store a note. On some platforms anyone can own a space."""
         allowed, blocked = self._policy.allowed, self._policy.blocked
         space = caller.thread.room.space
         if space.platform is Platform.LOCAL:
@@ -66,7 +68,7 @@ class AccessControl:
         async with self._db.connection() as conn:
             return await access.is_blocked(conn, space, account)
 
-    async def _is_shut_out(self, account: AccountRef, space: SpaceRef, roles: Roles) -> bool:
+    async def _is_denied(self, account: AccountRef, space: SpaceRef, roles: Roles) -> bool:
         blocked = self._policy.blocked
         return (
             space.key in blocked.spaces
@@ -74,34 +76,36 @@ class AccessControl:
             or await self.is_blocked(account, space)
         )
 
-    def _is_picked(self, account: AccountRef, roles: Roles) -> bool:
+    def _is_allowed_person(self, account: AccountRef, roles: Roles) -> bool:
         allowed = self._policy.allowed
-        picks = allowed.people or (allowed.roles and traits_of(account.platform).has_roles)
-        return not picks or allowed.names(account) or bool(roles & allowed.roles)
+        has_list = allowed.people or (allowed.roles and traits_of(account.platform).has_roles)
+        return not has_list or allowed.names(account) or bool(roles & allowed.roles)
 
-    async def _is_insider(self, account: AccountRef) -> bool:
+    async def _is_allowed_anywhere(self, account: AccountRef) -> bool:
         """Say whether the lists admit someone by name, or as a member of a listed space."""
         allowed = self._policy.allowed
         if not allowed or allowed.names(account):
             return True
         if not (allowed.spaces or allowed.channels):
-            return self._is_picked(account, frozenset())  # no server is known to ask for roles
+            return self._is_allowed_person(
+                account, frozenset()
+            )  # no server is known to ask for roles
         async with self._db.connection() as conn:
             keys = allowed.spaces or await access.spaces_of(
                 conn, account.platform, allowed.channels
             )
         for key in sorted(keys):
-            if await self._is_welcome_in(SpaceRef(account.platform, key), account):
+            if await self._is_allowed_in(SpaceRef(account.platform, key), account):
                 return True
         return False
 
-    async def _is_welcome_in(self, space: SpaceRef, account: AccountRef) -> bool:
+    async def _is_allowed_in(self, space: SpaceRef, account: AccountRef) -> bool:
         try:
             roles = await self._clients[account.platform].roles_in(space, account)
         except PermanentError:  # such as the other platform's id
             return False
         return (
             roles is not None
-            and self._is_picked(account, roles)
-            and not await self._is_shut_out(account, space, roles)
+            and self._is_allowed_person(account, roles)
+            and not await self._is_denied(account, space, roles)
         )

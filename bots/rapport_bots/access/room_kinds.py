@@ -1,4 +1,4 @@
-"""Keeping up with who can read each room."""
+"""Looks up who can read each room, which is its kind, and keeps that current."""
 
 import logging
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ ROOMS_AT_ONCE = 40
 
 
 def is_fresh(room: Room) -> bool:
+    """Say whether a turn can rely on a room's stored kind."""
     if room.ref.is_direct or room.ref.space == LOCAL_SPACE:
         return True  # their kinds never change
     return bool(
@@ -43,6 +44,7 @@ class RoomKinds:
             return replace(room, kind=None)
 
     async def refresh(self, platform: Platform) -> None:
+        """Look up some of the rooms whose kind is unknown or old."""
         async with self._db.connection() as conn:
             due = await rooms.unchecked(conn, platform, FRESH_OTHERWISE, ROOMS_AT_ONCE)
         for room in due:

@@ -11,6 +11,7 @@ from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Fact, Message, Slot
+from rapport_memory.text import unescaped
 
 GUESSES = 8
 _REQUEST = re.compile(r"(?:(?:please|now|(?:can|could|would) you),? )*forget\b", re.IGNORECASE)
@@ -69,7 +70,7 @@ class Matcher:
         ]
         async with self._db.connection() as conn:
             held = await own_memory.own_messages(conn, request.audience)
-            said = [m for m in held if words.matches(m.text) or words.matches(m.tool_results)]
+            said = [m for m in held if words.matches(f"{m.text}\n{unescaped(m.tool_results)}")]
             await fact_list.look_up_rooms(conn, said)
         # Asking to forget something uses its words, as may the answer, but is no memory of it.
         asks = {each.id for each in said if _asks_to_forget(each, request.caller)}

@@ -1,4 +1,4 @@
-"""What only the asker is shown after a reply."""
+"""The cards that only the asker is shown after a reply."""
 
 import asyncio
 import logging
@@ -40,9 +40,9 @@ class FollowUps:
         self._db, self._clients = db, clients
         self._commands, self._private_answers = commands, private_answers
 
-    async def follow(self, turn: Turn, answer: Answer, unread: Sequence[UnreadFile]) -> None:
-        speaker = turn.audience.speaker
-        caller = Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)
+    async def send(self, turn: Turn, answer: Answer, unread: Sequence[UnreadFile]) -> None:
+        """Greet a newcomer, name what was not read, and offer what the answer leads to."""
+        speaker, caller = turn.audience.speaker, _asker(turn)
         if not speaker.greeted:
             async with self._db.connection() as conn:
                 is_new = await accounts.mark_greeted(conn, speaker.id)
@@ -66,6 +66,9 @@ class FollowUps:
         elif offer := await self._private_answers.offer(turn):
             await self.send_ephemeral(caller, offer)
 
+    async def tell(self, turn: Turn, text: str) -> None:
+        await self.send_ephemeral(_asker(turn), Card(text))
+
     async def send_ephemeral(self, caller: Caller, card: Card) -> None:
         """Show a card if the platform will. No turn fails for want of one."""
         for _ in range(SEND_TRIES):
@@ -78,3 +81,8 @@ class FollowUps:
                     break  # it may have been shown after all
                 await asyncio.sleep(error.retry_after)
         return None
+
+
+def _asker(turn: Turn) -> Caller:
+    speaker = turn.audience.speaker
+    return Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)

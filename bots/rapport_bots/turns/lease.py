@@ -25,6 +25,7 @@ class Lease:
         self._safe_until = 0.0
 
     async def take(self) -> bool:
+        """Return False if another worker holds it, or the thread has no pending turn."""
         asked_at = time.monotonic()
         async with self._db.connection() as conn:
             taken = await leases.take(conn, self.thread_id, self.holder, self._length)
@@ -32,6 +33,7 @@ class Lease:
         return taken
 
     async def renew(self, conn: Connection) -> None:
+        """Extend it, or raise `LeaseLost`."""
         asked_at = time.monotonic()
         if not await leases.renew(conn, self.thread_id, self.holder, self._length):
             raise LeaseLost
@@ -50,6 +52,7 @@ class Lease:
             self.check()
 
     def check(self) -> None:
+        """Raise `LeaseLost` unless there is time left for one more call to the platform."""
         if time.monotonic() > self._safe_until:
             raise LeaseLost
 

@@ -16,6 +16,7 @@ class TurnPayload:
     command: str | None = None  # what follows "memory", if the message is a command
 
     def dump(self) -> str:
+        """Write it as JSON, or as nothing if it is empty. Turns outlive an upgrade in this form."""
         return "" if self == TurnPayload() else clean(json.dumps(asdict(self), ensure_ascii=False))
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The end of a turn: its answer is recorded behind the fence, then sent, then no longer pending."""
+"""The end of a turn: its answer is recorded behind the fence, and then sent."""
 
 from datetime import UTC, datetime
 
@@ -6,12 +6,12 @@ from rapport_bots.platform.client import ReplyRenderer
 from rapport_bots.turns.lease import Lease
 from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.streamer import ReplyStreamer
-from rapport_graph.turn import Answer
+from rapport_graph.turn import Answer, Turn
 from rapport_memory.db import fence, messages, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.jobs import Jobs
-from rapport_memory.records import Fact, Message, Thread
+from rapport_memory.records import Fact, Message
 
 
 class SourceChanged(Exception):
@@ -19,17 +19,18 @@ class SourceChanged(Exception):
 
 
 class ReplySink:
+    """Takes one turn's text: interim text through `streamer`, and the final one through `send`."""
+
     def __init__(
         self, db: Database, jobs: Jobs, lease: Lease, pending: PendingTurn, renderer: ReplyRenderer
     ) -> None:
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
         self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer)
         self.streamer = ReplyStreamer(renderer, self._posts)
-        self.is_sent = False
 
-    async def record(self, thread: Thread, question: Message, answer: Answer) -> Message:
-        """Store an answer, unless anything that it was made from has been erased since."""
-        sources = answer.sources
+    async def record(self, turn: Turn, answer: Answer) -> Message:
+        """Store an answer. Raise `SourceChanged` if anything that it was made from has changed."""
+        thread, question, sources = turn.thread, turn.question, answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
         new = messages.NewMessage(
             thread,
@@ -44,13 +45,15 @@ class ReplySink:
             recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
             tool_results=answer.tool_results,
         )
-        async with self._db.connection() as conn:
-            if added := await messages.add_reply(
-                conn, new, [question, *recalled], self._lease.holder
-            ):
-                return added
-            await self._lease.renew(conn)  # raises if that was the cause
-        raise SourceChanged
+        async with self._db.fenced() as conn:
+            await self._lease.renew(conn)  # raises if another worker has taken over
+            said = [question, *recalled]
+            if not await fence.is_intact(conn, thread, said=said, fact_ids=new.recalled_facts):
+                raise SourceChanged
+            [reply] = await messages.get_many(
+                conn, filter(None, await messages.add_entered(conn, [new]))
+            )
+        return reply
 
     async def send(self, text: str, recorded: Message | None = None) -> None:
         """End the turn with an answer, a notice, or no text, which takes back what was posted.
@@ -68,7 +71,6 @@ class ReplySink:
         if not await self.streamer.finish(text, check) and text and self._posts.ids:
             await self.streamer.finish("", check)  # half an answer must not pass for the whole
         post = self._renderer.ref(self._posts.ids[0]) if self._posts.ids else None
-        self.is_sent = True
-        async with self._db.connection() as conn:
+        async with self._db.fenced() as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
             await self._jobs.index_and_learn(conn)

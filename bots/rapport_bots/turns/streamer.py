@@ -1,4 +1,4 @@
-"""The one writer of a reply: a sign of life, paced interim text, and a final text that arrives."""
+"""Streams a reply: a typing indicator, interim text at the platform's pace, and the final text."""
 
 import asyncio
 import logging
@@ -17,6 +17,8 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 15
 
 
 class ReplyStreamer:
+    """Makes one platform call at a time. Interim text may be skipped; the final one never."""
+
     def __init__(self, renderer: ReplyRenderer, posts: Posts) -> None:
         self._renderer, self._posts = renderer, posts
         self._text = ""
@@ -36,6 +38,7 @@ class ReplyStreamer:
         self._interim = self._interim or asyncio.create_task(self._stream())
 
     def show(self, text: str) -> None:
+        """Take the answer so far. It is drawn when the pace allows."""
         if text and text != self._text:
             self._text = text
             self._changed.set()
@@ -50,7 +53,7 @@ class ReplyStreamer:
         if self._interim:
             await self._interim  # a post in flight has to land, or it would be made twice
         try:
-            await self._insist(text, before_retry)
+            await self._deliver(text, before_retry)
         except PermanentError as refusal:
             log.warning("The platform refused a reply: %s", refusal)
             return False
@@ -59,7 +62,7 @@ class ReplyStreamer:
                 await self._renderer.close()
         return True
 
-    async def _insist(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> None:
+    async def _deliver(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> None:
         wait = FIRST_RETRY_SECONDS
         while True:
             try:

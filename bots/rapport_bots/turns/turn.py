@@ -1,172 +1,112 @@
-"""One try at answering a question, from reading it to the follow_ups that follow the reply."""
+"""One turn: load it, run the graph, record the answer, send it."""
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Never
 
-from rapport_bots.access.control import AccessControl
-from rapport_bots.access.limits import RateLimits
-from rapport_bots.access.policy import Policy
-from rapport_bots.access.room_kinds import RoomKinds
 from rapport_bots.concurrency import race
-from rapport_bots.platform.client import PlatformClient
-from rapport_bots.turns import thread_context
-from rapport_bots.turns.attachments import Attachments, UnreadFile, read_attachments
-from rapport_bots.turns.follow_ups import FollowUps
-from rapport_bots.turns.payload import TurnPayload
+from rapport_bots.turns.deps import TurnDeps
+from rapport_bots.turns.loader import LoadedTurn, load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
-from rapport_graph.assistant import Assistant
-from rapport_graph.turn import Answer, Turn
-from rapport_memory.audience import Audience
-from rapport_memory.db import messages, turns
-from rapport_memory.db.database import Database, DatabaseDown
+from rapport_graph.turn import Answer
+from rapport_memory.db import messages, threads, turns
+from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
-from rapport_memory.forgetting import Forgetter
-from rapport_memory.metrics import Metrics
-from rapport_memory.models.errors import RequestRefused
-from rapport_memory.recall.index import Index
+from rapport_memory.models.errors import Declined, PromptTooLong, RequestRefused
 from rapport_memory.records import Message
-from rapport_memory.refs import Platform
 
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1
 INDEXING_SECONDS = 1
 NO_IMAGES = "my model does not accept images"
+IMAGES_TOO_LARGE = "it is too large for my model"
+STARTED_AFRESH = (
+    "My model's provider objects to something earlier in this conversation, so I am going on "
+    "without the earlier messages. Nothing was erased."
+)
 
 
-@dataclass(frozen=True)
-class TurnDeps:
-    """What answering takes."""
+async def run_turn(
+    deps: TurnDeps, pending: PendingTurn, context: TurnContext, sink: ReplySink
+) -> None:
+    """Answer a pending question.
 
-    db: Database
-    assistant: Assistant
-    index: Index
-    forgetter: Forgetter
-    clients: Mapping[Platform, PlatformClient]
-    policy: Policy
-    access: AccessControl
-    limits: RateLimits
-    room_kinds: RoomKinds
-    follow_ups: FollowUps
-    metrics: Metrics
+    Raise `SourceChanged` if something that the turn read was erased or edited meanwhile, so that
+    it has to start again, and `ModelError` if the model gives no answer.
+    """
+    sink.streamer.begin()
+    loaded = await load_turn(deps, pending, context)
+    await _index(deps, loaded.turn.question)
+    answer = await race(_run_graph(deps, loaded, sink), _watch_for_deletion(deps, pending))
+    reply = await sink.record(loaded.turn, answer)
+    await sink.send(answer.text, reply)
+    _report(deps, pending, answer)
+    await deps.follow_ups.send(loaded.turn, answer, loaded.attachments.unread)
+    await _index(deps, reply)
 
 
-class Attempt:
-    """Runs the graph for a question, and records and sends its answer."""
+async def _index(deps: TurnDeps, message: Message) -> None:
+    """Make a message recallable. What a slow embedder leaves undone, a job catches up on."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(INDEXING_SECONDS):
+            await deps.index.add(message)
 
-    def __init__(
-        self, deps: TurnDeps, pending: PendingTurn, reply: ReplySink, context: TurnContext
-    ) -> None:
-        self._deps, self._pending, self._reply = deps, pending, reply
-        self._speaker, self._room, self._thread = context.speaker, context.room, context.thread
-        self._attached = Attachments()
-        self._indexing: list[asyncio.Task[None]] = []
 
-    async def give(self, question: Message) -> None:
-        """Raise `SourceChanged` if something changed meanwhile, and `ModelError` if the model fails."""
-        deps = self._deps
-        if question.position is None and (
-            refusal := await deps.limits.admit(self._speaker, self._thread.ref, question.said_at)
-        ):
-            async with deps.db.connection() as conn:
-                await messages.keep_to_thread(conn, question.id)
-            log.info("A limit refused the message.")
-            return await self._reply.send(refusal.notice)
-        if question.position is None and self._speaker.paused and not question.thread_only:
-            async with deps.db.connection() as conn:  # the pause was still queued on its arrival
-                await messages.keep_to_thread(conn, question.id)
-        self._reply.streamer.begin()
-        self._turn = await self._prepare(question)
-        self._index(self._turn.question)
-        try:
-            await race(self._answer(), self._watch())
-            return await self._await_indexing()
-        finally:
-            for task in self._indexing:
-                task.cancel()
-            await asyncio.gather(*self._indexing, return_exceptions=True)
+async def _run_graph(deps: TurnDeps, loaded: LoadedTurn, sink: ReplySink) -> Answer:
+    """Stream the graph's text to the sink. If the model takes no images, go on without them."""
+    try:
+        return await deps.assistant.answer(loaded.turn, sink.streamer.show)
+    except (RequestRefused, PromptTooLong) as error:
+        if not loaded.attachments.images:
+            raise
+        loaded.drop_images(IMAGES_TOO_LARGE if isinstance(error, PromptTooLong) else NO_IMAGES)
+        return await _run_graph(deps, loaded, sink)
+    except Declined:
+        await _leave_out_what_was_declined(deps, loaded)
+        raise
 
-    async def _answer(self) -> None:
-        answer = await self._run_graph()
-        recorded = await self._reply.record(self._thread, self._turn.question, answer)
-        await self._await_indexing()  # the question is recallable by the time its answer is read
-        self._index(recorded)
-        await self._reply.send(answer.text, recorded)
-        waited = datetime.now(UTC) - self._pending.queued_at
-        self._deps.metrics.turn_seconds.observe(waited.total_seconds())
-        log.info(
-            "Answered message %s of channel %s in %.2f s. Memories in the prompt: %d.",
-            self._pending.ref.key,
-            self._pending.ref.channel,
-            waited.total_seconds(),
-            len(answer.sources),
-        )
-        await self._deps.follow_ups.follow(self._turn, answer, self._attached.unread)
 
-    def _index(self, message: Message) -> None:
-        self._indexing.append(asyncio.create_task(self._deps.index.add(message)))
+async def _leave_out_what_was_declined(deps: TurnDeps, loaded: LoadedTurn) -> None:
+    """Keep what the provider objects to out of the window, where it would block every later turn.
 
-    async def _await_indexing(self) -> None:
-        """Wait a moment only: what a slow embedder leaves is caught up on later."""
-        if under_way := [task for task in self._indexing if not task.done()]:
-            await asyncio.wait(under_way, timeout=INDEXING_SECONDS)
-
-    async def _prepare(self, question: Message) -> Turn:
-        deps, pending, thread = self._deps, self._pending, self._thread
-        client, extras = deps.clients[thread.ref.platform], TurnPayload.load(pending.extras)
-        room = await deps.room_kinds.for_turn(self._room, force=question.was_open is None)
-        self._attached = await read_attachments(
-            client, pending.ref, extras.attachments, images=deps.policy.images
-        )
-        if question.position is None:
-            earlier = []
-            if extras.reads_thread:
-                earlier = await thread_context.read_earlier(
-                    deps.db, client, deps.access, thread, self._speaker, pending.ref
-                )
-            entered = await thread_context.enter_question(
-                deps.db, thread, question, earlier, self._attached
-            )
-        else:
-            async with deps.db.connection() as conn:
-                entered = await messages.get(conn, question.id)
-        if entered is None:
+    That is taken to be the question. But if the message before it was declined too, and the
+    question alone is accepted, the cause lies earlier, and the turn starts again without all that.
+    """
+    turn = loaded.turn
+    async with deps.db.connection() as conn:
+        follows_another = await messages.follows_declined(conn, turn.question)
+    if follows_another and await deps.assistant.accepts(turn):
+        async with deps.db.erasing() as conn:
+            if left_out := await messages.mark_earlier_declined(conn, turn.question):
+                await threads.invalidate(conn, [turn.thread.id])
+        if left_out:
+            await deps.follow_ups.tell(turn, STARTED_AFRESH)
             raise SourceChanged
-        hears_others = room.ref.is_direct or deps.policy.rules(thread.ref.channel).hears_others
-        return Turn(
-            Audience(self._speaker, room, hears_others),
-            thread,
-            entered,
-            self._speaker.zone(deps.policy.zone),
-            thread_context.quotes_of(extras.quotes, self._attached),
-            thread_context.image_urls(self._attached),
-            await thread_context.root_elsewhere(deps.db, thread),
-        )
+    async with deps.db.fenced() as conn:
+        await messages.mark_declined(conn, turn.question)
 
-    async def _run_graph(self) -> Answer:
-        try:
-            return await self._deps.assistant.answer(self._turn, self._reply.streamer.show)
-        except RequestRefused:
-            if not self._attached.images:
-                raise
-            unseen = tuple(UnreadFile(image.name, NO_IMAGES) for image in self._attached.images)
-            self._attached = Attachments(unread=self._attached.unread + unseen)
-            quotes = thread_context.quotes_of(
-                TurnPayload.load(self._pending.extras).quotes, self._attached
-            )
-            self._turn = replace(self._turn, quotes=quotes, image_urls=())
-            return await self._deps.assistant.answer(self._turn, self._reply.streamer.show)
 
-    async def _watch(self) -> None:
-        """Stop the answer soon after its question is deleted."""
-        while True:
-            await asyncio.sleep(WATCH_SECONDS)
-            with suppress(DatabaseDown):  # the lease decides how long an outage may last
-                async with self._deps.db.connection() as conn:
-                    if not (await turns.is_asked(conn, self._pending.id) or self._reply.is_sent):
-                        raise SourceChanged
+async def _watch_for_deletion(deps: TurnDeps, pending: PendingTurn) -> Never:
+    """Raise `SourceChanged` soon after the question is deleted."""
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        with suppress(DatabaseDown):  # the lease decides how long an outage may last
+            async with deps.db.connection() as conn:
+                if not await turns.is_asked(conn, pending.id):
+                    raise SourceChanged
+
+
+def _report(deps: TurnDeps, pending: PendingTurn, answer: Answer) -> None:
+    waited = (datetime.now(UTC) - pending.queued_at).total_seconds()
+    deps.metrics.turn_seconds.observe(waited)
+    log.info(
+        "Answered message %s of channel %s in %.2f s. Memories in the prompt: %d.",
+        pending.ref.key,
+        pending.ref.channel,
+        waited,
+        len(answer.sources),
+    )

@@ -13,15 +13,11 @@ SELECT = """
     SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
         AS linked_id
     FROM accounts a WHERE """
-FIND = SELECT + "(platform, tenant, key) = (%(platform)s, %(tenant)s, %(user)s)"
-
-
-def address(ref: AccountRef) -> dict[str, str]:
-    return {"platform": ref.platform.value, "tenant": ref.tenant, "user": ref.user}
 
 
 async def find(conn: Connection, ref: AccountRef) -> Account | None:
-    row = await conn.row(FIND, address(ref))
+    query = SELECT + "(platform, tenant, key) = (%s, %s, %s)"
+    row = await conn.row(query, [ref.platform.value, ref.tenant, ref.user])
     return from_row(conn, row) if row else None
 
 
@@ -36,7 +32,7 @@ async def ensure(
 ) -> Account:
     """Find or create an account, and keep its name and time zone current where they are given."""
     known = await find(conn, ref)
-    if known and is_current(known, name, time_zone):
+    if known and name in ("", known.name) and time_zone in (None, known.time_zone):
         return known
     account_id = await conn.value(
         """INSERT INTO accounts AS a (platform, tenant, key, name, time_zone)
@@ -55,12 +51,8 @@ async def ensure(
     return await get(conn, account_id)
 
 
-def is_current(known: Account, name: str, time_zone: str | None) -> bool:
-    return name in ("", known.name) and time_zone in (None, known.time_zone)
-
-
 async def direct_audience(conn: Connection, account: Account) -> Audience:
-    """Act as someone's DM, as their commands do wherever they are typed."""
+    """Return the audience of someone's DM, which their commands have wherever they are typed."""
     return Audience(account, await rooms.ensure(conn, RoomRef.direct(account.ref)))
 
 
@@ -69,7 +61,7 @@ async def set_paused(conn: Connection, account_id: AccountId, paused: bool) -> N
 
 
 async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:
-    """Say whether this is the first time."""
+    """Record that someone has had the greeting. Return False if they had it already."""
     query = "UPDATE accounts SET greeted = true WHERE id = %s AND NOT greeted"
     return bool(await conn.execute(query, [account_id]))
 

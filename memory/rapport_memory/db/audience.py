@@ -1,20 +1,19 @@
 """The audience rule. Every read for a prompt, a command or a search goes through it.
 
-A condition's text depends only on the kind of audience, so PostgreSQL plans it once for everyone.
-Pass `audience_params` with it.
+Each function returns a condition or a subquery. Pass `audience_params` with it.
 """
 
 from rapport_memory.audience import Audience
-from rapport_memory.db.database import id_of, ids_of
 from rapport_memory.refs import RoomKind
 
 NOTES_KEY = "#notes"  # the room, and the account, that holds a space's notes
 
-SPEAKER, PERSON, ROOM = id_of("speaker"), ids_of("person"), id_of("room")
+SPEAKER, PERSON, ROOM = "%(speaker)s::bigint", "%(person)s::bigint[]", "%(room)s::bigint"
 _SPACE = f"(SELECT space FROM rooms WHERE id = {ROOM})"
 
 
 def audience_params(audience: Audience, **others: object) -> dict[str, object]:
+    """Return the parameters of this module's conditions, together with `others`."""
     speaker = audience.speaker
     return others | {
         "speaker": speaker.id,
@@ -70,7 +69,7 @@ def _heard(audience: Audience, row: str, authored: str) -> str:
     if audience.is_direct:
         ways.append(f"{own} AND {authored}")
         if audience.speaker.linked_id is not None:
-            ways.append(f"{row}.room_id = {_direct_room(id_of('linked'))} AND {authored}")
+            ways.append(f"{row}.room_id = {_direct_room('%(linked)s')} AND {authored}")
     elif audience.kind is not RoomKind.EXTERNAL:
         ways.append(
             f"""{own} AND {authored} AND {row}.was_open IS TRUE

@@ -1,40 +1,23 @@
-"""Borrowed connections, and the fence between those who write and those who erase."""
+"""Connections from the pool, and the fence between those who write and those who erase."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from itertools import pairwise, starmap
 from typing import Any
 
-from psycopg import AsyncCursor, OperationalError
-from psycopg.errors import FeatureNotSupported
-from psycopg.rows import DictRow, RowMaker, dict_row
+from psycopg import OperationalError
+from psycopg.rows import DictRow
 
-from rapport_memory.db.pool import Params, Pool, RawConnection
+from rapport_memory.db.pool import Pool, RawConnection
 from rapport_memory.encryption import Cipher
+
+Params = Sequence[Any] | Mapping[str, Any] | None
 
 DatabaseDown = OperationalError  # also a deadlock or a full pool: all pass, so try again later
 
 # Advisory locks last one transaction, so they work through PgBouncer too.
 FENCE_LOCK = 0x7261_7070_0001
 MIGRATION_LOCK = 0x7261_7070_0002
-
-# For a single statement that writes no text: joined to it, the statement waits for an erasure
-# instead of deadlocking with it. It reads from before the wait, so it cannot check a source.
-AFTER_ERASURES = f"erasures_done AS (SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}))"
-
-
-def id_of(name: str) -> str:
-    """Write a parameter that the planner does not look into, so that one plan serves all values.
-
-    Planning anew takes longer than most statements of a turn do.
-    """
-    return f"(SELECT %({name})s::bigint)"
-
-
-def ids_of(name: str) -> str:
-    """Write a list parameter for `ANY`, as `id_of` does a single one."""
-    return f"(SELECT %({name})s::bigint[])::bigint[]"
 
 
 class Connection:
@@ -46,41 +29,26 @@ class Connection:
 
     async def execute(self, query: str, params: Params = None) -> int:
         """Run a statement and count the rows that it touched."""
-        count, _ = await self.raw.run(query, params, None)
-        return count
+        return (await self.raw.execute(query, params)).rowcount
 
     async def rows(self, query: str, params: Params = None) -> list[DictRow]:
-        _, rows = await self.raw.run(query, params, dict_row)
-        return rows
+        return await (await self.raw.execute(query, params, binary=True)).fetchall()
 
     async def row(self, query: str, params: Params = None) -> DictRow | None:
+        """Return the first row, or None."""
         return next(iter(await self.rows(query, params)), None)
 
-    async def one_of_each(
-        self, queries: Sequence[str], params: Params, with_clause: str = ""
-    ) -> list[DictRow | None]:
-        """Run queries in one round trip. Each gives a row or none, and has `id` first and once."""
-        joins = (f"LEFT JOIN ({query}) q{place} ON true" for place, query in enumerate(queries))
-        query = f"{with_clause} SELECT * FROM (SELECT) nothing {' '.join(joins)}"
-        _, [rows] = await self.raw.run(query, params, _cut_at_ids)
-        return [None if row["id"] is None else row for row in rows]
-
     async def column(self, query: str, params: Params = None) -> list[Any]:
+        """Return each row's first value."""
         return [next(iter(row.values())) for row in await self.rows(query, params)]
 
     async def value(self, query: str, params: Params = None) -> Any:
+        """Return the first row's first value, or None."""
         return next(iter(await self.column(query, params)), None)
 
     def decrypt(self, encrypted: bytes | None) -> str:
+        """Decrypt a column's value. NULL reads as no text."""
         return "" if encrypted is None else self.cipher.decrypt(encrypted)
-
-
-def _cut_at_ids(cursor: AsyncCursor[Any]) -> RowMaker[list[DictRow]]:
-    result = cursor.pgresult
-    names = [(result.fname(at) or b"").decode() for at in range(result.nfields)] if result else []
-    cuts = [*(at for at, name in enumerate(names) if name == "id"), None]
-    parts = list(starmap(slice, pairwise(cuts)))
-    return lambda values: [dict(zip(names[part], values[part], strict=True)) for part in parts]
 
 
 class Database:
@@ -100,9 +68,6 @@ class Database:
             raw = await self.pool.getconn()
             try:
                 yield Connection(raw, self.cipher)
-            except FeatureNotSupported as error:
-                await raw.close()  # a newer version has migrated under its prepared statements
-                raise DatabaseDown from error
             finally:
                 await self.pool.putconn(raw)
         finally:
@@ -117,17 +82,15 @@ class Database:
             yield conn
 
     @asynccontextmanager
-    async def fenced(self, lock: str = "") -> AsyncIterator[Connection]:
+    async def fenced(self) -> AsyncIterator[Connection]:
         """Open a transaction that no erasure overlaps.
 
         Write everything that derives from a message or a fact in one, after checking in it that
         the source is still there and unchanged. An erasure then either came first and fails the
         check, or comes later and finds what was written.
-
-        `lock` is a statement that takes a further lock.
         """
-        async with self.connection() as conn, conn.raw:  # commits, or rolls back after an error
-            await conn.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({FENCE_LOCK}); {lock}")
+        async with self.transaction() as conn:
+            await conn.execute("SELECT pg_advisory_xact_lock_shared(%s)", [FENCE_LOCK])
             yield conn
 
     @asynccontextmanager

@@ -18,8 +18,7 @@ from rapport_memory.db.audience import (
     quotable_facts,
     visible_facts,
 )
-from rapport_memory.db.database import Connection
-from rapport_memory.db.pool import Params
+from rapport_memory.db.database import Connection, Params
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
 from rapport_memory.records import Fact, FactKind, Slot
 from rapport_memory.text import clean

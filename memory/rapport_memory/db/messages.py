@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from uuid import UUID
 
 from psycopg.rows import DictRow
 
-from rapport_memory.db import fence
-from rapport_memory.db.database import AFTER_ERASURES, Connection, id_of, ids_of
-from rapport_memory.db.pool import Params
+from rapport_memory.db.database import Connection, Params
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Message, Thread
 from rapport_memory.refs import MessageRef, Platform
@@ -18,6 +15,8 @@ from rapport_memory.text import clean
 
 @dataclass(frozen=True)
 class NewMessage:
+    """A message to store. `Message` explains the fields that both have."""
+
     thread: Thread
     account_id: AccountId
     text: str = field(repr=False)
@@ -27,10 +26,10 @@ class NewMessage:
     was_open: bool | None = False
     thread_only: bool = False
     parent_id: MessageId | None = None
-    recalled_messages: Sequence[MessageId] = ()
+    recalled_messages: Sequence[MessageId] = ()  # the memories that were in a reply's prompt
     recalled_facts: Sequence[FactId] = ()
     recalls_elsewhere: bool = True  # unless every recalled message is known to be in its thread
-    learn: bool = False
+    learn: bool = False  # queue it for learning at once, since no turn will
     tool_results: str = field(default="", repr=False)
 
 
@@ -40,39 +39,13 @@ _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        tool_results, position)
+        tool_results)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
-        %(tool_results)s::bytea, {position}
+        %(tool_results)s::bytea
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
-    ON CONFLICT (channel, key) DO NOTHING RETURNING {columns}"""
-ADD = _INSERT.format(position="NULL", columns="id")
-# Each step selects from the one before, so the first that finds no row stops the insert.
-_ADD_REPLY = f"""WITH intact AS (SELECT WHERE {fence.IS_INTACT}),
-    held AS (
-        SELECT FROM leases, intact WHERE thread_id = %(thread)s AND holder = %(holder)s
-        FOR SHARE OF leases),
-    grown AS (
-        UPDATE threads SET last_position = last_position + 1 FROM held WHERE id = %(thread)s
-        RETURNING last_position),
-    added AS ({_INSERT.format(position="last_position FROM grown", columns="*")})
-    {SELECT.format("added", "true")}"""
-_ENTERED = """waiting AS (
-        SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
-            AS from_end
-        FROM messages m WHERE position IS NULL AND {}),
-    grown AS (
-        UPDATE threads t SET last_position = last_position + added
-        FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
-        WHERE t.id = counts.thread_id RETURNING t.id, last_position),
-    entered AS (
-        UPDATE messages m SET position = last_position - from_end
-        FROM waiting JOIN grown ON grown.id = waiting.thread_id
-        WHERE m.id = waiting.id AND m.id = ANY(ARRAY(SELECT id FROM waiting)) RETURNING m.*)"""
-# What was written before a question, and is itself owed no answer.
-_UNREACHED = f"""thread_id = {id_of("thread")} AND id < {id_of("question")}
-    AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"""
+    ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
 
 async def add(conn: Connection, new: NewMessage) -> MessageId | None:
@@ -80,20 +53,8 @@ async def add(conn: Connection, new: NewMessage) -> MessageId | None:
 
     It is in no window and cannot be recalled until `enter_question` gives it a position.
     """
-    message_id: MessageId | None = await conn.value(ADD, values(conn, new))
+    message_id: MessageId | None = await conn.value(_INSERT, _values(conn, new))
     return message_id
-
-
-async def add_reply(
-    conn: Connection, new: NewMessage, read: Iterable[Message], holder: UUID
-) -> Message | None:
-    """Store a message that has no address yet, at the end of its thread.
-
-    Nothing is stored if what it was made from has changed, or another worker has the thread.
-    """
-    checks = fence.params(new.thread, read, new.recalled_facts) | {"holder": holder}
-    row = await conn.row(_ADD_REPLY, values(conn, new) | checks)
-    return from_row(conn, row) if row else None
 
 
 async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
@@ -101,30 +62,75 @@ async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[Mes
     if not batch:
         return []
     async with conn.raw.cursor() as cursor:
-        await cursor.executemany(ADD, [values(conn, new) for new in batch], returning=True)
+        await cursor.executemany(_INSERT, [_values(conn, new) for new in batch], returning=True)
         rows = [await result.fetchone() async for result in cursor.results()]
     ids = [row["id"] if row else None for row in rows]
-    query = f"WITH {_ENTERED.format('id = ANY(%s::bigint[])')} SELECT"
-    await conn.execute(query, [list(filter(None, ids))])
+    await _give_positions(conn, "id = ANY(%s)", [list(filter(None, ids))])
     return ids
 
 
 async def enter_context(conn: Connection, question: Message) -> None:
-    """Give the talk that led up to a question the next positions in its thread."""
-    await conn.execute(f"WITH {_ENTERED.format(_UNREACHED)} SELECT", _place_of(question))
+    """Give the next positions to what was written before a question and is owed no answer."""
+    condition = (
+        "thread_id = %s AND id < %s AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"
+    )
+    await _give_positions(conn, condition, [question.thread_id, question.id])
 
 
-async def enter_question(conn: Connection, question: Message) -> Message | None:
-    """Give a question the next position, after such talk, and read it as it is now."""
-    waiting = f"""EXISTS (TABLE erasures_done)
-        AND thread_id = {id_of("thread")} AND (id = {id_of("question")} OR {_UNREACHED})"""
-    query = f"""WITH {AFTER_ERASURES}, {_ENTERED.format(waiting)}
-        {SELECT.format("entered", "m.id = %(question)s")}"""
-    row = await conn.row(query, _place_of(question))
-    return from_row(conn, row) if row else await get(conn, question.id)
+async def enter_question(conn: Connection, question: Message) -> None:
+    """Give a question the next position in its thread. Call it behind the fence."""
+    await _give_positions(conn, "id = %s", [question.id])
+
+
+async def _give_positions(conn: Connection, condition: str, params: Params) -> None:
+    """Put the messages `m` that have no position yet at the ends of their threads, in order."""
+    await conn.execute(
+        f"""WITH waiting AS (
+            SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
+                AS from_end
+            FROM messages m WHERE position IS NULL AND {condition}),
+        grown AS (
+            UPDATE threads t SET last_position = last_position + added
+            FROM (SELECT thread_id, count(*) AS added FROM waiting GROUP BY 1) counts
+            WHERE t.id = counts.thread_id RETURNING t.id, last_position)
+        UPDATE messages m SET position = last_position - from_end
+        FROM waiting JOIN grown ON grown.id = waiting.thread_id WHERE m.id = waiting.id""",
+        params,
+    )
+
+
+async def mark_declined(conn: Connection, question: Message) -> None:
+    """Keep a question and its files out of all later prompts. They stay stored."""
+    await conn.execute(
+        """UPDATE messages SET declined = true, thread_only = true
+        WHERE id = %(id)s OR parent_id = %(id)s AND NOT from_bot""",
+        {"id": question.id},
+    )
+
+
+async def follows_declined(conn: Connection, question: Message) -> bool:
+    """Say whether the message before a question and its files was declined."""
+    return bool(
+        await conn.value(
+            """SELECT declined FROM messages
+            WHERE thread_id = %s AND position < %s AND parent_id IS DISTINCT FROM %s
+            ORDER BY position DESC LIMIT 1""",
+            [question.thread_id, question.position, question.id],
+        )
+    )
+
+
+async def mark_earlier_declined(conn: Connection, question: Message) -> int:
+    """Keep what came before a question out of its thread's window, and count the messages."""
+    return await conn.execute(
+        """UPDATE messages SET declined = true WHERE thread_id = %s AND position < %s
+            AND NOT declined AND parent_id IS DISTINCT FROM %s""",
+        [question.thread_id, question.position, question.id],
+    )
 
 
 async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
+    """Keep a message from being learned, or recalled in another thread."""
     await conn.execute("UPDATE messages SET thread_only = true WHERE id = %s", [message_id])
 
 
@@ -152,7 +158,7 @@ async def select(conn: Connection, condition: str, params: Params = None) -> lis
 
 
 async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
-    return await select(conn, f"m.id = ANY({ids_of('ids')}) ORDER BY m.id", {"ids": list(ids)})
+    return await select(conn, "m.id = ANY(%s) ORDER BY m.id", [list(ids)])
 
 
 async def get(conn: Connection, message_id: MessageId) -> Message | None:
@@ -171,26 +177,21 @@ async def reply_to(conn: Connection, question_id: MessageId) -> Message | None:
 
 async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) -> list[Message]:
     """Read the last of a thread's messages after a position, oldest first."""
-    condition = f"""m.thread_id = {id_of("thread")} AND m.position > {id_of("after")}
-        ORDER BY m.position DESC LIMIT {limit:d}"""
-    return (await select(conn, condition, {"thread": thread_id, "after": after}))[::-1]
+    condition = "m.thread_id = %s AND m.position > %s ORDER BY m.position DESC LIMIT %s"
+    return (await select(conn, condition, [thread_id, after, limit]))[::-1]
 
 
 async def tombstone(conn: Connection, refs: Iterable[MessageRef]) -> int:
-    """Leave tombstones, and count the new ones."""
-    buried = list(refs)
+    """Keep these messages from ever being stored again, and count the new tombstones."""
+    gone = list(refs)
     return await conn.execute(
         "INSERT INTO tombstones SELECT unnest(%s::text[]), unnest(%s::text[])"
         " ON CONFLICT DO NOTHING",
-        [[ref.channel for ref in buried], [ref.key for ref in buried]],
+        [[ref.channel for ref in gone], [ref.key for ref in gone]],
     )
 
 
-def _place_of(question: Message) -> dict[str, int]:
-    return {"thread": question.thread_id, "question": question.id}
-
-
-def values(conn: Connection, new: NewMessage) -> dict[str, object]:
+def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
     return {
         "thread": new.thread.id,
         "room": new.thread.room_id,
@@ -228,4 +229,5 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         parent_id=row["parent_id"],
         ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
         tool_results=conn.decrypt(row["tool_results"]),
+        declined=row["declined"],
     )

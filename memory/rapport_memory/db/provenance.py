@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import FactId, MessageId, ThreadId
+from rapport_memory.text import unescaped
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ async def replies_reached(
             row["thread_id"],
             row["recalled_messages"] or [],
             row["recalled_facts"] or [],
-            row["body"] and f"{conn.decrypt(row['body'])}\n{conn.decrypt(row['tool_results'])}",
+            row["body"]
+            and f"{conn.decrypt(row['body'])}\n{unescaped(conn.decrypt(row['tool_results']))}",
         )
         for row in rows
     ]

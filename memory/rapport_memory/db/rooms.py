@@ -10,15 +10,10 @@ from rapport_memory.ids import RoomId
 from rapport_memory.records import Room
 from rapport_memory.refs import Platform, RoomKind, RoomRef, SpaceRef
 
-FIND = "SELECT * FROM rooms WHERE (space, key) = (%(space)s, %(room)s)"
-
-
-def address(ref: RoomRef) -> dict[str, str]:
-    return {"space": str(ref.space), "room": ref.key}
-
 
 async def find(conn: Connection, ref: RoomRef) -> Room | None:
-    row = await conn.row(FIND, address(ref))
+    query = "SELECT * FROM rooms WHERE (space, key) = (%s, %s)"
+    row = await conn.row(query, [str(ref.space), ref.key])
     return from_row(conn, row) if row else None
 
 
@@ -32,7 +27,7 @@ async def ensure(
 ) -> Room:
     """Find or create a room. `kind` is for a new one only: `set_kind` changes it."""
     known = await find(conn, ref)
-    if known and is_current(known, name):
+    if known and name in ("", known.name):
         return known
     kind = RoomKind.DIRECT if ref.is_direct else kind
     [row] = await conn.rows(
@@ -44,22 +39,18 @@ async def ensure(
     return from_row(conn, row)
 
 
-def is_current(known: Room, name: str) -> bool:
-    return name in ("", known.name)
-
-
 async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:
     """Store what a lookup found, also for what was said while the kind was not known."""
-    await conn.execute(
-        """WITH room AS (UPDATE rooms SET kind = %(kind)s, checked_at = now() WHERE id = %(id)s),
-        said AS (
-            UPDATE messages SET was_open = %(open)s WHERE room_id = %(id)s AND was_open IS NULL)
-        UPDATE facts SET was_open = %(open)s WHERE room_id = %(id)s AND was_open IS NULL""",
-        {"id": room_id, "kind": kind.value, "open": kind is RoomKind.OPEN},
-    )
+    async with conn.raw.transaction():
+        query = "UPDATE rooms SET kind = %s, checked_at = now() WHERE id = %s"
+        await conn.execute(query, [kind.value, room_id])
+        for table in ("messages", "facts"):
+            query = f"UPDATE {table} SET was_open = %s WHERE room_id = %s AND was_open IS NULL"
+            await conn.execute(query, [kind is RoomKind.OPEN, room_id])
 
 
 async def set_unknown(conn: Connection, room_id: RoomId) -> None:
+    """Record a lookup that failed. Until the next one, the room counts as external."""
     await conn.execute("UPDATE rooms SET kind = NULL, checked_at = now() WHERE id = %s", [room_id])
 
 
@@ -74,7 +65,7 @@ async def invalidate(conn: Connection, place: RoomRef | SpaceRef) -> int:
 
 
 async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit: int) -> list[Room]:
-    """List a platform's channels that are due a lookup, the doubted ones first."""
+    """List a platform's channels that are due a lookup, the invalidated ones first."""
     rows = await conn.rows(
         """SELECT * FROM rooms WHERE starts_with(space, %s) AND key !~ '^[@#]'
             AND (checked_at IS NULL OR checked_at < now() - %s)
@@ -85,6 +76,7 @@ async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit:
 
 
 async def spaces(conn: Connection, platform: Platform) -> list[SpaceRef]:
+    """List a platform's spaces that have a stored room."""
     query = "SELECT DISTINCT space FROM rooms WHERE starts_with(space, %s)"
     found = map(SpaceRef.parse, await conn.column(query, [f"{platform}:"]))
     return [space for space in found if space.key]

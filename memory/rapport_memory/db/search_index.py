@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rapport_memory.db import vectors
-from rapport_memory.db.database import Connection
-from rapport_memory.db.pool import Params
+from rapport_memory.db.database import Connection, Params
 
 
 class SearchTable(StrEnum):

@@ -10,14 +10,13 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
 from rapport_memory.db.database import MIGRATION_LOCK, Database
-from rapport_memory.db.pool import KEPT_STATEMENTS, Pool
+from rapport_memory.db.pool import Pool
 from rapport_memory.db.schema import migrate
-from rapport_memory.db.server_info import is_pooled
 from rapport_memory.encryption import Cipher
 from rapport_memory.errors import RapportError
 
 CONNECTION_OPTIONS: dict[str, Any] = {
-    "prepare_threshold": None,
+    "prepare_threshold": None,  # a pooler may run each transaction on another connection
     "client_encoding": "utf8",
     "connect_timeout": 10,
     # A connection that a network drops in silence must fail well within a worker's lease.
@@ -61,7 +60,7 @@ async def connect(url: str) -> AsyncConnection[DictRow]:
 
 @asynccontextmanager
 async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIterator[Database]:
-    """Open a database, migrated. With the wrong key nothing in it changes."""
+    """Check the key, apply pending migrations and open the pool. A wrong key changes nothing."""
     async with await connect(url) as raw, raw.transaction():
         await raw.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
         cipher = await stored_cipher(raw, secret)
@@ -84,13 +83,6 @@ async def open_database(url: str, secret: str, pool_size: int = 10) -> AsyncIter
 
 async def _configure(raw: AsyncConnection[DictRow]) -> None:
     await raw.set_autocommit(True)  # not an option, because the queue passes that one itself
-    # Planning takes most of a short statement's time. But a pooler may run each transaction on
-    # another connection.
-    if not await is_pooled(raw):
-        raw.prepare_threshold, raw.prepared_max = 5, KEPT_STATEMENTS
-        # A plan is then kept, for everyone and while tables grow, so it must not count on a table
-        # being small or one person's. Compiling one takes longer than any search.
-        await raw.execute("SET enable_seqscan = off; SET jit = off")
 
 
 async def stored_cipher(raw: AsyncConnection[DictRow], secret: str) -> Cipher | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from psycopg.rows import DictRow
 
-from rapport_memory.db import rooms
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, ThreadId
 from rapport_memory.records import Room, Thread
@@ -14,16 +13,14 @@ OTHER_BOTS = "#bots"  # the account that other apps' messages are kept under, as
 
 SELECT = """
     SELECT t.*, r.space, r.key AS room_key FROM threads t JOIN rooms r ON r.id = t.room_id WHERE """
-FIND = f"""{SELECT} NOT t.closed
-    AND (r.space, r.key, t.channel, t.key) = (%(space)s, %(room)s, %(channel)s, %(thread)s)"""
-
-
-def address(ref: ThreadRef) -> dict[str, str]:
-    return rooms.address(ref.room) | {"channel": ref.channel, "thread": ref.key}
 
 
 async def find(conn: Connection, ref: ThreadRef) -> Thread | None:
-    row = await conn.row(FIND, address(ref))
+    """Find the thread that is running at this address."""
+    row = await conn.row(
+        SELECT + "NOT t.closed AND (r.space, r.key, t.channel, t.key) = (%s, %s, %s, %s)",
+        [str(ref.room.space), ref.room.key, ref.channel, ref.key],
+    )
     return from_row(row) if row else None
 
 
@@ -33,6 +30,7 @@ async def get(conn: Connection, thread_id: ThreadId) -> Thread | None:
 
 
 async def ensure(conn: Connection, room: Room, channel: str, key: str = "") -> Thread:
+    """Find the running thread at an address, or start one."""
     ref = ThreadRef(room.ref, channel, key)
     while (thread := await find(conn, ref)) is None:
         await conn.execute(
@@ -81,13 +79,9 @@ async def lock_checkpoint(conn: Connection, thread_id: ThreadId) -> str | None:
 
 
 async def drop_checkpoints(conn: Connection, ids: Iterable[ThreadId]) -> None:
-    these = "(SELECT %(ids)s::text[])::text[]"  # planned once, as `ids_of` is
-    await conn.execute(
-        f"""WITH blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = ANY({these})),
-        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = ANY({these}))
-        DELETE FROM checkpoints WHERE thread_id = ANY({these})""",
-        {"ids": [str(thread_id) for thread_id in ids]},
-    )
+    keys = [str(thread_id) for thread_id in ids]
+    for table in ("checkpoint_blobs", "checkpoint_writes", "checkpoints"):
+        await conn.execute(f"DELETE FROM {table} WHERE thread_id = ANY(%s)", [keys])
 
 
 def from_row(row: DictRow) -> Thread:

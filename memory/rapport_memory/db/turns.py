@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from psycopg.rows import DictRow
-
 from rapport_memory.db import messages
-from rapport_memory.db.database import AFTER_ERASURES, Connection
+from rapport_memory.db.database import Connection
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.ids import AccountId, MessageId, ThreadId, TurnId
 from rapport_memory.refs import TERMINAL, MessageRef, Platform
@@ -15,56 +13,58 @@ from rapport_memory.refs import TERMINAL, MessageRef, Platform
 
 @dataclass(frozen=True)
 class PendingTurn:
+    """A question or a typed command that has not been answered yet."""
+
     id: TurnId
     thread_id: ThreadId
     account_id: AccountId
     message_id: MessageId | None  # None for a command, and once the question is erased
     ref: MessageRef
-    extras: str = field(repr=False)
+    payload: str = field(repr=False)  # the column `extras`
     queued_at: datetime
     attempts: int  # this one, and those before it that ended in a crash
-    intended: int
+    intended: int  # posts that were begun. One more than `posts` has may be on the platform.
     posts: list[str]
 
 
-@dataclass(frozen=True)
-class Added:
-    # A worker is sure to come to the turn without being woken: it cannot release its lease before
-    # the turn is committed, and looks again when it has.
-    is_attended: bool
-
-
-# Counts an attempt at a thread's next turn: one already begun, or else the first written.
-BEGIN_NEXT = """UPDATE turns SET attempts = attempts + 1 WHERE id = (
-        SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
-        WHERE t.thread_id = %(thread)s
-        ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
-            coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
-        LIMIT 1)
-    RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
-        intended, posts"""
-
-
-def from_row(conn: Connection, row: DictRow) -> PendingTurn:
-    ref, extras = MessageRef(row.pop("channel"), row.pop("key")), conn.decrypt(row.pop("extras"))
-    return PendingTurn(**row, ref=ref, extras=extras)
+async def begin_next(conn: Connection, thread_id: ThreadId) -> PendingTurn | None:
+    """Count an attempt at a thread's next turn: one already begun, or else the first written."""
+    row = await conn.row(
+        """UPDATE turns SET attempts = attempts + 1 WHERE id = (
+            SELECT t.id FROM turns t LEFT JOIN messages m ON m.id = t.message_id
+            WHERE t.thread_id = %s
+            ORDER BY t.attempts + t.intended = 0 AND m.position IS NULL,
+                coalesce(m.said_at, t.command_said_at, t.queued_at), t.id
+            LIMIT 1)
+        RETURNING id, thread_id, account_id, message_id, channel, key, extras, queued_at, attempts,
+            intended, posts""",
+        [thread_id],
+    )
+    if row is None:
+        return None
+    ref, payload = MessageRef(row.pop("channel"), row.pop("key")), conn.decrypt(row.pop("extras"))
+    return PendingTurn(**row, ref=ref, payload=payload)
 
 
 async def add_question(
-    conn: Connection, question: NewMessage, ref: MessageRef, extras: str = ""
-) -> Added | None:
-    """Store a message as `messages.add` does, with a turn that answers at `ref`."""
-    is_attended = await conn.value(
-        f"""WITH question AS ({messages.ADD})
-        INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
-        SELECT %(thread)s, %(account)s, id, %(asked_in)s, %(asked_as)s, %(extras)s FROM question
-        RETURNING EXISTS (
-            SELECT FROM leases l WHERE l.thread_id = turns.thread_id AND expires_at > now()
-            FOR SHARE SKIP LOCKED)""",
-        messages.values(conn, question)
-        | {"asked_in": ref.channel, "asked_as": ref.key, "extras": _encrypted(conn, extras)},
+    conn: Connection, question: NewMessage, ref: MessageRef, payload: str = ""
+) -> bool:
+    """Store a message with a turn that answers at `ref`. Return False if `messages.add` refuses."""
+    if (message_id := await messages.add(conn, question)) is None:
+        return False
+    await conn.execute(
+        """INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
+        VALUES (%s, %s, %s, %s, %s, %s)""",
+        [
+            question.thread.id,
+            question.account_id,
+            message_id,
+            ref.channel,
+            ref.key,
+            _encrypted(conn, payload),
+        ],
     )
-    return None if is_attended is None else Added(is_attended)
+    return True
 
 
 async def add_command(
@@ -72,22 +72,23 @@ async def add_command(
     thread_id: ThreadId,
     account_id: AccountId,
     ref: MessageRef,
-    extras: str,
+    payload: str,
     said_at: datetime,
 ) -> None:
+    """Store a turn for a command that was typed as a message. The message is not kept."""
     await conn.execute(
         """INSERT INTO turns (thread_id, account_id, channel, key, extras, command_said_at)
         VALUES (%s, %s, %s, %s, %s, %s)""",
-        [thread_id, account_id, ref.channel, ref.key, _encrypted(conn, extras), said_at],
+        [thread_id, account_id, ref.channel, ref.key, _encrypted(conn, payload), said_at],
     )
 
 
-def _encrypted(conn: Connection, extras: str) -> bytes | None:
-    return conn.cipher.encrypt(extras) if extras else None
+def _encrypted(conn: Connection, payload: str) -> bytes | None:
+    return conn.cipher.encrypt(payload) if payload else None
 
 
-async def extras(conn: Connection, turn_id: TurnId) -> str:
-    """Read a turn's extras again: an erasure may have cleared them."""
+async def payload(conn: Connection, turn_id: TurnId) -> str:
+    """Read a turn's payload again: an erasure may have cleared it."""
     return conn.decrypt(await conn.value("SELECT extras FROM turns WHERE id = %s", [turn_id]))
 
 
@@ -132,27 +133,16 @@ async def finish(
     reply: MessageId | None = None,
     post: MessageRef | None = None,
 ) -> None:
-    """End a turn, and have its question learned.
+    """End a turn, and have its question learned. Call it behind the fence.
 
     The reply gets its post's address, so that deleting it there erases it here.
     """
-    await conn.execute(
-        f"""WITH {AFTER_ERASURES},
-        posted AS (
-            UPDATE messages SET channel = %(channel)s, key = %(key)s
-            FROM erasures_done WHERE id = %(reply)s::bigint),
-        due AS (
-            UPDATE messages SET learn_after = now()
-            FROM erasures_done WHERE id = %(question)s::bigint AND NOT thread_only)
-        DELETE FROM turns USING erasures_done WHERE id = %(turn)s""",
-        {
-            "turn": turn.id,
-            "question": turn.message_id,
-            "reply": post and reply,
-            "channel": post and post.channel,
-            "key": post and post.key,
-        },
-    )
+    if reply and post:
+        query = "UPDATE messages SET channel = %s, key = %s WHERE id = %s"
+        await conn.execute(query, [post.channel, post.key, reply])
+    query = "UPDATE messages SET learn_after = now() WHERE id = %s AND NOT thread_only"
+    await conn.execute(query, [turn.message_id])
+    await conn.execute("DELETE FROM turns WHERE id = %s", [turn.id])
 
 
 async def any_pending(conn: Connection, thread_id: ThreadId) -> bool:

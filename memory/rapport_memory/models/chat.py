@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, aclosing
 from functools import cached_property
 from typing import Any, cast
 
@@ -15,6 +15,7 @@ from rapport_memory.ids import AccountId
 from rapport_memory.models import features
 from rapport_memory.models.config import ModelConfig, Provider
 from rapport_memory.models.errors import (
+    KeyRefused,
     ModelError,
     ModelNotFound,
     ModelUnavailable,
@@ -161,11 +162,20 @@ class ChatModel:
         try:
             return await self._send(send, usual, using)
         except WrongApi:
+            is_settled = True
             for client in others:
-                with suppress(RequestRefused, ModelNotFound):
+                try:
                     message = await self._send(send, client, using)
+                except (RequestRefused, ModelNotFound, KeyRefused):  # a proxy may forbid the route
+                    continue
+                except ModelUnavailable:
+                    if client is others[-1]:
+                        raise
+                    is_settled = False  # the better API may only be down for now
+                    continue
+                if is_settled:
                     self._clients.sort(key=lambda each: each is not client)
-                    return message
+                return message
             raise
 
     async def _send(

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import openai
 from langchain_core.language_models import LanguageModelInput
-from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.utils import get_pydantic_field_names
 from langchain_openai import ChatOpenAI
 from openai.resources.chat import AsyncCompletions
@@ -65,6 +65,13 @@ class CompatibleChatOpenAI(ChatOpenAI):
             # Inside a list of its own, where LangChain's merging of chunks leaves it alone.
             converted.message.additional_kwargs[PROVIDER_FIELDS] = [[delta]]
         return converted
+
+    def _create_chat_result(
+        self, response: Any, generation_info: dict[str, Any] | None = None
+    ) -> ChatResult:
+        for choice in getattr(response, "choices", None) or ():
+            choice.message.role = "assistant"  # a few servers leave it out
+        return super()._create_chat_result(response, generation_info)
 
     def _get_request_payload(
         self, input_: LanguageModelInput, *, stop: list[str] | None = None, **kwargs: Any

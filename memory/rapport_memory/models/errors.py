@@ -108,6 +108,8 @@ _TOO_LONG = re.compile(
     r"context.(length|window|size)|(prompt|input) is too long|too many (input )?tokens"
     r"|maximum (prompt length|number of tokens)|reduce the length"
 )
+# A validation error goes on to repeat the request, and its words must not decide the cause.
+_ECHO = re.compile(r"""['"]input\\?['"]:""")
 _OTHER_API = re.compile(r"v1/responses|responses api")
 
 
@@ -115,7 +117,7 @@ def translated(error: Exception, provider: Provider) -> ModelError:
     """Turn whatever an SDK raised into the error that names its cause and its fix."""
     causes = list(_causes(error))
     status = next(filter(None, map(_status, causes)), None)
-    words = f"{error} {getattr(error, 'code', '')}".lower()
+    words = f"{_ECHO.split(str(error))[0]} {getattr(error, 'code', '')}".lower()
     said = f"The model's endpoint answered {status}" if status else "The model failed"
     if _TOOL_CALL_FAILED.search(words):
         return ToolCallFailed("The model wrote a tool call that its server could not read.")

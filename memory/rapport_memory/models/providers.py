@@ -30,6 +30,8 @@ def build_clients(config: ModelConfig, stack: AsyncExitStack) -> list[BaseChatMo
     try:
         return build(config, stack)
     except ImportError:
+        if build is _openai:  # always installed, but its HTTP library needs more for such a proxy
+            raise ModelError("A SOCKS proxy is set. Run `pip install socksio`.") from None
         extra = config.provider.replace("_", "-")
         raise ModelError(
             f"RAPPORT_MODEL={config.provider}:… needs an extra. In Rapport's folder, run "

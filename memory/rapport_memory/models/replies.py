@@ -24,6 +24,13 @@ _CUT_SHORT = {
     "length": "my model reached its output limit",
     "context_exceeded": "my model's window is full",
     "content_filter": "my model's content filter stopped it",
+    "interrupted": "my model's server stopped it",
+}
+# Reasons for which LangChain has no word. It calls some of Gemini's filters a refusal.
+_OTHER_REASONS = {
+    **dict.fromkeys(["SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST"], "content_filter"),
+    **dict.fromkeys(["model_length", "max_tokens"], "length"),
+    **dict.fromkeys(["insufficient_system_resource", "abort", "error"], "interrupted"),
 }
 
 
@@ -86,6 +93,8 @@ def reply_from(message: AIMessage) -> ModelReply:
         raise ModelRefused
     if ending == "error":
         raise ToolCallFailed("The model wrote a reply that its server could not read.")
+    if ending == "interrupted" and not text:
+        raise ModelUnavailable("The model's server stopped before it answered. Check its endpoint.")
     if ending in _CUT_SHORT and not text:
         raise ContentFiltered if ending == "content_filter" else OutputLimitReached
     return ModelReply(message, text, _CUT_SHORT.get(ending, ""))
@@ -94,13 +103,10 @@ def reply_from(message: AIMessage) -> ModelReply:
 def _ending(message: AIMessage) -> str:
     """Give LangChain's word for why a message ended, or "" if it does not say."""
     about = message.response_metadata
-    # Gemini's filters: LangChain gives no reason for the first, and calls the others a refusal.
-    if (about.get("prompt_feedback") or {}).get("block_reason") or about.get("finish_reason") in (
-        "SAFETY",
-        "PROHIBITED_CONTENT",
-        "BLOCKLIST",
-    ):
+    if (about.get("prompt_feedback") or {}).get("block_reason"):  # Gemini's filter on the prompt
         return "content_filter"
+    if other := _OTHER_REASONS.get(str(about.get("finish_reason"))):
+        return other
     return str(about.get("normalized_finish_reason") or "")
 
 

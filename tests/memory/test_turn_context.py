@@ -9,8 +9,8 @@ FIRST = ("Ana", "Europe/Oslo", "general")
 
 
 async def meet(conn, name, zone, room_name):
-    scene = await turn_context.ensure(conn, ANA, name, zone, PLACE, room_name)
-    return scene, (scene.speaker.name, scene.speaker.time_zone, scene.room.name)
+    context = await turn_context.ensure(conn, ANA, name, zone, PLACE, room_name)
+    return context, (context.speaker.name, context.speaker.time_zone, context.room.name)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ async def meet(conn, name, zone, room_name):
         (("", None, "lobby"), ("Ana", "Europe/Oslo", "lobby")),
     ],
 )
-async def test_a_known_scene_takes_only_the_names_that_are_given(db, given, known):
+async def test_a_known_context_takes_only_the_names_that_are_given(db, given, known):
     async with db.connection() as conn:
         first, _ = await meet(conn, *FIRST)
         again, names = await meet(conn, *given)
@@ -38,7 +38,7 @@ async def test_a_closed_thread_is_not_met_again(db):
     assert again.thread.id != first.thread.id
 
 
-async def test_a_turns_scene_outlasts_its_question_but_not_its_thread(world):
+async def test_a_turns_context_outlasts_its_question_but_not_its_thread(world):
     await world.link("ana", "ben")
     said = await world.say("ana", "Hello", "open:general", "1")
     audience = await world.audience("ana", "open:general")
@@ -46,10 +46,10 @@ async def test_a_turns_scene_outlasts_its_question_but_not_its_thread(world):
         thread, ref = await threads.get(conn, said.thread_id), MessageRef("general", "2")
         new = messages.NewMessage(thread, said.account_id, "Well?", said.said_at, ref)
         await turns.add_question(conn, new, ref)
-        turn, first = await turn_context.begin_next(conn, said.thread_id)
+        turn = await turns.begin_next(conn, said.thread_id)
         asked = await messages.find(conn, ref)
         whole = turn_context.TurnContext(audience.speaker, audience.room, thread, asked)
-        assert await turn_context.of_turn(conn, turn) == first == whole
+        assert await turn_context.of_turn(conn, turn) == whole
         await conn.execute("DELETE FROM messages")
         assert (await turn_context.of_turn(conn, turn)).question is None
         await conn.execute("DELETE FROM threads")

@@ -1,0 +1,34 @@
+"""The services that a turn uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rapport_bots.access.control import AccessControl
+from rapport_bots.access.limits import RateLimits
+from rapport_bots.access.policy import Policy
+from rapport_bots.access.room_kinds import RoomKinds
+from rapport_bots.platform.cards import CommandHandler
+from rapport_bots.platform.client import PlatformClient
+from rapport_bots.turns.follow_ups import FollowUps
+from rapport_graph.assistant import Assistant
+from rapport_memory.db.database import Database
+from rapport_memory.jobs import Jobs
+from rapport_memory.metrics import Metrics
+from rapport_memory.recall.index import Index
+from rapport_memory.refs import Platform
+
+
+@dataclass(frozen=True)
+class TurnDeps:
+    db: Database
+    jobs: Jobs
+    assistant: Assistant
+    index: Index
+    clients: Mapping[Platform, PlatformClient]
+    policy: Policy
+    access: AccessControl
+    limits: RateLimits
+    room_kinds: RoomKinds
+    commands: CommandHandler
+    follow_ups: FollowUps
+    metrics: Metrics
