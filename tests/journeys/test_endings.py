@@ -21,8 +21,8 @@ async def test_a_notice_names_the_cause_and_what_was_declined_is_left_out(place,
     for number, (ending, cause) in enumerate(
         [
             (Failure(402, message="ZEBRA"), "out of credit"),
-            (Failure(400, message="API key not valid: ZEBRA"), "refused my API key"),
             (Failure(400, message="ZEBRA", code="content_filter"), "content filter"),
+            (Failure(400, message="API key not valid: ZEBRA"), "refused my API key"),
             (Ending("refusal"), "refused to answer"),
         ],
         start=1,
@@ -32,7 +32,7 @@ async def test_a_notice_names_the_cause_and_what_was_declined_is_left_out(place,
         assert len(model.prompts) == number
     model.answer = "Hello."
     assert await reply(place, "Hello?") == "Hello."
-    assert "ZEBRA3" not in model.prompts[-1].text and "ZEBRA4" not in model.prompts[-1].text
+    assert "ZEBRA2" not in model.prompts[-1].text and "ZEBRA4" not in model.prompts[-1].text
     assert "no credit" in caplog.text and "ZEBRA" not in caplog.text
 
 
