@@ -1,7 +1,5 @@
 """The job queue, on Procrastinate. A job only wakes a worker: the tables say what is pending."""
 
-import time
-
 import procrastinate
 
 from rapport_memory.db import queue
@@ -11,7 +9,6 @@ from rapport_memory.records import Thread
 from rapport_memory.refs import Platform
 
 BACKGROUND = "background"  # the other queues are named after the platform that they need
-STILL_WAITING_SECONDS = 0.25
 
 
 class Queue:
@@ -19,7 +16,6 @@ class Queue:
 
     def __init__(self, app: procrastinate.App) -> None:
         self.app = app
-        self._job_waits_until = 0.0
 
     async def answer(self, conn: Connection, thread: Thread) -> None:
         if thread.ref.platform is not Platform.LOCAL:  # a terminal answers its own
@@ -38,25 +34,20 @@ class Queue:
         await self._wake(conn, platform, "check_rooms", platform=platform.value)
 
     async def index_and_learn(self, conn: Connection) -> None:
-        """Wake the background work. Every turn asks, so a job found waiting is trusted briefly."""
-        if time.monotonic() < self._job_waits_until:
-            return
-        if not await self._wake(conn, BACKGROUND, "digest"):
-            self._job_waits_until = time.monotonic() + STILL_WAITING_SECONDS
+        await self._wake(conn, BACKGROUND, "digest")
 
     async def expire(self, conn: Connection) -> None:
         await self._wake(conn, BACKGROUND, "expire")
 
     async def _wake(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int
-    ) -> bool:
-        """Queue a job and return True, unless an identical one is waiting.
+    ) -> None:
+        """Queue a job, unless an identical one is waiting.
 
         If that one runs before the caller commits, the worker's next sweep finds the work.
         """
-        if is_needed := not await queue.is_waiting(conn, task, arguments, priority):
+        if not await queue.is_waiting(conn, task, arguments, priority):
             await self._defer(conn, name, task, priority, **arguments)
-        return is_needed
 
     async def _defer(
         self, conn: Connection, name: str, task: str, priority: int = 0, /, **arguments: str | int

@@ -109,7 +109,7 @@ class Talk:
         self.ledger.kinds[room] = kind
         await self.stage.bots.inbox.readers_changed(room)
         if is_looked_up:
-            await self.stage.bots.readers.refresh(room.space.platform)
+            await self.stage.bots.room_kinds.refresh(room.space.platform)
 
     def _post(self, who, place, sentences, file=None):
         where = self.conversation(who, place)
