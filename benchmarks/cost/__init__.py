@@ -1,16 +1,17 @@
 """What a turn costs, against the stock design."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.cost import chart, long_thread, many_threads, prompts, workers
+from benchmarks.cost import chart, long_thread, many_threads, prompts
 from benchmarks.cost.bench import Bench, open_bench
 from benchmarks.cost.long_thread import EARLY, LATE, Costs
 from benchmarks.cost.talk import Talk
 
 CHART = Path(__file__).parents[2] / "docs" / "cost.svg"
+HEADING = "| Measure | Rapport | Stock | Ratio | Aim |\n|---|---|---|---|---|"
 
 
 async def thread(bench: Bench) -> None:
@@ -20,26 +21,23 @@ async def thread(bench: Bench) -> None:
         f"Messages average {mean(map(len, asked)):.0f} characters, and answers "
         f"{mean(len(bench.talk.answer(text)) for text in asked):.0f}.\n"
     )
-    print("| Measure | Rapport | Stock | Ratio |\n|---|---|---|---|")
-    for title, costs, value in (
-        (f"Final text at turn {LATE}, ms", long, lambda c: c.wait(LATE).final_text * 1000),
-        (f"Final text at turn {EARLY}, ms", young, lambda c: c.wait(EARLY).final_text * 1000),
-        (f"First text at turn {LATE}, ms", long, lambda c: c.wait(LATE).first_text * 1000),
-        (f"First text at turn {EARLY}, ms", young, lambda c: c.wait(EARLY).first_text * 1000),
-        (f"Database after {LATE} turns, MB", long, lambda c: c.bytes[LATE] / 1e6),
-        ("Database before the first, MB", long, lambda c: c.bytes[0] / 1e6),
-        ("Prompt tokens, millions", long, lambda c: sum(c.tokens[:LATE]) / 1e6),
-    ):
-        _print_row(title, value(costs["Rapport"]), value(costs["Stock"]))
+    late = {name: costs.milliseconds(LATE) for name, costs in long.items()}
+    early = {name: costs.milliseconds(EARLY) for name, costs in young.items()}
+    megabytes = {name: costs.bytes[LATE] / 1e6 for name, costs in long.items()}
+    print(HEADING)
+    _print_row(f"Final text at turn {LATE}, ms", late, "ratio at most 1")
+    _print_row(f"Final text at turn {EARLY}, ms", early)
+    growth = {name: late[name] / early[name] for name in late}
+    _print_row(f"Turn {LATE} against turn {EARLY}", growth, "Rapport at most 1.25")
+    _print_row(f"Database after {LATE} turns, MB", megabytes, "ratio at most 0.1")
 
     def panel(value: Callable[[Costs, int], float]) -> chart.Panel:
         turns = range(EARLY, LATE + 1, EARLY)
         return {name: [(turn, value(long[name], turn)) for turn in turns] for name in long}
 
     panels = {
-        "Time to final text, ms": panel(lambda c, turn: c.wait(turn).final_text * 1000),
+        "Time to final text, ms": panel(Costs.milliseconds),
         "Database, MB": panel(lambda c, turn: c.bytes[turn] / 1e6),
-        "Prompt tokens so far, millions": panel(lambda c, turn: sum(c.tokens[:turn]) / 1e6),
     }
     _save(chart.draw(panels))
 
@@ -61,35 +59,24 @@ async def prompt_sizes(bench: Bench, *, is_live: bool = False) -> None:
 
 
 async def live(data: Path) -> None:
-    """Measure the prompts with the model that the settings name. The rest needs an instant one."""
+    """Measure the prompts with the model that the settings name. The rest needs a script."""
     async with open_bench(Talk(data)) as bench:
         await prompt_sizes(bench, is_live=True)
 
 
 async def throughput(bench: Bench) -> None:
-    print("| Measure | Rapport | Stock | Ratio |\n|---|---|---|---|")
-    async for turns, seconds in many_threads.measure(bench):
-        ours, theirs = seconds["Rapport"], seconds["Stock"]
-        title = f"Turns a second, over {many_threads.THREADS} threads of {turns} turns"
-        _print_row(title, 1 / ours[0], 1 / theirs[0])
-        for place, clock in enumerate(many_threads.CLOCKS[1:], 1):
-            _print_row(f"Processor ms a turn {clock}", ours[place] * 1000, theirs[place] * 1000)
+    found = await many_threads.measure(bench)
+    print(
+        f"{many_threads.THREADS} threads of {many_threads.TURNS} turns, and every call to the "
+        f"model takes {many_threads.MODEL_SECONDS} seconds.\n\n{HEADING}"
+    )
+    finished = {name: each.finished for name, each in found.items()}
+    answered = {name: each.answered for name, each in found.items()}
+    _print_row("Turns a second, learning included", finished, "ratio at least 1")
+    _print_row("Turns a second, until the last answer", answered)
 
 
-async def scaling(bench: Bench) -> None:
-    print("| Turns a second, with a slow model | One worker | Two |\n|---|---|---|")
-    for slots, turns_each in ((4, 1), (32, 3)):
-        one, two = [await workers.pace(bench, count, slots, turns_each) for count in (1, 2)]
-        print(f"| {slots} turns at once in each | {one:.1f} | {two:.1f} |", flush=True)
-
-
-async def memory(bench: Bench) -> None:
-    print("| Turns | A worker's resident memory, MB |\n|---|---|")
-    async for turns, megabytes in workers.resident_memory(bench):
-        print(f"| {turns:,} | {megabytes:.0f} |", flush=True)
-
-
-PARTS = {part.__name__: part for part in (thread, prompt_sizes, throughput, scaling, memory)}
+PARTS = {part.__name__: part for part in (thread, prompt_sizes, throughput)}
 
 
 async def run(data: Path, parts: Sequence[str] = ()) -> None:
@@ -101,8 +88,9 @@ async def run(data: Path, parts: Sequence[str] = ()) -> None:
         print(f"\nLoad over the last five minutes: {os.getloadavg()[1]:.1f}\n", flush=True)
 
 
-def _print_row(title: str, rapport: float, stock: float) -> None:
-    print(f"| {title} | {rapport:.4g} | {stock:.4g} | {rapport / stock:.3g} |", flush=True)
+def _print_row(title: str, values: Mapping[str, float], aim: str = "") -> None:
+    rapport, stock = values["Rapport"], values["Stock"]
+    print(f"| {title} | {rapport:.4g} | {stock:.4g} | {rapport / stock:.3g} | {aim} |", flush=True)
 
 
 def _save(svg: str) -> None:

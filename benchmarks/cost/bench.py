@@ -1,11 +1,8 @@
 """One PostgreSQL server and one model, on which each design gets a database."""
 
-import math
-import os
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from benchmarks.cost.design import Design
 from benchmarks.cost.rapport import open_rapport
@@ -27,17 +24,6 @@ class Bench:
 
     def database(self) -> str:
         return self.stack.enter_context(new_database(self.postgres.url))[1]
-
-    def server_seconds(self) -> float:
-        """Read the processor time of PostgreSQL's processes, living and ended. Linux only."""
-        pid, ticks = self.postgres.pid, 0
-        if not (children := Path(f"/proc/{pid}/task/{pid}/children")).exists():
-            return math.nan
-        for process in [*children.read_text().split(), pid]:
-            with suppress(FileNotFoundError, ProcessLookupError):  # then its parent has its time
-                fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-                ticks += sum(map(int, fields[11:15]))
-        return ticks / os.sysconf("SC_CLK_TCK")
 
     async def designs(self) -> dict[str, Design]:
         """Start both, each on an empty database."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from benchmarks.cost.bench import Bench, stored_bytes
-from benchmarks.cost.design import Design, Wait
-from tests.fakes.model import Request
+from benchmarks.cost.design import Design
 
 EARLY, LATE = 30, 300
 AROUND = 15  # a turn's time is the median over so many turns on either side of it
@@ -15,12 +14,11 @@ AROUND = 15  # a turn's time is the median over so many turns on either side of 
 
 @dataclass
 class Costs:
-    waits: list[Wait] = field(default_factory=list)
-    tokens: list[int] = field(default_factory=list)
-    bytes: dict[int, int] = field(default_factory=dict)  # at first, and after every EARLY turns
+    waits: list[float] = field(default_factory=list)
+    bytes: dict[int, int] = field(default_factory=dict)  # after every EARLY turns
 
-    def wait(self, turn: int) -> Wait:
-        return Wait(*map(median, zip(*self.waits[turn - AROUND : turn + AROUND], strict=True)))
+    def milliseconds(self, turn: int) -> float:
+        return 1000 * median(self.waits[turn - AROUND : turn + AROUND])
 
 
 async def measure(bench: Bench) -> tuple[dict[str, Costs], dict[str, Costs]]:
@@ -31,8 +29,6 @@ async def measure(bench: Bench) -> tuple[dict[str, Costs], dict[str, Costs]]:
     """
     long, young = defaultdict[str, Costs](Costs), defaultdict[str, Costs](Costs)
     running = [(long, await bench.designs())]
-    for name, design in running[0][1].items():
-        long[name].bytes[0] = await stored_bytes(design.url)
     for turn, text in enumerate(bench.talk.messages(0, LATE + AROUND), 1):
         if turn == LATE - EARLY + 1:
             running.append((young, await bench.designs()))
@@ -49,5 +45,4 @@ async def measure(bench: Bench) -> tuple[dict[str, Costs], dict[str, Costs]]:
 async def _take_turn(bench: Bench, design: Design, text: str, costs: Costs) -> None:
     costs.waits.append(await design.ask(0, text))
     await design.settle()
-    costs.tokens.append(sum(Request(request.body).tokens for request in bench.model.requests))
     bench.model.requests.clear()

@@ -1,45 +1,58 @@
-"""Many threads at once, each writing again as soon as it is answered."""
+"""Many threads at once under a slow model, each writing again as soon as it is answered."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
 
 from benchmarks.cost.bench import Bench
 from benchmarks.cost.design import Design
+from tests.fakes.model import FakeModel, Request
 
-THREADS, TURNS = 50, 100
-ROUND = 10  # the designs alternate after so many turns, to meet the same load on the machine
-CLOCKS = ("in all", "in the event loop", "in other threads, mostly embedding", "in PostgreSQL")
+THREADS = 50
+TURNS = 4  # in each thread: too few for a summary, which spares the stock design a call
+MODEL_SECONDS = 2
 
 
-async def measure(bench: Bench) -> AsyncIterator[tuple[int, dict[str, np.ndarray]]]:
-    """Yield the threads' length, and each design's seconds a turn so far by each of `CLOCKS`."""
+class Throughput(NamedTuple):
+    """Turns a second, counted from the first message."""
+
+    answered: float  # until the last answer
+    finished: float  # until learning, indexing and summaries have ended too
+
+
+async def measure(bench: Bench) -> dict[str, Throughput]:
     designs = await bench.designs()
-    seconds = {name: np.zeros(len(CLOCKS)) for name in designs}
-    texts = [bench.talk.messages(thread, TURNS) for thread in range(THREADS)]
     for design in designs.values():  # loads the embedder
-        await _round(design, {THREADS: ["I am warming up."]})
-    for start in range(0, TURNS, ROUND):
-        for name, design in designs.items():
-            began = _read_clocks(bench)
-            await _round(design, dict(enumerate(own[start : start + ROUND] for own in texts)))
-            seconds[name] += _read_clocks(bench) - began
-            bench.model.requests.clear()
-        turns = start + ROUND
-        yield turns, {name: seconds[name] / (THREADS * turns) for name in designs}
+        await design.ask(THREADS, "I am warming up.")
+        await design.settle()
+    _slow_down(bench.model)
+    texts = [bench.talk.messages(thread, TURNS) for thread in range(THREADS)]
+    return {name: await _throughput(design, texts) for name, design in designs.items()}
 
 
-def _read_clocks(bench: Bench) -> np.ndarray:
-    loop = time.thread_time()
-    return np.array([time.perf_counter(), loop, time.process_time() - loop, bench.server_seconds()])
+def _slow_down(model: FakeModel) -> None:
+    """Delay every kind of call: answers, learning and summaries."""
+
+    def slowly(reply: Callable[[Request], object]) -> Callable[[Request], object]:
+        async def delayed(request: Request) -> object:
+            await asyncio.sleep(MODEL_SECONDS)
+            return reply(request)
+
+        return delayed
+
+    model.answer, model.structured, model.plain = map(
+        slowly, (model.answer, model.structured, model.plain)
+    )
 
 
-async def _round(design: Design, texts: dict[int, list[str]]) -> None:
+async def _throughput(design: Design, texts: list[list[str]]) -> Throughput:
     async def converse(thread: int) -> None:
         for text in texts[thread]:
             await design.ask(thread, text)
 
-    await asyncio.gather(*map(converse, texts))
-    await design.settle()  # so learning is included
+    turns, began = sum(map(len, texts)), time.perf_counter()
+    await asyncio.gather(*map(converse, range(len(texts))))
+    answered = time.perf_counter() - began
+    await design.settle()
+    return Throughput(turns / answered, turns / (time.perf_counter() - began))

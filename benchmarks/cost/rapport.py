@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from itertools import count
 
-from benchmarks.cost.design import Wait
 from benchmarks.models import settings_for
 from rapport_bots.platform.client import PostId, ReplyTarget
 from rapport_bots.platform.events import IncomingMessage
@@ -32,11 +31,10 @@ class Stopwatch:
 
     def __init__(self, question: MessageRef) -> None:
         self._question, self._began = question, time.perf_counter()
-        self._first_text, self.text = 0.0, ""
-        self.wait: asyncio.Future[Wait] = asyncio.get_running_loop().create_future()
+        self.text = ""
+        self.wait: asyncio.Future[float] = asyncio.get_running_loop().create_future()
 
     async def post(self, index: int, text: str, *, final: bool) -> PostId:
-        self._first_text = self._first_text or time.perf_counter() - self._began
         await self.update(post := PostId(f"{self._question.key}.{index}"), text, final=final)
         return post
 
@@ -44,7 +42,7 @@ class Stopwatch:
         self.text, self._last_text = text, time.perf_counter() - self._began
 
     async def close(self) -> None:
-        self.wait.set_result(Wait(self._first_text, self._last_text))
+        self.wait.set_result(self._last_text)
 
     async def signal(self) -> None:
         """Show nothing."""
@@ -61,7 +59,7 @@ class Rapport:
         self.bots = build_bots(core, {Platform.SLACK: self})
         self._keys, self._watches = count(), dict[MessageRef, Stopwatch]()
 
-    async def ask(self, thread: int, text: str) -> Wait:
+    async def ask(self, thread: int, text: str) -> float:
         author = AccountRef(Platform.SLACK, "T1", f"U{thread}")
         ref = MessageRef(f"D{thread}", f"1700000000.{next(self._keys):06d}")
         place = ThreadRef(RoomRef.direct(author), ref.channel)

@@ -22,7 +22,6 @@ from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from benchmarks.cost.design import Wait
 from rapport_graph.instructions import DEFAULT_PERSONA
 from rapport_graph.summaries import SUMMARIZE
 from rapport_memory.learning.extraction import INSTRUCTIONS, SCHEMA
@@ -42,7 +41,6 @@ class State(MessagesState):
 @dataclass
 class Context:
     user: str
-    answered_at: float = 0
 
 
 class Stock:
@@ -55,11 +53,11 @@ class Stock:
         graph.add_edge(START, "retrieve")
         self._graph = graph.compile(saver, store=store)
 
-    async def ask(self, thread: int, text: str) -> Wait:
+    async def ask(self, thread: int, text: str) -> float:
         began, context = time.perf_counter(), Context(f"user{thread}")
         config = {"configurable": {"thread_id": str(thread)}}
         await self._graph.ainvoke({"messages": [HumanMessage(text)]}, config, context=context)
-        return Wait(context.answered_at - began, time.perf_counter() - began)
+        return time.perf_counter() - began
 
     async def settle(self) -> None:
         """Return at once: nothing is left for later."""
@@ -70,10 +68,9 @@ class Stock:
         )
         return {"memories": [item.value["text"] for item in found]}
 
-    async def answer(self, state: State, runtime: Runtime[Context]) -> dict:
+    async def answer(self, state: State) -> dict:
         system = "\n".join([DEFAULT_PERSONA, state.get("summary", ""), *state["memories"]])
         reply = await self._model.ainvoke([SystemMessage(system), *state["messages"]])
-        runtime.context.answered_at = time.perf_counter()
         return {"messages": [reply]}
 
     async def extract(self, state: State, runtime: Runtime[Context]) -> dict:
