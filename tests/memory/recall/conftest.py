@@ -7,7 +7,7 @@ from rapport_memory.recall.results import Episode, Query
 from tests.memory.recall.endpoint import FakeEndpoint
 
 
-class Mind:
+class Searcher:
     """An index and a recall over one world. Each question first indexes what waits."""
 
     def __init__(self, world, embedder, **options):
@@ -43,8 +43,8 @@ def texts(memories):
 
 
 @pytest.fixture
-def mind(world, embedder):
-    return Mind(world, embedder)
+def searcher(world, embedder):
+    return Searcher(world, embedder)
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@
 from rapport_memory.db import candidates
 
 
-async def test_a_search_reads_no_row_of_someone_else(world, mind):
+async def test_a_search_reads_no_row_of_someone_else(world, searcher):
     for person, count in (("ana", 2), ("ben", 20)):
         for number in range(count):
             await world.fact(await world.say(person, f"I own {number} goats."))
-    await mind.index.catch_up()
+    await searcher.index.catch_up()
     audience = await world.audience("ana")
     count_reads = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
         WHERE relname IN ('message_search', 'facts')"""

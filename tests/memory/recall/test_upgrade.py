@@ -3,7 +3,7 @@ from unittest.mock import patch
 from rapport_memory.db import schema
 from rapport_memory.db.startup import open_database
 from tests.conftest import SECRET_KEY
-from tests.memory.recall.conftest import Mind
+from tests.memory.recall.conftest import Searcher
 from tests.world import World
 
 _WITH_WHOLE_VECTORS = """WITH thread AS (
@@ -38,7 +38,7 @@ async def test_what_was_stored_with_whole_vectors_is_found_by_meaning(empty_data
                     )
 
     async with open_database(empty_database_url, SECRET_KEY) as db:
-        found = await Mind(World(db), embedder).retrieve("ana", "Do I own a dog?")
+        found = await Searcher(World(db), embedder).retrieve("ana", "Do I own a dog?")
     assert [(each.fact.text, each.fact.quote) for each in found.facts] == [
         ("Has a puppy", "I adopted a puppy.")
     ]
