@@ -4,7 +4,8 @@ from rapport_memory.db import candidates
 
 
 async def test_a_search_reads_no_row_of_someone_else(world, searcher):
-    for person, count in (("ana", 2), ("ben", 20)):
+    # Enough rows for the planner to prefer an index: a tiny table is cheapest read whole.
+    for person, count in (("ana", 2), ("ben", 400)):
         for number in range(count):
             await world.fact(await world.say(person, f"I own {number} goats."))
     await searcher.index.catch_up()
@@ -12,7 +13,7 @@ async def test_a_search_reads_no_row_of_someone_else(world, searcher):
     count_reads = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
         WHERE relname IN ('message_search', 'facts')"""
     async with world.db.transaction() as conn:
-        await conn.execute("ANALYZE")  # tables this small are cheapest read whole
+        await conn.execute("ANALYZE")
         before = await conn.value(count_reads)
         said, stated = await candidates.of_audience(conn, audience, None, None)
         await candidates.of_owner(conn, audience.speaker, None)
