@@ -39,7 +39,8 @@ class Tables:
             value = f'"{name}"' if is_binary else f"convert_to(\"{name}\"::text, 'utf8')"
             by_table.setdefault(table, []).append(f"('{table}.{name}', {value}, {is_binary})")
         every_value = " UNION ALL ".join(
-            f"""SELECT v.* FROM {table}, LATERAL (VALUES {", ".join(values)}) v (at, bytes, encrypted)
+            f"""SELECT v.* FROM {table},
+                LATERAL (VALUES {", ".join(values)}) v (at, bytes, encrypted)
             WHERE bytes IS NOT NULL AND (encrypted OR encode(bytes, 'escape') ~* 'zq')"""
             for table, values in by_table.items()
         )
