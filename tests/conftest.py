@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import cache
 from unittest.mock import patch
 
+import httpcore2
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -40,7 +41,9 @@ OWN_MODEL = {name: value for name, value in os.environ.items() if name.startswit
 SLOWEST = (
     "tests/test_chaos.py",
     "tests/test_packaging.py",
+    "tests/graph/test_window.py",
     "tests/journeys/",
+    "tests/upgrade/",
     "tests/service/",
     "tests/privacy/",
     "tests/models/",
@@ -71,8 +74,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def stretch_each_key_once():
-    with patch("hashlib.scrypt", cache(hashlib.scrypt)):
+def costly_work_once():
+    """Stretch each key, and read the certificates for model clients, once for all tests."""
+    with (
+        patch("hashlib.scrypt", cache(hashlib.scrypt)),
+        patch("httpcore2.default_ssl_context", cache(httpcore2.default_ssl_context)),
+    ):
         yield
 
 
