@@ -4,7 +4,7 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 # Test processes. More than the cores, since the tests also wait for real timers.
-WORKERS ?= 4
+WORKERS ?= 3
 VENV := .venv
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/requirements.txt
