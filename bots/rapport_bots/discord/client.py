@@ -77,14 +77,16 @@ class DiscordClient:
                 text=text,
                 said_at=messages.said_at(each),
                 is_bot=messages.is_from_bot(each),
+                attachments=messages.attachments_of(each),
             )
             for each in found
-            if (text := parser.context(each))
+            if (text := parser.context(each)) or messages.files_in(each)
         ]
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         if file.size > limit:
             raise PermanentError("too_large")
+        message = file.message or message
         # A slash command's file belongs to no message, so its key is its URL.
         url = await self._fresh_url(message, file) if message and file.key.isdigit() else file.key
         origins = (*FILE_HOSTS, str(URL(self._config.api).origin()))

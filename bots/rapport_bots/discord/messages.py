@@ -56,9 +56,14 @@ def files_in(message: Json) -> list[Json]:
     return [file for each in (message, *forwarded_in(message)) for file in each["attachments"]]
 
 
-def attachment_of(file: Json, key: str) -> Attachment:
+def attachment_of(file: Json, key: str, message: MessageRef | None = None) -> Attachment:
     media_type = file.get("content_type", "application/octet-stream").partition(";")[0]
-    return Attachment(file["filename"], media_type, file["size"], key)
+    return Attachment(file["filename"], media_type, file["size"], key, message)
+
+
+def attachments_of(message: Json) -> tuple[Attachment, ...]:
+    """Describe the files of a quoted or earlier message."""
+    return tuple(attachment_of(file, file["id"], ref_of(message)) for file in files_in(message))
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,9 @@ class MessageParser:
             return None
         quotes = [Quote(FORWARDED, self.context(each)) for each in forwards]
         if source := message.get("referenced_message"):
-            quotes.append(Quote(name_of(source["author"]), self.context(source)))
+            quotes.append(
+                Quote(name_of(source["author"]), self.context(source), attachments_of(source))
+            )
         return IncomingMessage(
             ref=ref_of(message),
             thread=thread,
@@ -94,7 +101,7 @@ class MessageParser:
             room_kind=RoomKind.DIRECT if thread.room.is_direct else None,
             may_open_thread=may_open_thread,
             roles=frozenset(message.get("member", {}).get("roles", ())),
-            quotes=tuple(quote for quote in quotes if quote.text),
+            quotes=tuple(quote for quote in quotes if quote.text or quote.attachments),
             attachments=tuple(attachment_of(file, file["id"]) for file in files),
         )
 

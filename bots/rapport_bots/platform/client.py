@@ -54,6 +54,7 @@ class HistoryMessage:
     text: str
     said_at: datetime
     is_bot: bool
+    attachments: tuple[Attachment, ...] = ()
 
 
 class ReplyRenderer(Protocol):
@@ -119,7 +120,10 @@ class PlatformClient(Protocol):
         """
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
-        """Fetch a file from the platform's own hosts. Refuse one of more than `limit` bytes."""
+        """Fetch a file from the platform's own hosts. Refuse one of more than `limit` bytes.
+
+        `message` is the one that brought it. A file that names its own is fetched from there.
+        """
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         """React to a message, to show that a fact was learned from it."""

@@ -17,14 +17,6 @@ from rapport_memory.refs import (
 
 
 @dataclass(frozen=True)
-class Quote:
-    """Someone's words that a message replies to or forwards: context, never evidence."""
-
-    speaker: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Attachment:
     """A file on a message. `PlatformClient.download` fetches its content."""
 
@@ -32,6 +24,16 @@ class Attachment:
     media_type: str
     size: int
     key: str  # the platform's id for the file; its URL may have expired by the time it is read
+    message: MessageRef | None = None  # the quoted or earlier message that holds it, where known
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Someone's words that a message replies to or forwards: context, never evidence."""
+
+    speaker: str
+    text: str
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ async def incoming(
         room_kind=kind,
         time_zone=person.time_zone,
         quotes=tuple([await _quote(share, directory) for share in _shared_messages(event)]),
-        attachments=tuple(map(_attachment, event.get("files", ()))),
+        attachments=_files(event),
     )
 
 
@@ -80,6 +80,7 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
         text=text,
         said_at=_time(message),
         is_bot=is_bot,
+        attachments=_files(message, MessageRef(channel, message["ts"])),
     )
 
 
@@ -91,15 +92,30 @@ def _shared_messages(message: Json) -> list[Json]:
     """Pick the forwarded and linked messages from among link previews."""
     attachments = message.get("attachments", ())
     return [
-        a for a in attachments if a.get("text") and (a.get("is_share") or a.get("is_msg_unfurl"))
+        a
+        for a in attachments
+        if (a.get("text") or a.get("files")) and (a.get("is_share") or a.get("is_msg_unfurl"))
     ]
 
 
 async def _quote(share: Json, directory: SlackDirectory) -> Quote:
     speaker = share.get("author_name") or share.get("author_subname") or "someone"
-    return Quote(speaker, await plain_text(share["text"], directory))
+    ref = (
+        MessageRef(share["channel_id"], share["ts"])
+        if {"channel_id", "ts"} <= share.keys()
+        else None
+    )
+    return Quote(speaker, await plain_text(share.get("text") or "", directory), _files(share, ref))
 
 
-def _attachment(file: Json) -> Attachment:
-    media_type = file.get("mimetype") or "application/octet-stream"
-    return Attachment(file.get("name") or "file", media_type, file.get("size", 0), file["id"])
+def _files(message: Json, ref: MessageRef | None = None) -> tuple[Attachment, ...]:
+    return tuple(
+        Attachment(
+            file.get("name") or "file",
+            file.get("mimetype") or "application/octet-stream",
+            file.get("size", 0),
+            file["id"],
+            ref,
+        )
+        for file in message.get("files", ())
+    )

@@ -1,10 +1,12 @@
 """What a turn needs beside its question. It is stored encrypted, and only until the turn ends."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 from rapport_bots.platform.events import Attachment, Quote
+from rapport_memory.refs import MessageRef
 from rapport_memory.text import clean
 
 
@@ -24,7 +26,15 @@ class TurnPayload:
         if not stored:
             return cls()
         fields = json.loads(stored)
-        quotes = tuple(Quote(**quote) for quote in fields.pop("quotes"))
-        return cls(
-            quotes, tuple(Attachment(**file) for file in fields.pop("attachments")), **fields
+        quotes = tuple(
+            Quote(each["speaker"], each["text"], _files(each.get("attachments", ())))
+            for each in fields.pop("quotes")
         )
+        return cls(quotes, _files(fields.pop("attachments")), **fields)
+
+
+def _files(stored: Iterable[dict[str, Any]]) -> tuple[Attachment, ...]:
+    return tuple(
+        Attachment(**file | {"message": (ref := file.get("message")) and MessageRef(**ref)})
+        for file in stored
+    )
