@@ -87,7 +87,7 @@ class Inbox:
         ):
             thread = replace(thread, key=message.ref.key)
 
-        async with self._db.fenced() as conn:
+        async with self._db.fenced(message.ref.channel) as conn:
             context = await _ensure_context(conn, message, thread)
             author, stored = context.speaker, context.thread
             needs_answer = is_called or (speakers == {author.id} and not stored.has_others)
@@ -156,7 +156,7 @@ class Inbox:
                 await threads.set_has_others(conn, thread.id, True)
 
     async def _queue_command(self, message: IncomingMessage, command: str) -> None:
-        async with self._db.fenced() as conn:
+        async with self._db.fenced(message.ref.channel) as conn:
             if await messages.tombstone(
                 conn, [message.ref]
             ):  # it is run once, and never remembered

@@ -49,7 +49,7 @@ class FencedSaver(BaseCheckpointSaver[int]):
         if "saved_through" not in new_versions:
             return config
         thread: Thread = config["configurable"]["thread"]
-        async with self._db.fenced() as conn:
+        async with self._db.fenced(thread.room_id) as conn:
             if not await fence.is_intact(conn, thread):
                 return config
             parent = config["configurable"].get("checkpoint_id")

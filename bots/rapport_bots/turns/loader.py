@@ -123,7 +123,7 @@ async def _enter_question(
         )
         for document in attached.documents
     ]
-    async with db.fenced() as conn:
+    async with db.fenced(question.room_id) as conn:
         if not await fence.is_intact(conn, said=[question]):
             raise SourceChanged
         context = [await _as_context(conn, thread, each) for each in earlier]

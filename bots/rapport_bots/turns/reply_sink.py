@@ -45,7 +45,7 @@ class ReplySink:
             recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
             tool_results=answer.tool_results,
         )
-        async with self._db.fenced() as conn:
+        async with self._db.fenced(thread.room_id, *(each.room_id for each in sources)) as conn:
             await self._lease.renew(conn)  # raises if another worker has taken over
             said = [question, *recalled]
             if not await fence.is_intact(conn, thread, said=said, fact_ids=new.recalled_facts):
@@ -64,13 +64,13 @@ class ReplySink:
         async def check() -> None:
             if recorded is None:
                 return
-            async with self._db.connection() as conn:
+            async with self._db.fenced(recorded.room_id) as conn:
                 if not await fence.is_intact(conn, said=[recorded]):
                     raise SourceChanged
 
         if not await self.streamer.finish(text, check) and text and self._posts.ids:
             await self.streamer.finish("", check)  # half an answer must not pass for the whole
         post = self._renderer.ref(self._posts.ids[0]) if self._posts.ids else None
-        async with self._db.fenced() as conn:
+        async with self._db.fenced(*([recorded.room_id] if recorded else [])) as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
             await self._jobs.index_and_learn(conn)

@@ -103,7 +103,7 @@ class TurnRunner:
         if command is not None and pending.attempts <= MAX_ATTEMPTS:
             await self._run_command(pending, first.thread, first.speaker, command)
         if command is not None or pending.attempts > 2 * MAX_ATTEMPTS:
-            async with self._db.fenced() as conn:
+            async with self._db.fenced(first.room.id) as conn:
                 return await turns.finish(conn, pending)
 
         title = mask_secrets(first.question.text)[:TITLE_CHARACTERS] if first.question else ""

@@ -80,13 +80,13 @@ async def _leave_out_what_was_declined(deps: TurnDeps, loaded: LoadedTurn) -> No
     async with deps.db.connection() as conn:
         follows_another = await messages.follows_declined(conn, turn.question)
     if follows_another and await deps.assistant.accepts(turn):
-        async with deps.db.erasing() as conn:
+        async with deps.db.erasing(turn.thread.room_id) as conn:
             if left_out := await messages.mark_earlier_declined(conn, turn.question):
                 await threads.invalidate(conn, [turn.thread.id])
         if left_out:
             await deps.follow_ups.tell(turn, STARTED_AFRESH)
             raise SourceChanged
-    async with deps.db.fenced() as conn:
+    async with deps.db.fenced(turn.thread.room_id) as conn:
         await messages.mark_declined(conn, turn.question)
 
 

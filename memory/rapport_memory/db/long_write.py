@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 
 from psycopg import errors
 
-from rapport_memory.db.database import FENCE_LOCK, Connection, Database
+from rapport_memory.db.database import ALL_PLACES_LOCK, FENCE_LOCK, Connection, Database
 
 LONG_WRITE_LOCK = 0x7261_7070_0004
 POLL_SECONDS = 0.05
@@ -39,9 +39,10 @@ async def check_conflicts(conn: Connection) -> None:
     """Raise `WriteConflict` if a transaction that holds the fence is waiting for this one."""
     if await conn.value(
         """SELECT EXISTS (SELECT FROM pg_locks
-            WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32) + objid::bigint = %s
+            WHERE locktype = 'advisory' AND granted
+                AND (classid::bigint << 32) + objid::bigint IN (%s, %s)
                 AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))""",
-        [FENCE_LOCK],
+        [FENCE_LOCK, ALL_PLACES_LOCK],
     ):
         raise WriteConflict
 
