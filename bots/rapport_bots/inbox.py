@@ -10,7 +10,7 @@ from dataclasses import replace
 from rapport_bots.access.control import AccessControl
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import is_fresh
-from rapport_bots.platform.events import IncomingMessage
+from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.turns.payload import TurnPayload
 from rapport_memory.db import messages, rooms, threads, turn_context, turns
 from rapport_memory.db.database import Connection, Database, DatabaseDown
@@ -116,6 +116,16 @@ class Inbox:
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None:
         await self._forgetter.deleted(messages)
+
+    async def file_deleted(self, key: str) -> None:
+        await self._forgetter.file_deleted(key)
+
+    async def files_changed(self, message: MessageRef, files: Sequence[Attachment]) -> None:
+        async with self._db.connection() as conn:
+            pending = map(TurnPayload.load, await turns.payloads_for(conn, message))
+        unread = [file.key for payload in pending for file in payload.attachments]
+        kept = {file.key: clean(file.name) for file in files}
+        await self._forgetter.files_changed(message, kept, unread)
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
         await self._forgetter.channel_deleted(space, channel)

@@ -56,6 +56,10 @@ class DiscordListener:
         """Queue what an event calls for. Nothing here waits, so events keep their order."""
         add, events = self._queue.add, self._events
         space = channels.space_of(data.get("guild_id") or "")
+        # Removing a file need not mark its message as edited.
+        if event == "MESSAGE_UPDATE" and "attachments" in data and messages.is_from_person(data):
+            left = messages.ref_of(data), messages.attachments_of(data)
+            self._add_for_channel(cache, data, partial(events.files_changed, *left))
         match event:
             case "READY":
                 self._catch_up = CatchUp(self._rest, events)

@@ -70,6 +70,12 @@ class EventSink(Protocol):
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None: ...
 
+    async def file_deleted(self, key: str) -> None:
+        """A file is gone from every message that had it."""
+
+    async def files_changed(self, message: MessageRef, files: Sequence[Attachment]) -> None:
+        """A message may have lost files. These are all that it has now."""
+
     async def channel_deleted(self, space: SpaceRef, channel: str) -> None:
         """A channel, or a thread that has an id of its own, is gone with everything in it."""
 

@@ -50,6 +50,8 @@ class EventTranslator:
                 await self._events.readers_changed(RoomRef(me.space, event["channel"]))
             case {"type": "message" | "app_mention"}:
                 await self._received(event, is_shared=bool(payload.get("is_ext_shared_channel")))
+            case {"type": "file_deleted", "file_id": key}:
+                await self._events.file_deleted(key)
             case {"type": "channel_deleted" | "group_deleted"}:
                 await self._events.channel_deleted(me.space, event["channel"])
             case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
@@ -78,10 +80,13 @@ class EventTranslator:
 
     async def _edited(self, event: Json) -> None:
         message, before = event["message"], event.get("previous_message") or {}
+        ref = MessageRef(event["channel"], message["ts"])
+        if message.get("files") or before.get("files"):
+            await self._events.files_changed(ref, messages.attachments_of(message))
         # A link preview or a new reply also changes a message, though not its text.
         if messages.is_from_person(message) and message.get("text") != before.get("text"):
             text, _ = await messages.text_of(message, self._directory)
-            await self._events.edited(MessageRef(event["channel"], message["ts"]), text)
+            await self._events.edited(ref, text)
 
     async def _user_changed(self, user: Json, space: SpaceRef) -> None:
         before = self._directory.people.get(user["id"])

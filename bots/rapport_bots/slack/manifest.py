@@ -37,6 +37,7 @@ EVENTS = (
     "channel_id_changed",
     "channel_shared",
     "channel_unshared",
+    "file_deleted",
     "group_deleted",
     "member_joined_channel",
     "member_left_channel",

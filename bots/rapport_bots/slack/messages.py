@@ -59,7 +59,7 @@ async def incoming(
         room_kind=kind,
         time_zone=person.time_zone,
         quotes=tuple([await _quote(share, directory) for share in _shared_messages(event)]),
-        attachments=_files(event),
+        attachments=attachments_of(event),
     )
 
 
@@ -80,7 +80,7 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
         text=text,
         said_at=_time(message),
         is_bot=is_bot,
-        attachments=_files(message, MessageRef(channel, message["ts"])),
+        attachments=attachments_of(message, MessageRef(channel, message["ts"])),
     )
 
 
@@ -105,10 +105,12 @@ async def _quote(share: Json, directory: SlackDirectory) -> Quote:
         if {"channel_id", "ts"} <= share.keys()
         else None
     )
-    return Quote(speaker, await plain_text(share.get("text") or "", directory), _files(share, ref))
+    return Quote(
+        speaker, await plain_text(share.get("text") or "", directory), attachments_of(share, ref)
+    )
 
 
-def _files(message: Json, ref: MessageRef | None = None) -> tuple[Attachment, ...]:
+def attachments_of(message: Json, ref: MessageRef | None = None) -> tuple[Attachment, ...]:
     return tuple(
         Attachment(
             file.get("name") or "file",
@@ -118,4 +120,5 @@ def _files(message: Json, ref: MessageRef | None = None) -> tuple[Attachment, ..
             ref,
         )
         for file in message.get("files", ())
+        if file.get("mode") != "tombstone"  # a deleted file stays in Slack's list
     )

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import charset_normalizer
 import PIL.Image
@@ -43,6 +43,7 @@ _UNSUPPORTED = "it is not text, code, a PDF or an image"
 class Document:
     name: str
     text: str
+    key: str = field(default="", compare=False)  # the platform's id for the file
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ async def _read(
 
     media_type = file.media_type.lower()
     if media_type.startswith("application/pdf") or file.name.lower().endswith(".pdf"):
-        return _document(file.name, *await _pdf_text(await download("PDFs", MAX_PDF_BYTES)))
+        return _document(file, *await _pdf_text(await download("PDFs", MAX_PDF_BYTES)))
     if media_type.startswith("image/") and not media_type.startswith("image/svg"):
         if not images:
             raise _Unreadable("the model in use does not accept images")
@@ -117,10 +118,10 @@ async def _read(
     if media_type.startswith(_NEVER_TEXT):
         raise _Unreadable(_UNSUPPORTED)
     data = await download("text files", MAX_TEXT_BYTES)
-    return _document(file.name, await asyncio.to_thread(_text, data), [])
+    return _document(file, await asyncio.to_thread(_text, data), [])
 
 
-def _document(name: str, text: str, gaps: list[str]) -> list[Document | UnreadFile]:
+def _document(file: Attachment, text: str, gaps: list[str]) -> list[Document | UnreadFile]:
     # Neither PostgreSQL nor a model's endpoint takes NUL or half a surrogate pair.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     text = text.encode(errors="replace").decode()
@@ -129,7 +130,8 @@ def _document(name: str, text: str, gaps: list[str]) -> list[Document | UnreadFi
     if len(text) > MAX_CHARACTERS:
         text = text[:MAX_CHARACTERS] + CUT_SHORT
         gaps = [f"only its first {MAX_CHARACTERS:,} characters were read"]
-    return [Document(name, text), *([UnreadFile(name, "; ".join(gaps))] if gaps else [])]
+    unread = [UnreadFile(file.name, "; ".join(gaps))] if gaps else []
+    return [Document(file.name, text, file.key), *unread]
 
 
 def _text(data: bytes) -> str:

@@ -13,7 +13,7 @@ from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_graph.turn import Turn
 from rapport_memory.audience import Audience
-from rapport_memory.db import accounts, fence, messages, threads
+from rapport_memory.db import accounts, deleted_files, fence, messages, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.db.threads import OTHER_BOTS
@@ -120,6 +120,8 @@ async def _enter_question(
             question.said_at,
             thread_only=True,
             parent_id=question.id,
+            file_key=document.key,
+            file_message=question.ref,
         )
         for document in attached.documents
     ]
@@ -129,8 +131,18 @@ async def _enter_question(
         context = [await _as_context(conn, thread, each) for each in earlier]
         await messages.add_entered(conn, context)
         await messages.enter_context(conn, question)
-        await messages.add_entered(conn, files)
+        await messages.add_entered(conn, await _not_deleted(conn, files))
         await messages.enter_question(conn, question)
+
+
+async def _not_deleted(conn: Connection, files: Sequence[NewMessage]) -> list[NewMessage]:
+    """Leave out the files that were deleted on their platform while they were being read."""
+    return [
+        file
+        for file in files
+        if not (file.file_message and file.file_key)
+        or not await deleted_files.has_tombstone(conn, file.file_key, file.file_message)
+    ]
 
 
 def _notes_on(unread: Sequence[UnreadFile]) -> list[tuple[str, str]]:

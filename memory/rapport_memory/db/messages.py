@@ -31,6 +31,8 @@ class NewMessage:
     recalls_elsewhere: bool = True  # unless every recalled message is known to be in its thread
     learn: bool = False  # queue it for learning at once, since no turn will
     tool_results: str = field(default="", repr=False)
+    file_key: str | None = None  # the platform's id for the file whose text this is
+    file_message: MessageRef | None = None  # where the platform has that file
 
 
 SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
@@ -39,11 +41,11 @@ _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        tool_results)
+        file_message, tool_results, file_key)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
-        %(tool_results)s::bytea
+        %(file_message)s::text, %(tool_results)s::bytea, %(file_key)s::text
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
@@ -208,6 +210,8 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "elsewhere": new.recalls_elsewhere,
         "body": conn.cipher.encrypt(clean(new.text)),
         "learn": new.learn,
+        "file_message": new.file_message and f"{new.file_message.channel}/{new.file_message.key}",
+        "file_key": new.file_key,
         "tool_results": conn.cipher.encrypt(clean(new.tool_results)) if new.tool_results else None,
     }
 

@@ -92,6 +92,12 @@ async def payload(conn: Connection, turn_id: TurnId) -> str:
     return conn.decrypt(await conn.value("SELECT extras FROM turns WHERE id = %s", [turn_id]))
 
 
+async def payloads_for(conn: Connection, ref: MessageRef) -> list[str]:
+    """Read the payloads of the turns that still owe this message an answer."""
+    query = "SELECT extras FROM turns WHERE channel = %s AND key = %s"
+    return list(map(conn.decrypt, await conn.column(query, [ref.channel, ref.key])))
+
+
 async def hand_back(conn: Connection, turn_id: TurnId) -> None:
     """Uncount an attempt that was stopped through no fault of its turn."""
     await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])

@@ -15,6 +15,7 @@ class Reason(StrEnum):
     NOTE = "note"
     DELETED = "message deleted"
     EDITED = "message edited"
+    FILE_DELETED = "file deleted"
     CHANNEL_DELETED = "channel deleted"
     DEPARTED = "departed"
     RETENTION = "retention"

@@ -1,11 +1,21 @@
 """Every way in which something is erased."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 
-from rapport_memory.db import accounts, erasure, links, messages, retention, rooms, shares, threads
+from rapport_memory.db import (
+    accounts,
+    deleted_files,
+    erasure,
+    links,
+    messages,
+    retention,
+    rooms,
+    shares,
+    threads,
+)
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.erasure import Scope
 from rapport_memory.forgetting.cause import Cause, Reason
@@ -15,7 +25,7 @@ from rapport_memory.forgetting.selection import plan_selection
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Message
 from rapport_memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef
 from rapport_memory.text import clean
 
@@ -109,6 +119,29 @@ class Forgetter:
         async with self._db.erasing() as conn:
             plan = await plan_edit(conn, ref, clean(text))
             return await self._finish(conn, plan, Cause(Reason.EDITED))
+
+    async def file_deleted(self, key: str) -> ErasedCounts:
+        """Erase a deleted file's text, whichever messages it came with."""
+        async with self._db.erasing() as conn:
+            await deleted_files.tombstone(conn, [key])
+            plan = await _plan_for(conn, (await deleted_files.with_key(conn, key), []))
+            return await self._finish(conn, plan, Cause(Reason.FILE_DELETED))
+
+    async def files_changed(
+        self, ref: MessageRef, kept: Mapping[str, str], unread: Collection[str]
+    ) -> ErasedCounts:
+        """Erase the text of the files that a message no longer has.
+
+        `kept` has the names of the others, by id. `unread` has the ids that a turn may yet store.
+        """
+        unwanted = set(unread) - kept.keys()
+        async with self._db.connection() as conn:  # most changes to a message remove no file
+            if not (unwanted or await _removed_files(conn, ref, kept)):
+                return ErasedCounts()
+        async with self._db.erasing() as conn:
+            await deleted_files.tombstone(conn, unwanted, ref)
+            plan = await _plan_for(conn, (await _removed_files(conn, ref, kept), []))
+            return await self._finish(conn, plan, Cause(Reason.FILE_DELETED))
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> ErasedCounts:
         """Erase all that was said in a channel, or in a thread that is a channel of its own."""
@@ -207,6 +240,15 @@ class Forgetter:
             await erasure.record(conn, cause.reason.value, whose, cause.by, asdict(erased))
         self._metrics.facts.labels("erased").inc(erased.facts)
         return erased
+
+
+async def _removed_files(
+    conn: Connection, ref: MessageRef, kept: Mapping[str, str]
+) -> list[Message]:
+    headings = tuple(f"[Attached file {name}]" for name in kept.values())
+    by_name = await deleted_files.without_key(conn, ref)
+    by_id = await deleted_files.missing_from(conn, ref, kept)
+    return by_id + [file for file in by_name if not file.text.startswith(headings)]
 
 
 async def _plan_for(conn: Connection, found: erasure.Found) -> ErasurePlan:

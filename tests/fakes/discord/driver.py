@@ -118,6 +118,13 @@ class FakeDiscord:
     async def delete(self, message):
         self.channels.remove(message)
 
+    async def delete_file(self, message, name):
+        """Remove a file from a message, which does not mark the message as edited."""
+        [file] = [file for file in message.files if file.name == name]
+        message.files.remove(file)
+        del self.api.files[file.id]
+        self.gateway.dispatch_message("MESSAGE_UPDATE", message)
+
     async def redeliver(self, message):
         self.gateway.dispatch_message("MESSAGE_CREATE", message)
 

@@ -154,6 +154,13 @@ class FakeSlack:
             event = {"subtype": "message_deleted", "deleted_ts": message.key}
             self._emit_message(channel.id, event | {"previous_message": before})
 
+    async def delete_file(self, message, name):
+        [file] = [file for file in message.files if file.name == name]
+        before, file.is_deleted = message.json(), True
+        del self.workspace.files[file.id]
+        self.emit({"type": "file_deleted", "file_id": file.id})
+        self._emit_change(message, before)
+
     async def redeliver(self, message):
         for payload in message.events:
             self.delivery.send("events_api", payload)

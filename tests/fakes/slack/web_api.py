@@ -42,6 +42,7 @@ METHODS = {
     "views.publish": (None, 100),
 }
 EVENT_SCOPES = {
+    "file_deleted": "files:read",
     "app_home_opened": None,
     "app_mention": "app_mentions:read",
     "app_uninstalled": None,

@@ -40,8 +40,11 @@ class File:
     media_type: str
     content: bytes
     url: str
+    is_deleted: bool = False
 
     def json(self):
+        if self.is_deleted:
+            return {"id": self.id, "mode": "tombstone"}
         return {
             "id": self.id,
             "name": self.name,

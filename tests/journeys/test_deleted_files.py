@@ -1,0 +1,91 @@
+"""A file that is deleted on its platform takes its text with it, and what repeats that."""
+
+import asyncio
+from unittest.mock import patch
+
+from rapport_bots.turns import loader
+from tests.running import idle, until
+
+SALARIES = ("salaries.txt", "text/plain", b"Quillfeather earns 91,500.")
+MENU = ("menu.txt", "text/plain", b"Lunch is ratatouille.")
+
+
+async def gone(world, word):
+    async def is_gone():
+        return word not in await world.dump()
+
+    await until(is_gone, 10)
+
+
+async def test_a_deleted_files_text_goes_with_what_repeats_it_and_nothing_else(place, model, world):
+    await place.start()
+    dm = place.dm(place.ana)
+    said = await place.ask(place.ana, dm, "Read my paperwork", files=[SALARIES, MENU])
+    model.answer = lambda request: "Quillfeather earns 91,500."
+    await place.ask(place.ana, dm, "Who is paid most?")
+    model.answer = lambda request: "Canberra is the capital."
+    await place.ask(place.ana, dm, "And Australia?")
+
+    await place.delete_file(said, "salaries.txt")
+    await gone(world, "Quillfeather")
+
+    await place.ask(place.ana, dm, "Who is paid most?")
+    prompt = model.prompts[-1].text
+    assert "91,500" not in prompt
+    assert "ratatouille" in prompt and "Read my paperwork" in prompt and "Canberra" in prompt
+
+
+async def test_a_file_that_is_deleted_while_it_is_being_read_is_never_stored(place, model, world):
+    await place.start()
+    read, downloaded, go_on = loader.read_attachments, asyncio.Event(), asyncio.Event()
+
+    async def slowly(*args, **options):
+        found = await read(*args, **options)
+        downloaded.set()
+        await go_on.wait()
+        return found
+
+    async def is_noted():
+        async with place.db.connection() as conn:
+            return await conn.execute("SELECT FROM tombstones")
+
+    with patch.object(loader, "read_attachments", slowly):
+        said = await place.say(place.ana, place.dm(place.ana), "Read", files=[SALARIES, MENU])
+        await downloaded.wait()
+        await place.delete_file(said, "salaries.txt")
+        await until(is_noted, 10)
+        go_on.set()
+        await place.answered(said)
+    assert "Quillfeather" not in model.prompts[-1].text + await world.dump()
+    assert "ratatouille" in model.prompts[-1].text
+
+
+async def test_a_file_that_was_stored_without_its_id_goes_by_its_name(place, world):
+    await place.start()
+    said = await place.ask(place.ana, place.dm(place.ana), "Read", files=[SALARIES, MENU])
+    async with place.db.connection() as conn:
+        await conn.execute("UPDATE messages SET file_key = NULL, file_message = NULL")
+    await place.delete_file(said, "salaries.txt")
+    await gone(world, "Quillfeather")
+    assert "ratatouille" in await world.dump()
+
+
+async def test_slacks_event_for_a_file_reaches_every_message_that_had_it(on_slack, world):
+    place = on_slack
+    await place.start()
+    first = await place.ask(place.ana, place.dm(place.ana), "Read", files=[SALARIES])
+    with patch.object(place.methods, "add_file", lambda *_: first.files[0]):
+        await place.ask(place.ana, place.general, "Read", files=[SALARIES])
+    assert (await world.dump()).count("Quillfeather") >= 2
+
+    place.emit({"type": "file_deleted", "file_id": first.files[0].id})
+    await gone(world, "Quillfeather")
+
+
+async def test_an_edit_leaves_a_messages_files(place, world):
+    await place.start()
+    said = await place.ask(place.ana, place.dm(place.ana), "Read ZEBRA", files=[SALARIES])
+    await place.edit(said, "Read this")
+    await gone(world, "ZEBRA")
+    await idle(place.db)
+    assert "Quillfeather" in await world.dump()
