@@ -17,5 +17,5 @@ __all__ = ["MemoryStore", "RapportError", "open_store", "user_label"]
 @asynccontextmanager
 async def open_store() -> AsyncIterator[MemoryStore]:
     """Open the memory that the `rapport` command would, from the environment and `.env`."""
-    async with open_core(load_settings()) as core:
+    async with open_core(load_settings()) as core, core.memory.index.catching_up():
         yield core.memory.store

@@ -3,7 +3,7 @@
 import json
 import secrets
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,11 +25,13 @@ from rapport_service.embedded.postgres import embedded_postgres
 
 Record = dict[str, Any]
 
-TUNING_CONVERSATIONS = ("conv-26", "conv-43", "conv-49")
+SETS = ("beam", "locomo", "assistant")
+TUNING_CONVERSATIONS = ("conv-26", "conv-43", "conv-49", "chat-2", "chat-9", "chat-12")
 
 
 @dataclass(frozen=True)
 class Conversation:
+    set: str
     name: str
     messages: list[Record]
     questions: list[Record]
@@ -40,8 +42,10 @@ class Conversation:
         return len({message["author"] for message in self.messages}) == 1
 
     def is_tuned_on(self, question_number: int) -> bool:
-        """Say whether the weights were fitted on a question, or it was held out."""
-        return question_number % 2 == 0 if self.is_dm else self.name in TUNING_CONVERSATIONS
+        """Say whether recall was tuned on a question, or it was held out."""
+        if self.set == self.name:
+            return question_number % 2 == 0
+        return self.name in TUNING_CONVERSATIONS
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,22 @@ class Stored:
     audience: Audience
     ids: dict[str, MessageId]
 
-    def evidence(self, question: Record) -> set[MessageId]:
-        return {self.ids[key] for key in question["evidence"]}
+    def evidence(self, question: Record) -> frozenset[MessageId]:
+        return frozenset(self.ids[key] for key in question["evidence"])
 
 
-def read_conversations(data: Path) -> list[Conversation]:
-    folders = [*sorted((data / "locomo").glob("*/")), data / "assistant"]
-    if not (data / "assistant" / "messages.jsonl").exists():
-        raise SystemExit(f"{data} has no assistant/messages.jsonl. See docs/benchmarks.md.")
-    parts = ("messages", "questions", "facts")
-    return [
-        Conversation(folder.name, *(_records(folder / f"{part}.jsonl") for part in parts))
-        for folder in folders
-    ]
+def read_conversations(
+    data: Path, sets: Sequence[str] = ("locomo", "assistant")
+) -> list[Conversation]:
+    """Read sets, each of which is one conversation or a folder of them."""
+    conversations = []
+    for name in sets:
+        if not (files := sorted((data / name).rglob("messages.jsonl"))):
+            raise SystemExit(f"{data / name} has no messages.jsonl. See docs/benchmarks.md.")
+        for file in files:
+            parts = (_records(file.with_stem(part)) for part in ("messages", "questions", "facts"))
+            conversations.append(Conversation(name, file.parent.name, *parts))
+    return conversations
 
 
 def default_embedder() -> Embedder:
@@ -79,7 +86,9 @@ async def throwaway_database() -> AsyncIterator[Database]:
             yield db
 
 
-async def store(db: Database, index: Index, conversation: Conversation) -> Stored:
+async def store(
+    db: Database, index: Index, conversation: Conversation, room_name: str = ""
+) -> Stored:
     """Store and index a conversation: one person's in their DM, two people's in a closed room."""
     name, records = conversation.name, conversation.messages
     async with db.fenced() as conn:
@@ -88,7 +97,7 @@ async def store(db: Database, index: Index, conversation: Conversation) -> Store
             for author in dict.fromkeys(record["author"] for record in records)
         }
         asker = next(iter(people.values()))
-        shared = RoomRef(SpaceRef(Platform.LOCAL), name)
+        shared = RoomRef(SpaceRef(Platform.LOCAL), room_name or name)
         place = RoomRef.direct(asker.ref) if conversation.is_dm else shared
         room = await rooms.ensure(conn, place, kind=RoomKind.CLOSED)
         batch = [

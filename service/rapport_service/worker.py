@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 
 from procrastinate.exceptions import ConnectorException
+from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
 from rapport_memory.db import queue, turns
@@ -24,6 +25,7 @@ POLL_SECONDS = 0.5  # only matters where a notification is lost, as it is throug
 GRACE_SECONDS = 8  # then turns are handed back; Docker kills after ten
 THREAD_SECONDS = 5  # then a thread with more to answer goes to the back of the queue
 LEARNING_SECONDS = 10  # then a job makes way, so that indexing and chores get a slot
+BUILD_INDEXES_EVERY = timedelta(minutes=5)
 STALLED = timedelta(minutes=2)
 
 
@@ -48,6 +50,7 @@ class Worker:
         """Work until cancelled, then finish or hand back what is under way."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self._run_queues([BACKGROUND], BACKGROUND_SLOTS, grace=0))
+            group.create_task(self._build_indexes())
             if self._platforms:
                 slots = self._core.settings.concurrency
                 group.create_task(self._run_queues(self._platforms, slots, GRACE_SECONDS))
@@ -101,6 +104,23 @@ class Worker:
                 log.warning("The queue lost the database, and will start again.")
             if not self._bots.runner.is_stopping:
                 await asyncio.sleep(POLL_SECONDS)
+
+    async def _build_indexes(self) -> None:
+        """Look after the indexes of search. It is no job, because a build can hold on for hours."""
+        while True:
+            await asyncio.sleep(BUILD_INDEXES_EVERY.total_seconds())
+            try:
+                async with self._db.connection() as conn:
+                    is_mine = await queue.claim_slot(conn, "indexes", BUILD_INDEXES_EVERY)
+                if is_mine:
+                    await self._core.memory.index.build_indexes()
+            except DatabaseError as error:
+                self._core.memory.metrics.errors.labels("database").inc()
+                log.warning(
+                    "An index of search was not built (%s), so large histories are scanned. Check "
+                    "the database's free space and statement_timeout.",
+                    type(error).__name__,
+                )
 
     async def _sweep(self) -> None:
         """Wake the work whose job died with its worker, or that has become due."""

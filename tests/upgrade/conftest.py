@@ -10,10 +10,11 @@ from unittest.mock import patch
 
 import pytest
 
+from rapport_memory.db import search_index
 from tests.conftest import new_database
 from tests.fakes.discord import world as discord_world
 from tests.fakes.slack import workspace as slack_workspace
-from tests.running import idle, invoke, serving
+from tests.running import idle, invoke, serving, until
 from tests.upgrade.platforms import SECRET_KEY, open_platforms
 
 STORED = Path(__file__).parent / "format_1"
@@ -71,6 +72,11 @@ class Upgraded:
         await self.slack.connected()
         await self.discord.connected()
         await idle(self.db)
+        await until(self._is_embedded, 30)
+
+    async def _is_embedded(self):
+        async with self.db.connection() as conn:
+            return not await search_index.count_unembedded(conn)
 
     async def prompt(self, user, channel, text, **how):
         """Ask something, and return all that the model could read when it answered."""

@@ -1,33 +1,25 @@
-"""Reading what a search may rank. The audience rule picks the rows, so it bounds statistics too.
+"""Reading what a search ranks.
 
-A search reads a few numbers of every visible row. They travel as one string of packed
-records, which NumPy reads without making a Python object for each value.
+A search reads a few numbers of thousands of rows. They travel as one string of packed records,
+which NumPy reads without making a Python object for each value.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from psycopg.rows import DictRow
 
 from rapport_memory.audience import Audience
 from rapport_memory.db import store_reads
-from rapport_memory.db.audience import (
-    audience_params,
-    quotable_facts,
-    visible_facts,
-    visible_messages,
-)
 from rapport_memory.db.database import Connection
-from rapport_memory.db.learning_queue import COMPARABLE, comparable_params
-from rapport_memory.db.vectors import Masks, distance, mask_names
-from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
-from rapport_memory.records import Account, Message
+from rapport_memory.db.search_index import TERM_BYTES
+from rapport_memory.db.search_scope import SearchScope
+from rapport_memory.db.vectors import QueryVector, vector_params
+from rapport_memory.ids import AccountId, MessageId, RoomId
+from rapport_memory.records import Message
 
-TERM_BYTES = 4
 _POSTGRES_EPOCH = 946_684_800  # it counts microseconds from 2000
 
 Integers = NDArray[np.int64]
@@ -36,15 +28,12 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class QueryVectors:
-    """A vector for each query, and the embedder whose vectors they may be compared with."""
+class TermCounts:
+    """How common a query's terms are in a scope."""
 
-    embedder: int
-    vectors: NDArray[np.float32]
-
-    @cached_property
-    def masks(self) -> list[Masks]:
-        return list(map(Masks.of, self.vectors))
+    texts: float
+    terms: float  # of all its texts together
+    having: Floats  # for each of the query's terms, the texts that have it
 
 
 @dataclass(frozen=True)
@@ -58,6 +47,8 @@ class Candidates:
     preference: Floats
     term_count: Integers
     terms: NDArray[np.uint32]  # every row's, end to end
+    wanted: Flags  # it passes the query's filter; the others are only context
+    counts: TermCounts | None  # those of the whole scope, where these rows are a shortlist
 
 
 @dataclass(frozen=True)
@@ -74,10 +65,6 @@ class FactCandidates(Candidates):
     lasting: Flags  # pinned, or part of a profile
 
 
-_DISTANCE = """float8send(CASE
-    WHEN {row}.embedder IS DISTINCT FROM %(embedder)s::integer THEN 'NaN'
-    WHEN cardinality({row}.vectors) = 1 THEN {of_only}
-    ELSE (SELECT min({of_chunk}) FROM (SELECT unnest({row}.vectors) AS chunk) chunks) END)"""
 # The fields of `message_search.packed`, and of a fact packed likewise.
 _Fields = dict[str, str]
 _COMMON = {
@@ -96,42 +83,34 @@ _PACKED_FACT = """int8send(f.id) || int8send(f.account_id) || timestamptz_send(f
 _NATIVE = {"i": np.int64, "f": np.float64, "b": np.bool_}
 
 
-async def of_audience(
+@dataclass(frozen=True)
+class Shortlist:
+    """The rows to read of a scope that is too large to read whole."""
+
+    ids: list[int]
+    counts: TermCounts
+
+
+async def messages_in(
     conn: Connection,
-    audience: Audience,
-    query: QueryVectors | None,
-    skip: tuple[ThreadId, int] | None,
-) -> tuple[MessageCandidates, FactCandidates]:
-    """Read an audience's messages and its statements, replaced and repeated ones too.
-
-    `skip` leaves out one thread's messages from a position on.
-    """
-    said = f"""message_search s WHERE {visible_messages(audience, "s")} AND s.terms IS NOT NULL
-        AND NOT (s.thread_id = %(thread)s::bigint AND s.position >= %(position)s::bigint)"""
-    stated = f"{visible_facts(audience)} AND f.terms IS NOT NULL"
-    thread, position = skip or (0, 0)
-    params = audience_params(audience, thread=thread, position=position, **_query_params(query))
-    [of_messages] = await conn.rows(f"SELECT {_packing('s.packed', 's', said)}", params)
-    [of_facts] = await conn.rows(f"SELECT {_facts(stated, quotable_facts(audience))}", params)
-    return (
-        MessageCandidates(**_unpack(of_messages, _MESSAGE, query)[0]),
-        FactCandidates(**_unpack(of_facts, _FACT, query)[0]),
-    )
+    scope: SearchScope,
+    query: QueryVector | None,
+    shortlist: Shortlist | None = None,
+    wanted: SearchScope | None = None,
+) -> MessageCandidates:
+    columns = await _read(conn, scope, query, shortlist, wanted, "f.packed", _MESSAGE)
+    return MessageCandidates(**columns)
 
 
-async def of_owner(
-    conn: Connection, owner: Account, query: QueryVectors | None
-) -> list[FactCandidates]:
-    """Read a person's facts from every room, scored once for each of the query's vectors.
-
-    This ignores the audience rule, so never use them for a prompt that writes a reply.
-    """
-    queries = len(query.vectors) if query else 1
-    [row] = await conn.rows(
-        f"SELECT {_facts(COMPARABLE, 'true', queries)}",
-        comparable_params(owner, **_query_params(query)),
-    )
-    return [FactCandidates(**columns) for columns in _unpack(row, _FACT, query)]
+async def facts_in(
+    conn: Connection,
+    scope: SearchScope,
+    query: QueryVector | None,
+    shortlist: Shortlist | None = None,
+    wanted: SearchScope | None = None,
+) -> FactCandidates:
+    packed = _PACKED_FACT.format(quotable=scope.quotable)
+    return FactCandidates(**await _read(conn, scope, query, shortlist, wanted, packed, _FACT))
 
 
 async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, str]:
@@ -160,59 +139,44 @@ async def read_messages(
 
 
 async def closest_chunks(
-    conn: Connection, ids: Sequence[MessageId], query: QueryVectors
+    conn: Connection, ids: Sequence[MessageId], query: QueryVector
 ) -> dict[MessageId, int]:
     """Say which chunk of each message, counted from 0, is closest to a query."""
     rows = await conn.rows(
-        f"""SELECT id, (
-            SELECT place - 1 FROM unnest(vectors) WITH ORDINALITY chunks (chunk, place)
-            ORDER BY {distance("chunk", "query0")} LIMIT 1) AS place
-        FROM message_search WHERE id = ANY(%(ids)s::bigint[])
-            AND embedder = %(embedder)s::integer""",
-        {"ids": list(ids), **_query_params(query)},
+        """SELECT DISTINCT ON (id) id, place FROM message_chunks
+        WHERE id = ANY(%(ids)s::bigint[]) AND embedder = %(embedder)s::integer
+        ORDER BY id, vector <#> %(vector)s::halfvec""",
+        {"ids": list(ids), **vector_params(query)},
     )
     return {row["id"]: row["place"] for row in rows}
 
 
-def _query_params(query: QueryVectors | None) -> dict[str, object]:
-    if query is None:
-        return dict.fromkeys(["embedder", *mask_names("query0")])
-    params: dict[str, object] = {"embedder": query.embedder}
-    for place, masks in enumerate(query.masks):
-        params |= masks.params(f"query{place}")
-    return params
-
-
-def _facts(condition: str, quotable: str, queries: int = 1) -> str:
-    packed = _PACKED_FACT.format(quotable=quotable)
-    return _packing(packed, "f", f"facts f WHERE {condition}", queries)
-
-
-def _packing(packed: str, row: str, rows: str, queries: int = 1) -> str:
-    distances = " || ".join(
-        _DISTANCE.format(
-            row=row, of_only=distance(f"{row}.vectors[1]", name), of_chunk=distance("chunk", name)
-        )
-        for name in map("query{}".format, range(queries))
+async def _read(
+    conn: Connection,
+    scope: SearchScope,
+    query: QueryVector | None,
+    shortlist: Shortlist | None,
+    wanted: SearchScope | None,
+    packed: str,
+    fields: _Fields,
+) -> dict[str, Any]:
+    fields = fields | {"similarity": ">f8", "wanted": "?"}
+    similarity = f"""coalesce((SELECT -min(vector <#> %(vector)s::halfvec)
+        FROM {scope.table.chunks} WHERE id = f.id AND embedder = %(embedder)s::integer), 'NaN')"""
+    record = f"{packed} || float8send({similarity}) || boolsend({(wanted or scope).beyond(scope)})"
+    listed = "f.id = ANY(%(ids)s::bigint[])" if shortlist else "true"
+    [row] = await conn.rows(
+        f"""SELECT string_agg({record}, '') AS records, string_agg(f.terms, '') AS terms
+        FROM {scope.table} f WHERE {scope.condition} AND {listed}""",
+        {**scope.params, **vector_params(query), "ids": shortlist and shortlist.ids},
     )
-    return f"""string_agg({packed}, '') AS records, string_agg({row}.terms, '') AS terms,
-        string_agg({distances}, '') AS distances FROM {rows}"""
-
-
-def _unpack(row: DictRow, fields: _Fields, query: QueryVectors | None) -> list[dict[str, Any]]:
     records = np.frombuffer(row["records"] or b"", list(fields.items()))
     columns: dict[str, Any] = {
         name: records[name].astype(_NATIVE[records[name].dtype.kind]) for name in fields
     }
-    columns |= {
+    return columns | {
         "said_at": columns["said_at"] / 1e6 + _POSTGRES_EPOCH,
         "term_count": columns["term_count"] // TERM_BYTES,
         "terms": np.frombuffer(row["terms"] or b"", np.uint32),
+        "counts": shortlist and shortlist.counts,
     }
-    if query is None:
-        return [columns | {"similarity": np.full(len(records), np.nan)}]
-    distances = np.frombuffer(row["distances"] or b"", ">f8").reshape(-1, len(query.masks))
-    return [
-        columns | {"similarity": masks.similarity(own)}
-        for masks, own in zip(query.masks, distances.T, strict=True)
-    ]

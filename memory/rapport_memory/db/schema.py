@@ -14,6 +14,7 @@ from psycopg.rows import DictRow
 from rapport_memory.errors import RapportError
 
 OLDEST_POSTGRES = 15
+OLDEST_PGVECTOR = (0, 7)  # the first with `halfvec`
 
 
 def migrations() -> dict[str, str]:
@@ -44,12 +45,19 @@ async def pending(raw: AsyncConnection[DictRow]) -> dict[str, str]:
 
 
 async def require_pgvector(raw: AsyncConnection[DictRow]) -> None:
-    if not (
-        await raw.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'")
-    ).rowcount:
+    cursor = await raw.execute(
+        """SELECT coalesce(installed_version, default_version) AS version
+        FROM pg_available_extensions WHERE name = 'vector'"""
+    )
+    if not (row := await cursor.fetchone()):
         raise RapportError(
             "This PostgreSQL has no pgvector. Install the extension on the server, or use an "
             "image that has it, such as pgvector/pgvector."
+        )
+    if tuple(map(int, row["version"].split(".")[:2])) < OLDEST_PGVECTOR:
+        raise RapportError(
+            f"pgvector {row['version']} is too old. Install {'.'.join(map(str, OLDEST_PGVECTOR))} "
+            "or newer on the server, and run ALTER EXTENSION vector UPDATE in this database."
         )
 
 

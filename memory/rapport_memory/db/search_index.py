@@ -7,15 +7,22 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from rapport_memory.db import vectors
 from rapport_memory.db.database import Connection, Params
+from rapport_memory.db.vectors import literal
+
+TERM_BYTES = 4
 
 
 class SearchTable(StrEnum):
-    """A table that holds search terms and vectors."""
+    """A table that holds search terms. Facts are fewer and tell more, so they are indexed first."""
 
-    MESSAGES = "message_search"
     FACTS = "facts"
+    MESSAGES = "message_search"
+
+    @property
+    def chunks(self) -> str:
+        """Name the table of its vectors."""
+        return "fact_chunks" if self is SearchTable.FACTS else "message_chunks"
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,6 @@ class IndexEntry:
     revision: int
     from_bot: bool
     text: str = field(repr=False)
-    has_terms: bool = field(default=False, compare=False)
     embedder: int = field(default=0, compare=False)
 
 
@@ -77,16 +83,23 @@ async def store_features(conn: Connection, entry: IndexEntry, features: TextFeat
     columns = "terms = %(terms)s"
     if entry.source is SearchTable.MESSAGES:
         columns += ", traits = %(traits)s"
-    await _update(conn, entry, columns, vars(features))
+    await _update(conn, entry, columns, vars(features), "terms IS DISTINCT FROM %(terms)s")
 
 
 async def store_embedding(conn: Connection, entry: IndexEntry, embedding: Embedding) -> None:
     """Store a text's vectors, unless it has been edited or erased since it was read."""
-    columns = "embedder = %(embedder)s, vectors = %(vectors)s::text[]::varbit[]"
+    columns = "embedder = %(embedder)s"
     if entry.source is SearchTable.MESSAGES:
         columns += ", preference = %(preference)s"
-    params = vars(embedding) | {"vectors": vectors.stored(embedding.vectors)}
-    await _update(conn, entry, columns, params)
+    params = vars(embedding) | {"id": entry.id, "vectors": list(map(literal, embedding.vectors))}
+    if await _update(conn, entry, columns, params, "embedder <> %(embedder)s"):
+        await conn.execute(f"DELETE FROM {entry.source.chunks} WHERE id = %(id)s", params)
+        await conn.execute(
+            f"""INSERT INTO {entry.source.chunks}
+            SELECT %(id)s, place - 1, %(embedder)s, vector::halfvec
+            FROM unnest(%(vectors)s::text[]) WITH ORDINALITY chunks (vector, place)""",
+            params,
+        )
 
 
 async def postpone(conn: Connection, refused: IndexEntry) -> None:
@@ -95,12 +108,16 @@ async def postpone(conn: Connection, refused: IndexEntry) -> None:
 
 
 async def _update(
-    conn: Connection, entry: IndexEntry, columns: str, params: Mapping[str, object]
-) -> None:
-    query = f"UPDATE {entry.source} SET {columns} WHERE id = %(id)s"
+    conn: Connection,
+    entry: IndexEntry,
+    columns: str,
+    params: Mapping[str, object],
+    is_needed: str = "true",
+) -> int:
+    query = f"UPDATE {entry.source} SET {columns} WHERE id = %(id)s AND {is_needed}"
     if entry.source is SearchTable.MESSAGES:
         query += " AND revision = %(revision)s"
-    await conn.execute(query, {**params, "id": entry.id, "revision": entry.revision})
+    return await conn.execute(query, {**params, "id": entry.id, "revision": entry.revision})
 
 
 async def _read(
@@ -111,8 +128,7 @@ async def _read(
     params: Params = None,
 ) -> list[IndexEntry]:
     parts = [
-        f"""SELECT '{source}' AS source, id, terms IS NOT NULL AS has_terms, embedder,
-            {_ENTRY[source]}
+        f"""SELECT '{source}' AS source, id, embedder, {_ENTRY[source]}
         FROM {source} s WHERE {condition}"""
         for source in sources
     ]

@@ -38,7 +38,7 @@ class Calibration:
         penalty = (RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
         directions = spread.T @ np.linalg.solve(gram + penalty, kinds - base_rates)
         unrelated = min(float(np.median(examples @ examples.T)), 0.99)
-        id = zlib.crc32(f"{model}/{len(centre)}".encode()) // 2 or 1
+        id = zlib.crc32(f"{model}/{len(centre)}/halfvec".encode()) // 2 or 1
         return cls(id, unrelated, centre, directions, base_rates)
 
     def closeness(self, similarity: Floats) -> Floats:

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 
-from rapport_memory.db import search_index
-from rapport_memory.db.database import Database
+from rapport_memory.db import index_builds, search_index
+from rapport_memory.db.database import Database, DatabaseDown
 from rapport_memory.db.search_index import Embedding, IndexEntry, SearchTable, TextFeatures
 from rapport_memory.ids import FactId, MessageId
 from rapport_memory.models.embedder import EmbedderUnavailable, TextRefused
 from rapport_memory.recall.embeddings import Embeddings
-from rapport_memory.recall.terms import terms_of
+from rapport_memory.recall.shortlist import EXACT_ROWS
+from rapport_memory.recall.terms import roots_of, terms_of
 from rapport_memory.recall.text_features import (
     chunk_bytes,
     chunks_of,
@@ -81,6 +83,45 @@ class Index:
             )
         return await self._index(waiting)
 
+    @asynccontextmanager
+    async def catching_up(self) -> AsyncIterator[None]:
+        """Do a worker's indexing for a program that may have none, as after an upgrade.
+
+        One batch is done on entry, and the rest in the background until exit.
+        """
+        async with self._db.connection() as conn:
+            is_behind = await search_index.count_unembedded(conn) > 0
+
+        async def finish() -> None:
+            with suppress(DatabaseDown):  # the program's own calls report it
+                while is_behind and await self.catch_up(BATCH):
+                    pass
+
+        if is_behind:
+            await self.catch_up(BATCH)
+        task = asyncio.create_task(finish())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def build_indexes(self) -> None:
+        """Build the database's indexes for the tables that have outgrown exact search.
+
+        That may take many minutes, during which searches scan.
+        """
+        try:
+            calibration = await self._embeddings.calibration()
+        except EmbedderUnavailable:
+            return  # `catch_up` reports it
+        for table in SearchTable:
+            async with self._db.connection() as conn:
+                width = len(calibration.centre)
+                built = await index_builds.build(conn, table, calibration.id, width, EXACT_ROWS)
+            for name in built:
+                log.info("Built the index %s.", name)
+
     def _not_in_progress(self, entries: list[IndexEntry]) -> list[IndexEntry]:
         return [entry for entry in entries if entry not in self._in_progress]
 
@@ -96,7 +137,7 @@ class Index:
         embedded = 0
         for start in range(0, len(entries), BATCH):
             batch = entries[start : start + BATCH]
-            await self._store_features([entry for entry in batch if not entry.has_terms])
+            await self._store_features(batch)
             # Once the embedder has failed, the remaining batches get only their terms.
             if embedded == start and await self._store_embeddings(batch):
                 embedded += len(batch)
@@ -119,7 +160,7 @@ class Index:
 
     def _features(self, entry: IndexEntry) -> TextFeatures:
         text = mask_secrets(entry.text)
-        terms = hash_terms(self._db.cipher, terms_of(text))
+        terms = hash_terms(self._db.cipher, [*terms_of(text), *roots_of(text)])
         return TextFeatures(terms, int(flags_of(text, entry.from_bot)))
 
     async def _embed_or_skip(

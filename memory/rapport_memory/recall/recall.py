@@ -4,15 +4,15 @@ import asyncio
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rapport_memory.db import candidates, facts
-from rapport_memory.db.candidates import QueryVectors
 from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.search_scope import SearchScope
+from rapport_memory.db.vectors import QueryVector
 from rapport_memory.ids import AccountId, FactId, MessageId
 from rapport_memory.models.embedder import EmbedderUnavailable
 from rapport_memory.recall.cutoff import select
@@ -33,11 +33,12 @@ from rapport_memory.recall.scored_candidates import (
     best_of_each_topic,
     score_candidates,
 )
-from rapport_memory.recall.scores import ScoringContext
+from rapport_memory.recall.scores import TOLD_FOR, ScoringContext
 from rapport_memory.recall.sessions import last_session
+from rapport_memory.recall.shortlist import make_shortlist
 from rapport_memory.recall.similarity import match
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.recall.text_features import hash_terms
+from rapport_memory.recall.text_features import TextFlag, hash_terms
 from rapport_memory.records import Account, Fact, FactKind
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import clean
@@ -52,10 +53,10 @@ MAX_UNEMBEDDED = 20
 
 @dataclass(frozen=True)
 class _EmbeddedQuery:
-    """A query's vectors. Both fields are None where the search must go by keywords alone."""
+    """A vector for each text of a query, or None where the search must go by keywords alone."""
 
-    calibration: Calibration | None = None
-    query_vectors: QueryVectors | None = None
+    calibration: Calibration | None
+    vectors: Sequence[QueryVector | None]
 
 
 class Recall:
@@ -149,9 +150,12 @@ class Recall:
         texts = [mask_secrets(clean(text)) for text in texts]
         embedded = await self._embed_query(texts)
         async with self._db.connection() as conn:
-            pools = await candidates.of_owner(conn, owner, embedded.query_vectors)
+            pools = [
+                await candidates.facts_in(conn, SearchScope.of_owner(owner), each)
+                for each in embedded.vectors
+            ]
         topics = []
-        for text, own in zip(texts, cycle(pools)):
+        for text, own in zip(texts, pools, strict=True):
             matched = match([own], self._hashes(terms_of(text)), embedded.calibration)
             likeness = matched.closeness + matched.coverage / 2
             likeness[likeness < SIMILAR_ENOUGH] = -np.inf
@@ -167,7 +171,7 @@ class Recall:
 
     async def score_candidates(
         self, query: Query, timeout: float | None = None
-    ) -> tuple[ScoredCandidates, QueryVectors | None]:
+    ) -> tuple[ScoredCandidates, QueryVector | None]:
         """Score every message and fact that the audience may have, and return the query's vector.
 
         If embedding takes more than `timeout` seconds, score by keywords and return no vector.
@@ -181,43 +185,65 @@ class Recall:
             query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
         )
         embedded = await self._embed_query([question.text], timeout)
+        [vector] = embedded.vectors
         skip = (query.window.thread_id, query.window.first_position) if query.window else None
-        async with self._db.connection() as conn:
-            messages, statements = await candidates.of_audience(
-                conn, audience, embedded.query_vectors, skip
-            )
-        if question.wants_last_session and len(messages.id):
-            question = replace(question, periods=[last_session(messages)], wants_recap=True)
         advice = float(question.asks_advice)
-        if embedded.calibration and embedded.query_vectors:
-            advice = embedded.calibration.asks_advice(embedded.query_vectors.vectors)
+        if embedded.calibration and vector:
+            advice = embedded.calibration.asks_advice(vector.vector[None])
         context = ScoringContext(
             question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
         )
         terms = self._hashes(question.terms)
-        return score_candidates(
-            context, messages, statements, terms, embedded.calibration
-        ), embedded.query_vectors
+        hashes = [term.tobytes() for term in terms]
+        said, stated = SearchScope.of_messages(audience, skip), SearchScope.of_facts(audience)
+        async with self._db.connection() as conn:
+            listed = await make_shortlist(
+                conn, stated, stated, _favoured(stated, context), vector, hashes
+            )
+            statements = await candidates.facts_in(conn, stated, vector, listed)
+            sources = statements.source[best_first(statements.similarity, 50)].tolist()
+            listed = await make_shortlist(
+                conn, said, said, _favoured(said, context), vector, hashes, sources
+            )
+            messages = await candidates.messages_in(conn, said, vector, listed)
+        if question.wants_last_session and len(messages.id):
+            question = replace(question, periods=[last_session(messages)], wants_recap=True)
+            context = replace(context, question=question)
+        return score_candidates(context, messages, statements, terms, embedded.calibration), vector
 
     async def _embed_query(
         self, texts: Sequence[str], timeout: float | None = None
     ) -> _EmbeddedQuery:
         if not all(map(str.strip, texts)):
-            return _EmbeddedQuery()
+            return _EmbeddedQuery(None, [None] * len(texts))
         try:
             async with asyncio.timeout(timeout):
                 calibration, vectors = await self._embeddings.embed(texts)
         except EmbedderUnavailable as error:
             log.warning("Searching by keywords alone. %s", error)
-            return _EmbeddedQuery()
+            return _EmbeddedQuery(None, [None] * len(texts))
         except TimeoutError:
             log.warning("Searching by keywords alone. The embedder did not answer in time.")
             self._embeddings.back_off()
-            return _EmbeddedQuery()
-        return _EmbeddedQuery(calibration, QueryVectors(calibration.id, vectors))
+            return _EmbeddedQuery(None, [None] * len(texts))
+        return _EmbeddedQuery(calibration, [QueryVector(calibration.id, each) for each in vectors])
 
     def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
         return np.frombuffer(hash_terms(self._db.cipher, terms), np.uint32)
+
+
+def _favoured(scope: SearchScope, context: ScoringContext) -> list[SearchScope]:
+    """List the parts of a scope whose rows can rank high on a weak match."""
+    question, parts = context.question, [scope.of_people()]
+    if question.named:
+        parts.append(scope.said_by(question.named))
+    if question.periods:
+        parts.append(
+            scope.said_during([(each.start, each.end + TOLD_FOR) for each in question.periods])
+        )
+    if context.advice:
+        parts.append(scope.said_by(context.person).preferences(TextFlag.STATES_PREFERENCE.value))
+    return parts
 
 
 def _fact_ids(found: ScoredCandidates, topics: Iterable[int]) -> list[FactId]:

@@ -5,6 +5,7 @@ A point of score is about a factor of e in the odds that a message holds the ans
 """
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from rapport_memory.recall.similarity import Match
 from rapport_memory.recall.text_features import TextFlag
 
 DAY = 86_400
+TOLD_FOR = timedelta(days=7)  # for about so long, people tell of a day
 WEIGHTS = {
     "closeness": 4.33,
     "coverage": 2.31,
@@ -129,11 +131,11 @@ def _strength(match: Match) -> Floats:
 
 
 def _near(periods: list[Period], said_at: Floats) -> Floats:
-    """Give 1 inside a period and less around it. People tell of a day for a week or so after."""
+    """Give 1 inside a period and less around it."""
     nearness = np.zeros(len(said_at))
     for period in periods:
         early = (period.start.timestamp() - said_at) / (2 * DAY)
-        late = (said_at - period.end.timestamp()) / (7 * DAY)
+        late = (said_at - period.end.timestamp()) / TOLD_FOR.total_seconds()
         nearness = np.maximum(nearness, np.exp(-np.maximum(early, late).clip(0, 50)))
     return nearness
 

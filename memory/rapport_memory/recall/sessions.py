@@ -41,7 +41,7 @@ class Sessions:
         opens[1:] = (np.diff(thread) != 0) | (np.diff(messages.said_at[order]) > PAUSE_SECONDS)
         self._order, self._openings = order, np.flatnonzero(opens)
         self.session: Integers = (np.cumsum(opens) - 1)[rank]
-        self.place_in_session: Integers = rank - self._openings[self.session]
+        self.place_in_session: Integers = messages.position - position[self._openings][self.session]
 
     def neighbour(self, offset: int) -> Integers:
         """Give the row so many places later in each message's thread, or -1."""

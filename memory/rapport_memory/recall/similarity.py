@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rapport_memory.db.candidates import Candidates, Floats
+from rapport_memory.db.candidates import Candidates, Floats, TermCounts
 from rapport_memory.recall.embeddings import Calibration
 
 SATURATION = 1.0  # BM25's k1
@@ -33,16 +33,23 @@ class Match:
         return type(self)(self.closeness[rows], self.terms[:, rows], self.coverage[rows])
 
 
+def rarity_of(having: Floats, texts: float) -> Floats:
+    """Give BM25's weight to terms that so many of some texts have."""
+    return np.log1p((texts + UNSEEN_TEXTS - having + 0.5) / (having + 0.5))
+
+
 def match(
     pools: Sequence[Candidates], terms: NDArray[np.uint32], calibration: Calibration | None
 ) -> Match:
     """Match the rows of all pools, concatenated, against a query's hashed terms and vector."""
     lengths = np.concatenate([pool.term_count for pool in pools])
     ends, occurring = np.cumsum(lengths), np.concatenate([pool.terms for pool in pools])
-    mean_length = max(len(occurring) / max(len(lengths), 1), 1)
     places = [np.flatnonzero(occurring == term) for term in terms]
     counts = np.fromiter(map(len, places), np.int64)
-    rarity = np.log1p((len(lengths) + UNSEEN_TEXTS - counts + 0.5) / (counts + 0.5))
+    totals = [pool.counts or _count(pool, terms) for pool in pools]
+    texts = sum(each.texts for each in totals)
+    mean_length = max(sum(each.terms for each in totals) / max(texts, 1), 1)
+    rarity = rarity_of(np.sum([each.having for each in totals], axis=0), texts)
 
     # For each occurrence, its term and its row.
     which = np.repeat(np.arange(len(terms)), counts)
@@ -56,3 +63,8 @@ def match(
     closeness = calibration.closeness(similarity) if calibration else similarity
     closeness = np.where(np.isnan(closeness), CLOSENESS_OF_FULL_MATCH * coverage, closeness)
     return Match(closeness, bm25, coverage)
+
+
+def _count(pool: Candidates, terms: NDArray[np.uint32]) -> TermCounts:
+    having = np.array([np.count_nonzero(pool.terms == term) for term in terms], np.float64)
+    return TermCounts(len(pool.id), len(pool.terms), having)

@@ -14,6 +14,23 @@ _TOKEN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CLITIC = re.compile(r"\b\w+n['’]t\b|['’](?:s|m|d|re|ve|ll)\b")
 
+# A Korean word of one syllable, before a particle. A longer one is found by its pairs.
+_BEFORE_PARTICLE = re.compile(
+    r"\b([가-힣])들?(?:[은는이가을를도만의에와과로랑야]|에[서게는도]|에서[는도]|으로|이랑|한테|하고"
+    r"|부터|까지|보다|처럼|예요|이에요|입니다|이다|이야|였어요|이었어요)\b"
+)
+# Alphabets that show which of Snowball's stemmers suits a word.
+_STEMMERS = {
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "TAMIL": "tamil",
+    "ARMENIAN": "armenian",
+}
+ROOT_LETTERS = 5
+ENGLISH_STOP_WORDS = 0.3  # their least share of an English text's words
+
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -63,3 +80,20 @@ def terms_of(text: str) -> list[str]:
         elif word not in STOP_WORDS:
             terms.append(stemmer.stemWord(_IRREGULAR.get(word, word)))
     return terms
+
+
+def roots_of(text: str) -> list[str]:
+    """List further terms, by which words of other languages are found whatever their endings.
+
+    Where the alphabet does not tell the language, a word's first letters stand for its stem.
+    """
+    text = unicodedata.normalize("NFKC", text).casefold()
+    words = [word for _, word in _TOKEN.findall(_CLITIC.sub(" it", text)) if word]
+    is_english = sum(word in STOP_WORDS for word in words) >= ENGLISH_STOP_WORDS * len(words)
+    roots: list[str] = _BEFORE_PARTICLE.findall(text)
+    for word in dict.fromkeys(words):
+        if language := _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0]):
+            roots.append(fold(Stemmer.Stemmer(language, 0).stemWord(word)))
+        elif not is_english and len(word) >= ROOT_LETTERS and word.isalpha():
+            roots.append(fold(word)[:ROOT_LETTERS])
+    return roots

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntFlag
 from string import punctuation
 
-from rapport_memory.db.candidates import TERM_BYTES
+from rapport_memory.db.search_index import TERM_BYTES
 from rapport_memory.encryption import Cipher
 from rapport_memory.recall.dates import MONTHS, WEEKDAYS
 from rapport_memory.recall.terms import STOP_WORDS

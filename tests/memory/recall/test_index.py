@@ -16,8 +16,11 @@ def searcher(world, endpoint):
 async def widths(db):
     async with db.connection() as conn:
         return await conn.column(
-            """SELECT length(vectors[1]) / 4 FROM (SELECT 0, id, vectors FROM message_search
-            UNION ALL SELECT 1, id, vectors FROM facts ORDER BY 1, 2) AS every"""
+            """SELECT vector_dims(vector) FROM (
+                SELECT 0, s.id, vector FROM message_search s
+                    LEFT JOIN message_chunks c ON c.id = s.id AND place = 0
+                UNION ALL SELECT 1, id, vector FROM facts LEFT JOIN fact_chunks USING (id)
+                ORDER BY 1, 2) AS every"""
         )
 
 
