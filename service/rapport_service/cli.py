@@ -183,6 +183,7 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
     from procrastinate.exceptions import ConnectorException
 
     from rapport_memory.db.database import DatabaseDown
+    from rapport_memory.db.pool import DatabaseReadOnly
     from rapport_memory.encryption import WrongKey
 
     log_for_command()
@@ -194,7 +195,7 @@ def _run(command: Coroutine[Any, Any, None], *, stopping_is_normal: bool = False
         from rapport_service.settings import load_settings
 
         sys.exit(explain_wrong_key(load_settings()))
-    except RapportError as error:
+    except (RapportError, DatabaseReadOnly) as error:
         sys.exit(str(error))
     except (DatabaseDown, ConnectorException):
         sys.exit("The connection to the database was lost. Check that PostgreSQL is running.")

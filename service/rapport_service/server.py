@@ -1,5 +1,7 @@
 """The running service: any of the listeners, the worker and the clock, in one process."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -8,6 +10,9 @@ from rapport_bots.assembly import Bots
 from rapport_bots.concurrency import race
 from rapport_bots.platform.client import Listener, PlatformClient
 from rapport_bots.registry import PLATFORMS
+from rapport_memory.db.database import DatabaseDown
+from rapport_memory.db.pool import DatabaseReadOnly
+from rapport_memory.db.startup import CannotConnect
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform
 from rapport_service import platforms
@@ -16,6 +21,10 @@ from rapport_service.models import NO_MODEL
 from rapport_service.settings import TRYOUT, Settings
 from rapport_service.wiring import Core, build_bots, open_core
 from rapport_service.worker import Worker
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Server:
 
     async def run(self) -> None:
         """Serve until cancelled, or until one part finds a fault in the setup."""
-        runners = [listener.run() for listener in self.listeners.values()]
+        runners = [_listen(listener) for listener in self.listeners.values()]
         if "worker" in self.parts:
             runners.append(Worker(self.core, self.bots, list(self.clients)).run())
         if "clock" in self.parts:
@@ -43,7 +52,7 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
     """Prepare the named parts, or all that are configured."""
     parts = parts_to_run(settings, set(named))
     async with AsyncExitStack() as stack:
-        core = await stack.enter_async_context(open_core(settings))
+        core = await _open_core_when_ready(stack, settings)
         adapters = platforms.configured(settings)
         clients = {
             platform: await stack.enter_async_context(adapter.client())
@@ -58,6 +67,33 @@ async def open_server(settings: Settings, named: Collection[str] = ()) -> AsyncI
         if "worker" in parts:
             await core.chat.ready()
         yield Server(parts, core, bots, clients, listeners)
+
+
+async def _open_core_when_ready(stack: AsyncExitStack, settings: Settings) -> Core:
+    """Wait out a failover that is under way. Any other failure to connect is a mistake."""
+    is_failing_over = False
+    while True:
+        try:
+            return await stack.enter_async_context(open_core(settings))
+        except (CannotConnect, DatabaseReadOnly) as error:
+            if not (is_failing_over or isinstance(error, DatabaseReadOnly) or error.is_passing):
+                raise
+            log.warning("Waiting to start. %s", error)
+        except DatabaseDown:
+            if not is_failing_over:
+                raise
+        is_failing_over = True
+        await asyncio.sleep(RETRY_SECONDS)
+
+
+async def _listen(listener: Listener) -> None:
+    """Start a listener again if an outage of the database ends it, as it can while it signs in."""
+    while True:
+        try:
+            return await listener.run()
+        except DatabaseDown:
+            log.warning("A listener is waiting for the database.")
+            await asyncio.sleep(RETRY_SECONDS)
 
 
 def parts_to_run(settings: Settings, named: set[str]) -> set[str]:

@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, alias="DATABASE_URL")
     home: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=default_home)
     secret_key: str | None = None
-    pool_size: int = Field(10, ge=2, le=1000)
+    pool_size: int = Field(7, ge=2, le=1000)  # two workers and a migration fit in Heroku's 20
     concurrency: int = Field(32, ge=1, le=1000)
 
     api_key: Token | None = Field(None, alias="OPENAI_API_KEY")

@@ -84,13 +84,12 @@ async def _queue_gauges(db: Database) -> CollectorRegistry:
     def gauge(name: str, about: str, *labels: str) -> Gauge:
         return Gauge(name, about, labels, namespace="rapport", registry=registry)
 
-    is_up = gauge("database_up", "Whether the database answered this scrape")
+    is_up = gauge("database_up", "Whether the database answered this scrape, and takes writes")
     with suppress(DatabaseDown, TimeoutError):
         async with asyncio.timeout(DATABASE_SECONDS), db.connection() as conn:
-            backlogs, failed = (
-                await counters.backlogs(conn),
-                await learning_queue.count_failed(conn),
-            )
+            await counters.is_up(conn)
+            backlogs = await counters.backlogs(conn)
+            failed = await learning_queue.count_failed(conn)
         is_up.set(1)
         gauge("jobs_failed", "Messages on which learning gave up").set(failed)
         depth = gauge("queue_depth", "Work that is due", "kind")

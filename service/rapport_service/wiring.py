@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-import procrastinate
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -27,7 +26,7 @@ from rapport_memory.refs import Platform
 from rapport_memory.text import count_tokens
 from rapport_service.database import database_url, secret_key
 from rapport_service.models import chat_models, embedder_of
-from rapport_service.queue import Queue
+from rapport_service.queue import Queue, open_queue
 from rapport_service.settings import Settings
 
 
@@ -53,8 +52,7 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
         key = secret_key(settings)
         url = await stack.enter_async_context(database_url(settings))
         db = await stack.enter_async_context(open_database(url, key, settings.pool_size))
-        app = procrastinate.App(connector=procrastinate.PsycopgConnector())
-        queue = Queue(await stack.enter_async_context(app.open_async(db.pool)))
+        queue = await stack.enter_async_context(open_queue(db))
         metrics = Metrics()
         meter = TokenMeter(db, metrics)
         chat, background = chat_models(settings, meter, stack, may_try_out=may_try_out)

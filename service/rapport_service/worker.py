@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from procrastinate.exceptions import ConnectorException
@@ -12,8 +13,10 @@ from psycopg import DatabaseError
 from rapport_bots.assembly import Bots
 from rapport_memory.db import queue, turns
 from rapport_memory.db.database import DatabaseDown
+from rapport_memory.db.pool import DatabaseReadOnly
 from rapport_memory.ids import ThreadId
 from rapport_memory.refs import Platform
+from rapport_service.job_watcher import JobWatcher
 from rapport_service.queue import BACKGROUND
 from rapport_service.wiring import Core
 
@@ -21,12 +24,15 @@ log = logging.getLogger(__name__)
 
 BACKGROUND_SLOTS = 4
 SWEEP_SECONDS = 3
-POLL_SECONDS = 0.5  # only matters where a notification is lost, as it is through PgBouncer
+IDLE_SWEEP_SECONDS = 20  # bounds a takeover even if no notification told of the turn
+RESTART_SECONDS = 0.5
 GRACE_SECONDS = 8  # then turns are handed back; Docker kills after ten
 THREAD_SECONDS = 5  # then a thread with more to answer goes to the back of the queue
 LEARNING_SECONDS = 10  # then a job makes way, so that indexing and chores get a slot
 BUILD_INDEXES_EVERY = timedelta(minutes=5)
-STALLED = timedelta(minutes=2)
+# Leases notice a dead worker, and the watcher a new job, so Procrastinate's own timers can be slow.
+HEARTBEAT = timedelta(minutes=10)
+STALLED = 3 * HEARTBEAT
 
 
 class Worker:
@@ -35,6 +41,8 @@ class Worker:
     def __init__(self, core: Core, bots: Bots, platforms: Sequence[Platform]) -> None:
         self._core, self._bots, self._platforms = core, bots, platforms
         self._db, self._queue = core.memory.db, core.queue
+        self._queues = [BACKGROUND, *map(str, platforms)]
+        self._watcher = JobWatcher(self._db, core.queue.connector, self._queues)
         self._indexing = asyncio.Lock()
         # Queued jobs outlive an upgrade, so these names never change.
         tasks: dict[str, Callable[..., Awaitable[None]]] = {
@@ -49,13 +57,14 @@ class Worker:
     async def run(self) -> None:
         """Work until cancelled, then finish or hand back what is under way."""
         async with asyncio.TaskGroup() as group:
+            group.create_task(self._watcher.run())
             group.create_task(self._run_queues([BACKGROUND], BACKGROUND_SLOTS, grace=0))
             group.create_task(self._build_indexes())
             if self._platforms:
                 slots = self._core.settings.concurrency
                 group.create_task(self._run_queues(self._platforms, slots, GRACE_SECONDS))
             try:
-                await self._sweep()
+                await self._keep_sweeping()
             finally:
                 self._bots.runner.is_stopping = True
 
@@ -94,7 +103,9 @@ class Worker:
                 await self._queue.app.run_worker_async(
                     queues=list(map(str, queues)),
                     concurrency=slots,
-                    fetch_job_polling_interval=POLL_SECONDS,
+                    fetch_job_polling_interval=STALLED.total_seconds(),
+                    update_heartbeat_interval=HEARTBEAT.total_seconds(),
+                    stalled_worker_timeout=STALLED.total_seconds(),
                     shutdown_graceful_timeout=grace,
                     delete_jobs="always",
                     install_signal_handlers=False,
@@ -103,7 +114,7 @@ class Worker:
                 self._core.memory.metrics.errors.labels("database").inc()
                 log.warning("The queue lost the database, and will start again.")
             if not self._bots.runner.is_stopping:
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(RESTART_SECONDS)
 
     async def _build_indexes(self) -> None:
         """Look after the indexes of search. It is no job, because a build can hold on for hours."""
@@ -122,17 +133,38 @@ class Worker:
                     type(error).__name__,
                 )
 
-    async def _sweep(self) -> None:
-        """Wake the work whose job died with its worker, or that has become due."""
+    async def _keep_sweeping(self) -> None:
+        """Sweep often from the first sign of a job until no answer is owed, and else seldom."""
+        activity, is_first = self._watcher.activity, True
         while True:
+            activity.clear()
             try:
-                async with self._db.connection() as conn:
-                    for platform in self._platforms:
-                        age = timedelta(seconds=SWEEP_SECONDS)
-                        for thread_id, is_begun in await turns.unattended(conn, platform, age):
-                            await self._queue.answer_again(conn, platform, thread_id, is_begun)
-                    await self._queue.index_and_learn(conn)
-                    await queue.drop_stalled(conn, STALLED)
-            except (ConnectorException, DatabaseDown):
-                log.warning("The database cannot be reached.")
+                is_busy = await self._sweep(is_first)
+            except DatabaseDown as error:
+                is_busy = True
+                is_read_only = isinstance(error, DatabaseReadOnly)
+                log.warning("%s", error if is_read_only else "Waiting for the database.")
+            else:
+                is_first = False
+            if not is_busy:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(IDLE_SWEEP_SECONDS - SWEEP_SECONDS):
+                        await activity.wait()
             await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _sweep(self, is_first: bool) -> bool:
+        """Wake the work whose job died with its worker, or that has become due.
+
+        Return whether any answer is owed.
+        """
+        async with self._db.transaction() as conn:
+            for platform in self._platforms:
+                age = timedelta(seconds=SWEEP_SECONDS)
+                for thread_id, is_begun in await turns.unattended(conn, platform, age):
+                    await self._queue.answer_again(conn, platform, thread_id, is_begun)
+            if is_first or await queue.has_texts_due(conn):  # a new worker may bring a new embedder
+                await self._queue.index_and_learn(conn)
+            await queue.drop_stalled(conn, STALLED)
+            if await queue.with_waiting_jobs(conn, self._queues):
+                self._watcher.poll_soon()
+            return await queue.has_turns(conn, self._platforms)

@@ -2,8 +2,9 @@ import asyncio
 from collections import Counter
 from datetime import timedelta
 
-from rapport_memory.db import queue
-from rapport_service.clock import run_clock
+from rapport_memory.db import rooms
+from rapport_memory.refs import Platform, RoomRef, SpaceRef
+from rapport_service import clock
 from tests.running import serving, until
 
 
@@ -14,30 +15,21 @@ class CountingQueue:
     async def expire(self, conn):
         self.queued["expire"] += 1
 
+    async def index_and_learn(self, conn):
+        self.queued["digest"] += 1
+
     async def check_rooms(self, conn, platform):
         self.queued[platform] += 1
 
 
-async def test_several_clocks_queue_each_job_once(db, monkeypatch):
-    monkeypatch.setattr("rapport_service.clock.CHECK_ROOMS_EVERY", timedelta(days=9999))
-    monkeypatch.setattr("rapport_service.clock.EXPIRE_EVERY", timedelta(days=9999))
-    claims, claim_slot = [], queue.claim_slot
-
-    async def counted(*arguments):
-        claims.append(await claim_slot(*arguments))
-        return claims[-1]
-
-    async def all_have_ticked():
-        return len(claims) == 9
-
-    monkeypatch.setattr(queue, "claim_slot", counted)
+async def test_several_clocks_queue_each_job_once_and_lookups_only_where_due(db, monkeypatch):
+    for period in ("TICK", "EXPIRE_EVERY", "INDEX_EVERY"):
+        monkeypatch.setattr(clock, period, timedelta(days=9999))
+    async with db.connection() as conn:
+        await rooms.ensure(conn, RoomRef(SpaceRef(Platform.SLACK, "T1"), "C1"))
     jobs = CountingQueue()
-    clocks = [asyncio.create_task(run_clock(db, jobs)) for _ in range(3)]
-    await until(all_have_ticked)
-    for clock in clocks:
-        clock.cancel()
-    await asyncio.wait(clocks)
-    assert jobs.queued == {"expire": 1, "slack": 1, "discord": 1}
+    await asyncio.gather(*(clock.tick(db, jobs) for _ in range(3)))
+    assert jobs.queued == {"expire": 1, "digest": 1, "slack": 1}
 
 
 async def test_the_clock_and_a_worker_erase_what_is_past_retention(env, world, db):

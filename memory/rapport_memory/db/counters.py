@@ -38,7 +38,8 @@ class SpaceUsage:
 
 
 async def is_up(conn: Connection) -> bool:
-    return bool(await conn.value("SELECT true"))
+    """Return True, or raise `DatabaseDown`. The statement writes nothing, but needs the right."""
+    return not await conn.execute("DELETE FROM clock_slots WHERE false")
 
 
 async def backlogs(conn: Connection) -> list[Backlog]:

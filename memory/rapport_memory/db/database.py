@@ -74,7 +74,8 @@ class Database:
         try:
             raw = await self.pool.getconn()
             try:
-                yield Connection(raw, self.cipher)
+                async with self.pool.following_primary():
+                    yield Connection(raw, self.cipher)
             finally:
                 await self.pool.putconn(raw)
         finally:

@@ -3,6 +3,7 @@
 One ledger and one transaction cover all three, so an upgrade happens whole or not at all.
 """
 
+from collections.abc import Collection
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from procrastinate.schema import SchemaManager
 from psycopg import AsyncConnection, errors
 from psycopg.rows import DictRow
 
+from rapport_memory.db import search_path
 from rapport_memory.errors import RapportError
 
 OLDEST_POSTGRES = 15
@@ -35,13 +37,21 @@ async def pending(raw: AsyncConnection[DictRow]) -> dict[str, str]:
     """List the steps that a database lacks. Refuse one that this release cannot use."""
     if raw.info.server_version < OLDEST_POSTGRES * 10_000:
         raise RapportError(f"This PostgreSQL is too old. Use version {OLDEST_POSTGRES} or newer.")
-    applied = set()
-    if (await raw.execute("SELECT WHERE to_regclass('rapport_migrations') IS NOT NULL")).rowcount:
-        applied = {row["name"] async for row in await raw.execute("TABLE rapport_migrations")}
-    steps = migrations()
-    if any(name.startswith("rapport/") for name in applied - steps.keys()):
+    done = await applied(raw)
+    refuse_newer(done)
+    return {name: step for name, step in migrations().items() if name not in done}
+
+
+async def applied(raw: AsyncConnection[DictRow]) -> set[str]:
+    """Read the ledger. A new database has none."""
+    if (await raw.execute("SELECT WHERE to_regclass('rapport_migrations') IS NULL")).rowcount:
+        return set()
+    return {row["name"] async for row in await raw.execute("TABLE rapport_migrations")}
+
+
+def refuse_newer(done: Collection[str]) -> None:
+    if any(name.startswith("rapport/") for name in set(done) - migrations().keys()):
         raise RapportError("A newer Rapport has migrated this database. Upgrade this one too.")
-    return {name: step for name, step in steps.items() if name not in applied}
 
 
 async def require_pgvector(raw: AsyncConnection[DictRow]) -> None:
@@ -66,6 +76,8 @@ async def migrate(raw: AsyncConnection[DictRow]) -> None:
     if not (steps := await pending(raw)):
         return
     await require_pgvector(raw)
+    if path := await search_path.with_pgvector(raw):
+        await search_path.set_for_transaction(raw, path)
     names = list(steps)
     if names[0] == next(iter(migrations())):
         # The queue's early steps cannot share a transaction, so a new database gets their sum.

@@ -8,6 +8,7 @@ from itertools import chain
 
 from rapport_bots.platform.findings import Finding
 from rapport_bots.turns.runner import current_turn
+from rapport_memory.db.database import DatabaseDown
 from rapport_memory.errors import RapportError
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable, ModelUnreachable
@@ -84,6 +85,8 @@ async def _check_model(chat: ChatModel) -> list[Finding]:
             await chat.complete(PROBE, "check", None)
     except TimeoutError:
         return [_too_slow("Model")]
+    except DatabaseDown:
+        pass  # the model answered, and only its tokens went uncounted
     except ModelError as error:
         passes = isinstance(error, ModelUnavailable) and not isinstance(error, ModelUnreachable)
         return [Finding("Model", str(error), fault=True, transient=passes)]
