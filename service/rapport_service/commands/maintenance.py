@@ -23,7 +23,6 @@ async def migrate() -> None:
 async def back_up(file: Path) -> None:
     settings = load_settings()
     async with existing_database(settings) as url:
-        await (await connect(url)).close()  # its errors are clearer than pg_dump's
         await backup(url, file)
     key = "RAPPORT_SECRET_KEY" if settings.secret_key else settings.home / KEY_FILE
     print(f"Wrote {file}. It cannot be read without {key}: keep a copy of that, apart from it.")
@@ -39,7 +38,6 @@ async def restore_backup(file: Path) -> None:
         )
     key = secret_key(settings)
     async with database_url(settings) as url:
-        await (await connect(url)).close()
         await restore(url, file)
         try:
             async with await connect(url) as raw:
@@ -47,7 +45,7 @@ async def restore_backup(file: Path) -> None:
         except WrongKey:
             raise RapportError(f"Restored {file}, but {explain_wrong_key(settings)}") from None
     if cipher is None:
-        raise RapportError(f"Restored {file}, but it holds no data of Rapport's. Check its name.")
+        raise RapportError(f"Restored {file}, but its schema is not in the search_path. Add it.")
     print(f"Restored {file}.")
 
 
