@@ -11,7 +11,7 @@ from rapport_bots.concurrency import race
 from rapport_bots.platform.client import Listener, PlatformClient
 from rapport_bots.registry import PLATFORMS
 from rapport_memory.db.database import DatabaseDown
-from rapport_memory.db.pool import DatabaseReadOnly
+from rapport_memory.db.pool import READ_ONLY, DatabaseReadOnly, Pool
 from rapport_memory.db.startup import CannotConnect
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import Platform
@@ -44,7 +44,7 @@ class Server:
             runners.append(Worker(self.core, self.bots, list(self.clients)).run())
         if "clock" in self.parts:
             runners.append(run_clock(self.core.memory.db, self.core.queue))
-        await race(*runners)
+        await race(*runners, _log_refused_writes(self.core.memory.db.pool))
 
 
 @asynccontextmanager
@@ -94,6 +94,12 @@ async def _listen(listener: Listener) -> None:
         except DatabaseDown:
             log.warning("A listener is waiting for the database.")
             await asyncio.sleep(RETRY_SECONDS)
+
+
+async def _log_refused_writes(pool: Pool) -> None:
+    while await pool.reconnecting.wait():
+        pool.reconnecting.clear()
+        log.warning(READ_ONLY)
 
 
 def parts_to_run(settings: Settings, named: set[str]) -> set[str]:

@@ -13,7 +13,6 @@ from psycopg import DatabaseError
 from rapport_bots.assembly import Bots
 from rapport_memory.db import queue, turns
 from rapport_memory.db.database import DatabaseDown
-from rapport_memory.db.pool import DatabaseReadOnly
 from rapport_memory.ids import ThreadId
 from rapport_memory.refs import Platform
 from rapport_service.job_watcher import JobWatcher
@@ -140,10 +139,9 @@ class Worker:
             activity.clear()
             try:
                 is_busy = await self._sweep(is_first)
-            except DatabaseDown as error:
+            except DatabaseDown:
                 is_busy = True
-                is_read_only = isinstance(error, DatabaseReadOnly)
-                log.warning("%s", error if is_read_only else "Waiting for the database.")
+                log.warning("Waiting for the database.")
             else:
                 is_first = False
             if not is_busy:

@@ -6,6 +6,7 @@ HNSW needs the embedder's width. Searches and writes go on while they are built.
 
 from rapport_memory.db.database import Connection
 from rapport_memory.db.search_index import SearchTable
+from rapport_memory.db.search_path import pgvector_schema
 from rapport_memory.db.vectors import indexed
 
 _EXISTING = """SELECT relname::text AS name, indisvalid AS is_valid
@@ -57,6 +58,7 @@ async def build(
     if await _count(conn, table, f"embedder <> {embedder:d}", from_rows) == from_rows:
         wanted.pop(vector_index(table, embedder), None)
     for name, definition in wanted.items():
+        definition = definition.replace("halfvec", f"{await pgvector_schema(conn.raw)}.halfvec")
         await conn.execute(f"CREATE INDEX CONCURRENTLY IF NOT EXISTS {name} ON {definition}")
     if wanted:
         await conn.execute(f"ANALYZE {table}, {table.chunks}")

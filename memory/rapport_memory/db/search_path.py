@@ -35,6 +35,13 @@ async def with_pgvector(raw: AsyncConnection[DictRow]) -> str | None:
     return ", ".join([*(row["path"] or ["pg_catalog"]), row["schema"]])
 
 
+async def pgvector_schema(raw: AsyncConnection[DictRow]) -> str:
+    """Name pgvector's schema, quoted for SQL."""
+    query = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
+    [row] = await (await raw.execute(query)).fetchall()
+    return str(row["extnamespace"])
+
+
 async def set_for_session(raw: AsyncConnection[DictRow], path: str) -> None:
     await raw.execute(sql.SQL("SET search_path = {}").format(sql.SQL(path)))
 
@@ -44,13 +51,18 @@ async def set_for_transaction(raw: AsyncConnection[DictRow], path: str) -> None:
 
 
 def set_for_each_statement(raw: AsyncConnection[DictRow], path: str) -> None:
-    """Do without a session, as a pooler's clients must. It costs up to three more round trips."""
+    """Do without a session, as a pooler's clients must. It costs up to three more round trips.
+
+    No transaction can hold a concurrent index build, so that must name `pgvector_schema` itself.
+    """
 
     class SearchPathCursor(AsyncCursor[DictRow]):
-        async def execute(self, *arguments: Any, **options: Any) -> Self:
+        async def execute(self, query: Any, *arguments: Any, **options: Any) -> Self:
+            if " INDEX CONCURRENTLY " in str(query):
+                return await super().execute(query, *arguments, **options)
             is_alone = self.connection.info.transaction_status is pq.TransactionStatus.IDLE
             async with self.connection.transaction() if is_alone else nullcontext():
                 await set_for_transaction(self.connection, path)
-                return await super().execute(*arguments, **options)
+                return await super().execute(query, *arguments, **options)
 
     raw.cursor_factory = SearchPathCursor

@@ -8,8 +8,9 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from rapport_memory.db import schema
+from rapport_memory.db import index_builds, schema
 from rapport_memory.db.objects import OwnObjects
+from rapport_memory.db.search_index import SearchTable
 from rapport_memory.db.startup import open_database
 from rapport_memory.errors import RapportError
 from rapport_service.embedded.backup import backup, restore
@@ -65,6 +66,9 @@ async def program(name, *arguments):
 async def remember(url):
     async with open_database(url, SECRET_KEY) as db:
         await World(db).fact(await World(db).say("ana", FACT))
+        async with db.connection() as conn:  # indexes that no migration makes
+            await conn.execute("UPDATE facts SET embedder = 7")
+            assert len(await index_builds.build(conn, SearchTable.FACTS, 7, 2, from_rows=1)) == 2
 
 
 async def assert_works(url):
@@ -73,7 +77,7 @@ async def assert_works(url):
         await world.fact(await world.say("ana", "I keep bees.", "open:garden"))
         assert await world.current("ana") == [FACT, "I keep bees."]
         async with db.connection() as conn:
-            assert await conn.value("SELECT bits_apart(B'1100', B'0101')") == 2
+            assert await conn.value("SELECT '[0,3]'::halfvec <-> '[4,0]'") == 5
 
 
 @pytest.fixture

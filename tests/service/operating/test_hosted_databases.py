@@ -8,6 +8,8 @@ from uuid import uuid4
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from rapport_memory.db import index_builds
+from rapport_memory.db.search_index import SearchTable
 from rapport_memory.db.startup import connect, open_database
 from rapport_memory.errors import RapportError
 from rapport_service.checks.database import SPARE_CONNECTIONS, check_database
@@ -15,6 +17,7 @@ from rapport_service.commands.maintenance import back_up
 from rapport_service.settings import load_settings
 from tests.conftest import SECRET_KEY
 from tests.running import serving, until
+from tests.world import World
 
 HEROKU_CONNECTIONS = 20
 DISTANCE = "SELECT '[0,3]'::halfvec <-> '[4,0]'"
@@ -82,6 +85,12 @@ async def test_pgvector_outside_the_search_path_is_reached(
                 assert await conn.value(DISTANCE) == 5
         async with db.connection() as conn:
             assert not await conn.execute("SELECT FROM pg_tables WHERE schemaname = 'extensions'")
+        world = World(db)
+        await world.fact(await world.say("ana", "I keep bees."))
+        async with db.connection() as conn:
+            await conn.execute("UPDATE facts SET embedder = 7")
+            built = await index_builds.build(conn, SearchTable.FACTS, 7, 2, from_rows=1)
+    assert index_builds.vector_index(SearchTable.FACTS, 7) in built
 
 
 async def test_it_remembers_behind_pgbouncer_with_pgvector_apart(
