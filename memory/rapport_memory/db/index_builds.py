@@ -58,7 +58,9 @@ async def build(
     if await _count(conn, table, f"embedder <> {embedder:d}", from_rows) == from_rows:
         wanted.pop(vector_index(table, embedder), None)
     for name, definition in wanted.items():
-        definition = definition.replace("halfvec", f"{await pgvector_schema(conn.raw)}.halfvec")
+        schema = await pgvector_schema(conn.raw)
+        for prefix in ("halfvec", "subvector"):  # of pgvector's names
+            definition = definition.replace(prefix, f"{schema}.{prefix}")
         await conn.execute(f"CREATE INDEX CONCURRENTLY IF NOT EXISTS {name} ON {definition}")
     if wanted:
         await conn.execute(f"ANALYZE {table}, {table.chunks}")

@@ -89,7 +89,7 @@ async def test_pgvector_outside_the_search_path_is_reached(
         await world.fact(await world.say("ana", "I keep bees."))
         async with db.connection() as conn:
             await conn.execute("UPDATE facts SET embedder = 7")
-            built = await index_builds.build(conn, SearchTable.FACTS, 7, 2, from_rows=1)
+            built = await index_builds.build(conn, SearchTable.FACTS, 7, 5000, from_rows=1)
     assert index_builds.vector_index(SearchTable.FACTS, 7) in built
 
 
