@@ -4,25 +4,10 @@ import re
 import shlex
 from contextlib import suppress
 
-from rapport_service.commands.doctor import examine
 from rapport_service.shutdown import stop
 from tests.journeys.conftest import Place
 from tests.running import PATIENCE, ROOT, start
 from tests.service.operating.conftest import as_url, free_port
-
-
-async def test_it_migrates_and_remembers_through_pgbouncer(
-    configured, environ, pooled_url, slack, model, served
-):
-    environ["DATABASE_URL"] = pooled_url
-    ana = slack.add_user("Ana")
-    async with served():
-        for text in ("I live in Tokyo.", "Where do I live?"):
-            said = await slack.say(ana, await slack.add_channel("trips"), text, mention=True)
-            await slack.until(lambda: slack.replies_to(said))  # noqa: B023
-    assert "Tokyo" in model.prompts[-1].text
-    [trouble] = [each for each in await examine() if each.fault or each.warning]
-    assert trouble.warning and "PgBouncer" in trouble.detail
 
 
 async def remembers_and_forgets(place, model):

@@ -93,7 +93,7 @@ async def test_pgvector_outside_the_search_path_is_reached(
     assert index_builds.vector_index(SearchTable.FACTS, 7) in built
 
 
-async def test_it_remembers_behind_pgbouncer_with_pgvector_apart(
+async def test_it_migrates_and_remembers_behind_pgbouncer_with_pgvector_apart(
     configured, environ, pgvector_apart, pooled_url, slack, model, served
 ):
     environ["DATABASE_URL"] = pooled_url
@@ -115,6 +115,8 @@ async def test_it_remembers_behind_pgbouncer_with_pgvector_apart(
             assert "extensions" not in str(await (await raw.execute("SHOW search_path")).fetchone())
     [finding] = await findings("pgvector")
     assert finding.warning and "SET search_path = public, extensions" in finding.detail
+    [trouble] = [each for each in await findings("Database") if each.fault or each.warning]
+    assert trouble.warning and "PgBouncer" in trouble.detail
     with pytest.raises(RapportError, match="pooler in transaction mode"):
         await back_up(Path("backup"))
 
