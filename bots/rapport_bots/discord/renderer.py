@@ -53,6 +53,9 @@ class DiscordRenderer:
     def parts(self, markdown: str) -> list[str]:
         return discord_parts(markdown)
 
+    def use_plain_text(self) -> bool:
+        return False
+
     async def signal(self) -> None:
         await self._rest.call("POST", f"/channels/{await self._reply_channel()}/typing", max_wait=0)
 

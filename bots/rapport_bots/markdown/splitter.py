@@ -11,6 +11,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 ZERO_WIDTH_SPACE = "\u200b"  # invisible, yet no platform reads a mention or a marker across it
+NEARLY_FULL = 0.9  # from this load on, a message ends before the next block
 
 # An escape, an entity, a flag or a character, with the accents and joined emoji that follow it.
 _GRAPHEME = (
@@ -41,6 +42,7 @@ class Piece:
     separator: str  # joins it to the piece before, unless there is a cut
     close: str  # ends the message before the cut
     reopen: str  # starts the message after the cut
+    load: float = 0  # its share of what a message may hold apart from length, such as blocks
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def is_visible(text: str) -> bool:
 def join_into_messages(
     pieces: Sequence[Piece], limit: int, soft_limits: Mapping[Boundary, int] | None = None
 ) -> list[str]:
-    """Join pieces into messages of at most `limit`, none of them blank.
+    """Join pieces into messages of at most `limit` and a load of at most 1, none of them blank.
 
     A message that overflows is cut back to its best boundary. `soft_limits` gives a length for each
     kind of boundary, past which a message ends at the first one. Then streamed text that is already
@@ -156,18 +158,21 @@ def _end(
     pieces: Sequence[Piece], start: int, limit: int, soft_limits: Mapping[Boundary, int]
 ) -> int:
     size = utf16_length(pieces[start].reopen + pieces[start].text)
-    best, best_rank = start + 1, -1
+    best, best_rank, load = start + 1, -1, pieces[start].load
     for index in range(start + 1, len(pieces)):
         piece = pieces[index]
+        is_full = load >= NEARLY_FULL and piece.boundary is Boundary.BLOCK
+        load += piece.load
+        is_full = is_full or (piece.load > 0 and load > 1)
         if size + utf16_length(piece.close) <= limit:
-            if size >= soft_limits.get(piece.boundary, limit + 1):
+            if is_full or size >= soft_limits.get(piece.boundary, limit + 1):
                 return index
             # A good boundary is not worth a nearly empty message.
             rank = piece.boundary if size >= limit // 4 else -1
             if rank >= best_rank:
                 best, best_rank = index, rank
         size += utf16_length(piece.separator + piece.text)
-        if size > limit:
+        if size > limit or is_full:
             return best
     return len(pieces)
 

@@ -73,6 +73,9 @@ class ReplyRenderer(Protocol):
     def parts(self, markdown: str) -> list[str]:
         """Split Markdown into messages in the platform's format that fit and can ping nobody."""
 
+    def use_plain_text(self) -> bool:
+        """Do without formatting from now on, or return False if that is never why a post fails."""
+
     async def signal(self) -> None:
         """Show a typing indicator. Called at once, then every few seconds until text appears."""
 

@@ -1,5 +1,6 @@
 """Slack's Web API, with every failure turned into a `PlatformError`."""
 
+import asyncio
 import logging
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -18,7 +19,13 @@ Json = dict[str, Any]
 
 NO_UNFURLS: Json = {"unfurl_links": False, "unfurl_media": False}
 RATE_LIMITED = "ratelimited"
-TRANSIENT_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+TRANSIENT_ERRORS = {
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    # The workspace is being moved into an Enterprise organisation, or between servers.
+    *("team_added_to_org", "org_login_required", "migration_in_progress"),
+}
+PAGE = 999
+PATIENCE_SECONDS = 60  # Slack's limits count in minutes
 
 
 def silent_logger() -> logging.Logger:
@@ -55,16 +62,32 @@ def platform_errors() -> Iterator[None]:
 
 
 async def paginate(
-    method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
+    method: Callable[..., Awaitable[AsyncSlackResponse]],
+    field: str,
+    *,
+    patience: float = PATIENCE_SECONDS,
+    **arguments: Any,
 ) -> AsyncIterator[Any]:
-    """Yield each item of a paged list."""
+    """Yield each item of a paged list, waiting out rate limits for `patience` seconds in all."""
     cursor = None
     while True:
-        page = await method(cursor=cursor, limit=999, **arguments)
+        try:
+            page = await method(cursor=cursor, limit=PAGE, **arguments)
+        except TransientError as error:
+            patience -= error.retry_after
+            if not error.retry_after or patience < 0:
+                raise
+            await asyncio.sleep(error.retry_after)
+            continue
         for item in page[field]:
             yield item
-        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+        if not (cursor := next_cursor(page)):
             return
+
+
+def next_cursor(page: AsyncSlackResponse) -> str | None:
+    """Say where the next page begins. A page can be short, or empty, and yet not the last."""
+    return (page.get("response_metadata") or {}).get("next_cursor") or None
 
 
 class SlackApi(AsyncWebClient):

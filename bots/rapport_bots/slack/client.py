@@ -37,6 +37,7 @@ class SlackClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.directory.roster.aclose()
         await self.api.http.close()
 
     def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
@@ -122,7 +123,7 @@ class SlackClient:
 
 
 def _was_said(message: Json) -> bool:
-    return messages.is_from_person(message) or bool(message.get("bot_id"))
+    return messages.is_spoken(message) or bool(message.get("bot_id"))
 
 
 def _emoji_name(emoji: str) -> str:

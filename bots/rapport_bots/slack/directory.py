@@ -6,15 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
-from rapport_bots.platform.errors import PlatformError
+from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_bots.slack.api import Json, SlackApi, paginate
+from rapport_bots.slack.roster import Roster
 from rapport_memory.refs import AccountRef, Platform, RoomKind, SpaceRef
 
 NAME_SECONDS = 600
-ROSTER_SECONDS = 60
+MAX_SINGLE_LOOKUPS = 50  # of a channel's members, while the roster is being listed
 CACHE_SIZE = 10_000
 LABEL_TIMEOUT = 2  # Slack waits three seconds for an acknowledgement
 SHARED_FLAGS = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
+SYSTEM_USERS = ("USLACKBOT", "USLACK")  # Slack's own, which it does not mark as bots
 
 T = TypeVar("T")
 
@@ -62,7 +64,7 @@ class SlackUser:
             is_admin=bool(user.get("is_admin") or user.get("is_owner")) and not is_outsider,
             is_outsider=is_outsider,
             is_active=not user.get("deleted"),
-            is_bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+            is_bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
         )
 
 
@@ -95,9 +97,8 @@ class SlackDirectory:
         self.me: BotIdentity | None = None
         self.people = TtlCache[SlackUser]()
         self._channels = TtlCache[Json]()
-        self._roster: dict[str, bool] = {}  # whether each person is an outsider
-        self._roster_expiry = 0.0
-        self._identity_lock, self._roster_lock = asyncio.Lock(), asyncio.Lock()
+        self.roster = Roster(api, self._widens_audience)
+        self._identity_lock = asyncio.Lock()
 
     async def identity(self) -> BotIdentity:
         async with self._identity_lock:
@@ -113,7 +114,7 @@ class SlackDirectory:
     async def update_person(self, user: Json) -> SlackUser:
         """Cache a user object that Slack has just sent, and return it parsed."""
         person = SlackUser.read(user, (await self.identity()).team)
-        self._roster[user["id"]] = _widens_audience(person)
+        await self.roster.put(user)
         return self.people.put(user["id"], person)
 
     async def person(self, user: str) -> SlackUser:
@@ -147,23 +148,21 @@ class SlackDirectory:
         return self._channels.put(channel, info)
 
     async def _has_outsider(self, channel: str) -> bool:
-        await self._refresh_roster()
+        await self.roster.refresh()
+        unknown = []
         async for user in paginate(self._api.conversations_members, "members", channel=channel):
-            if user not in self._roster:
-                await self.fetch_person(user)
-            if self._roster[user]:
+            if is_outsider := self.roster.get(user):
+                return True
+            if is_outsider is None:
+                unknown.append(user)
+        if len(unknown) > MAX_SINGLE_LOOKUPS and self.roster.is_listing:
+            raise TransientError("still_listing_members")
+        for user in unknown:
+            await self.fetch_person(user)
+            if self.roster.get(user) is not False:
                 return True
         return False
 
-    async def _refresh_roster(self) -> None:
-        """List everyone at once: a call for each member of a channel would hit the rate limit."""
-        team = (await self.identity()).team
-        async with self._roster_lock:
-            if time.monotonic() >= self._roster_expiry:
-                async for user in paginate(self._api.users_list, "members"):
-                    self._roster[user["id"]] = _widens_audience(SlackUser.read(user, team))
-                self._roster_expiry = time.monotonic() + ROSTER_SECONDS
-
-
-def _widens_audience(person: SlackUser) -> bool:
-    return person.is_outsider and person.is_active and not person.is_bot
+    async def _widens_audience(self, user: Json) -> bool:
+        person = SlackUser.read(user, (self.me or await self.identity()).team)
+        return person.is_outsider and person.is_active and not person.is_bot

@@ -84,7 +84,8 @@ class EventTranslator:
         if message.get("files") or before.get("files"):
             await self._events.files_changed(ref, messages.attachments_of(message))
         # A link preview or a new reply also changes a message, though not its text.
-        if messages.is_from_person(message) and message.get("text") != before.get("text"):
+        is_changed = message.get("text") != before.get("text")
+        if is_changed and await messages.is_from_person(message, self._directory):
             text, _ = await messages.text_of(message, self._directory)
             await self._events.edited(ref, text)
 

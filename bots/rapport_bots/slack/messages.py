@@ -1,11 +1,13 @@
 """Translate Slack's message objects into `IncomingMessage` and `HistoryMessage`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from rapport_bots.platform.client import HistoryMessage
+from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_bots.slack.api import Json
-from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.directory import SYSTEM_USERS, SlackDirectory
 from rapport_bots.slack.mrkdwn import plain_text, without_mention
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
 
@@ -20,9 +22,25 @@ KINDS = {
 }
 
 
-def is_from_person(message: Json) -> bool:
-    is_spoken = message.get("subtype") in SPOKEN_SUBTYPES
-    return is_spoken and "user" in message and not message.get("bot_id")
+def is_spoken(message: Json) -> bool:
+    """Tell the words of an account, a person's or a bot's, from a notice."""
+    return message.get("subtype") in SPOKEN_SUBTYPES and "user" in message
+
+
+async def is_from_person(message: Json, directory: SlackDirectory) -> bool:
+    """Say whether a person wrote a message, also through an app, which gives it a `bot_id`.
+
+    That looks just like a bot's message, so raise `TransientError` if Slack cannot say which.
+    """
+    user = message.get("user", "")
+    if not is_spoken(message) or user in (*SYSTEM_USERS, (await directory.identity()).user):
+        return False
+    if not message.get("bot_id"):
+        return True
+    if not message.get("username"):  # else the app speaks under a name of its own
+        with suppress(PermanentError):
+            return not (directory.people.get(user) or await directory.fetch_person(user)).is_bot
+    return False
 
 
 async def text_of(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
@@ -36,11 +54,16 @@ async def incoming(
     event: Json, directory: SlackDirectory, *, is_shared: bool
 ) -> IncomingMessage | None:
     """Translate a `message` or `app_mention` event, unless a bot wrote it."""
-    if not is_from_person(event) or (person := await directory.person(event["user"])).is_bot:
+    if not await is_from_person(event, directory):
+        return None
+    if (person := await directory.person(event["user"])).is_bot:
         return None
     me = await directory.identity()
     author, channel = me.account(event["user"]), event["channel"]
     kind = KINDS.get(event.get("channel_type", ""))
+    # An `app_mention` names no type, and may come from a DM.
+    if not kind and (await directory.channel_label(channel)).get("is_im", channel[0] == "D"):
+        kind = RoomKind.DIRECT
     is_direct = kind is RoomKind.DIRECT
     if not is_direct and (is_shared or person.is_outsider):
         kind = RoomKind.EXTERNAL
@@ -67,7 +90,7 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
     """Translate a message of a thread's history. An alert's words are often in attachments."""
     me = await directory.identity()
     author = message.get("user") or message["bot_id"]
-    is_bot = not is_from_person(message)
+    is_bot = not await is_from_person(message, directory)
     name = message.get("username") or (message.get("bot_profile") or {}).get("name")
     text, _ = await text_of(message, directory)
     if is_bot:

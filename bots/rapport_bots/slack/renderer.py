@@ -7,7 +7,7 @@ from rapport_bots.platform.client import NoticeTarget, PostId, ReplyTarget
 from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
 from rapport_bots.slack.api import NO_UNFURLS, RATE_LIMITED, Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
-from rapport_bots.slack.markdown import slack_parts
+from rapport_bots.slack.markdown import plain_parts, slack_parts
 from rapport_memory.refs import MessageRef
 
 TAG = "rapport_reply"
@@ -37,7 +37,7 @@ class SlackRenderer:
         self._indexes: dict[PostId, int] = {}
         self._streams: dict[PostId, str] = {}  # what each open stream is known to read
         self._signalled_at: float | None = None
-        self._needs_clearing = False
+        self._needs_clearing = self._is_plain = False
 
     @property
     def pace(self) -> float:
@@ -45,7 +45,12 @@ class SlackRenderer:
         return STREAM_PACE if is_streaming else EDIT_PACE
 
     def parts(self, markdown: str) -> list[str]:
-        return slack_parts(markdown)
+        return plain_parts(markdown) if self._is_plain else slack_parts(markdown)
+
+    def use_plain_text(self) -> bool:
+        self._is_plain = True
+        self._streams.clear()  # they take only Markdown, so they are stopped and edited
+        return True
 
     async def signal(self) -> None:
         if self._signalled_at is None or time.monotonic() - self._signalled_at > STATUS_SECONDS:
@@ -59,7 +64,7 @@ class SlackRenderer:
             self._needs_clearing, self._signalled_at = False, None
 
     async def post(self, index: int, text: str, *, final: bool) -> PostId:
-        post = None if final or not self._root else await self._start_stream(text)
+        post = None if final or self._is_plain or not self._root else await self._start_stream(text)
         post = post or await self._post_message(index, text)
         self._indexes[post] = index
         return post
@@ -71,7 +76,7 @@ class SlackRenderer:
     async def find(self, index: int, after: PostId | None) -> PostId | None:
         me = await self._directory.identity()
         oldest = max(after or "", self._oldest)
-        span = {"channel": self._channel, "oldest": oldest, "include_all_metadata": True}
+        span: Json = {"channel": self._channel, "oldest": oldest, "include_all_metadata": True}
         if self._root:
             messages = paginate(self._api.conversations_replies, "messages", ts=self._root, **span)
         else:
@@ -131,9 +136,8 @@ class SlackRenderer:
         posted = await self._api.chat_postMessage(
             channel=self._channel,
             thread_ts=self._root or None,
-            markdown_text=text,
             metadata=self._tag(index),
-            **NO_UNFURLS,
+            **self._content(text),
         )
         post = PostId(posted["ts"])
         if self._root and not posted["message"].get("thread_ts"):
@@ -172,11 +176,16 @@ class SlackRenderer:
         target: Json = {"channel": self._channel, "ts": post}
         target["metadata"] = self._tag(self._indexes.get(post))
         with suppress_codes("streaming_state_conflict"):
-            await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
+            await self._api.chat_update(**target, **self._content(text))
             return
         with suppress_codes("message_not_in_streaming_state", "stopped_by_user"):
             await self._api.chat_stopStream(**target)
-        await self._api.chat_update(markdown_text=text, **target, **NO_UNFURLS)
+        await self._api.chat_update(**target, **self._content(text))
+
+    def _content(self, text: str) -> Json:
+        if self._is_plain:  # no blocks, so that an edit removes those made of earlier Markdown
+            return {"text": text, "blocks": [], "mrkdwn": False, "parse": "none", **NO_UNFURLS}
+        return {"markdown_text": text, **NO_UNFURLS}
 
     def _tag(self, index: int | None) -> Json:
         """Name a post's question or notice. Members can read this, so it holds ids only."""

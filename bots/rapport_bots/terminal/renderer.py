@@ -42,6 +42,9 @@ class TerminalRenderer:
     def parts(self, markdown: str) -> list[str]:
         return [printable(markdown)] if markdown else []
 
+    def use_plain_text(self) -> bool:
+        return False
+
     async def signal(self) -> None:
         self._preview(Spinner("dots"))
 

@@ -16,6 +16,8 @@ class TurnPayload:
     attachments: tuple[Attachment, ...] = ()
     reads_thread: bool = False  # the bot was called into a thread that had begun without it
     command: str | None = None  # what follows "memory", if the message is a command
+    edited_at: float | None = None  # a timestamp, if the message was first heard of as edited
+    if_alone: bool = False  # it wants an answer only if the thread proves to have no other writer
 
     def dump(self) -> str:
         """Write it as JSON, or as nothing if it is empty. Turns outlive an upgrade in this form."""

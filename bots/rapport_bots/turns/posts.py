@@ -4,9 +4,11 @@ Neither platform can make a post exactly once. So the intent is recorded first, 
 was intended but never recorded is looked for before it is made again.
 """
 
+from datetime import datetime
 from functools import lru_cache
 
 from rapport_bots.platform.client import PostId, ReplyRenderer
+from rapport_bots.turns.lateness import apology
 from rapport_bots.turns.lease import Lease, LeaseLost
 from rapport_memory.db import leases, turns
 from rapport_memory.db.database import Database
@@ -15,17 +17,32 @@ from rapport_memory.db.turns import PendingTurn
 
 class Posts:
     def __init__(
-        self, db: Database, lease: Lease, turn: PendingTurn, renderer: ReplyRenderer
+        self,
+        db: Database,
+        lease: Lease,
+        turn: PendingTurn,
+        renderer: ReplyRenderer,
+        asked_at: datetime | None,
     ) -> None:
+        """With `asked_at`, a reply that first appears long after that time says so."""
         self.ids = [PostId(post) for post in turn.posts]
         self._db, self._lease, self._turn_id, self._renderer = db, lease, turn.id, renderer
         self._intended = turn.intended
         self._parts = lru_cache(1)(renderer.parts)  # the last interim text is often the final one
         self._drawn: dict[PostId, tuple[str, bool]] = {}
+        self._asked_at, self._apology = asked_at, ""
+
+    def use_plain_text(self) -> bool:
+        """Draw without formatting from now on, if the platform has such a choice."""
+        self._parts.cache_clear()
+        self._drawn.clear()
+        return self._renderer.use_plain_text()
 
     async def draw(self, markdown: str, *, final: bool) -> None:
         """Make the posts read this. It is safe to call again after any failure."""
-        parts = self._parts(markdown)
+        if self._asked_at and not (self._drawn or self._apology):
+            self._apology = apology(self._asked_at)
+        parts = self._parts(markdown and self._apology + markdown)
         for index, text in enumerate(parts):
             await self._draw_part(index, text, final or index < len(parts) - 1)
         if final:

@@ -1,7 +1,9 @@
 """The end of a turn: its answer is recorded behind the fence, and then sent."""
 
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
+from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import ReplyRenderer
 from rapport_bots.turns.lease import Lease
 from rapport_bots.turns.posts import Posts
@@ -22,10 +24,18 @@ class ReplySink:
     """Takes one turn's text: interim text through `streamer`, and the final one through `send`."""
 
     def __init__(
-        self, db: Database, jobs: Jobs, lease: Lease, pending: PendingTurn, renderer: ReplyRenderer
+        self,
+        db: Database,
+        jobs: Jobs,
+        lease: Lease,
+        pending: PendingTurn,
+        renderer: ReplyRenderer,
+        asked_at: datetime | None,
+        tell_asker: Callable[[Card], Awaitable[None]],
     ) -> None:
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
-        self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer)
+        self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, asked_at)
+        self._tell_asker = tell_asker
         self.streamer = ReplyStreamer(renderer, self._posts)
 
     async def record(self, turn: Turn, answer: Answer) -> Message:
@@ -68,8 +78,11 @@ class ReplySink:
                 if not await fence.is_intact(conn, said=[recorded]):
                     raise SourceChanged
 
-        if not await self.streamer.finish(text, check) and text and self._posts.ids:
-            await self.streamer.finish("", check)  # half an answer must not pass for the whole
+        if notice := await self.streamer.finish(text, check):
+            async with self._db.connection() as conn:
+                is_awaited = await turns.is_asked(conn, self._pending.id)
+            if is_awaited:
+                await self._tell_asker(Card(notice))
         post = self._renderer.ref(self._posts.ids[0]) if self._posts.ids else None
         async with self._db.fenced(*([recorded.room_id] if recorded else [])) as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)

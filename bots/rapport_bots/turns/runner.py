@@ -7,6 +7,8 @@ import time
 from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 
 from rapport_bots.concurrency import race
 from rapport_bots.platform.cards import Caller
@@ -110,7 +112,10 @@ class TurnRunner:
         asked = ReplyTarget(pending.ref, first.thread.ref, first.speaker.ref, title)
         renderer = self._deps.clients[first.thread.ref.platform].renderer(asked)
         context: TurnContext | None = first
-        sink = ReplySink(self._db, self._jobs, lease, pending, renderer)
+        asker = Caller(first.speaker.ref, first.speaker.name, first.thread.ref)
+        tell = partial(self._deps.follow_ups.send_ephemeral, asker)
+        asked_at = _asked_at(pending, first)
+        sink = ReplySink(self._db, self._jobs, lease, pending, renderer, asked_at, tell)
         async with sink.streamer, AsyncExitStack() as stack:
             if pending.attempts > 2:
                 # One at a time, so that a turn which kills its worker takes no others with it.
@@ -174,3 +179,11 @@ class TurnRunner:
         await self._deps.follow_ups.send_ephemeral(
             caller, await self._deps.commands.run(caller, text)
         )
+
+
+def _asked_at(pending: PendingTurn, context: TurnContext) -> datetime | None:
+    """Find when the wait for an answer began. Nobody at a terminal needs telling of it."""
+    if context.question is None or context.thread.ref.platform is Platform.LOCAL:
+        return None
+    edited_at = TurnPayload.load(pending.payload).edited_at
+    return datetime.fromtimestamp(edited_at, UTC) if edited_at else context.question.said_at

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 SIGNAL_SECONDS = 7
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 15
+REFUSED = "I wrote an answer, but was not allowed to post it (error: {})."
 
 
 class ReplyStreamer:
@@ -43,24 +44,38 @@ class ReplyStreamer:
             self._text = text
             self._changed.set()
 
-    async def finish(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> bool:
+    async def finish(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> str | None:
         """Deliver the final text, however long that takes. No text takes the reply away.
 
-        Return False if the platform refuses it for good.
+        A refused text is sent as plain text, or else replaced by a notice. If that is refused too,
+        the reply is taken away, and the notice is returned for the asker to get some other way.
         """
         self._ended.set()
         self._changed.set()
         if self._interim:
             await self._interim  # a post in flight has to land, or it would be made twice
         try:
-            await self._deliver(text, before_retry)
-        except PermanentError as refusal:
-            log.warning("The platform refused a reply: %s", refusal)
-            return False
+            refusal = await self._offer(text, before_retry)
+            if refusal and text and self._posts.use_plain_text():
+                refusal = await self._offer(text, before_retry)
+            if not (refusal and text):
+                return None
+            if not await self._offer(notice := REFUSED.format(refusal), before_retry):
+                return None
+            await self._offer("", before_retry)  # half an answer must not pass for the whole
+            return notice
         finally:
             with suppress(PlatformError):
                 await self._renderer.close()
-        return True
+
+    async def _offer(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> str | None:
+        """Deliver a text, or return the code with which the platform refuses it for good."""
+        try:
+            await self._deliver(text, before_retry)
+        except PermanentError as refusal:
+            log.warning("The platform refused a reply: %s", refusal)
+            return str(refusal)
+        return None
 
     async def _deliver(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> None:
         wait = FIRST_RETRY_SECONDS

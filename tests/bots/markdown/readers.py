@@ -6,7 +6,8 @@ import re
 from markdown_it import MarkdownIt
 
 from rapport_bots.discord.markdown import discord_parts
-from rapport_bots.slack.markdown import slack_parts
+from rapport_bots.slack.markdown import plain_parts, slack_parts
+from tests.fakes.slack.surfaces import check_markdown
 
 ZWSP = "\u200b"
 STANDARD = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -47,6 +48,20 @@ def check_slack(markdown):
             assert token.type != "image"
             assert not re.match("[!@]", token.attrs.get("href", ""))
             assert token.type != "text" or not SLACK_PING.search(token.content)
+    assert_keeps_letters(markdown, parts)
+    return parts
+
+
+def check_slack_blocks(markdown):
+    parts = check_slack(markdown)
+    for part in parts:
+        check_markdown(part)
+    return parts
+
+
+def check_slack_plain(markdown):
+    parts = plain_parts(markdown)
+    assert all(part.strip() and units(part) <= 4_000 and "<" not in part for part in parts)
     assert_keeps_letters(markdown, parts)
     return parts
 

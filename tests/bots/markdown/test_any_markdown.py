@@ -8,7 +8,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rapport_bots.discord.markdown import discord_literal
-from tests.bots.markdown.readers import DISCORD_PING, check_discord, check_slack, shown
+from tests.bots.markdown.readers import (
+    DISCORD_PING,
+    check_discord,
+    check_slack,
+    check_slack_blocks,
+    check_slack_plain,
+    shown,
+)
 
 SPEC = Path(__file__).parents[4] / "shared/data/commonmark/commonmark.json"
 
@@ -52,6 +59,7 @@ AWKWARD = {
 def test_awkward_input_is_drawn_in_full(name):
     markdown = AWKWARD[name]
     check_slack(markdown)
+    check_slack_plain(markdown)
     check_discord(markdown, words=markdown)
 
 
@@ -68,7 +76,7 @@ def examples():
 
 def test_the_commonmark_examples_are_drawn_as_one_long_answer(examples):
     answer = "\n".join(each for each in examples if "```" not in each and "~~~" not in each)
-    assert len(check_slack(answer)) > 1
+    assert len(check_slack_blocks(answer)) > 1
     assert len(check_discord(answer)) > 1
 
 
@@ -84,6 +92,7 @@ def test_every_commonmark_example_is_drawn(examples):
 @given(fragments)
 def test_any_short_text_is_safe_and_whole(markdown):
     check_slack(markdown)
+    check_slack_plain(markdown)
     check_discord(markdown)
     assert not DISCORD_PING.search(discord_literal(markdown))
 
@@ -93,3 +102,22 @@ def test_any_short_text_is_safe_and_whole(markdown):
 def test_any_long_text_fits_and_is_safe_and_whole(before, run, after):
     check_slack(before + run + after)
     check_discord(before + run + after)
+
+
+BLOCKS = [
+    "# h",
+    "text",
+    "- a\n- b",
+    "* a",
+    "1. a\n   - b",
+    "> q",
+    "```\nc\n```",
+    "---",
+    "|a|\n|-|\n|b|",
+]
+
+
+@settings(seeded, max_examples=30)
+@given(st.lists(st.sampled_from(BLOCKS), min_size=1, max_size=5), st.sampled_from(["\n", "\n\n"]))
+def test_any_run_of_blocks_fits_slacks_count(blocks, separator):
+    check_slack_blocks(separator.join(blocks * 60))

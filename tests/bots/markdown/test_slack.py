@@ -4,7 +4,15 @@ from itertools import pairwise
 import pytest
 
 from rapport_bots.slack.markdown import slack_parts
-from tests.bots.markdown.readers import ZWSP, check_slack, code_in, growing, shown, tokens
+from tests.bots.markdown.readers import (
+    ZWSP,
+    check_slack,
+    check_slack_blocks,
+    code_in,
+    growing,
+    shown,
+    tokens,
+)
 
 ANSWER = """\
 # Plan
@@ -117,12 +125,23 @@ def test_code_in_a_quoted_list_is_reopened_there():
 
 def test_a_long_table_repeats_its_header():
     header = "| n | square |\n|---|---:|\n"
-    parts = check_slack(header + "".join(f"| {n} | {n * n} |\n" for n in range(2_000)))
+    parts = check_slack_blocks(header + "".join(f"| {n} | {n * n} |\n" for n in range(2_000)))
     assert len(parts) > 2
     assert all(part.startswith(header) for part in parts)
     assert sum(token.type == "tr_open" for token in tokens("\n\n".join(parts))) == 2_000 + len(
         parts
     )
+
+
+def test_a_table_of_long_rows_is_cut_by_its_characters():
+    assert len(check_slack_blocks("| a |\n|-|\n" + f"| {'b' * 500} |\n" * 21)) == 2
+
+
+def test_many_headings_are_cut_between_sections_and_only_appended_to():
+    answer = "\n\n".join(f"## Step {n}\n\nDo it." for n in range(30))
+    first, second = check_slack_blocks(answer)
+    assert f"{first}\n\n{second}" == answer and second.startswith("## Step")
+    assert_only_appends([slack_parts(prefix) for prefix in growing(answer, step=7)])
 
 
 def test_a_long_list_goes_on_counting():
@@ -171,5 +190,5 @@ def test_a_stream_only_ever_appends(answer):
 )
 def test_a_stream_only_appends_across_a_cut(answer):
     drawings = [slack_parts(answer[:end]) for end in range(10_000, len(answer), 197)]
-    assert len(drawings[-1]) == 2
+    assert len(drawings[-1]) > len(drawings[0])
     assert_only_appends(drawings)

@@ -65,6 +65,34 @@ async def test_a_failed_lookup_gives_no_kind(slack, client, general, method):
         await client.room_kind(RoomRef(SPACE, general))
 
 
+async def test_the_listing_of_21_000_accounts_resumes_after_the_rate_limit(slack, client, general):
+    slack.methods.page_size, slack.api.minute = 999, 0
+    people = [slack.add_user(f"Person {n}") for n in range(21_000)]
+    small = await slack.add_channel("small", members=set(people[-3:]))
+    large = await slack.add_channel("large", members=set(people[-200:]))
+    slack.api.failures["users.list"].extend([None] * 20 + ["rate_limit"] * 2)
+    with pytest.raises(TransientError):
+        await client.room_kind(RoomRef(SPACE, large))
+    assert await client.room_kind(RoomRef(SPACE, small)) is RoomKind.OPEN
+    await slack.until(lambda: client.directory.roster.get(people[-4]) is False)
+    assert await client.room_kind(RoomRef(SPACE, large)) is RoomKind.OPEN
+    assert slack.api.calls.count("users.list") == 22 + 2  # no page was fetched twice
+
+
+async def test_a_listing_that_an_error_broke_off_goes_on_from_there(slack, client, general):
+    def list_then_fail(args, list_users=slack.methods.users_list):
+        if not args.get("cursor"):
+            slack.fail("users.list", "error")
+        return list_users(args)
+
+    slack.methods.page_size, slack.methods.users_list = 1, list_then_fail
+    slack.add_user("Ana")
+    with pytest.raises(TransientError):
+        await client.room_kind(RoomRef(SPACE, general))
+    slack.fail("conversations.members", "rate_limit")
+    assert await client.room_kind(RoomRef(SPACE, general)) is RoomKind.OPEN
+
+
 async def test_only_active_full_members_are_members(slack, client, ana):
     others = [{"guest": True}, {"deleted": True}, {"team_id": "T0OTHER"}]
     users = [ana, "U404", *(slack.add_user("Other", **fields) for fields in others)]

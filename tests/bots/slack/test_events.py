@@ -58,14 +58,37 @@ async def test_markup_is_read_as_plain_text(slack, events, ana, general, written
 
 
 async def test_bots_notices_and_unknown_events_are_acknowledged_only(slack, events, ana, general):
-    await slack.say(ana, general, "hi", mention=True, bot_id="B1")
-    await slack.say(slack.add_user("Other", is_bot=True), general, "hi", mention=True)
+    other = slack.add_user("Other", is_bot=True)
+    await slack.say(ana, general, "hi", mention=True, bot_id="B1", username="Deploys")
+    await slack.say(other, general, "hi", mention=True)
+    await slack.say(other, general, "hi", mention=True, bot_id="B2")
+    await slack.say(slack.bot, general, "hi", mention=True)
+    await slack.say(slack.add_user("Slack", id="USLACK"), general, "Notice", mention=True)
     await slack.say(slack.add_user("Slackbot", id="USLACKBOT"), general, "Reminder")
     await slack.say(ana, general, "set the topic", subtype="channel_topic")
     slack.emit({"type": "emoji_changed"})
     slack.emit({"type": "channel_rename", "channel": {"id": general}})
     await slack.acknowledged()
     assert (events.calls, slack.delivery.abandoned) == ([], [])
+
+
+async def test_a_person_who_posts_through_an_app_is_heard_and_no_bot_is_taken_for_one(
+    slack, events, ana
+):
+    other = slack.add_user("Other", is_bot=True)
+    for user in (other, ana):
+        slack.fail("users.info", "rate_limit")
+        said = await slack.say(user, slack.dm(user), "Olso", bot_id="B1", app_id="A1")
+        await slack.edit(said, "Oslo")
+        await slack.acknowledged()
+    assert [(m.author_name, m.addressed) for m in events.of("received")] == [("Ana", True)]
+    assert events.of("edited") == [(MessageRef(said.channel, said.key), "Oslo")]
+
+
+async def test_a_mention_in_a_dm_is_in_that_dm_by_either_event(slack, events, ana):
+    await slack.say(ana, slack.dm(ana), "hello", mention=True)
+    await slack.acknowledged()
+    assert [message.thread.room.is_direct for message in events.of("received")] == [True, True]
 
 
 async def test_another_workspaces_events_are_not_stored(slack, events, ana, general):

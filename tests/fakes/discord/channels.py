@@ -13,6 +13,7 @@ class Channels:
         self.world, self.gateway = world, gateway
         self.posted, self.typing = [], []
         self.nonce_seconds = 180
+        self.filtered = None  # a word that the server's AutoMod blocks
         self._nonces = {}
 
     def _channel(self, call, needs=0):
@@ -107,6 +108,8 @@ class Channels:
             raise ApiError(413, 40005)
         text, components = body.get("content", "").strip(), body.get("components", [])
         check_message(text, components, body.get("flags", 0), call.files)
+        if self.filtered and self.filtered in text:
+            raise ApiError(400, 200000)
         require(len(nonce := str(body.get("nonce", ""))) <= 25)
         first, sent = self._nonces.get((channel.id, nonce), (None, 0))
         if first and body.get("enforce_nonce") and time.monotonic() - sent < self.nonce_seconds:

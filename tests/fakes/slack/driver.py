@@ -223,8 +223,10 @@ class FakeSlack:
     # Faults
 
     def fail(self, operation, how, times=1):
-        """Spoil the next calls of "post", "update" or one method, such as "users.info"."""
-        assert how in ("rate_limit", "error", "lost_response")
+        """Spoil the next calls of "post", "update" or one method, such as "users.info".
+
+        `how` is "rate_limit", "error", "lost_response", or one of Slack's error codes.
+        """
         self.api.failures[operation].extend([how] * times)
 
     async def drop_sockets(self):
@@ -252,7 +254,7 @@ class FakeSlack:
 
     def _mention(self, message):
         place = self.workspace.channels[message.channel]
-        if f"<@{self.bot}>" not in message.text or place.type == "im":
+        if f"<@{self.bot}>" not in message.text:
             return []
         event = message.json() | {"type": "app_mention", "channel": place.id}
         return [self.emit(event, is_ext_shared_channel=place.shared)]

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 
-from tests.fakes.slack.surfaces import PING, Shown, check_blocks, text_objects
+from tests.fakes.slack.surfaces import PING, Shown, check_blocks, check_markdown, text_objects
 from tests.fakes.slack.workspace import File, SlackError
 
 MARKDOWN_LIMIT = 12_000
@@ -101,18 +101,18 @@ class Methods:
         if channel.type != "im" and args.get("recipient_team_id") != recipient["team_id"]:
             raise SlackError("missing_recipient_team_id")
         message = self._post(channel, self._text(args), thread=args["thread_ts"], streaming=True)
-        message.recipient = args.get("recipient_user_id")
+        message.recipient, message.in_chunks = args.get("recipient_user_id"), "chunks" in args
         return {"channel": channel.id, "ts": message.key}
 
     def chat_appendStream(self, args):
         message = self._stream(args)
-        self._write(message, message.text + self._text(args))
+        self._append(message, args)
         return {"ts": message.key}
 
     def chat_stopStream(self, args):
         message = self._stream(args)
-        if "markdown_text" in args:
-            self._write(message, message.text + self._text(args))
+        if "markdown_text" in args or "chunks" in args:
+            self._append(message, args)
         message.streaming, message.metadata = False, args.get("metadata")
         return {"ts": message.key}
 
@@ -191,15 +191,24 @@ class Methods:
         message.text = text
         self.pings += PING.findall(text)
 
-    def _text(self, args):
-        markdown = args.get("markdown_text")
+    def _append(self, message, args):
+        if message.in_chunks != ("chunks" in args):
+            raise SlackError("streaming_mode_mismatch")
+        self._write(message, self._text(args, message.text))
+
+    def _text(self, args, streamed=""):
+        chunks = (chunk for chunk in args.get("chunks", ()) if chunk["type"] == "markdown_text")
+        markdown = args.get("markdown_text") or "".join(chunk["text"] for chunk in chunks)
         if markdown and (args.get("text") or args.get("blocks")):
             raise SlackError("markdown_text_conflict")
         if markdown and len(markdown) > MARKDOWN_LIMIT:
             raise SlackError("msg_too_long")
         if not (markdown or args.get("text")):
             raise SlackError("no_text")
-        return markdown or args["text"][:40_000]
+        if not markdown:
+            return args["text"][:40_000]
+        check_markdown(streamed + markdown)
+        return streamed + markdown
 
     def _channel(self, args):
         return self._get(self.workspace.channels, args["channel"], "channel_not_found")

@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
+from markdown_it import MarkdownIt
+
 from tests.fakes.slack.workspace import SlackError
 
 PING = re.compile(r"<(?:!(?:here|channel|everyone|subteam\^\w+)|@[UW]\w+)(?:\|[^>]*)?>")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
 def unescape(text):
@@ -64,3 +67,22 @@ class Shown:
     @property
     def buttons(self):
         return [unescape(button["text"]["text"]) for button in self.elements]
+
+
+def check_markdown(markdown):
+    """Slack makes a block of each heading, table, list, code block and paragraph."""
+    tokens = _MARKDOWN.parse(markdown)
+    if sum(token.level == 0 and token.nesting >= 0 for token in tokens) > 50:
+        raise SlackError("msg_blocks_too_many")
+    table = None
+    for token in tokens:
+        if token.type == "table_open":
+            table = []
+        elif token.type == "tr_open":
+            table.append([])
+        elif token.type == "inline" and table:
+            table[-1].append(token.content)
+        elif token.type == "table_close":
+            require(len(table) <= 100 and len(table[0]) <= 20)
+            require(sum(len(cell) for row in table for cell in row) <= 10_000)
+            table = None

@@ -102,6 +102,8 @@ class WebApi:
             return refusal("ratelimited", 429, {"Retry-After": str(wait)})
         if how == "error":
             return refusal("internal_error", 500)
+        if how not in (None, "lost_response"):
+            return refusal(how)
         try:
             self._authorize(request, name, args)
             answer = {"ok": True} | getattr(self.methods, name.replace(".", "_"))(args)

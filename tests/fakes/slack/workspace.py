@@ -62,6 +62,7 @@ class Message:
     text: str
     thread: str | None = None  # the root's key
     streaming: bool = False
+    in_chunks: bool = False  # a stream keeps the mode that it started in
     recipient: str | None = None
     metadata: dict | None = None
     files: list = field(default_factory=list)

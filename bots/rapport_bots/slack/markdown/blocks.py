@@ -25,6 +25,9 @@ SOFT_LIMITS = {
     Boundary.WORD: 11_600,
     Boundary.GRAPHEME: 11_800,
 }
+# Slack makes blocks of Markdown, and refuses over 50, or a table of over 100 rows or 10,000
+# characters. These leave room for what a next message reopens.
+MAX_BLOCKS, MAX_ROWS, MAX_TABLE = 45, 95, 7_500
 MAX_REPEATED = 2_000  # the longest table header or link target that a next message repeats
 MAX_MARKS = 4  # the deepest emphasis that is reopened
 
@@ -38,7 +41,7 @@ def slack_parts(markdown: str) -> list[str]:
     As an answer grows its parts only grow, so a fence that the answer leaves open stays open.
     """
     source = sanitize(_ENDLESS_FENCE.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", normalise(markdown)))
-    if utf16_length(source) < min(SOFT_LIMITS.values()):
+    if utf16_length(source) < MAX_TABLE and source.count("\n") < MAX_BLOCKS:
         return [source.lstrip("\n").rstrip()] if is_visible(source) else []
     return join_into_messages(_pieces(source), LIMIT, SOFT_LIMITS)
 
@@ -47,7 +50,7 @@ def _pieces(source: str) -> list[Piece]:
     lines = source.split("\n")
     writer = PieceWriter()
     position = 0
-    after_heading = False
+    after_heading, open_list = False, None
     for block in parse_blocks(source):
         start, end = block.lines.start, block.lines.stop
         while end > start + 1 and not lines[end - 1].strip():
@@ -57,12 +60,25 @@ def _pieces(source: str) -> list[Piece]:
         boundary = Boundary.NESTED if block.opened or after_heading else Boundary.BLOCK
         prefix = _markers(block.containers) if content else ""
         writer.line("\n".join([*lines[position:start], first[:content]]), boundary, prefix)
+        written = len(writer.pieces)
         _write_block(writer, block, [first[content:], *lines[start + 1 : end]])
+        if writer.pieces[written:] and not (open_list and open_list == _list_of(block)):
+            writer.pieces[written].load += 1 / MAX_BLOCKS
+        open_list = _list_of(block)
         lines[end - 1], position = "", end - 1
         after_heading = block.token.type == "heading_open"
     if writer.pieces and utf16_length(writer.pieces[0].separator) < MAX_REPEATED:
         writer.pieces[0].reopen = writer.pieces[0].separator.lstrip("\n")
     return writer.pieces
+
+
+def _list_of(block: Block) -> str | None:
+    """Name the kind of list that a block is an item's text in. A run of those is one block."""
+    containers = block.containers
+    is_item = block.token.type == "paragraph_open" and block.opened < len(containers)
+    if not is_item or any(each.is_quote for each in containers):
+        return None
+    return containers[0].marker[-1]
 
 
 def _markers(containers: Sequence[Container]) -> str:
@@ -123,7 +139,10 @@ def _write_table(writer: PieceWriter, block: Block, lines: list[str]) -> None:
         writer.line(
             "\n", Boundary.LINE if number > 2 else Boundary.GRAPHEME, header if number > 1 else ""
         )
+        written = len(writer.pieces)
         _write_inline(writer, line)
+        if number > 1 and writer.pieces[written:]:
+            writer.pieces[written].load = max(1 / MAX_ROWS, len(line) / MAX_TABLE)
 
 
 def _write_inline(writer: PieceWriter, text: str) -> None:
