@@ -21,7 +21,6 @@ from rapport_service.wiring import Core
 
 log = logging.getLogger(__name__)
 
-BACKGROUND_SLOTS = 4
 SWEEP_SECONDS = 3
 IDLE_SWEEP_SECONDS = 20  # bounds a takeover even if no notification told of the turn
 RESTART_SECONDS = 0.5
@@ -55,12 +54,12 @@ class Worker:
 
     async def run(self) -> None:
         """Work until cancelled, then finish or hand back what is under way."""
+        slots = self._core.settings.concurrency  # for each kind, or learning would fall behind
         async with asyncio.TaskGroup() as group:
             group.create_task(self._watcher.run())
-            group.create_task(self._run_queues([BACKGROUND], BACKGROUND_SLOTS, grace=0))
+            group.create_task(self._run_queues([BACKGROUND], slots, grace=0))
             group.create_task(self._build_indexes())
             if self._platforms:
-                slots = self._core.settings.concurrency
                 group.create_task(self._run_queues(self._platforms, slots, GRACE_SECONDS))
             try:
                 await self._keep_sweeping()
