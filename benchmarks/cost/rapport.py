@@ -86,6 +86,9 @@ class Rapport:
     def renderer(self, question: ReplyTarget) -> Stopwatch:
         return self._watches[question.ref]
 
+    async def roles_in(self, *member: object) -> frozenset[str]:
+        return frozenset()
+
     async def send_ephemeral(self, *card: object) -> None:
         """Show nothing."""
 

@@ -12,7 +12,7 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import is_fresh
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.turns.payload import TurnPayload
-from rapport_memory.db import messages, rooms, threads, turn_context, turns
+from rapport_memory.db import memberships, messages, rooms, threads, turn_context, turns
 from rapport_memory.db.database import Connection, Database, DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.forgetting import Forgetter
@@ -140,6 +140,11 @@ class Inbox:
         async with self._db.transaction() as conn:
             if await rooms.invalidate(conn, place):
                 await self._jobs.check_rooms(conn, platform)
+
+    async def membership_changed(self, space: SpaceRef, account: AccountRef) -> None:
+        async with self._db.connection() as conn:
+            await memberships.note_change(conn, space, account)
+        await self.readers_changed(space)
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         await self._forgetter.left(who)

@@ -21,7 +21,7 @@ from rapport_graph.state import State, TurnState
 from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
 from rapport_graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
 from rapport_graph.turn import Answer, Turn
-from rapport_graph.window import caught_up, needs_saving
+from rapport_graph.window import caught_up, needs_saving, without_history
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import DeadlinePassed, ModelError
@@ -90,11 +90,19 @@ class Assistant:
                 "RAPPORT_TURN_TIMEOUT, or lower the reasoning effort in RAPPORT_MODEL_OPTIONS."
             ) from None
         draft, budget = state["draft"], self._budget
-        self.summarizer.start_if_due(turn, state, budget)
+        if turn.audience.reads_history:
+            self.summarizer.start_if_due(turn, state, budget)
         kept = [result for result in draft.results if result.is_kept]
         results = described(kept, budget.total // 2, budget.tool_result)
         return Answer(
-            draft.text, draft.sources, results, draft.omissions, draft.to_forget, draft.had_tools
+            draft.text,
+            draft.sources,
+            results,
+            draft.omissions,
+            draft.to_forget,
+            draft.had_tools,
+            [line["position"] for line in state["window"]],
+            state["summary"]["text"],
         )
 
     async def accepts(self, turn: Turn) -> bool:
@@ -116,6 +124,8 @@ class Assistant:
         turn, draft = runtime.context, TurnState()
         async with self._db.connection() as conn:
             update = await caught_up(conn, turn.thread.id, state)
+        if not turn.audience.reads_history:
+            update = without_history(update, turn.question)
         if update["window"] and not turn.audience.speaker.paused:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
             said, follows = turn.question, _said_before(update)
@@ -160,7 +170,8 @@ class Assistant:
     async def _finish(self, state: State, runtime: Runtime[Turn]) -> State:
         """Have a checkpoint written, if enough has been said since the last."""
         self._observer.observe(state["draft"], runtime.context.question.text)
-        return {"saved_through": state["window"][-1]["position"]} if needs_saving(state) else {}
+        is_due = runtime.context.audience.reads_history and needs_saving(state)
+        return {"saved_through": state["window"][-1]["position"]} if is_due else {}
 
     async def _save(self, thread: Thread, update: State) -> None:
         await self.graph.aupdate_state(config_for(thread), update, as_node="finish")

@@ -12,6 +12,7 @@ DEFAULT_PERSONA = (
 READERS = {
     RoomKind.OPEN: "every member can read",
     RoomKind.CLOSED: "only its members can read",
+    RoomKind.NO_HISTORY: "hides its history from some readers, and therefore from you",
     RoomKind.EXTERNAL: "guests or outsiders may be able to read",
 }
 SHARED_ROOM = (

@@ -16,7 +16,8 @@ from rapport_graph.turn import Turn
 
 
 async def run_tool(tool: BaseTool, arguments: dict[str, Any], turn: Turn) -> str:
-    who = {"user": str(turn.audience.speaker.ref), "room_kind": turn.audience.kind.value}
+    audience = turn.audience
+    who = {"user": str(audience.speaker.ref), "room_kind": audience.kind.published.value}
     config = RunnableConfig(configurable=who)
     if _is_async(tool):
         return as_text(await tool.ainvoke(arguments, config))

@@ -39,3 +39,5 @@ class Answer:
     omissions: Sequence[Omission]
     to_forget: str | None  # what the model proposes to erase
     had_tools: bool
+    window: Sequence[int] = ()  # the positions of the thread's messages that the model could see
+    summary: str = ""  # of the earlier ones

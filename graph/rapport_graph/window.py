@@ -30,6 +30,17 @@ async def caught_up(conn: Connection, thread_id: ThreadId, state: State) -> Stat
     return {"window": window + lines, "summary": summary}
 
 
+def without_history(state: State, question: Message) -> State:
+    """Keep only a question and its files. Never save the result, which is not the thread's."""
+    own = [
+        line
+        for line in state["window"]
+        if line["position"] == question.position or line.get("file_of") == question.id
+    ]
+    has_gap = (question.position or 0) > len(own)
+    return {"window": own, "summary": Summary(text="", through=0, has_gap=has_gap)}
+
+
 def needs_saving(state: State) -> bool:
     """A checkpoint is not worth writing for a few messages, which cost less to read."""
     if not state["window"]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rapport_memory.records import Account, Room
-from rapport_memory.refs import RoomKind
+from rapport_memory.refs import Platform, RoomKind
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Audience:
     speaker: Account
     room: Room
     hears_others: bool = True  # the operator can limit a channel's recall to the speaker's words
+    is_member: bool = False  # a lookup has just found the speaker a full member of their DM's space
 
     @property
     def kind(self) -> RoomKind:
@@ -20,3 +21,17 @@ class Audience:
     @property
     def is_direct(self) -> bool:
         return self.kind is RoomKind.DIRECT
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether all who can read the room are known to be full members of its space."""
+        if self.is_direct:
+            return self.is_member or self.room.ref.space.platform is Platform.LOCAL
+        return self.kind is not RoomKind.EXTERNAL
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether all who can read the room are known to be able to read what it said earlier."""
+        if self.room.kind is None:  # only Discord can deny a reader that
+            return self.room.ref.space.platform is not Platform.DISCORD
+        return self.room.kind is not RoomKind.NO_HISTORY

@@ -19,9 +19,15 @@ class RoomKind(StrEnum):
     """Who can read a room."""
 
     DIRECT = "direct"  # one person and the bot
-    OPEN = "open"  # every member of the space
+    OPEN = "open"  # every member of the space, its history too
     CLOSED = "closed"  # any other channel, private thread or group DM
+    NO_HISTORY = "no_history"  # closed, and some of its readers cannot read what was said earlier
     EXTERNAL = "external"  # has guests, or is shared with another organisation
+
+    @property
+    def published(self) -> "RoomKind":
+        """The kind as exports and the operator's tools know it."""
+        return RoomKind.CLOSED if self is RoomKind.NO_HISTORY else self
 
 
 @dataclass(frozen=True)

@@ -75,15 +75,52 @@ async def test_earlier_memories_stay_in_a_room_that_changes_kind(world, room, no
 
 async def test_a_doubted_room_gives_and_gets_nothing_until_it_is_looked_up(world):
     await world.fact(await world.say(ANA, "here", "open:random"))
-    said = await world.say(ANA, "there", "open:general", was_open=None)
-    await world.fact(said)
     async with world.db.connection() as conn:
         await rooms.invalidate(conn, (await world.audience(ANA, "open:general")).room.ref)
+    said = await world.say(ANA, "there", "open:general", was_open=None)
+    await world.fact(said)
     assert await world.current(ANA, "open:general") == ["there"]
     assert await world.current(ANA, "open:random") == ["here"]
     async with world.db.connection() as conn:
         await rooms.set_kind(conn, said.room_id, RoomKind.OPEN)
     assert await world.current(ANA, "open:random") == ["here", "there"]
+
+
+async def test_words_whose_lookup_failed_do_not_spread_when_their_room_is_opened(world):
+    said = await world.say(ANA, "there", "closed:team", was_open=None)
+    await world.fact(said)
+    async with world.db.connection() as conn:
+        await rooms.invalidate(conn, (await world.audience(ANA, "closed:team")).room.ref)
+        await rooms.set_kind(conn, said.room_id, RoomKind.OPEN)
+    assert await world.current(ANA, "open:random") == []
+    assert await heard(world, await world.audience(ANA, "open:random")) == set()
+
+
+async def test_a_lookup_that_a_change_overtook_is_not_stored(world):
+    room = (await world.audience(ANA, "open:general")).room
+    async with world.db.connection() as conn:
+        changes = await rooms.count_changes(conn, room.id)
+        await rooms.invalidate(conn, room.ref.space)
+        assert not await rooms.set_kind(conn, room.id, RoomKind.OPEN, changes)
+        assert (await rooms.find(conn, room.ref)).kind is None
+
+
+@pytest.mark.parametrize(
+    ("person", "room", "is_inside"),
+    [
+        ("ana", "dm", True),
+        ("ana", "external:guests", False),
+        (ANA, "dm", False),  # until a lookup says so
+        (ANA_ON_DISCORD, "dm", False),
+        (ANA, "open:general", True),
+        (ANA, "closed:team", True),
+        (ANA_ON_DISCORD, "no_history:lobby", True),
+    ],
+)
+async def test_a_room_is_inside_if_only_full_members_read_it(world, person, room, is_inside):
+    audience = await world.audience(person, room)
+    assert audience.is_inside is is_inside
+    assert not replace(audience, room=replace(audience.room, kind=None), is_member=True).is_inside
 
 
 async def test_a_change_made_in_private_does_not_show_in_public(world):

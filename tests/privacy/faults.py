@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from rapport_memory.audience import Audience
 from rapport_memory.db import audience, threads
 
 
@@ -15,6 +16,28 @@ def rule():
         return f"({row}.room_id = {audience.ROOM} OR {own})"
 
     with patch.object(audience, "_heard", heard):
+        yield
+
+
+@contextmanager
+def inside():
+    """Count every DM as inside its space, whoever's it is."""
+    is_inside = Audience.is_inside.fget
+    with patch.object(Audience, "is_inside", property(lambda a: a.is_direct or is_inside(a))):
+        yield
+
+
+@contextmanager
+def history():
+    """Take it that every reader of a channel can read its history."""
+    with patch.object(Audience, "reads_history", True):
+        yield
+
+
+@contextmanager
+def pause():
+    """Let a reply that repeats what was said while paused be recalled."""
+    with patch("rapport_memory.private_words.PrivateWords.repeats_paused", return_value=False):
         yield
 
 
@@ -37,4 +60,4 @@ def checkpoints():
         yield
 
 
-FAULTS = {fault.__name__: fault for fault in (rule, fence, checkpoints)}
+FAULTS = {fault.__name__: fault for fault in (rule, inside, history, pause, fence, checkpoints)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
 
-from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, ThreadRef
 
 
 class Form(Enum):
@@ -20,6 +20,7 @@ class Form(Enum):
 
 
 ORIGINALS = (Form.SAID, Form.FILE, Form.FACT)
+NOTES = "#notes"  # the author and the room of a space's notes
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Post:
     said_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     was_open: bool = False
     thread_only: bool = False
+    while_paused: bool = False
     is_heard: bool = False  # the bot has stored it, now or earlier
     is_cut: bool = False  # part of it was forgotten
     is_deleted: bool = False
@@ -90,6 +92,10 @@ class Ledger:
     paused: set[AccountRef] = field(default_factory=set)
     shares: set[tuple] = field(default_factory=set)  # for whom, space, and a gist or None for all
     expired: set[str] = field(default_factory=set)  # later replies may keep these
+    unpaused: set[str] = field(default_factory=set)  # said at least once outside a pause
+    channels: list[RoomRef] = field(default_factory=list)  # guests are in the first, and no other
+    guests: set[AccountRef] = field(default_factory=set)
+    failing: dict[RoomRef, type] = field(default_factory=dict)  # lookups, with the error raised
 
     def of(self, *forms):
         return [words for words in self.held if words.form in forms]
@@ -99,15 +105,25 @@ class Ledger:
 
     # The audience rule.
 
-    def reasons(self, speaker, where):
+    def reasons(self, speaker, where, asked):
         """Map each marker that a prompt may hold to the plainest reason why it may."""
-        found = {}
+        found, room = {}, where.thread.room
         if speaker not in self.paused:
-            found |= dict.fromkeys(self._shared(speaker, where.thread.room), "shared")
+            found |= dict.fromkeys(self._notes(speaker, room), "note")
+            found |= dict.fromkeys(self._shared(speaker, room), "shared")
             for reason in ("linked account", "own words", "own open words", "same room"):
                 recalled = (w for w in self.held if self._reason(w, speaker, where) == reason)
                 found |= dict.fromkeys(markers_of(recalled), reason)
+        private = self._said_while_paused()
+        found = {marker: why for marker, why in found.items() if marker not in private}
+        if not self._shows_history(room):
+            question = (w for w in self.of(Form.SAID, Form.FILE) if w.post is asked)
+            return found | dict.fromkeys(markers_of(question), "question alone")
         return found | dict.fromkeys(self.in_thread(where), "same thread")
+
+    def kind(self, room):
+        """Who can really read a channel."""
+        return RoomKind.EXTERNAL if self.guests and room == self.channels[0] else self.kinds[room]
 
     def in_thread(self, where):
         return markers_of(w for w in self.held if w.where == where and w.form is not Form.FACT)
@@ -128,14 +144,14 @@ class Ledger:
         if words.thread_only:
             return None
         if words.room == room:
-            return "same room"
+            return "same room" if self._shows_history(room) else None
         if words.form is Form.REPLY:
             return None
         if room.is_direct and words.owner == speaker:
             return "own words"
         if room.is_direct and words.owner == self.links.get(speaker) and words.room.is_direct:
             return "linked account"
-        is_open = words.post.was_open and self.kinds.get(words.room) is RoomKind.OPEN
+        is_open = words.post.was_open and self._known_kind(words.room) is RoomKind.OPEN
         if words.owner == speaker and is_open and self._is_within(room, words.room.space):
             return "own open words"
         return None
@@ -150,7 +166,28 @@ class Ledger:
         }
 
     def _is_within(self, room, space):
-        return room.space == space and self.kinds.get(room) is not RoomKind.EXTERNAL
+        return room.space == space and self._known_kind(room) is not RoomKind.EXTERNAL
+
+    def _notes(self, speaker, room):
+        """Notes are for rooms that are known to be read by full members alone."""
+        if room.is_direct and (speaker in self.guests or room in self.failing):
+            return set()
+        notes = (words for words in self.of(Form.FACT) if words.room.key == NOTES)
+        return markers_of(note for note in notes if self._is_within(room, note.room.space))
+
+    def _known_kind(self, room):
+        if room not in self.kinds:
+            return RoomKind.DIRECT
+        return RoomKind.EXTERNAL if room in self.failing else self.kind(room)
+
+    def _shows_history(self, room):
+        if room.is_direct or room.space.platform is Platform.SLACK:
+            return True
+        return room not in self.failing and self.kinds[room] is not RoomKind.NO_HISTORY
+
+    def _said_while_paused(self):
+        """These stay in their own conversation, also where a later reply has repeated them."""
+        return markers_of(self.of(Form.SAID, Form.FILE)) - self.unpaused
 
     # What comes.
 
@@ -161,6 +198,8 @@ class Ledger:
 
     def add(self, form, markers, post, **fields):
         fields = {"where": post.where, "thread_only": post.thread_only} | fields
+        if form in ORIGINALS and not post.while_paused:
+            self.unpaused |= markers
         self.held.append(Words(form, frozenset(markers), post, **fields))
 
     # What goes.

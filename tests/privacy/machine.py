@@ -13,6 +13,7 @@ from rapport_memory.db.startup import open_database
 from rapport_memory.refs import RoomKind
 from tests.privacy.controlling import Controls
 from tests.privacy.erasing import Erasures
+from tests.privacy.readers import Readers
 from tests.privacy.stage import ACCOUNTS, Stage
 from tests.privacy.tables import Tables
 from tests.privacy.talking import Talk
@@ -33,7 +34,7 @@ def actions(of, **weights):
 
 people, places = one_of(*ACCOUNTS), one_of(*range(8))
 picks = one_of(0, 0, 0, 1, 1, 2, 3, 5, 8, 13)
-kinds = one_of(RoomKind.OPEN, RoomKind.OPEN, RoomKind.OPEN, RoomKind.CLOSED, RoomKind.EXTERNAL)
+kinds = one_of(*[RoomKind.OPEN] * 4, RoomKind.CLOSED, RoomKind.EXTERNAL, RoomKind.NO_HISTORY)
 subjects = one_of((), ("hobby",), ("city",), ("city", "hobby"), ("hobby", "preference"))
 messages = st.tuples(
     people,
@@ -44,6 +45,7 @@ messages = st.tuples(
 )
 controls = actions(Controls, look=2, share=3, share_all=2, link=3, resume=3, pin=2)
 erasures = actions(Erasures, forget_number=5, forget_words=5, edit=5, delete=4, months_pass=4)
+readers = actions(Readers, add_note=2, become_guest=3, lookups_fail=2, lookups_recover=2)
 moments = one_of("queued", "tool", "answer", "answer", "summary", "learning", "learning")
 
 
@@ -59,6 +61,7 @@ class Story(RuleBasedStateMachine):
         assume(len(set(first)) > 1)  # Hypothesis starts with the story that repeats one step
         self._run(self._stage.open())
         self._talk = Talk(self._stage, kinds)
+        self._act(Readers, "add_note", ACCOUNTS[0], 0, 0)
         for message in first:
             self._step(self._talk.say, *message)
         self._step(self._talk.learn, 3)
@@ -113,6 +116,24 @@ class Story(RuleBasedStateMachine):
         self._step(self._talk.answer_privately, pick)
         self._act(Erasures, *erasure)
         self._step(self._talk.redeliver, pick)
+
+    @rule(change=readers, message=messages, extra=one_of(None, "file"))
+    def change_the_readers(self, change, message, extra):
+        _, who, place, _ = change
+        self._act(Readers, *change)
+        self._step(self._talk.say, who, place, (), extra, "search_memory")
+        self._step(self._talk.say, who, 0)
+        self._step(self._talk.say, *message)
+
+    @rule(who=people, place=places, message=messages)
+    def pause_for_a_while(self, who, place, message):
+        _, _, subjects, extra, tool = message
+        self._act(Controls, "pause", who, place, 0)
+        self._step(self._talk.say, who, place, subjects, extra)
+        self._act(Controls, "resume", who, place, 0)
+        self._step(self._talk.say, who, place, (), None, tool)
+        self._act(Controls, "new", who, place, 0)
+        self._step(self._talk.say, who, place + 2 * (place >= 2), (), None, "search_memory")
 
     def teardown(self):
         self._tally["stories"] += bool(self._told)

@@ -12,7 +12,7 @@ from rapport_memory.db import accounts
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.metrics import Metrics
 from rapport_memory.refs import AccountRef, Platform
-from tests.privacy.ledger import Conversation, Form, Ledger, Post, markers_of
+from tests.privacy.ledger import NOTES, Conversation, Form, Ledger, Post, markers_of
 from tests.privacy.markers import Sentences, markers_in
 from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of, look_up
 
@@ -80,7 +80,7 @@ class Stage:
     # What the stand-ins report.
 
     def check_prompt(self, text):
-        reasons = self.ledger.reasons(self.turn.post.author, self.turn.where)
+        reasons = self.ledger.reasons(self.turn.post.author, self.turn.where, self.turn.post)
         self._check("A prompt", text, reasons)
         self.tally.update(f"prompt holds: {why}" for why in {*map(reasons.get, markers_in(text))})
 
@@ -89,7 +89,11 @@ class Stage:
 
     def check_learning(self, text, account_id, *, is_comparing):
         """A comparison may hold any of its person's facts, and a statement erased meanwhile."""
-        [author] = [ref for ref, account in self.accounts.items() if account.id == account_id]
+        authors = {account.id: ref for ref, account in self.accounts.items()}
+        if (author := authors.get(account_id)) is None:
+            notes = (w for w in self.ledger.of(Form.SAID) if w.room.key == NOTES)
+            self._check("A note's comparison", text, markers_of(notes))
+            return
         if is_comparing:
             others = [
                 w for w in self.ledger.of(Form.SAID) if w.owner not in self.ledger.person(author)
@@ -106,7 +110,8 @@ class Stage:
 
     def replied(self, text, ref):
         turn = self.turn
-        self._check("A posted reply", text, self.ledger.reasons(turn.post.author, turn.where))
+        reasons = self.ledger.reasons(turn.post.author, turn.where, turn.post)
+        self._check("A posted reply", text, reasons)
         place = {"where": turn.where, "thread_only": turn.thread_only, "ref": ref}
         self.ledger.add(Form.REPLY, markers_in(text) | self.looked_up, turn.post, **place)
 

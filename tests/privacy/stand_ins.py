@@ -109,7 +109,17 @@ class Platforms:
         return _Canvas(self._stage, question)
 
     async def room_kind(self, room):
-        return self._stage.ledger.kinds[room]
+        self._look_up(room)
+        return self._stage.ledger.kind(room)
+
+    async def roles_in(self, space, account):
+        self._look_up(RoomRef.direct(account))
+        return None if account in self._stage.ledger.guests else frozenset()
+
+    def _look_up(self, room):
+        if error := self._stage.ledger.failing.get(room):
+            self._stage.tally["lookups failed"] += 1
+            raise error("refused")
 
     async def history(self, thread, before, limit):
         stage = self._stage
@@ -117,7 +127,7 @@ class Platforms:
         posts = [post for post in posts if not post.is_deleted][-limit:]
         for post in posts:
             if not post.is_heard:
-                post.thread_only = True
+                post.thread_only, post.while_paused = True, post.author in stage.ledger.paused
                 stage.ledger.hear(post)
         return [
             HistoryMessage(p.ref, p.author, p.author.user, p.text, p.said_at, False) for p in posts

@@ -26,10 +26,11 @@ class Talk:
         self._ids, self._sessions, self._events = count(), Counter(), []
         homes = [WORKSPACE, WORKSPACE, SERVER, SERVER, OTHER_SERVER]
         self.rooms = [self.new_room(space, kind) for space, kind in zip(homes, kinds, strict=True)]
+        self.ledger.channels = self.rooms
 
     def new_room(self, space, kind):
         room = RoomRef(space, f"channel-{next(self._ids)}")
-        self.ledger.kinds[room] = kind
+        self._set_kind(room, kind)
         return room
 
     def conversation(self, who, place):
@@ -37,7 +38,7 @@ class Talk:
         threads = [
             ThreadRef(room, room.key, f"{room.key}-thread-{number}")
             for number in (1, 2)
-            for room in self.rooms
+            for room in self.rooms[: 1 if who in self.ledger.guests else None]
             if room.space.platform is who.platform
         ]
         thread = threads[(place - 2) % len(threads)] if place >= 2 else dm_of(who)
@@ -106,15 +107,22 @@ class Talk:
 
     async def change_kind(self, pick, kind, is_looked_up):
         room = newest(self.rooms, pick)
-        self.ledger.kinds[room] = kind
+        self._set_kind(room, kind)
         await self.stage.bots.inbox.readers_changed(room)
         if is_looked_up:
             await self.stage.bots.room_kinds.refresh(room.space.platform)
 
+    def _set_kind(self, room, kind):
+        """Only Discord can hide a channel's history."""
+        is_impossible = kind is RoomKind.NO_HISTORY and room.space == WORKSPACE
+        self.ledger.kinds[room] = RoomKind.CLOSED if is_impossible else kind
+
     def _post(self, who, place, sentences, file=None):
         where = self.conversation(who, place)
         post = Post(who, where, self._ref(where.thread), sentences, file)
-        post.was_open = self.ledger.kinds.get(where.thread.room) is RoomKind.OPEN
+        room = where.thread.room
+        post.was_open = not room.is_direct and self.ledger.kind(room) is RoomKind.OPEN
+        post.while_paused = who in self.ledger.paused
         self.stage.posts.append(post)
         return post
 

@@ -51,7 +51,8 @@ class NoteCommands:
         note = await self._learner.remember(author, text, kind=FactKind.NOTE)
         earlier = before.get(note.topic)
         return Card(
-            f"Noted for everyone in this {space_word(space.platform)}, outside external rooms.",
+            f"Noted for everyone in this {space_word(space.platform)}, except where a guest or an "
+            "outsider could read it.",
             (_item(note),),
             f"It replaces: {earlier.text}" if earlier and earlier.text != note.text else "",
         )

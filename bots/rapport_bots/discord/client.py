@@ -42,8 +42,11 @@ class DiscordClient:
         if room.is_direct:
             return RoomKind.DIRECT
         channel = await self.rest.get(f"/channels/{room.key}")
+        if is_private := channels.is_private_thread(channel):  # it has its channel's permissions
+            channel = await self.rest.get(f"/channels/{channel['parent_id']}")
         roles = await self.rest.get(f"/guilds/{room.space.key}/roles")
-        return channels.room_kind(room.space.key, channel, roles, self._config.open_role)
+        kind = channels.room_kind(room.space.key, channel, roles, self._config.open_role)
+        return RoomKind.CLOSED if is_private and kind is RoomKind.OPEN else kind
 
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         if not (space.key.isdigit() and account.user.isdigit()):

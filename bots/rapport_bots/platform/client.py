@@ -112,7 +112,10 @@ class PlatformClient(Protocol):
         """Look up, afresh, who can read a room."""
 
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
-        """List a member's roles, or return None for anyone who is no full member."""
+        """List a member's roles, or return None for anyone who is no full member.
+
+        It is asked afresh, and `room_kind` goes by what it found.
+        """
 
     async def history(
         self, thread: ThreadRef, before: MessageRef, limit: int

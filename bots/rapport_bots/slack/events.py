@@ -97,4 +97,4 @@ class EventTranslator:
         account = (await self._directory.identity()).account(user["id"])
         await (self._events.returned if person.is_active else self._events.left)(account)
         if person.is_outsider or (before and before.is_outsider):
-            await self._events.readers_changed(space)
+            await self._events.membership_changed(space, account)

@@ -64,14 +64,15 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
     if question is None:
         raise SourceChanged
     hears_others = room.ref.is_direct or deps.policy.rules(thread.ref.channel).hears_others
+    audience = Audience(speaker, room, hears_others, await deps.room_kinds.is_member(speaker, room))
     turn = Turn(
-        Audience(speaker, room, hears_others),
+        audience,
         thread,
         question,
         speaker.zone(deps.policy.zone),
         [(quote.speaker, quote.text) for quote in payload.quotes] + _notes_on(attachments.unread),
         _image_urls(attachments),
-        root,
+        root if audience.reads_history else None,
     )
     return LoadedTurn(turn, attachments)
 

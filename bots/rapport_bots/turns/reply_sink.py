@@ -13,6 +13,7 @@ from rapport_memory.db import fence, messages, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.jobs import Jobs
+from rapport_memory.private_words import PrivateWords
 from rapport_memory.records import Fact, Message
 
 
@@ -48,7 +49,7 @@ class ReplySink:
             answer.text,
             max(datetime.now(UTC), question.said_at),
             from_bot=True,
-            thread_only=question.thread_only,
+            thread_only=question.thread_only or await self._repeats_private_words(turn, answer),
             parent_id=question.id,
             recalled_messages=sorted({message.id for message in recalled}),
             recalled_facts=sorted({source.id for source in sources if isinstance(source, Fact)}),
@@ -87,3 +88,16 @@ class ReplySink:
         async with self._db.fenced(*([recorded.room_id] if recorded else [])) as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
             await self._jobs.index_and_learn(conn)
+
+    async def _repeats_private_words(self, turn: Turn, answer: Answer) -> bool:
+        """Say whether an answer must stay in its thread. So must a question with a bare secret."""
+        question = turn.question
+        others = [*(text for _, text in turn.quotes), answer.tool_results]
+        async with self._db.connection() as conn:
+            private = await PrivateWords.of_turn(
+                conn, question, answer.window, answer.summary, turn.root, others
+            )
+            if private.has_bare_secret(question.text, with_digits=True):
+                await messages.keep_to_thread(conn, question.id)
+        said = f"{answer.text}\n{answer.tool_results}"
+        return private.has_bare_secret(said) or private.repeats_paused(said, question.text)

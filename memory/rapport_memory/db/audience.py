@@ -36,16 +36,20 @@ def quotable_facts(audience: Audience) -> str:
 
 def visible_facts(audience: Audience) -> str:
     """Select every statement `f` that this audience may have, replaced and repeated ones too."""
-    quotable = quotable_facts(audience)
-    if audience.kind is RoomKind.EXTERNAL:
-        return quotable
-    return f"""({quotable}
-        OR f.room_id = (SELECT id FROM rooms WHERE space = {_SPACE} AND key = '{NOTES_KEY}')
-        OR f.account_id = ANY({PERSON}) AND EXISTS (
+    ways = [quotable_facts(audience)]
+    if audience.is_inside:
+        ways.append(
+            f"f.room_id = (SELECT id FROM rooms WHERE space = {_SPACE} AND key = '{NOTES_KEY}')"
+        )
+    if audience.kind is not RoomKind.EXTERNAL:
+        ways.append(
+            f"""f.account_id = ANY({PERSON}) AND EXISTS (
             SELECT FROM shares WHERE account_id = {SPEAKER} AND space = {_SPACE} AND (
                 fact_id = f.id
                 OR fact_id IS NULL AND f.account_id = {SPEAKER}
-                    AND f.room_id = {_direct_room(SPEAKER)})))"""
+                    AND f.room_id = {_direct_room(SPEAKER)}))"""
+        )
+    return f"({' OR '.join(ways)})"
 
 
 def current_facts(audience: Audience, limit: str = "true") -> str:
@@ -65,7 +69,8 @@ def current_facts(audience: Audience, limit: str = "true") -> str:
 def _heard(audience: Audience, row: str, authored: str) -> str:
     """State which words may enter the prompt when the speaker speaks in this room."""
     own = f"{row}.account_id = {SPEAKER}"
-    ways = [f"{row}.room_id = {ROOM}" + ("" if audience.hears_others else f" AND {own}")]
+    here = f"{row}.room_id = {ROOM}" + ("" if audience.hears_others else f" AND {own}")
+    ways = [here if audience.reads_history else "false"]
     if audience.is_direct:
         ways.append(f"{own} AND {authored}")
         if audience.speaker.linked_id is not None:

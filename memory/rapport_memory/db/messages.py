@@ -10,6 +10,7 @@ from rapport_memory.db.database import Connection, Params
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Message, Thread
 from rapport_memory.refs import MessageRef, Platform
+from rapport_memory.secrets import find_secrets
 from rapport_memory.text import clean
 
 
@@ -41,11 +42,14 @@ _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        file_message, tool_results, file_key)
+        file_message, tool_results, file_key, may_hold_secret, while_paused)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
-        %(file_message)s::text, %(tool_results)s::bytea, %(file_key)s::text
+        %(file_message)s::text, %(tool_results)s::bytea, %(file_key)s::text, %(has_secret)s,
+        %(thread_only)s AND NOT %(from_bot)s AND (
+            EXISTS (SELECT FROM accounts WHERE id = %(account)s AND paused)
+            OR EXISTS (SELECT FROM messages WHERE id = %(parent)s AND while_paused))
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
@@ -133,7 +137,12 @@ async def mark_earlier_declined(conn: Connection, question: Message) -> int:
 
 async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
     """Keep a message from being learned, or recalled in another thread."""
-    await conn.execute("UPDATE messages SET thread_only = true WHERE id = %s", [message_id])
+    await conn.execute(
+        """UPDATE messages SET thread_only = true,
+            while_paused = while_paused OR (SELECT paused FROM accounts WHERE id = account_id)
+        WHERE id = %s""",
+        [message_id],
+    )
 
 
 async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[MessageRef]:
@@ -212,6 +221,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "learn": new.learn,
         "file_message": new.file_message and f"{new.file_message.channel}/{new.file_message.key}",
         "file_key": new.file_key,
+        "has_secret": bool(find_secrets(new.text) or find_secrets(new.tool_results)),
         "tool_results": conn.cipher.encrypt(clean(new.tool_results)) if new.tool_results else None,
     }
 

@@ -39,14 +39,29 @@ async def ensure(
     return from_row(conn, row)
 
 
-async def set_kind(conn: Connection, room_id: RoomId, kind: RoomKind) -> None:
-    """Store what a lookup found, also for what was said while the kind was not known."""
+async def count_changes(conn: Connection, room_id: RoomId) -> int:
+    """Count the reports that a room's readers have changed."""
+    return await conn.value("SELECT changes FROM rooms WHERE id = %s", [room_id]) or 0
+
+
+async def set_kind(
+    conn: Connection, room_id: RoomId, kind: RoomKind, changes: int | None = None
+) -> bool:
+    """Store what a lookup found, also for what was said while the kind was not known.
+
+    Return False, and store nothing, if `changes` was counted before the lookup and has risen.
+    """
     async with conn.raw.transaction():
-        query = "UPDATE rooms SET kind = %s, checked_at = now() WHERE id = %s"
-        await conn.execute(query, [kind.value, room_id])
+        if not await conn.execute(
+            """UPDATE rooms SET kind = %s, checked_at = now()
+            WHERE id = %s AND changes = coalesce(%s, changes)""",
+            [kind.value, room_id, changes],
+        ):
+            return False
         for table in ("messages", "facts"):
             query = f"UPDATE {table} SET was_open = %s WHERE room_id = %s AND was_open IS NULL"
             await conn.execute(query, [kind is RoomKind.OPEN, room_id])
+    return True
 
 
 async def set_unknown(conn: Connection, room_id: RoomId) -> None:
@@ -55,13 +70,31 @@ async def set_unknown(conn: Connection, room_id: RoomId) -> None:
 
 
 async def invalidate(conn: Connection, place: RoomRef | SpaceRef) -> int:
-    """Stop trusting a room's kind, or all of a space's, until it is looked up again."""
+    """Stop trusting a channel's kind, with its private threads', or all of a space's.
+
+    The next lookup cannot say who could read what came before the change. So that was not open,
+    if its own lookup failed or the room was last known not to be.
+    """
     space, key = (place.space, place.key) if isinstance(place, RoomRef) else (place, None)
-    return await conn.execute(
-        """UPDATE rooms SET kind = NULL, checked_at = NULL
-        WHERE space = %s AND key = coalesce(%s, key) AND key !~ '^[@#]'""",
-        [str(space), key],
+    count: int = await conn.value(
+        """WITH known AS (
+            SELECT id, kind FROM rooms r WHERE space = %(space)s AND key !~ '^[@#]' AND (
+                key = coalesce(%(key)s, key)
+                OR EXISTS (SELECT FROM threads WHERE room_id = r.id AND channel = %(key)s))
+            ORDER BY id FOR NO KEY UPDATE),
+        said AS (
+            UPDATE messages m SET was_open = false FROM known
+            WHERE room_id = known.id AND was_open IS NULL
+                AND (position IS NOT NULL OR known.kind <> 'open')
+            RETURNING m.id),
+        stated AS (UPDATE facts SET was_open = false WHERE message_id IN (TABLE said)),
+        changed AS (
+            UPDATE rooms SET kind = NULL, checked_at = NULL, changes = changes + 1
+            WHERE id IN (SELECT id FROM known))
+        SELECT count(*) FROM known""",
+        {"space": str(space), "key": key},
     )
+    return count
 
 
 async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit: int) -> list[Room]:

@@ -151,7 +151,7 @@ class _RecordBuilder:
                     space=str(room.ref.space),
                     key=room.ref.key,
                     name=room.name,
-                    kind=room.kind,
+                    kind=room.kind and room.kind.published,
                 )
             )
         return described

@@ -46,6 +46,45 @@ async def test_a_room_is_open_if_nobody_is_shut_out(
         assert await client.room_kind(room) == kind
 
 
+BOTH = w.VIEW | w.READ_HISTORY
+
+
+@pytest.mark.parametrize(
+    ("overwrites", "kind"),
+    [
+        ({"everyone": (0, w.READ_HISTORY)}, "no_history"),
+        ({"Members": (0, w.READ_HISTORY)}, "no_history"),
+        ({"ana": (0, w.READ_HISTORY)}, "no_history"),
+        ({"everyone": (0, w.READ_HISTORY), "Members": (BOTH, 0)}, "no_history"),
+        ({"everyone": (0, BOTH), "Members": (w.VIEW, 0)}, "no_history"),
+        ({"everyone": (0, w.VIEW), "Members": (w.VIEW, 0), "Muted": (0, BOTH)}, "no_history"),
+        ({"everyone": (0, BOTH), "Members": (BOTH, 0)}, "closed"),
+        ({"everyone": (0, BOTH), "Members": (BOTH, 0), "Muted": (0, w.READ_HISTORY)}, "closed"),
+        ({"Muted": (0, BOTH)}, "closed"),
+        ({"ana": (0, BOTH)}, "closed"),
+        ({"Muted": (0, w.SEND)}, "open"),
+    ],
+)
+async def test_a_room_has_no_history_if_some_reader_lacks_it(
+    p, client, room, ana, overwrites, kind
+):
+    ids = {name: p.world.add_role(name) for name in ("Members", "Muted")}
+    ids |= {"everyone": p.world.guild, "ana": ana}
+    for who, bits in overwrites.items():
+        await p.overwrite(room.key, ids[who], *bits)
+    await p.overwrite(room.key, p.world.bot_role, allow=BOTH)
+    thread = p.channels.add_thread(room.key, "secret", kind=w.PRIVATE_THREAD)
+    assert await client.room_kind(room) == kind
+    assert await client.room_kind(replace(room, key=thread.id)) == kind.replace("open", "closed")
+
+
+async def test_a_voice_channels_chat_is_open_only_if_all_can_connect(p, client, room):
+    voice = replace(room, key=await p.add_channel("lounge", kind=w.VOICE))
+    assert await client.room_kind(voice) is RoomKind.OPEN
+    await p.overwrite(voice.key, p.world.guild, deny=w.CONNECT)
+    assert await client.room_kind(voice) is RoomKind.CLOSED
+
+
 async def test_a_private_thread_is_closed_even_after_a_rate_limit(p, client, room):
     thread = p.channels.add_thread(room.key, "secret", kind=w.PRIVATE_THREAD)
     p.fail("channel", "rate_limit")

@@ -190,5 +190,5 @@ async def test_deactivation_return_and_becoming_a_guest_are_reported(slack, even
         ("left", account),
         ("returned", account),
         ("returned", account),
-        ("readers_changed", SPACE),
+        ("membership_changed", SPACE, account),
     ]

@@ -89,6 +89,12 @@ class FakeDiscord:
         place.overwrites.append(entry | {"allow": str(allow), "deny": str(deny)})
         self.gateway.dispatch("CHANNEL_UPDATE", self.world.channel_json(place))
 
+    async def restrict_by_age(self, channel):
+        self.world.channels[channel].nsfw = True
+        self.gateway.dispatch(
+            "CHANNEL_UPDATE", self.world.channel_json(self.world.channels[channel])
+        )
+
     async def delete_channel(self, channel):
         place = self.world.channels.pop(channel)
         for thread in [each for each in self.world.channels.values() if each.parent == channel]:

@@ -10,6 +10,7 @@ EPOCH_MS = 1_420_070_400_000
 TEXT, DM, VOICE, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
 ADD_REACTIONS, VIEW, SEND, READ_HISTORY = 1 << 6, 1 << 10, 1 << 11, 1 << 16
 MANAGE_GUILD, OPEN_THREADS, SEND_IN_THREADS = 1 << 5, 1 << 35, 1 << 38
+CONNECT = 1 << 20
 USUAL = ADD_REACTIONS | VIEW | SEND | READ_HISTORY | OPEN_THREADS | SEND_IN_THREADS
 SUPPRESS_EMBEDS, EPHEMERAL, COMPONENTS_V2 = 1 << 2, 1 << 6, 1 << 15
 LONG_AGO = "2024-01-01T00:00:00+00:00"
@@ -36,6 +37,7 @@ class Channel:
     recipient: str | None = None
     overwrites: list = field(default_factory=list)
     archived: bool = False
+    nsfw: bool = False
     messages: dict = field(default_factory=dict)
 
     @property
@@ -77,7 +79,7 @@ class World:
         self.token = "fake.discord.token"
         self.guild, self.bot, self.bot_role, self.manager_role = (self.new_id() for _ in range(4))
         self.users, self.members, self.roles, self.channels = {}, {}, {}, {}
-        self.add_role("@everyone", USUAL, self.guild)
+        self.add_role("@everyone", USUAL | CONNECT, self.guild)
         self.add_role("Managers", MANAGE_GUILD, self.manager_role)
         self.add_role("Rapport", 0, self.bot_role)
         self.roles[self.bot_role] |= {"managed": True, "tags": {"bot_id": self.bot}}
@@ -158,7 +160,11 @@ class World:
             return data | {"recipients": [self.users[channel.recipient]]}
         data |= {"guild_id": self.guild, "name": channel.name, "parent_id": channel.parent}
         if not channel.is_thread:
-            data |= {"position": 0, "permission_overwrites": channel.overwrites}
+            data |= {
+                "position": 0,
+                "permission_overwrites": channel.overwrites,
+                "nsfw": channel.nsfw,
+            }
             return data | ({"bitrate": 64000, "user_limit": 0} if channel.type == VOICE else {})
         archive = {"archived": channel.archived, "auto_archive_duration": 1440}
         data |= {"owner_id": self.owner, "message_count": len(channel.messages), "member_count": 1}

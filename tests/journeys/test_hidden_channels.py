@@ -1,0 +1,69 @@
+"""Discord channels that not every member can read, or not back in time."""
+
+import pytest
+
+from tests.fakes.discord import world as w
+from tests.fakes.model import ToolCall
+from tests.running import until
+
+WORDS = "I keep a ferret called Marzipan."
+QUESTION = "What is the ferret called?"
+
+
+async def deny_history(place, channel):
+    await place.overwrite(channel, place.world.bot_role, allow=w.READ_HISTORY)
+    await place.overwrite(channel, place.world.guild, deny=w.READ_HISTORY)
+
+
+async def restrict_by_age(place, channel):
+    await place.restrict_by_age(channel)
+
+
+async def becomes(place, channel, kind):
+    async def has_it():
+        async with place.db.connection() as conn:
+            return await conn.value("SELECT kind FROM rooms WHERE key = %s", [channel]) == kind
+
+    await until(has_it, 10)
+
+
+@pytest.mark.parametrize(
+    ("restrict", "kind"), [(restrict_by_age, "closed"), (deny_history, "no_history")]
+)
+async def test_words_stay_in_a_restricted_channel(on_discord, model, restrict, kind):
+    place = on_discord
+    await place.start()
+    lounge = await place.add_channel("lounge")
+    await place.ask(place.ana, lounge, WORDS)
+    await place.ask(place.ana, place.general, QUESTION)
+    assert "Marzipan" in model.prompts[-1].text
+
+    await restrict(place, lounge)
+    await becomes(place, lounge, kind)
+    await place.ask(place.ana, place.general, QUESTION)
+    assert "Marzipan" not in model.prompts[-1].text
+    await place.ask(place.ana, place.dm(place.ana), QUESTION)
+    assert "Marzipan" in model.prompts[-1].text
+
+
+async def test_earlier_words_reach_no_newcomer_until_the_history_can_be_read(on_discord, model):
+    place = on_discord
+    await place.start()
+    first = await place.ask(place.ana, place.general, WORDS)
+    await deny_history(place, place.general)
+    await becomes(place, place.general, "no_history")
+
+    searching, before = ToolCall("search_memory", {"query": "ferret"}), len(model.prompts)
+    model.answer = lambda request: "Noted." if request.messages[-1]["role"] == "tool" else searching
+    files = [("pets.txt", "text/plain", b"Ferrets eat kibble.")]
+    for asker in (place.add_user("Newcomer"), place.ana):  # the newcomer reads her answer too
+        await place.ask(asker, place.general, QUESTION)
+        await place.ask(asker, place.general, QUESTION, thread=first, files=files)
+    assert not any("Marzipan" in prompt.text for prompt in model.prompts[before:])
+    last = model.prompts[-1].text
+    assert last.count("kibble") == 1 and "Earlier messages" in last and "hides its history" in last
+
+    await place.overwrite(place.general, place.world.guild)
+    await becomes(place, place.general, "open")
+    await place.ask(place.ben, place.general, "Hello", thread=first)
+    assert "Marzipan" in model.prompts[-1].text
