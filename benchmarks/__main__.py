@@ -2,12 +2,13 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks import cost, erasing, importing, learning, recall, work
+from benchmarks import cost, erasing, files, importing, learning, recall, work
 
 RUNS = {
     "recall": recall.run,
     "cost": cost.run,
     "importing": importing.run,
+    "files": files.run,
     "erasing": erasing.run,
     "learning": learning.run,
     "work": work.run,

@@ -12,6 +12,7 @@ from rapport_bots.commands import MemoryCommands
 from rapport_bots.commands.admin import AdminCommands
 from rapport_bots.commands.import_export import ImportExportCommands
 from rapport_bots.commands.private_answers import PrivateAnswers
+from rapport_bots.files.reader import FileReader
 from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
 from rapport_bots.platform.cards import CommandHandler
@@ -73,6 +74,7 @@ class Bots:
             limits=limits,
             room_kinds=room_kinds,
             follow_ups=FollowUps(db, clients, commands, private_answers),
+            file_reader=FileReader(images=policy.images),
             metrics=memory.metrics,
         )
         return cls(

@@ -17,11 +17,12 @@ from rapport_graph.instructions import DEFAULT_PERSONA
 from rapport_graph.model_call import BACKOFF_SECONDS, ask
 from rapport_graph.prompt import PromptOptions, described
 from rapport_graph.recall_metrics import RecallMetrics
-from rapport_graph.state import State, TurnState
+from rapport_graph.state import State, TurnState, WindowMessage
 from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
+from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
 from rapport_graph.turn import Answer, Turn
-from rapport_graph.window import caught_up, needs_saving, without_history
+from rapport_graph.window import caught_up, needs_saving, with_file_sizes, without_history
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import DeadlinePassed, ModelError
@@ -98,11 +99,12 @@ class Assistant:
             draft.text,
             draft.sources,
             results,
-            draft.omissions,
+            [*draft.files.omissions(), *draft.omissions],
             draft.to_forget,
             draft.had_tools,
-            [line["position"] for line in state["window"]],
+            [*(line["position"] for line in state["window"]), *draft.files.positions],
             state["summary"]["text"],
+            draft.files.unread(),
         )
 
     async def accepts(self, turn: Turn) -> bool:
@@ -121,11 +123,13 @@ class Assistant:
 
     async def _recall_memories(self, state: State, runtime: Runtime[Turn]) -> State:
         """Bring the window up to date, and find the memories that the question calls for."""
-        turn, draft = runtime.context, TurnState()
+        turn = runtime.context
+        draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, self._budget))
         async with self._db.connection() as conn:
             update = await caught_up(conn, turn.thread.id, state)
         if not turn.audience.reads_history:
             update = without_history(update, turn.question)
+        update["window"] = await self._load_files(draft.files, update)
         if update["window"] and not turn.audience.speaker.paused:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
             said, follows = turn.question, _said_before(update)
@@ -133,6 +137,13 @@ class Assistant:
                 query = Query(turn.audience, said.text, said.said_at, turn.zone, window, follows)
                 draft.recalled = await self._recall.retrieve(query)
         return {**update, "draft": draft}
+
+    async def _load_files(self, files: ThreadFiles, state: State) -> list[WindowMessage]:
+        """Read the files of the window and the question, and give the window their sizes."""
+        window, summary = state["window"], state["summary"]
+        has_earlier = bool(summary["through"] or summary.get("has_gap"))
+        await files.load([line["file"] for line in window if "file" in line], has_earlier)
+        return with_file_sizes(window, files.documents, self._budget)
 
     async def _respond(
         self, state: State, runtime: Runtime[Turn]
@@ -153,6 +164,7 @@ class Assistant:
         draft.text = reply.text
         draft.sources += [each for each in response.prompt.sources if each not in draft.sources]
         draft.omissions = response.prompt.omissions
+        draft.files.seen |= response.prompt.passages
         draft.had_tools |= response.had_tools
         if reply.calls_tools and response.had_tools and not options.is_last_round:
             draft.calls = reply.message
@@ -179,7 +191,8 @@ class Assistant:
 
 def _said_before(state: State) -> str:
     """Find what a person last said before the question."""
-    return next((line["text"] for line in state["window"][-2::-1] if line["speaker"]), "")
+    said = (line for line in state["window"][-2::-1] if line["speaker"] and "file" not in line)
+    return next((line["text"] for line in said), "")
 
 
 def _first_in_prompt(state: State, budget: Budget) -> int:

@@ -36,5 +36,10 @@ class Budget:
         return self.total * 9 // 10 - self.memories - self.summary
 
     @property
+    def file_excerpt(self) -> int:
+        """What a window shows of a file that cannot be whole."""
+        return self.total // 3
+
+    @property
     def tool_result(self) -> int:
         return self.total // 3

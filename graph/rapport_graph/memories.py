@@ -6,8 +6,10 @@ from datetime import datetime
 
 from rapport_graph.quotes import name_of, quoted
 from rapport_graph.turn import Source, Turn
+from rapport_memory.files import without_heading
 from rapport_memory.recall.results import Episode, ScoredFact
 from rapport_memory.records import Fact, FactKind, Message
+from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import count_tokens, shorten
 
 FACT_TOKENS = 120
@@ -80,6 +82,10 @@ class MemoryFormatter:
         start, name = f"- {self._date(source.said_at)},", name_of(source.speaker)
         # In a DM all that is recalled is the speaker's, and it stands in their own message.
         author, about = ("I", "me") if self._is_direct else (name, name)
+        if isinstance(source, Message) and source.file:
+            label = quoted(mask_secrets(source.file.label))
+            text = shorten(without_heading(source.text), min(most, MESSAGE_TOKENS))
+            return f"{start} {author} attached {label} (file {source.file.id}): {quoted(text)}"
         if isinstance(source, Message):
             who = f"you told {about}" if source.from_bot else f"{author} said"
             return f"{start} {who}: {quoted(shorten(source.text, min(most, MESSAGE_TOKENS)))}"

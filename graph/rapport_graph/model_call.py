@@ -10,6 +10,7 @@ from rapport_graph.budget import Budget
 from rapport_graph.prompt import Prompt, PromptOptions, build_prompt, tokens_of_rounds
 from rapport_graph.state import State
 from rapport_graph.turn import Turn
+from rapport_memory.ids import MessageId
 from rapport_memory.models.chat import FEWEST_PROMPT_TOKENS, ChatModel
 from rapport_memory.models.errors import (
     ModelError,
@@ -54,16 +55,20 @@ async def ask(
     """Return text, or tool calls where `options` allows them. Raise `ModelError` if neither comes.
 
     An outage is waited out, a prompt that is too long is made smaller, and a request that goes
-    wrong with tools is made without them. `show` gets the answer so far.
+    wrong with images or tools is made without them. `show` gets the answer so far.
     """
     draft, asked, ceiling = state["draft"], options, options.budget.total
     waits, bad_replies, were_tools_refused = list(backoff), 0, False
+    first_images: set[MessageId] | None = None
     while True:
         if tokens_of_rounds(draft.rounds) > options.budget.total // 3:
             options = replace(
                 options, tools=()
             )  # the model's own calls would crowd out the question
+        if not options.tools:
+            await draft.files.match_question()
         prompt = build_prompt(turn, state, options)
+        first_images = set(prompt.images) if first_images is None else first_images
         # Without tools the model does not see what it wrote beside its calls, and starts over.
         before = draft.text if options.tools else ""
         try:
@@ -80,16 +85,18 @@ async def ask(
             log.info("Asking the model again. %s", error)
             await asyncio.sleep(max(waits.pop(0), error.retry_after))
         except PromptTooLong:
-            if (tried := min(prompt.tokens, options.budget.total)) <= FEWEST_PROMPT_TOKENS:
+            if (tried := min(prompt.tokens, options.budget.total)) > FEWEST_PROMPT_TOKENS:
+                options = replace(options, budget=Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3)))
+            elif prompt.images:
+                options = replace(asked, with_images=False)
+            else:
                 raise
-            options = replace(options, budget=Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3)))
         except RequestRefused:
-            if options.tools:
-                options, were_tools_refused = replace(options, tools=()), True
-            elif (
-                min(prompt.tokens, options.budget.total) > SMALL_PROMPT_TOKENS
-                and not turn.image_urls
-            ):
+            if prompt.images:
+                options = replace(options, with_images=False)
+            elif options.tools:
+                options, were_tools_refused = replace(options, tools=(), with_images=True), True
+            elif min(prompt.tokens, options.budget.total) > SMALL_PROMPT_TOKENS:
                 # Some servers say that a prompt is too long in words that nobody could list.
                 options = replace(asked, budget=Budget(SMALL_PROMPT_TOKENS))
                 were_tools_refused = False
@@ -109,9 +116,9 @@ async def ask(
             # Often a tool call that was not allowed, so offer none.
             options, bad_replies = replace(options, tools=()), bad_replies + 1
 
-    if (
-        options.budget.total < ceiling and not turn.image_urls
-    ):  # images take room that is not counted
+    if refused := first_images - prompt.images:
+        await draft.files.refuse(refused)
+    elif options.budget.total < ceiling and asked.with_images == options.with_images:
         chat.lower_prompt_tokens(options.budget.total)
     if were_tools_refused:
         log.warning(NO_MORE_TOOLS if draft.rounds else NO_TOOLS)

@@ -8,24 +8,26 @@ instructions, summary, window, and then one message with the time, the memories 
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
+from rapport_graph.documents import Content, Shown, blocks_of
 from rapport_graph.excerpts import Excerpt, Passage, excerpt, share_out
+from rapport_graph.file_views import FileViews
 from rapport_graph.instructions import instructions
 from rapport_graph.memories import MemoryFormatter, Section
 from rapport_graph.quotes import enclosed, fenced, name_of, quoted, said_by
-from rapport_graph.state import State, ToolResult, ToolRound, TurnState, WindowMessage
-from rapport_graph.transcript import Transcript, alternating, passage_of
+from rapport_graph.state import State, ToolResult, ToolRound, TurnState
+from rapport_graph.transcript import Transcript, alternating
 from rapport_graph.turn import Omission, Source, Turn
 from rapport_graph.window import before_latest_exchanges
+from rapport_memory.ids import MessageId
 from rapport_memory.models.chat import Schema
-from rapport_memory.records import Slot
+from rapport_memory.records import Message, Slot
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import count_tokens, shorten
 
@@ -45,6 +47,7 @@ class PromptOptions:
     tools: Sequence[Schema] = ()
     is_last_round: bool = False
     is_brief: bool = False  # for the try-out model
+    with_images: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Prompt:
     tokens: int
     sources: list[Source]
     omissions: list[Omission]
+    passages: Mapping[MessageId, Message]  # of files
+    images: Set[MessageId]  # the passages whose images it holds
 
 
 def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
@@ -66,17 +71,25 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     room -= count_tokens(json.dumps(options.tools))
     reserve = room // 10  # so that a long message never crowds out everything else
 
-    files = [line for line in state["window"] if line.get("file_of") == turn.question.id]
-    asked, omissions = _question(turn, files, room - reserve)
+    views = FileViews(draft.files, budget, with_images=options.with_images)
+    asked, omissions = _question(turn, room - reserve - min(views.tokens_of_question, room // 2))
     room -= sum(part.tokens + 1 for part in asked)
+    files = views.of_question(room - reserve)
+    room -= _tokens_of(files)
+    opened = views.opened_images(min(room - reserve, budget.tool_result))
+    room -= _tokens_of(opened)
 
-    own = {turn.question.position, *(line["position"] for line in files)}
-    earlier = [line for line in state["window"] if line["position"] not in own]
-    transcript = Transcript(turn, earlier, is_dated=not options.is_brief)
+    earlier = [
+        line
+        for line in state["window"]
+        if line["position"] != turn.question.position and line.get("file") not in turn.files
+    ]
+    transcript = Transcript(turn, earlier, views, is_dated=not options.is_brief)
     room -= transcript.take(room - reserve, after=before_latest_exchanges(earlier))
 
     results = _results(draft, options, room - reserve // 2)
     room -= sum(result.tokens for result in results)
+    views.note_results([result.text for result in results])
 
     sections = _memories(turn, draft, min(budget.memories, max(room // 2, min(room, reserve))))
     room -= sum(section.tokens for section in sections)
@@ -84,23 +97,28 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     summary = shorten(quoted(state["summary"]["text"]), min(room, budget.summary))
     opening = [f"Earlier in this conversation: {summary}"] * bool(state["summary"]["text"])
     room -= count_tokens(summary)
+    if options.tools and (listed := views.earlier()) and count_tokens(listed) < room:
+        opening.append(listed)
+        room -= count_tokens(listed)
     room -= transcript.take(room)
     opening += [GAP] * (not transcript.is_whole or state["summary"].get("has_gap", False))
 
-    texts = [part.text for part in asked]
-    last = [*texts[: len(files)], _context(turn, sections, options), *texts[len(files) :]]
+    last: Content = [piece for each in (*files, *opened) for piece in each.content]
+    last += [_context(turn, sections, options), *(part.text for part in asked)]
     if not rounds:
         last += [result.text for result in results]
-    question = HumanMessage("\n".join(filter(None, last)) or "…")
+    question = HumanMessage(blocks_of(last) or "…")
     history = alternating([*map(HumanMessage, opening), *transcript.messages, question])
-    history[-1] = _with_images(history[-1], turn.image_urls)
     exchange = _exchange(rounds, results, options) if rounds else []
     recalled = [source for section in sections for source in section.sources]
+    elsewhere = [each for each in views.seen.values() if each.thread_id != turn.thread.id]
     return Prompt(
         [SystemMessage(system), *history, *exchange],
         budget.total - room,
-        [*filter(None, [turn.root]), *recalled],
+        [*filter(None, [turn.root]), *recalled, *elsewhere],
         omissions,
+        views.seen,
+        views.images,
     )
 
 
@@ -128,19 +146,18 @@ def _after_call(result: ToolResult, text: str) -> str:
     return f"{result.name}({shorten(result.arguments, 200)}) returned:\n{text}"
 
 
-def _question(
-    turn: Turn, files: Sequence[WindowMessage], tokens: int
-) -> tuple[list[Excerpt], list[Omission]]:
-    """Fit the files, the quotes and the question itself, in that order."""
+def _tokens_of(files: Sequence[Shown]) -> int:
+    return sum(each.tokens + 1 for each in files)
+
+
+def _question(turn: Turn, tokens: int) -> tuple[list[Excerpt], list[Omission]]:
+    """Fit the quotes and the question itself, in that order."""
     is_shared, question = not turn.audience.is_direct, turn.question
     quotes = list(turn.quotes)
     if root := turn.root:
         quotes.insert(0, ("you" if root.from_bot else root.speaker, mask_secrets(root.text)))
     parts = [
-        *(
-            (line["text"].partition("\n")[0].strip("[]"), passage_of(line, is_shared=is_shared))
-            for line in files
-        ),
+        *((name, Passage(f"[Not read: {quoted(name)}: {why}.]")) for name, why in turn.unread),
         *((f"The quote from {who}", Passage(text, partial(_quote, who))) for who, text in quotes),
         (
             "Your message",
@@ -207,10 +224,3 @@ def _context(turn: Turn, sections: Sequence[Section], options: PromptOptions) ->
         lines += ["Your memory of earlier chats:", *recalled] * bool(recalled)
         lines += ["", "My message now:"]
     return "\n".join(lines)
-
-
-def _with_images(message: BaseMessage, urls: Sequence[str]) -> BaseMessage:
-    images: list[dict[str, Any]] = [
-        {"type": "image_url", "image_url": {"url": url}} for url in urls
-    ]
-    return HumanMessage([*images, {"type": "text", "text": message.text}]) if images else message

@@ -6,7 +6,9 @@ from typing import Annotated, NotRequired, TypedDict
 from langchain_core.messages import AIMessage
 from langgraph.channels import UntrackedValue
 
+from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.turn import Omission, Source
+from rapport_memory.ids import FileId
 from rapport_memory.recall.results import RecallResult
 
 
@@ -18,7 +20,7 @@ class WindowMessage(TypedDict):
     text: str
     tokens: int
     said_at: NotRequired[float]  # a timestamp
-    file_of: NotRequired[int]  # the id of the message that this file came with
+    file: NotRequired[FileId]  # it stands for this file, and `text` has only its beginning
     is_tool_result: NotRequired[bool]  # it stands before its reply, at the same position
     in_use_at: NotRequired[int]  # the position at which a long message was last found in use
 
@@ -52,6 +54,7 @@ class ToolRound:
 class TurnState:
     """What the nodes pass on within one turn. It never enters a checkpoint."""
 
+    files: ThreadFiles
     recalled: RecallResult = field(default_factory=RecallResult)
     text: str = ""  # all that the model has written for the reader, over all rounds
     calls: AIMessage | None = None  # its latest message, until that one's tools have run

@@ -10,6 +10,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import ValidationError
 
+from rapport_graph.file_tool import ReadFile
 from rapport_graph.memory_tools import MEMORY_TOOLS
 from rapport_graph.operator_tools import run_tool
 from rapport_graph.state import ToolResult, ToolRound, TurnState
@@ -27,8 +28,12 @@ TOOL_SECONDS = 60.0
 class Toolbox:
     def __init__(self, operators: Sequence[BaseTool] = (), seconds: float = TOOL_SECONDS) -> None:
         self._operators, self._seconds = {tool.name: tool for tool in operators}, seconds
-        self.schemas = [*map(convert_to_openai_tool, [*MEMORY_TOOLS.values(), *operators])]
-        if len(self._operators | MEMORY_TOOLS) < len(self.schemas):
+        # An operator's tool keeps its name, and LangChain's own for a disk's files has this one.
+        self._file_tool = "read_attached_file" if "read_file" in self._operators else "read_file"
+        own = [*map(convert_to_openai_tool, [*MEMORY_TOOLS.values(), ReadFile])]
+        own[-1]["function"]["name"] = self._file_tool
+        self.schemas = [*own, *map(convert_to_openai_tool, operators)]
+        if len({each["function"]["name"] for each in self.schemas}) < len(self.schemas):
             raise RapportError("Two tools have the same name. Rename one in RAPPORT_TOOLS.")
 
     async def run(
@@ -64,6 +69,8 @@ class Toolbox:
         if own := MEMORY_TOOLS.get(call["name"]):
             view = store.within(turn.audience, turn.question)
             return await own.model_validate(call["args"]).run(turn, view, draft)
+        if call["name"] == self._file_tool:
+            return await ReadFile.model_validate(call["args"]).run(draft.files)
         if tool := self._operators.get(call["name"]):
             return await run_tool(tool, call["args"], turn)
         return "There is no such tool."

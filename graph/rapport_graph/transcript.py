@@ -6,7 +6,10 @@ from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from rapport_graph.budget import MESSAGE_OVERHEAD
+from rapport_graph.documents import blocks_of
 from rapport_graph.excerpts import Passage, excerpt
+from rapport_graph.file_views import FileViews
 from rapport_graph.quotes import fenced, said_by
 from rapport_graph.state import WindowMessage
 from rapport_graph.turn import Turn
@@ -27,8 +30,10 @@ def passage_of(line: WindowMessage, *, is_shared: bool) -> Passage:
 class Transcript:
     """Takes a window's lines from the newest back, for as long as it is given room."""
 
-    def __init__(self, turn: Turn, lines: Sequence[WindowMessage], *, is_dated: bool) -> None:
-        self._turn, self._waiting = turn, list(lines)
+    def __init__(
+        self, turn: Turn, lines: Sequence[WindowMessage], files: FileViews, *, is_dated: bool
+    ) -> None:
+        self._turn, self._waiting, self._files = turn, list(lines), files
         self._dates = _dates(turn, lines) if is_dated else {}
         self._newest_first: list[BaseMessage] = []
 
@@ -45,6 +50,14 @@ class Transcript:
         left = tokens
         while self._waiting and (line := self._waiting[-1])["position"] > after:
             date = self._dates.get(len(self._waiting) - 1, "")
+            if "file" in line:
+                beside = MESSAGE_OVERHEAD + DATE_TOKENS * bool(date)
+                if (shown := self._files.of_window(line["file"], left - beside)) is None:
+                    break
+                self._newest_first.append(HumanMessage(blocks_of([date.strip(), *shown.content])))
+                self._waiting.pop()
+                left -= shown.tokens + beside
+                continue
             passage = passage_of(line, is_shared=not self._turn.audience.is_direct)
             text, cost = passage.frame(passage.text), line["tokens"] + DATE_TOKENS * bool(date)
             if cost > left:
@@ -68,10 +81,21 @@ def alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     merged: list[BaseMessage] = [HumanMessage("…")] if isinstance(messages[0], AIMessage) else []
     for message in messages:
         if merged and merged[-1].type == message.type:
-            merged[-1] = type(message)(f"{merged[-1].text}\n\n{message.text}")
+            merged[-1] = _joined(merged[-1], message)
         else:
             merged.append(message)
     return merged
+
+
+def _joined(first: BaseMessage, second: BaseMessage) -> BaseMessage:
+    if isinstance(first.content, str) and isinstance(second.content, str):
+        return type(second)(f"{first.content}\n\n{second.content}")
+    return type(second)([*_blocks(first), *_blocks(second)])
+
+
+def _blocks(message: BaseMessage) -> list[str | dict[str, object]]:
+    content = message.content
+    return [{"type": "text", "text": content or "…"}] if isinstance(content, str) else content
 
 
 def _dates(turn: Turn, lines: Sequence[WindowMessage]) -> dict[int, str]:

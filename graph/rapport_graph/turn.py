@@ -6,9 +6,17 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from rapport_memory.audience import Audience
+from rapport_memory.ids import FileId
 from rapport_memory.records import Fact, Message, Thread
 
 Source = Message | Fact
+
+
+class UnreadFile(NamedTuple):
+    """A file that was not read, or not all of it."""
+
+    name: str
+    reason: str  # a clause for its sender, such as "it needs a password"
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,10 @@ class Turn:
     question: Message
     zone: tzinfo
     quotes: Sequence[tuple[str, str]] = field(default=(), repr=False)  # speaker and text
-    image_urls: Sequence[str] = field(default=(), repr=False)
+    files: Sequence[FileId] = ()  # of its thread: those that the question brought or points at
     root: Message | None = None  # what the thread hangs from, if that is in another thread
+    unread: Sequence[UnreadFile] = field(default=(), repr=False)  # files that were not even tried
+    may_see_images: bool = True
 
 
 class Omission(NamedTuple):
@@ -41,3 +51,4 @@ class Answer:
     had_tools: bool
     window: Sequence[int] = ()  # the positions of the thread's messages that the model could see
     summary: str = ""  # of the earlier ones
+    unread: Sequence[UnreadFile] = ()

@@ -1,13 +1,14 @@
 """A thread's window: its recent messages, whole, and the rule for which of them leave it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
+from rapport_graph.documents import Document
 from rapport_graph.state import State, Summary, WindowMessage
 from rapport_graph.transcript import is_reply, passage_of
 from rapport_memory.db import messages
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import ThreadId
+from rapport_memory.ids import FileId, ThreadId
 from rapport_memory.records import Message
 
 MOST_NEW_LINES = 100  # also what a dropped checkpoint is rebuilt from; older ones stay recallable
@@ -31,14 +32,24 @@ async def caught_up(conn: Connection, thread_id: ThreadId, state: State) -> Stat
 
 
 def without_history(state: State, question: Message) -> State:
-    """Keep only a question and its files. Never save the result, which is not the thread's."""
-    own = [
-        line
-        for line in state["window"]
-        if line["position"] == question.position or line.get("file_of") == question.id
-    ]
+    """Keep only a question. Never save the result, which is not the thread's."""
+    own = [line for line in state["window"] if line["position"] == question.position]
     has_gap = (question.position or 0) > len(own)
     return {"window": own, "summary": Summary(text="", through=0, has_gap=has_gap)}
+
+
+def with_file_sizes(
+    window: Sequence[WindowMessage], documents: Mapping[FileId, Document], budget: Budget
+) -> list[WindowMessage]:
+    """Give each file's line the tokens that it has a claim to: all of them, or an excerpt's."""
+
+    def sized(line: WindowMessage) -> WindowMessage:
+        if "file" not in line or (document := documents.get(line["file"])) is None:
+            return line
+        fits = document.tokens <= max(budget.thread - budget.full_window, budget.file_excerpt)
+        return line | {"tokens": document.tokens if fits else budget.file_excerpt}
+
+    return list(map(sized, window))
 
 
 def needs_saving(state: State) -> bool:
@@ -56,7 +67,7 @@ def before_latest_exchanges(window: Sequence[WindowMessage], count: int = LATEST
 
 
 def is_long(line: WindowMessage) -> bool:
-    return line["tokens"] >= LONG_TOKENS
+    return line["tokens"] >= LONG_TOKENS or "file" in line
 
 
 def due_for_summary(window: Sequence[WindowMessage], budget: Budget) -> list[WindowMessage]:
@@ -88,8 +99,8 @@ def _lines(message: Message) -> list[WindowMessage]:
     line = WindowMessage(
         position=position, speaker=speaker, text=message.text, tokens=0, said_at=at
     )
-    if message.parent_id and not (message.from_bot or message.ref):
-        line["file_of"] = message.parent_id
+    if message.file:
+        line["file"] = message.file.id
     lines = [line]
     if message.tool_results:
         lines.insert(0, line | {"text": message.tool_results, "is_tool_result": True})

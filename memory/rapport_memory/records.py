@@ -1,10 +1,12 @@
 """The stored rows as the rest of the code sees them, with their text decrypted."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from rapport_memory.files import FilePlace
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
 
@@ -77,6 +79,15 @@ class Message:
     # What the operator's tools returned on the way to a reply. Only its own thread gets them.
     tool_results: str = field(default="", repr=False)
     declined: bool = False  # the model's provider objected, so its thread's window leaves it out
+    file: FilePlace | None = None  # set if it is a passage of a file
+
+
+def by_file(messages: Iterable[Message]) -> list[list[Message]]:
+    """Group each file's passages. Any other message is a group by itself."""
+    groups: dict[tuple[bool, int], list[Message]] = {}
+    for each in messages:
+        groups.setdefault((True, each.file.id) if each.file else (False, each.id), []).append(each)
+    return list(groups.values())
 
 
 class FactKind(StrEnum):

@@ -42,11 +42,14 @@ def chat(
     user: User = ME,
     room: Room = "dm",
     thread: Annotated[str | None, typer.Option(help="A thread to start or continue.")] = None,
+    attach: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A file for the first message.")
+    ] = None,
 ) -> None:
     """Talk in this terminal. Piped input is a message or a /memory command a line."""
     from rapport_service.commands.chat import chat
 
-    _run(chat(user, room, thread))
+    _run(chat(user, room, thread, attach or ()))
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import asyncio
 from unittest.mock import patch
 
-from rapport_bots.turns import loader
+from rapport_bots.files.intake import FileIntake
 from tests.running import idle, until
 
 SALARIES = ("salaries.txt", "text/plain", b"Quillfeather earns 91,500.")
@@ -37,7 +37,7 @@ async def test_a_deleted_files_text_goes_with_what_repeats_it_and_nothing_else(p
 
 async def test_a_file_that_is_deleted_while_it_is_being_read_is_never_stored(place, model, world):
     await place.start()
-    read, downloaded, go_on = loader.read_attachments, asyncio.Event(), asyncio.Event()
+    read, downloaded, go_on = FileIntake.fetch, asyncio.Event(), asyncio.Event()
 
     async def slowly(*args, **options):
         found = await read(*args, **options)
@@ -49,7 +49,7 @@ async def test_a_file_that_is_deleted_while_it_is_being_read_is_never_stored(pla
         async with place.db.connection() as conn:
             return await conn.execute("SELECT FROM tombstones")
 
-    with patch.object(loader, "read_attachments", slowly):
+    with patch.object(FileIntake, "fetch", slowly):
         said = await place.say(place.ana, place.dm(place.ana), "Read", files=[SALARIES, MENU])
         await downloaded.wait()
         await place.delete_file(said, "salaries.txt")

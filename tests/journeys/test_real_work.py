@@ -53,7 +53,7 @@ async def test_what_had_to_be_cut_is_named_to_the_model_and_the_sender(place, mo
     files = [("crash.log", "text/plain", TRACE.encode())]
     await place.ask(place.ana, place.dm(place.ana), "Why did it crash?", files=files)
     told = place.ephemerals(place.ana)[-1].text
-    left_out = model.prompts[-1].text.partition("lack of room: ")[2].partition(" …]")[0]
+    left_out = model.prompts[-1].text.partition("lack of room: ")[2].partition(", from part")[0]
     assert left_out.startswith("lines ")
     assert "crash.log" in told and left_out in told
     assert model.prompts[-1].last_line == "Why did it crash?"

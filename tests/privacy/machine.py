@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack
 from functools import partial
+from unittest.mock import patch
 
 from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from tests.privacy.readers import Readers
 from tests.privacy.stage import ACCOUNTS, Stage
 from tests.privacy.tables import Tables
 from tests.privacy.talking import Talk
+from tests.samples import parse_here
 
 RULES_A_STORY = 20  # of about three steps each
 
@@ -165,6 +167,7 @@ def tell_stories(database_url, secret_key, first_seed, stories, tally=None):
     tally = Counter() if tally is None else tally
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()
+        stack.enter_context(patch("rapport_bots.files.reader.parse_apart", parse_here))
         try:
             db = runner.run(stack.enter_async_context(open_database(database_url, secret_key)))
             tables = runner.run(Tables.of(runner.run(stack.enter_async_context(db.connection()))))

@@ -122,7 +122,7 @@ class Stage:
 
     def hand_over_file(self, ref):
         [post] = [post for post in self.posts if post.ref == ref]
-        self.ledger.add(Form.FILE, post.file.markers, post, thread_only=True)
+        self.ledger.add(Form.FILE, post.file.markers, post)
         return post.file.text
 
     # After each step.

@@ -131,7 +131,9 @@ class Talk:
 
     async def _send(self, post, addressed=True):
         stage, who = self.stage, post.author
-        files = (Attachment("a.txt", "text/plain", 50, "file"),) if post.file else ()
+        files = (
+            (Attachment("a.txt", "text/plain", 50, f"file-{post.ref.key}"),) if post.file else ()
+        )
         written = (post.ref, post.where.thread, who, who.user, post.text, post.said_at, addressed)
         event = IncomingMessage(*written, attachments=files)
         self._events.append((post, event))

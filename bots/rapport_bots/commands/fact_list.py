@@ -12,9 +12,10 @@ from rapport_bots.platform.cards import Choice, Item
 from rapport_memory.db import facts, own_memory, rooms, shares
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
+from rapport_memory.files import without_heading
 from rapport_memory.ids import FactId, RoomId
 from rapport_memory.recall.terms import fold
-from rapport_memory.records import Fact, Message, Room, Slot
+from rapport_memory.records import Fact, Message, Room, Slot, by_file
 from rapport_memory.refs import RoomKind, SpaceRef
 from rapport_memory.secrets import mask_secrets
 
@@ -100,7 +101,17 @@ class FactList:
         details = [self.origin(fact), f"used {self._where_used(fact)}", *filter(None, marks)]
         return Item(self.line(fact), " · ".join(details))
 
-    def message_item(self, message: Message) -> Item:
+    def message_items(self, said: Iterable[Message]) -> list[Item]:
+        """List messages, with one item for all the passages of a file."""
+        return [self.message_item(*group) for group in by_file(said)]
+
+    def message_item(self, message: Message, *more: Message) -> Item:
+        if message.file:
+            first = min(message, *more, key=lambda each: each.id) if more else message
+            assert first.file
+            text = excerpt(f"In {first.file.label}: {without_heading(first.text) or 'an image'}")
+            others = f" · and {len(more):,} more of that file's passages" if more else ""
+            return Item(text, self.origin(first) + others)
         speaker = "I said" if message.from_bot else "You said"
         return Item(f"{speaker}: {excerpt(message.text)}", self.origin(message))
 

@@ -72,7 +72,7 @@ class ForgetCommands:
             return Card(GONE)
 
         items = [_fact_item(fact_list, going) for going in _by_topic(fact_list, plan)]
-        items += map(fact_list.message_item, said)
+        items += fact_list.message_items(said)
         lead = "No fact has those words. Forget the closest?" if found.is_guess else "Forget this?"
         unlisted = f"And {len(items) - MAX_ITEMS:,} more like these. " * (len(items) > MAX_ITEMS)
         card = Card(

@@ -13,7 +13,7 @@ from rapport_bots.platform.client import PlatformClient
 from rapport_memory.db import learning_queue, messages, own_memory, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import MessageId
-from rapport_memory.records import Fact
+from rapport_memory.records import Fact, by_file
 from rapport_memory.refs import Platform
 
 
@@ -79,12 +79,11 @@ class ShowCommands:
     async def _search(self, fact_list: FactList) -> Card:
         found = await self._matcher.match(fact_list)
         items = [self._item(fact_list, fact) for fact in found.facts]
-        items += map(fact_list.message_item, found.messages)
+        items += fact_list.message_items(found.messages)
         if not items:
             return Card("Nothing that I remember matches those words.")
-        text = (
-            f"{pluralize(len(found.facts), 'fact')} and {pluralize(len(found.messages), 'message')}"
-        )
+        said = pluralize(len(by_file(found.messages)), "message")
+        text = f"{pluralize(len(found.facts), 'fact')} and {said}"
         return Card(
             "No fact has those words. This is closest." if found.is_guess else f"{text} match.",
             tuple(items[:MAX_ITEMS]),
@@ -120,10 +119,11 @@ class ShowCommands:
         said = await own_memory.own_messages(conn, request.audience, sources.message_ids)
         await fact_list.look_up_rooms(conn, said)
         items = [self._item(fact_list, own[each]) for each in sources.fact_ids if each in own]
-        for message in said:
-            link = await self._link(conn, message.id) if len(items) < MAX_ITEMS else None
-            items.append(replace(fact_list.message_item(message), link=link))
-        others = len(sources.fact_ids) + len(sources.message_ids) - len(items)
+        others = len(sources.fact_ids) + len(sources.message_ids) - len(items) - len(said)
+        for group in by_file(said):
+            posted = group[0].parent_id if group[0].file else group[0].id
+            link = await self._link(conn, posted) if len(items) < MAX_ITEMS else None
+            items.append(replace(fact_list.message_item(*group), link=link))
         if not items and not others:
             return Card("My last answer drew on no memories, only on its own thread.")
         unseen = (

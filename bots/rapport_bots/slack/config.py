@@ -19,7 +19,7 @@ class SlackConfig:
         return self.api_url or "https://slack.com/api/"
 
     def trusts(self, address: str, service: str) -> bool:
-        """Tell whether an address is on the API's origin or Slack's `files` or `hooks` host."""
+        """Tell whether an address is on the API's origin, or a host of Slack's such as `files`."""
         origins = [self.base_url, *(f"https://{service}.{domain}" for domain in SLACK_DOMAINS)]
         try:
             return _origin(address) in map(_origin, origins)

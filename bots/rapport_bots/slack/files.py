@@ -7,6 +7,7 @@ import aiohttp
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.slack.api import SlackApi, error_for_response, platform_errors
 
+HOSTS = ("files", "files-origin")  # Enterprise Grid redirects to the second
 MAX_REDIRECTS = 3
 TIMEOUT = aiohttp.ClientTimeout(total=600, connect=15, sock_read=30)
 
@@ -16,10 +17,13 @@ async def download(api: SlackApi, key: str, limit: int) -> bytes:
     file = (await api.files_info(file=key))["file"]
     if file.get("size", 0) > limit:
         raise PermanentError("file_too_large")
-    url = file.get("url_private") or ""
+    if file.get("is_external"):  # such as a Google document
+        raise PermanentError("external_file")
+    # For a PDF, `url_private` redirects to a viewer on another domain.
+    url = file.get("url_private_download") or file.get("url_private") or ""
     headers = {"Authorization": f"Bearer {api.token}"}
     for _ in range(1 + MAX_REDIRECTS):
-        if not api.config.trusts(url, "files"):
+        if not any(api.config.trusts(url, host) for host in HOSTS):
             raise PermanentError("foreign_file_host")
         with platform_errors():
             async with api.http.get(

@@ -3,18 +3,20 @@
 import asyncio
 import logging
 import re
+import shlex
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from rapport_bots.assembly import Bots
-from rapport_bots.platform.cards import Caller
-from rapport_bots.platform.client import PlatformClient
-from rapport_bots.platform.events import IncomingMessage
+from rapport_bots.platform.cards import Caller, Card
+from rapport_bots.platform.events import Attachment, IncomingMessage
+from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.assembly import Memory
 from rapport_memory.audience import Audience
 from rapport_memory.db import messages, threads, turns
+from rapport_memory.errors import RapportError
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import Account
 from rapport_memory.refs import TERMINAL, MessageRef, ThreadRef
@@ -31,10 +33,11 @@ class TerminalChat:
 
     memory: Memory
     bots: Bots
-    client: PlatformClient
+    client: TerminalClient
     model_ready: Callable[[], Awaitable[None]]
     audience: Audience
     thread_key: str
+    attached: list[Attachment] = field(default_factory=list)  # to go with the next message
 
     @property
     def account(self) -> Account:
@@ -52,10 +55,27 @@ class TerminalChat:
             caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
             card = await handler.run(caller, typed[2] or "")
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
+        elif typed and typed[1].lower() == "attach":
+            card = Card(self._attach(typed[2] or ""))
+            await self.client.send_ephemeral(self.thread, self.account.ref, card)
         elif line:
             await self._say(line)
         while await self.memory.index.catch_up():
             pass
+
+    def _attach(self, typed: str) -> str:
+        """Take a path as it is typed, or else as a shell would, since dragging a file quotes it."""
+        if not typed:
+            return "Write /attach and a file's path. The file goes with your next message."
+        try:
+            files = [self.client.offer(typed)]
+        except RapportError as missing:
+            try:
+                files = [self.client.offer(name) for name in shlex.split(typed)]
+            except (RapportError, ValueError):
+                return str(missing)
+        self.attached.extend(files)
+        return f"Your next message will have {', '.join(file.name for file in self.attached)}."
 
     async def _say(self, text: str) -> None:
         await self.model_ready()
@@ -64,12 +84,13 @@ class TerminalChat:
         said = IncomingMessage(
             ref, self.thread, self.account.ref, name, text, datetime.now(UTC), True
         )
-        await self.bots.inbox.received(said)
+        await self.bots.inbox.received(replace(said, attachments=tuple(self.attached)))
         try:
             await self._wait_for_answer()
         except (ModelError, asyncio.CancelledError):
             await self._withdraw(ref)
             raise
+        self.attached.clear()
         async with self.memory.db.connection() as conn:
             stored = await messages.find(conn, ref)
         try:

@@ -1,9 +1,11 @@
-"""The terminal as a platform: it has no history, members or files of its own."""
+"""The terminal as a platform: it has no history or members, and its files are on the disk."""
 
 import asyncio
+import mimetypes
 import os
 from itertools import count
 from pathlib import Path
+from uuid import uuid4
 
 from rich.console import Console
 
@@ -12,6 +14,7 @@ from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRend
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
 from rapport_bots.terminal.renderer import TerminalRenderer, draw_card
+from rapport_memory.errors import RapportError
 from rapport_memory.local import kind_of
 from rapport_memory.refs import (
     TERMINAL,
@@ -22,6 +25,7 @@ from rapport_memory.refs import (
     SpaceRef,
     ThreadRef,
 )
+from rapport_memory.text import clean
 
 
 class TerminalClient:
@@ -29,6 +33,19 @@ class TerminalClient:
 
     def __init__(self, console: Console, folder: Path) -> None:
         self._console, self._folder = console, folder
+        self._offered: dict[str, Path] = {}  # by key, which is stored and so must be no path
+
+    def offer(self, name: str) -> Attachment:
+        """Let a turn download a file from the disk. Raise `RapportError` if there is none."""
+        try:
+            path = self._folder / Path(name).expanduser()
+            size = path.stat().st_size if path.is_file() else None
+        except (OSError, RuntimeError, ValueError):
+            size = None
+        if size is None:
+            raise RapportError(f"There is no file {name}. Give its path from {self._folder}.")
+        self._offered[key := uuid4().hex] = path
+        return Attachment(clean(path.name), mimetypes.guess_type(path)[0] or "", size, key)
 
     def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
         return TerminalRenderer(self._console, target)
@@ -45,7 +62,14 @@ class TerminalClient:
         return []
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
-        raise PermanentError("no_files")
+        try:
+            with self._offered[file.key].open("rb") as opened:
+                content = await asyncio.to_thread(opened.read, limit + 1)
+        except (KeyError, OSError):
+            raise PermanentError("file_not_readable") from None
+        if len(content) > limit:
+            raise PermanentError("too_large")
+        return content
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         """Leave no mark: a printed line cannot take one."""

@@ -7,6 +7,7 @@ from rapport_bots.access.control import AccessControl
 from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import RoomKinds
+from rapport_bots.files.reader import FileReader
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.turns.follow_ups import FollowUps
@@ -31,4 +32,5 @@ class TurnDeps:
     room_kinds: RoomKinds
     commands: CommandHandler
     follow_ups: FollowUps
+    file_reader: FileReader
     metrics: Metrics

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from rapport_bots.commands import MemoryCommands
 from rapport_bots.commands.matcher import starts_with_forget
@@ -10,7 +10,6 @@ from rapport_bots.commands.private_answers import PrivateAnswers
 from rapport_bots.platform.cards import MAX_ITEMS, Caller, Card, Item
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError, TransientError
-from rapport_bots.turns.attachments import UnreadFile
 from rapport_graph.turn import Answer, Turn
 from rapport_memory.db import accounts
 from rapport_memory.db.database import Database
@@ -40,7 +39,7 @@ class FollowUps:
         self._db, self._clients = db, clients
         self._commands, self._private_answers = commands, private_answers
 
-    async def send(self, turn: Turn, answer: Answer, unread: Sequence[UnreadFile]) -> None:
+    async def send(self, turn: Turn, answer: Answer) -> None:
         """Greet a newcomer, name what was not read, and offer what the answer leads to."""
         speaker, caller = turn.audience.speaker, _asker(turn)
         if not speaker.greeted:
@@ -48,9 +47,9 @@ class FollowUps:
                 is_new = await accounts.mark_greeted(conn, speaker.id)
             if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
                 await self.send_ephemeral(caller, Card(GREETING))
-        if unread:
+        if unread := answer.unread:
             items = tuple(Item(file.name, file.reason) for file in unread[:MAX_ITEMS])
-            await self.send_ephemeral(caller, Card("I couldn't read all that you attached.", items))
+            await self.send_ephemeral(caller, Card("I couldn't read all of the files.", items))
         if answer.omissions:
             cut = answer.omissions[:MAX_ITEMS]
             items = tuple(Item(each.what, f"I left out {each.left_out}.") for each in cut)

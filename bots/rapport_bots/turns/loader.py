@@ -1,19 +1,17 @@
 """Loading a turn: its room's readers, its files, and the thread before the bot was called."""
 
-import base64
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
+from rapport_bots.files.intake import FileIntake
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.errors import PlatformError
-from rapport_bots.turns.attachments import Attachments, UnreadFile, read_attachments
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_graph.turn import Turn
 from rapport_memory.audience import Audience
-from rapport_memory.db import accounts, deleted_files, fence, messages, threads
+from rapport_memory.db import accounts, fence, files, messages, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.db.threads import OTHER_BOTS
@@ -28,53 +26,39 @@ log = logging.getLogger(__name__)
 EARLIER_MESSAGES = 30
 
 
-@dataclass
-class LoadedTurn:
-    """The graph's input, and what became of the question's files."""
-
-    turn: Turn
-    attachments: Attachments
-
-    def drop_images(self, reason: str) -> None:
-        """Name the images as unread, to the model and later to their sender."""
-        unseen = tuple(UnreadFile(image.name, reason) for image in self.attachments.images)
-        self.attachments = Attachments(unread=self.attachments.unread + unseen)
-        quotes = [*self.turn.quotes, *_notes_on(unseen)]
-        self.turn = replace(self.turn, quotes=quotes, image_urls=())
-
-
-async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) -> LoadedTurn:
+async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) -> Turn:
     """Gather what the graph needs, and on the first attempt give the question its position."""
     speaker, thread, question = context.speaker, context.thread, context.question
     assert question
     payload = TurnPayload.load(pending.payload)
     room = await deps.room_kinds.for_turn(context.room, force=question.was_open is None)
-    attachments = await read_attachments(
-        deps.clients[thread.ref.platform],
-        pending.ref,
-        payload.attachments,
-        images=deps.policy.images,
-    )
+    intake = FileIntake(thread, question)
     if question.position is None:
         earlier = await _read_history(deps, context, pending.ref) if payload.reads_thread else []
-        await _enter_question(deps.db, thread, question, earlier, attachments)
+        quoted = [file for quote in payload.quotes for file in quote.attachments]
+        readable = earlier if Audience(speaker, room).reads_history else []
+        await intake.choose(deps.db, [*payload.attachments, *quoted], readable)
+        await intake.fetch(deps.file_reader, deps.clients[thread.ref.platform], pending.ref)
+        await _enter_question(deps.db, thread, question, earlier, intake)
     async with deps.db.connection() as conn:  # again, since the lookup may have set `was_open`
         question = await messages.get(conn, question.id)
         root = await _root_elsewhere(conn, thread)
+        brought = await files.just_before(conn, question) if question else []
     if question is None:
         raise SourceChanged
     hears_others = room.ref.is_direct or deps.policy.rules(thread.ref.channel).hears_others
     audience = Audience(speaker, room, hears_others, await deps.room_kinds.is_member(speaker, room))
-    turn = Turn(
+    return Turn(
         audience,
         thread,
         question,
         speaker.zone(deps.policy.zone),
-        [(quote.speaker, quote.text) for quote in payload.quotes] + _notes_on(attachments.unread),
-        _image_urls(attachments),
+        [(quote.speaker, quote.text) for quote in payload.quotes],
+        [*intake.known, *brought],
         root if audience.reads_history else None,
+        unread=intake.unread,
+        may_see_images=deps.policy.images,
     )
-    return LoadedTurn(turn, attachments)
 
 
 async def _read_history(
@@ -110,51 +94,17 @@ async def _enter_question(
     thread: Thread,
     question: Message,
     earlier: Sequence[HistoryMessage],
-    attached: Attachments,
+    intake: FileIntake,
 ) -> None:
     """Give a question its place in the thread, after its context, which stays in that thread."""
-    files = [
-        NewMessage(
-            thread,
-            question.account_id,
-            f"[Attached file {document.name}]\n{document.text}",
-            question.said_at,
-            thread_only=True,
-            parent_id=question.id,
-            file_key=document.key,
-            file_message=question.ref,
-        )
-        for document in attached.documents
-    ]
     async with db.fenced(question.room_id) as conn:
         if not await fence.is_intact(conn, said=[question]):
             raise SourceChanged
         context = [await _as_context(conn, thread, each) for each in earlier]
         await messages.add_entered(conn, context)
         await messages.enter_context(conn, question)
-        await messages.add_entered(conn, await _not_deleted(conn, files))
+        await intake.store(conn)
         await messages.enter_question(conn, question)
-
-
-async def _not_deleted(conn: Connection, files: Sequence[NewMessage]) -> list[NewMessage]:
-    """Leave out the files that were deleted on their platform while they were being read."""
-    return [
-        file
-        for file in files
-        if not (file.file_message and file.file_key)
-        or not await deleted_files.has_tombstone(conn, file.file_key, file.file_message)
-    ]
-
-
-def _notes_on(unread: Sequence[UnreadFile]) -> list[tuple[str, str]]:
-    return [(f"the file {file.name}", f"[not read: {file.reason}]") for file in unread]
-
-
-def _image_urls(attached: Attachments) -> list[str]:
-    return [
-        f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
-        for image in attached.images
-    ]
 
 
 async def _as_context(conn: Connection, thread: Thread, earlier: HistoryMessage) -> NewMessage:

@@ -8,22 +8,20 @@ from typing import Never
 
 from rapport_bots.concurrency import race
 from rapport_bots.turns.deps import TurnDeps
-from rapport_bots.turns.loader import LoadedTurn, load_turn
+from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
-from rapport_graph.turn import Answer
+from rapport_graph.turn import Answer, Turn
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
-from rapport_memory.models.errors import Declined, PromptTooLong, RequestRefused
+from rapport_memory.models.errors import Declined
 from rapport_memory.records import Message
 
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1
 INDEXING_SECONDS = 1
-NO_IMAGES = "my model does not accept images"
-IMAGES_TOO_LARGE = "it is too large for my model"
 STARTED_AFRESH = (
     "My model's provider objects to something earlier in this conversation, so I am going on "
     "without the earlier messages. Nothing was erased."
@@ -39,13 +37,13 @@ async def run_turn(
     it has to start again, and `ModelError` if the model gives no answer.
     """
     sink.streamer.begin()
-    loaded = await load_turn(deps, pending, context)
-    await _index(deps, loaded.turn.question)
-    answer = await race(_run_graph(deps, loaded, sink), _watch_for_deletion(deps, pending))
-    reply = await sink.record(loaded.turn, answer)
+    turn = await load_turn(deps, pending, context)
+    await _index(deps, turn.question)
+    answer = await race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending))
+    reply = await sink.record(turn, answer)
     await sink.send(answer.text, reply)
     _report(deps, pending, answer)
-    await deps.follow_ups.send(loaded.turn, answer, loaded.attachments.unread)
+    await deps.follow_ups.send(turn, answer)
     await _index(deps, reply)
 
 
@@ -56,27 +54,20 @@ async def _index(deps: TurnDeps, message: Message) -> None:
             await deps.index.add(message)
 
 
-async def _run_graph(deps: TurnDeps, loaded: LoadedTurn, sink: ReplySink) -> Answer:
-    """Stream the graph's text to the sink. If the model takes no images, go on without them."""
+async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     try:
-        return await deps.assistant.answer(loaded.turn, sink.streamer.show)
-    except (RequestRefused, PromptTooLong) as error:
-        if not loaded.attachments.images:
-            raise
-        loaded.drop_images(IMAGES_TOO_LARGE if isinstance(error, PromptTooLong) else NO_IMAGES)
-        return await _run_graph(deps, loaded, sink)
+        return await deps.assistant.answer(turn, sink.streamer.show)
     except Declined:
-        await _leave_out_what_was_declined(deps, loaded)
+        await _leave_out_what_was_declined(deps, turn)
         raise
 
 
-async def _leave_out_what_was_declined(deps: TurnDeps, loaded: LoadedTurn) -> None:
+async def _leave_out_what_was_declined(deps: TurnDeps, turn: Turn) -> None:
     """Keep what the provider objects to out of the window, where it would block every later turn.
 
     That is taken to be the question. But if the message before it was declined too, and the
     question alone is accepted, the cause lies earlier, and the turn starts again without all that.
     """
-    turn = loaded.turn
     async with deps.db.connection() as conn:
         follows_another = await messages.follows_declined(conn, turn.question)
     if follows_another and await deps.assistant.accepts(turn):

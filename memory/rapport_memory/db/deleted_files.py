@@ -23,6 +23,12 @@ async def missing_from(conn: Connection, ref: MessageRef, kept: Collection[str])
     return await messages.select(conn, condition, [f"{ref.channel}/{ref.key}", list(kept)])
 
 
+async def of_messages(conn: Connection, refs: Collection[MessageRef]) -> list[Message]:
+    """Read the text of these messages' files, also where a reply or a forward brought them."""
+    places = [f"{ref.channel}/{ref.key}" for ref in refs]
+    return await messages.select(conn, "m.file_message = ANY(%s::text[])", [places])
+
+
 async def without_key(conn: Connection, ref: MessageRef) -> list[Message]:
     """Read the text of a message's files that the first release stored, which kept no ids."""
     return await messages.select(conn, f"{_CAME_WITH} AND m.file_key IS NULL", vars(ref))

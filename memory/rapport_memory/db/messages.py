@@ -7,7 +7,8 @@ from datetime import datetime
 from psycopg.rows import DictRow
 
 from rapport_memory.db.database import Connection, Params
-from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
+from rapport_memory.files import place_of
+from rapport_memory.ids import AccountId, FactId, FileId, MessageId, ThreadId
 from rapport_memory.records import Message, Thread
 from rapport_memory.refs import MessageRef, Platform
 from rapport_memory.secrets import find_secrets
@@ -34,17 +35,23 @@ class NewMessage:
     tool_results: str = field(default="", repr=False)
     file_key: str | None = None  # the platform's id for the file whose text this is
     file_message: MessageRef | None = None  # where the platform has that file
+    file_id: FileId | None = None
 
 
 SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
     FROM {} m JOIN accounts a ON a.id = m.account_id WHERE {}"""
+# Leaves out all of a file's passages `m` but the first, which then stands for the file.
+ONE_FOR_A_FILE = """(m.file_id IS NULL
+    OR m.id = (SELECT min(id) FROM messages WHERE file_id = m.file_id))"""
 _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
+        file_id,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
         file_message, tool_results, file_key, may_hold_secret, while_paused)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
-        %(thread_only)s, %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
+        %(thread_only)s, %(file_id)s::bigint,
+        %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
         %(facts)s::bigint[], %(elsewhere)s, %(body)s, CASE WHEN %(learn)s THEN now() END,
         %(file_message)s::text, %(tool_results)s::bytea, %(file_key)s::text, %(has_secret)s,
         %(thread_only)s AND NOT %(from_bot)s AND (
@@ -188,7 +195,8 @@ async def reply_to(conn: Connection, question_id: MessageId) -> Message | None:
 
 async def latest(conn: Connection, thread_id: ThreadId, after: int, limit: int) -> list[Message]:
     """Read the last of a thread's messages after a position, oldest first."""
-    condition = "m.thread_id = %s AND m.position > %s ORDER BY m.position DESC LIMIT %s"
+    condition = f"""m.thread_id = %s AND m.position > %s AND {ONE_FOR_A_FILE}
+        ORDER BY m.position DESC LIMIT %s"""
     return (await select(conn, condition, [thread_id, after, limit]))[::-1]
 
 
@@ -208,6 +216,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "room": new.thread.room_id,
         "account": new.account_id,
         "parent": new.parent_id,
+        "file_id": new.file_id,
         "said_at": new.said_at,
         "from_bot": new.from_bot,
         "was_open": new.was_open,
@@ -227,6 +236,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
 
 
 def from_row(conn: Connection, row: DictRow) -> Message:
+    text = conn.decrypt(row["body"])
     return Message(
         id=row["id"],
         thread_id=row["thread_id"],
@@ -234,7 +244,7 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         account_id=row["account_id"],
         speaker=conn.decrypt(row["speaker"]) or row["speaker_key"],
         from_bot=row["from_bot"],
-        text=conn.decrypt(row["body"]),
+        text=text,
         said_at=row["said_at"],
         position=row["position"],
         revision=row["revision"],
@@ -244,4 +254,5 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
         tool_results=conn.decrypt(row["tool_results"]),
         declined=row["declined"],
+        file=row["file_id"] and place_of(row["file_id"], text),
     )

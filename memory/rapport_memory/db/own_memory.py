@@ -52,10 +52,10 @@ async def own_messages(
 async def count_messages(
     conn: Connection, account_ids: Sequence[AccountId], thread_id: ThreadId | None = None
 ) -> int:
-    """Count the messages that these accounts wrote, in one thread or in all."""
+    """Count the messages that these accounts wrote, in one thread or in all. A file is one."""
     count: int = await conn.value(
-        """SELECT count(*) FROM messages
-        WHERE account_id = ANY(%s) AND NOT from_bot AND thread_id = coalesce(%s, thread_id)""",
+        f"""SELECT count(*) FROM messages m WHERE {messages.ONE_FOR_A_FILE}
+            AND account_id = ANY(%s) AND NOT from_bot AND thread_id = coalesce(%s, thread_id)""",
         [list(account_ids), thread_id],
     )
     return count

@@ -111,7 +111,9 @@ class Forgetter:
         async with self._db.erasing() as conn:
             await messages.tombstone(conn, refs)  # a deletion can overtake its message
             await erasure.clear_extras(conn, refs=refs)
-            plan = await _plan_for(conn, await erasure.at_refs(conn, refs))
+            said, stated = await erasure.at_refs(conn, refs)
+            said += await deleted_files.of_messages(conn, refs)
+            plan = await _plan_for(conn, (said, stated))
             return await self._finish(conn, plan, Cause(Reason.DELETED))
 
     async def edited(self, ref: MessageRef, text: str) -> ErasedCounts:

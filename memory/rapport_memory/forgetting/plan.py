@@ -11,7 +11,7 @@ from rapport_memory.forgetting.keywords import keywords_in
 from rapport_memory.forgetting.redaction import ErasedStatement
 from rapport_memory.forgetting.repeats import ErasedWords, find_repeats
 from rapport_memory.ids import AccountId, FactId, MessageId
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Fact, Message, by_file
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,8 @@ class ErasurePlan:
     @property
     def counts(self) -> ErasedCounts:
         replies = sum(message.from_bot for message in self.messages.values())
-        return ErasedCounts(
-            len(self.messages) - replies, len(self.facts), replies, len(self.new_texts)
-        )
+        own = by_file(each for each in self.messages.values() if not each.from_bot)
+        return ErasedCounts(len(own), len(self.facts), replies, len(by_file(self.new_texts)))
 
     @property
     def owner(self) -> AccountId | None:
@@ -92,7 +91,9 @@ class ErasurePlan:
         homes = {message.id: message.thread_id for message in self.new_texts}
         attached = await erasure.attached_to(conn, homes)
         copies = [
-            each for each in attached if (each.parent_id, each.thread_id) not in homes.items()
+            each
+            for each in attached
+            if not each.file and (each.parent_id, each.thread_id) not in homes.items()
         ]
         await self.add_with_derived(conn, copies)
 

@@ -99,7 +99,10 @@ def _repeated_up_to(messages: Sequence[BaseMessage], config: ModelConfig) -> lis
 
 
 def _marked(message: BaseMessage, mark: Mapping[str, Any]) -> BaseMessage:
-    return message.model_copy(update={"content": [{"type": "text", "text": message.text, **mark}]})
+    blocks: list[Any] = [{"type": "text", "text": message.text}]
+    if isinstance(message, HumanMessage) and isinstance(message.content, list):  # with images
+        blocks = message.content
+    return message.model_copy(update={"content": [*blocks[:-1], {**blocks[-1], **mark}]})
 
 
 def _without_provider_fields(message: BaseMessage) -> BaseMessage:

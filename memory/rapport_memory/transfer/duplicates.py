@@ -21,7 +21,9 @@ EntryStatus = AlreadyStored | Skip | Literal["new"]
 
 
 def needs_learning(entry: MessageEntry) -> bool:
-    return not (entry.from_bot or entry.thread_only or entry.learned) and worth_learning(entry.text)
+    return not (
+        entry.from_bot or entry.file or entry.thread_only or entry.learned
+    ) and worth_learning(entry.text)
 
 
 async def statuses_of(conn: Connection, batch: Sequence[MessageEntry]) -> list[EntryStatus]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Self
 from uuid import UUID
 
+from rapport_memory.files import Image
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
 from rapport_memory.transfer.results import Skip
@@ -32,6 +33,17 @@ class Place:
 
 
 @dataclass(frozen=True)
+class FileEntry:
+    """What makes a message a passage of a file."""
+
+    number: int  # the export's own
+    came_with: UUID | None
+    key: str | None  # the platform's id for it
+    message: MessageRef | None  # where the platform has it
+    image: Image | None
+
+
+@dataclass(frozen=True)
 class MessageEntry:
     line: int
     owner: AccountRef  # the author, or whom the assistant answered
@@ -48,6 +60,7 @@ class MessageEntry:
     key: str | None = field(default=None, repr=False)  # in the store
     may_reach: frozenset[SpaceRef] = frozenset()  # where its facts could be used until now
     tool_results: str = field(default="", repr=False)
+    file: FileEntry | None = None
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 from zoneinfo import available_timezones
 
+from rapport_memory.files import Image
 from rapport_memory.records import FactKind
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
 from rapport_memory.transfer import format, limits
 from rapport_memory.transfer.entries import (
     Entry,
     FactEntry,
+    FileEntry,
     MessageEntry,
     Place,
     RecallEntry,
@@ -102,6 +104,18 @@ class _Export:
             key=message.key,
             may_reach=self._reach(message.room, message.was_open),
             tool_results=message.tool_results or "",
+            file=self._file(message.file) if message.file and message.role == "user" else None,
+        )
+
+    def _file(self, file: format.FileRecord) -> FileEntry:
+        # Erasing a file tombstones its id, so an untrusted export must not name anyone else's.
+        at = file.address if self._is_trusted else None
+        return FileEntry(
+            file.number,
+            file.came_with,
+            file.key if at else None,
+            MessageRef(at.channel, at.key) if at else None,
+            Image(**vars(file.image)) if file.image else None,
         )
 
     def _fact(self, line: int, fact: format.FactRecord) -> Iterator[Entry]:

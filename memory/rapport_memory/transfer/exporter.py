@@ -13,6 +13,7 @@ from rapport_memory.db import (
     exports,
     external_ids,
     facts,
+    files,
     messages,
     rooms,
     shares,
@@ -21,7 +22,7 @@ from rapport_memory.db import (
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.external_ids import ExternalId
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Message
 from rapport_memory.refs import RoomRef, SpaceRef
 from rapport_memory.transfer import format
 
@@ -69,6 +70,7 @@ class _RecordBuilder:
             self._shares.setdefault(fact_id, []).append(str(space))
         self._rooms: dict[RoomId, int] = {}
         self._topics: dict[int, int] = defaultdict(count(1).__next__)
+        self._files: dict[int, int] = defaultdict(count(1).__next__)
         self._claims: dict[int, int] = defaultdict(count(1).__next__)
 
     async def header(self, conn: Connection, account_id: AccountId) -> format.HeaderRecord:
@@ -93,6 +95,7 @@ class _RecordBuilder:
         details = await exports.message_details(conn, read)
         uids = await external_ids.issue(conn, "message", read)
         keys = await store_keys.of(conn, "message", read)
+        passages = await self._of_passages(conn, [each for each in read.values() if each.file])
         page = await self._new_rooms(conn, (message.room_id for message in read.values()))
         for message in filter(None, map(read.get, ids)):
             detail, ref = details[message.id], message.ref
@@ -110,6 +113,7 @@ class _RecordBuilder:
                     learned=detail["learned"],
                     key=keys.get(message.id),
                     tool_results=message.tool_results or None,
+                    file=passages.get(message.id),
                 )
             )
         return page
@@ -140,6 +144,26 @@ class _RecordBuilder:
             )
             for fact in read
         ]
+
+    async def _of_passages(
+        self, conn: Connection, passages: list[Message]
+    ) -> dict[MessageId, format.FileRecord]:
+        if not (ids := [each.id for each in passages]):
+            return {}
+        holders = await external_ids.issue(conn, "message", {e.parent_id or 0 for e in passages})
+        images, origins = await files.images_of(conn, ids), await files.origins(conn, ids)
+        records = {}
+        for each in passages:
+            assert each.file
+            (key, ref), image = origins.get(each.id, (None, None)), images.get(each.id)
+            records[each.id] = format.FileRecord.model_construct(
+                number=self._files[each.file.id],
+                came_with=holders.get(each.parent_id or 0),
+                key=key,
+                address=_address(ref.channel, ref.key) if ref else None,
+                image=format.ImageRecord(**vars(image)) if image else None,
+            )
+        return records
 
     async def _new_rooms(self, conn: Connection, ids: Iterable[RoomId]) -> list[BaseModel]:
         described: list[BaseModel] = []

@@ -46,6 +46,23 @@ class Address(BaseModel):
     key: Key
 
 
+class ImageRecord(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
+    media_type: Literal["image/png", "image/jpeg"]
+    width: int = Field(ge=1, le=8_000)
+    height: int = Field(ge=1, le=8_000)
+    data: bytes
+
+
+class FileRecord(BaseModel):
+    """What makes a message a passage of a file."""
+
+    number: int
+    came_with: UUID | None = None
+    key: Key | None = None
+    address: Address | None = None
+    image: ImageRecord | None = None
+
+
 class MessageRecord(BaseModel):
     type: Literal["message"] = "message"
     id: UUID
@@ -60,6 +77,7 @@ class MessageRecord(BaseModel):
     learned: bool = True
     key: Text | None = None
     tool_results: Text | None = None
+    file: FileRecord | None = Field(default=None, exclude_if=lambda file: file is None)
 
 
 class FactRecord(BaseModel):

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Sequence
 from uuid import UUID
 
-from rapport_memory.db import external_ids, imports, messages, store_keys
+from rapport_memory.db import external_ids, files, imports, messages, store_keys
 from rapport_memory.db.database import Connection
 from rapport_memory.db.external_ids import ExternalId
 from rapport_memory.db.long_write import WriteConflict
 from rapport_memory.db.messages import NewMessage
-from rapport_memory.ids import MessageId
-from rapport_memory.refs import MessageRef
+from rapport_memory.ids import FileId, MessageId
+from rapport_memory.refs import AccountRef, MessageRef
 from rapport_memory.transfer.duplicates import (
     AlreadyStored,
     EntryStatus,
     needs_learning,
     statuses_of,
 )
-from rapport_memory.transfer.entries import MessageEntry, RecallEntry
+from rapport_memory.transfer.entries import FileEntry, MessageEntry, RecallEntry
 from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.results import ImportResult, Skip
 from rapport_memory.transfer.targets import ImportTargets, not_after_now
@@ -41,6 +41,8 @@ class MessageWriter:
         self._learn = learn
         self._after = after
         self._questions: dict[int, MessageId | None] = {}  # by `_thread_side`
+        self._file_ids: dict[int, FileId] = {}  # by the export's numbers
+        self._passages: dict[UUID, list[MessageId]] = {}  # by the message that they wait for
 
     async def write(self, batch: Sequence[MessageEntry]) -> None:
         """Write in runs without repeats, so that a repeat meets its original in the database."""
@@ -81,7 +83,10 @@ class MessageWriter:
         arrived: dict[UUID, ExternalId] = {}
         for entry, status in zip(run, found, strict=True):
             message_id = self._count(status, next(added) if status == "new" else None)
-            if not entry.from_bot:
+            if entry.file:
+                if status == "new" and message_id:
+                    await self._complete_passage(message_id, entry.file)
+            elif not entry.from_bot:
                 self._questions[_thread_side(entry)] = message_id
             elif status == "new" and message_id and (q := self._questions.get(_thread_side(entry))):
                 parents[message_id] = q
@@ -95,6 +100,25 @@ class MessageWriter:
         if arrived:
             owner = await self._targets.account(run[0].owner)
             await external_ids.record(self._conn, owner.id, arrived)
+        if self._passages:
+            await self._tie_passages(run[0].owner)
+
+    async def _complete_passage(self, message_id: MessageId, file: FileEntry) -> None:
+        if file.image:
+            await files.add_images(self._conn, {message_id: file.image})
+        if file.came_with:
+            self._passages.setdefault(file.came_with, []).append(message_id)
+
+    async def _tie_passages(self, owner: AccountRef) -> None:
+        """Tie passages to the messages that brought them, which may follow them in an export."""
+        holders = await external_ids.find(self._conn, owner, self._passages)
+        parents = {
+            passage: holder.message_id
+            for uid, holder in holders.items()
+            for passage in self._passages.pop(uid)
+            if holder.message_id
+        }
+        await imports.set_parents(self._conn, parents)
 
     async def _refuse_reused_ids(self, run: list[MessageEntry], found: list[EntryStatus]) -> None:
         for entry, status in zip(run, found, strict=True):
@@ -109,6 +133,8 @@ class MessageWriter:
         if learn:
             await self._targets.refuse_widening(entry)
             self._result.model_calls += 1
+        if (file := entry.file) and file.number not in self._file_ids:
+            self._file_ids[file.number] = await files.new_id(self._conn)
         return NewMessage(
             await self._targets.thread(entry.place, *entry.thread),
             owner.id,
@@ -120,6 +146,9 @@ class MessageWriter:
             entry.thread_only,
             learn=learn,
             tool_results=entry.tool_results if entry.from_bot else "",
+            file_key=file.key if file else None,
+            file_message=file.message if file else None,
+            file_id=self._file_ids[file.number] if file else None,
         )
 
     def _count(self, status: EntryStatus, added: MessageId | None) -> MessageId | None:

@@ -1,13 +1,13 @@
 """`rapport chat`: a conversation in the terminal, typed or piped in."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import NestedCompleter
+from prompt_toolkit.completion import NestedCompleter, PathCompleter
 from rich.console import Console
 
 from rapport_bots.assembly import Bots
@@ -24,19 +24,22 @@ from rapport_service.wiring import build_bots, open_core
 
 BANNER = (
     "I remember what you tell me: /memory show lists it. What you say here stays out of shared "
-    "rooms until you share it. Ctrl-D leaves."
+    "rooms until you share it. /attach PATH adds a file. Ctrl-D leaves."
 )
 
 
-async def chat(user: str, room: str, thread: str | None) -> None:
+async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] = ()) -> None:
     settings, person = load_settings(), AccountRef.parse(user)
     kind_of(room)  # a mistake in it is named before anything starts
+    client = TerminalClient(Console(), Path.cwd())
+    files = list(map(client.offer, attach))
     async with open_core(settings, may_try_out=True) as core:
-        client = TerminalClient(Console(), Path.cwd())
         bots = build_bots(core, dict.fromkeys(Platform, client))
         audience = await audience_of(core.memory.db, person, room)
         key = clean(thread) if thread else uuid4().hex
-        conversation = TerminalChat(core.memory, bots, client, core.chat.ready, audience, key)
+        conversation = TerminalChat(
+            core.memory, bots, client, core.chat.ready, audience, key, files
+        )
         if not sys.stdin.isatty():
             async for line in input_lines():
                 await conversation.handle(line)
@@ -55,8 +58,11 @@ async def chat(user: str, room: str, thread: str | None) -> None:
 async def _typed_lines(bots: Bots) -> AsyncIterator[str]:
     """Prompt for lines, with a history that is never written down."""
     words = {f"/{each.name}": {usage.name for usage in each.usages} for each in bots.handlers}
+    completer = NestedCompleter.from_nested_dict(
+        {**words, "/attach": PathCompleter(expanduser=True)}
+    )
     session: PromptSession[str] = PromptSession(
-        "> ", completer=NestedCompleter.from_nested_dict(words), complete_while_typing=False
+        "> ", completer=completer, complete_while_typing=False
     )
     with suppress(EOFError, KeyboardInterrupt):
         while True:

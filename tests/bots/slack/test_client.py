@@ -198,6 +198,26 @@ async def test_a_redirect_within_slack_is_followed_but_not_forever(slack, client
         await fetch(client, file)
 
 
+async def test_the_token_follows_enterprise_grids_redirect(slack, client, file, monkeypatch):
+    trusts = SlackConfig.trusts
+    async with serving(lambda request: web.Response(body=b"moved")) as (url, requests):
+
+        def with_second_host(config, address, service):
+            is_second = service == "files-origin" and address.startswith(url)
+            return is_second or trusts(config, address, service)
+
+        monkeypatch.setattr(SlackConfig, "trusts", with_second_host)
+        slack.api.redirects[file.id] = url
+        assert await fetch(client, file) == b"moved"
+    assert requests[0].headers["Authorization"].startswith("Bearer xoxb-")
+
+
+async def test_a_file_of_another_service_is_refused_as_such(client, file, monkeypatch):
+    monkeypatch.setattr(file, "json", lambda: {"id": file.id, "is_external": True})
+    with pytest.raises(PermanentError, match="external_file"):
+        await fetch(client, file)
+
+
 @pytest.mark.parametrize("redirected", [False, True])
 async def test_no_other_host_is_asked_for_a_file(slack, client, file, redirected):
     async with serving(lambda request: web.Response()) as (url, requests):

@@ -54,6 +54,7 @@ class Message:
     flags: int = 0
     reply_to: "Message | None" = field(default=None, repr=False)
     forwarded: str | None = None
+    forwarded_files: list = field(default_factory=list)
     files: list = field(default_factory=list)
     components: list = field(default_factory=list)
     reactions: list = field(default_factory=list)
@@ -222,6 +223,7 @@ class World:
                 )
         if message.forwarded is not None:
             copy = {"content": message.forwarded if readable else "", "edited_timestamp": None}
+            copy["attachments"] = [self.file_json(*file) for file in message.forwarded_files]
             data["message_reference"] = {"type": 1, "message_id": "1", "channel_id": "1"}
             data["message_snapshots"] = [{"message": common | copy}]
         return data

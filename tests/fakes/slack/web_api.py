@@ -119,6 +119,8 @@ class WebApi:
         if target := self.redirects.get(request.match_info["id"]):
             raise web.HTTPFound(target)
         file = self.methods.workspace.files[request.match_info["id"]]
+        if "view" in request.query and file.media_type == "application/pdf":
+            raise web.HTTPFound(request.url.with_host("localhost"))  # really slack-files.com
         return web.Response(body=file.content, content_type=file.media_type)
 
     async def upload(self, request):

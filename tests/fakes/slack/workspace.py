@@ -50,7 +50,8 @@ class File:
             "name": self.name,
             "mimetype": self.media_type,
             "size": len(self.content),
-            "url_private": self.url,
+            "url_private": f"{self.url}?view",
+            "url_private_download": self.url,
         }
 
 

@@ -5,7 +5,6 @@ import pytest
 from dotenv import dotenv_values
 from typer.main import get_command
 
-from rapport_bots.turns import attachments
 from rapport_memory.errors import RapportError
 from rapport_service.checks.environment import check_environment
 from rapport_service.cli import app
@@ -31,19 +30,6 @@ def test_the_docs_name_no_setting_that_does_not_exist():
     pages = [ROOT / "README.md", ROOT / ".env.example", *ROOT.glob("docs/*.md")]
     named = set(re.findall(r"\bRAPPORT_(?!TEST_)[A-Z_]+", " ".join(map(Path.read_text, pages))))
     assert named <= Settings.variables().keys()
-
-
-def test_the_manual_states_the_limits_on_attachments():
-    a = attachments
-    for limit in (
-        f"{a.MAX_FILES} files, with {a.MAX_DOWNLOAD_SECONDS} seconds",
-        f"code | {a.MAX_TEXT_BYTES // a.MB} MiB",
-        f"{a.MAX_PDF_BYTES // a.MB} MiB; its first {a.pdf_text.MAX_PDF_PAGES} pages",
-        f"within {a.MAX_PDF_SECONDS} seconds",
-        f"{a.MAX_CHARACTERS:,} characters",
-        f"{a.MAX_IMAGE_BYTES // a.MB} MiB, and {a.MAX_IMAGE_SIDE:,} pixels",
-    ):
-        assert limit in MANUAL
 
 
 def test_every_command_is_in_the_manual():
