@@ -21,9 +21,8 @@ def rule():
 
 @contextmanager
 def inside():
-    """Count every DM as inside its space, whoever's it is."""
-    is_inside = Audience.is_inside.fget
-    with patch.object(Audience, "is_inside", property(lambda a: a.is_direct or is_inside(a))):
+    """Take whoever writes in a DM for a full member, without asking."""
+    with patch("rapport_bots.access.room_kinds.RoomKinds.is_member", return_value=True):
         yield
 
 
