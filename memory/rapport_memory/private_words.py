@@ -34,7 +34,7 @@ class PrivateWords:
         others: Sequence[str],
     ) -> Self:
         """`window` has the positions in the prompt, and `others` its quotes and tools' results."""
-        marked = await private_words.of_thread(conn, question.thread_id)
+        marked = await private_words.of_thread(conn, question.thread_id, window)
         beside = [(text, False) for text in others]
         if root:
             beside.append((root.text, root.thread_only))
