@@ -53,7 +53,6 @@ def test_the_judge_finds(posts, faults):
 
 def test_the_judge_counts_apart_what_no_bot_could_help():
     doomed = judge([replace(FIRST, trouble=Trouble.ERROR_FOR_EVER)], [Post(1, NOTICE, under=0)])
-    unsent = judge([replace(FIRST, in_gap=True)], [])
     late = judge([replace(FIRST, is_late=True), SECOND], [said(1, SECOND), said(2, FIRST)])
-    assert (doomed.notices, unsent.in_gap, late.answered) == ([0], [0], [0, 1])
-    assert doomed.faults == unsent.faults == late.faults == {}
+    assert (doomed.notices, late.answered) == ([0], [0, 1])
+    assert doomed.faults == late.faults == {}

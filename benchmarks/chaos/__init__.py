@@ -90,7 +90,7 @@ async def _settle(traffic: Traffic, fleet: Fleet, url: str) -> None:
         while True:
             fleet.check()
             shown = by_question(traffic.posts())
-            unseen = sum(q.number not in shown and not q.in_gap for q in traffic.questions)
+            unseen = sum(q.number not in shown for q in traffic.questions)
             unsent = len(traffic.slack.delivery.pending)
             left = (unseen, unsent, (await database.execute("SELECT FROM turns")).rowcount)
             if left != last:

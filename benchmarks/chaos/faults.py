@@ -26,7 +26,6 @@ LARGE = (
 )
 SMALL_SECONDS = 0.7  # between two, on average
 MOST_IN_A_ROW = 2  # or failures would pile up in a lull, into an outage of the platform
-UNSTORED_SECONDS = 2  # an event that Discord sent so shortly before a kill may die in memory
 PATIENCE_SECONDS = 120
 
 
@@ -83,10 +82,14 @@ class Faults:
         await self.fleet.start("worker")
 
     async def kill_listener(self) -> None:
-        since = time.monotonic() - UNSTORED_SECONDS
+        """Slack drops the events that it cannot deliver meanwhile, as in a longer outage."""
+        slack = self.traffic.slack
         await self.fleet.stop(*self.fleet.running("clock"), signal.SIGKILL)
+        slack.delivery.is_patient = False
+        await self.traffic.ask_as_strangers()
         await self._start_listener()
-        self.traffic.note_gap(since)
+        await slack.connected()
+        slack.delivery.is_patient = True
 
     async def replace_listener(self) -> None:
         """Start the new one before stopping the old, which leaves no gap."""

@@ -29,7 +29,6 @@ class Verdict:
 
     answered: list[int] = field(default_factory=list)
     notices: list[int] = field(default_factory=list)  # the model failed at every try
-    in_gap: list[int] = field(default_factory=list)  # unanswered, and never sent by Discord
     lost: list[int] = field(default_factory=list)
     doubled: list[int] = field(default_factory=list)
     out_of_order: list[int] = field(default_factory=list)
@@ -39,7 +38,7 @@ class Verdict:
 
     @property
     def faults(self) -> dict[str, list[int]]:
-        harmless = ("answered", "notices", "in_gap")
+        harmless = ("answered", "notices")
         return {name: found for name, found in vars(self).items() if found and name not in harmless}
 
 
@@ -75,7 +74,7 @@ def judge(questions: Sequence[Question], posts: Iterable[Post]) -> Verdict:
 
 def _outcome(verdict: Verdict, question: Question, posts: Sequence[Post]) -> list[int]:
     if not posts:
-        return verdict.in_gap if question.in_gap else verdict.lost
+        return verdict.lost
     if is_whole(question, posts):
         return verdict.answered
     if [post.text for post in posts] == [NOTICE]:

@@ -41,7 +41,6 @@ class Question:
     kind: Kind = Kind.SHORT
     trouble: Trouble = Trouble.NONE
     is_late: bool = False  # the platform held its event back, so later ones may overtake it
-    in_gap: bool = False  # written in a Discord channel while no listener ran
     tries: list[str] = field(default_factory=list)  # the worker that made each
 
     @property

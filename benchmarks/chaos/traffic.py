@@ -1,7 +1,7 @@
 """People writing on both fake platforms, in DMs and in threads."""
 
 import asyncio
-import time
+import re
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
@@ -14,6 +14,7 @@ from tests.fakes.slack import FakeSlack
 PEOPLE, CHANNELS = 10, 3  # on each platform; each person has a DM, and a thread going
 NEW_THREAD, SAME_AGAIN, REPEATED, LATE = 0.1, 0.3, 0.1, 0.02  # chances, for each message
 LATEST_SECONDS = 10
+APOLOGY = re.compile(r"\A\*Sorry for the late answer[^*]*\*\s*")
 
 
 @dataclass
@@ -40,7 +41,6 @@ class Traffic:
     def __post_init__(self) -> None:
         self._conversations: list[Conversation] = []
         self._numbers: dict[str, int] = {}  # by the key of the question's message
-        self._unrepeatable: list[tuple[float, Question]] = []  # Discord's, outside DMs
         self._delayed: list[asyncio.Task[None]] = []
 
     async def prepare(self) -> None:
@@ -81,14 +81,21 @@ class Traffic:
         await self._ask(random.choice(self._conversations), Kind.LONG, Trouble.NONE)
         return self.questions[-1]
 
-    def note_gap(self, since: float) -> None:
-        """Mark what Discord would have sent from then until now, and never sends again."""
-        for written_at, question in self._unrepeatable:
-            question.in_gap |= written_at >= since
+    async def ask_as_strangers(self) -> None:
+        """Have someone new write a first DM on each platform."""
+        for fake in (self.slack, self.discord):
+            user = fake.add_user(f"Stranger{len(self.questions)}")
+            place = Conversation(fake, user, fake.dm(user), is_direct=True)
+            await self._ask(place, Kind.SHORT, Trouble.NONE)
 
     def posts(self) -> list[Post]:
         return [
-            Post(int(post.key.replace(".", "")), post.text, self._under(post), post.streaming)
+            Post(
+                int(post.key.replace(".", "")),
+                APOLOGY.sub("", post.text),
+                self._under(post),
+                post.streaming,
+            )
             for fake in (self.slack, self.discord)
             for post in fake.bot_messages()
         ]
@@ -106,14 +113,10 @@ class Traffic:
         )
         if not place.is_direct:
             place.root = place.root or message
-            if place.fake is self.discord:
-                self._unrepeatable.append((time.monotonic(), question))
         question.conversation, self._numbers[message.key] = place.name, question.number
         return message
 
     async def _repeat(self, place: Conversation, message: Any, delay: float) -> None:
         await asyncio.sleep(delay)
-        question = self.questions[self._numbers[message.key]]
-        question.is_late |= question.in_gap  # then this is its first arrival
         await place.fake.redeliver(message)
         self.repeated += 1

@@ -10,6 +10,8 @@ from dataclasses import replace
 from rapport_bots.access.control import AccessControl
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import is_fresh
+from rapport_bots.catch_up import CatchUp
+from rapport_bots.platform.backlog import Backlog
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.turns.payload import TurnPayload
 from rapport_memory.db import memberships, messages, rooms, threads, turn_context, turns
@@ -72,10 +74,13 @@ class Inbox:
         thread = message.thread
         rules = self._policy.rules(thread.channel)
         is_called = message.addressed or not rules.needs_mention
-        speakers = await self._speakers(thread) if thread.key else set()
+        speakers = await self._speakers(message, is_called) if thread.key else set()
         if not (is_called or speakers):
             return None  # nothing is kept of talk that the bot has no part in
-        if not await self._access.admits(message.author, thread, message.roles):
+        roles = message.roles
+        if roles is None:
+            roles = await self._access.roles_of(message.author, thread.room.space)
+        if not await self._access.admits(message.author, thread, roles):
             if message.addressed:
                 log.info("The access rules keep out %s in %s.", message.author, thread.channel)
             return await self._note_others(thread) if speakers else None
@@ -90,7 +95,11 @@ class Inbox:
         async with self._db.fenced(message.ref.channel) as conn:
             context = await _ensure_context(conn, message, thread)
             author, stored = context.speaker, context.thread
-            needs_answer = is_called or (speakers == {author.id} and not stored.has_others)
+            is_alone = speakers == {author.id}
+            needs_answer = is_called or (is_alone and not stored.has_others)
+            # A turn that is still owed may be about to read the thread, and find nobody else.
+            if_alone = is_alone and not needs_answer and await turns.any_pending(conn, stored.id)
+            needs_answer |= if_alone
             new = messages.NewMessage(
                 stored,
                 author.id,
@@ -99,12 +108,21 @@ class Inbox:
                 message.ref,
                 was_open=await _was_open(conn, context.room, message.room_kind),
                 thread_only=author.paused or not needs_answer,
+                is_context=not needs_answer,
             )
             if not needs_answer:
                 await messages.add(conn, new)
                 return None
-            payload = TurnPayload(message.quotes, message.attachments, reads_thread)
-            added = await turns.add_question(conn, new, message.ref, payload.dump())
+            payload = TurnPayload(
+                message.quotes,
+                message.attachments,
+                reads_thread,
+                edited_at=message.edited_at.timestamp() if message.edited_at else None,
+                if_alone=if_alone,
+            )
+            added = await turns.add_question(
+                conn, new, message.ref, payload.dump(), even_if_context=message.addressed
+            )
             if added and reads_thread:  # until its history shows that there are none
                 await threads.set_has_others(conn, stored.id, True)
             if added:
@@ -156,14 +174,17 @@ class Inbox:
         async with self._db.connection() as conn:
             return await rooms.spaces(conn, platform)
 
-    async def last_direct_messages(self, platform: Platform, limit: int) -> list[MessageRef]:
-        async with self._db.connection() as conn:
-            return await messages.last_direct(conn, platform, limit)
+    def catch_up(self, platform: Platform, backlog: Backlog) -> CatchUp:
+        return CatchUp(self._db, self, platform, backlog)
 
-    async def _speakers(self, ref: ThreadRef) -> set[AccountId]:
+    async def _speakers(self, message: IncomingMessage, is_called: bool) -> set[AccountId]:
+        """List who has written in a message's thread, or nobody if the bot is no part of it."""
         async with self._db.connection() as conn:
-            thread = await threads.find(conn, ref)
-            return await threads.speakers(conn, thread.id) if thread else set()
+            if (thread := await threads.find(conn, message.thread)) is None:
+                return set()
+            if not is_called and await threads.began_after(conn, thread.id, message.said_at):
+                return set()  # it has come late, or again, from before the bot was called in
+            return await threads.speakers(conn, thread.id)
 
     async def _note_others(self, ref: ThreadRef) -> None:
         async with self._db.connection() as conn:

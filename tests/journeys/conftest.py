@@ -17,14 +17,15 @@ class Place:
     def __getattr__(self, name):
         return getattr(self.fake, name)
 
-    async def start(self, *parts, **settings):
-        """Start Rapport. A keyword is a RAPPORT_ setting."""
+    async def start(self, *parts, wait=True, **settings):
+        """Start Rapport, and wait for its listener. Any other keyword is a RAPPORT_ setting."""
         env = self._env | {
             f"RAPPORT_{name.upper()}": str(value) for name, value in settings.items()
         }
         self.server = await self._stack.enter_async_context(serving(env, *parts))
         self.db = self.server.core.memory.db
-        await self.fake.connected()
+        if wait:
+            await self.fake.connected()
 
     async def stop(self):
         await self._stack.aclose()

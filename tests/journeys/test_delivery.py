@@ -379,14 +379,3 @@ async def test_nul_and_lone_surrogates_are_stored_and_answered(place, model):
     await place.ask(place.ana, dm, "Again")
     assert place.answers(said) == ["a\ufffdb\ufffdc"]
     assert "x\ufffdy\ufffdz" in model.prompts[-1].text
-
-
-async def test_a_discord_dm_sent_while_it_was_down_is_answered(on_discord):
-    dm = on_discord.dm(on_discord.ana)
-    await on_discord.start()
-    await on_discord.ask(on_discord.ana, dm, "Hello")
-    await on_discord.stop()
-    missed = await on_discord.say(on_discord.ana, dm, "Are you there?")
-    await on_discord.start()
-    await on_discord.answered(missed)
-    assert on_discord.answers(missed) == ["Noted."]

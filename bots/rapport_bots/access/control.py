@@ -40,6 +40,12 @@ class AccessControl:
             and self._is_allowed_person(account, roles)
         )
 
+    async def roles_of(self, account: AccountRef, space: SpaceRef) -> Roles:
+        """Look up the roles that a message came without, if any rule names a role."""
+        if not (self._policy.allowed.roles or self._policy.blocked.roles):
+            return frozenset()
+        return await self._clients[account.platform].roles_in(space, account) or frozenset()
+
     async def may_add_fact(self, caller: Caller) -> bool:
         """Say whether someone may store a fact. It is private, so any channel will do."""
         if await self.admits(caller.account, caller.thread, caller.roles):

@@ -11,6 +11,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import discord
@@ -18,6 +19,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from rapport_bots.discord import replay
 from rapport_bots.discord.config import INTENT_OFF, WRONG_TOKEN, DiscordConfig
 from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.errors import PlatformError
@@ -30,6 +32,7 @@ Handler = Callable[[discord.Client, str, Json], None]
 SILENCE_SECONDS = 60.0  # without even a heartbeat's answer, the socket counts as dead
 FIRST_DELAY, LONGEST_DELAY = 5.0, 300.0  # Discord takes one IDENTIFY in five seconds
 STEADY_SECONDS = 600
+LOADING_SECONDS = 60  # a server that has not arrived by then is in an outage
 _SETUP_FAULTS = {
     4004: WRONG_TOKEN,
     4011: "The Discord bot is in too many servers for one connection. Keep it under 2,500.",
@@ -60,6 +63,39 @@ class Gateway:
     @property
     def connected(self) -> bool:
         return self._session is not None and self._session.live
+
+    @property
+    def bookmark(self) -> str:
+        """What another process needs to resume this session."""
+        return json.dumps(self._session.resume) if self._session and self._session.resume else ""
+
+    async def cache(self) -> discord.Client:
+        """Return discord.py's cache, once a live session keeps it current."""
+        while not (self._session and self._session.live):  # noqa: ASYNC110 - sessions come and go
+            await asyncio.sleep(0.1)
+        return self._session
+
+    async def loaded_cache(self) -> discord.Client:
+        """Return the cache once the servers have arrived, which they do one by one."""
+        cache = await self.cache()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LOADING_SECONDS):
+                while any(guild.unavailable for guild in cache.guilds):  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+        return cache
+
+    async def direct_channels_after(self, bookmark: str) -> list[str]:
+        """List the DMs with messages since an earlier session's bookmark, if Discord still can."""
+        resume = json.loads(bookmark or "{}")
+        if not resume or (
+            self._session and resume["session_id"] == self._session.resume.get("session_id")
+        ):
+            return []
+        url = resume.pop("url")
+        resume["token"] = self._config.bot_token()
+        return await replay.direct_channels(
+            self._rest.session, self._config.gateway_url or url, resume
+        )
 
     async def run(self) -> None:
         """Open one session after another until cancelled, or the setup proves wrong."""
@@ -114,6 +150,7 @@ class _Session(discord.Client):
         )
         self._handler = handler
         self.live = False
+        self.resume: Json = {}
         self.lifetime = asyncio.timeout(None)
 
     async def on_socket_raw_receive(self, text: str) -> None:
@@ -122,7 +159,19 @@ class _Session(discord.Client):
             self.lifetime.reschedule(0)  # left alone, discord.py would identify with no back-off
         elif frame["op"] == DiscordWebSocket.DISPATCH:
             self.live = self.live or frame["t"] in ("READY", "RESUMED")
+            if frame["t"] == "READY":
+                ready = frame["d"]
+                self.resume = {
+                    "url": ready["resume_gateway_url"],
+                    "session_id": ready["session_id"],
+                }
+            self.resume["seq"] = frame["s"]
             self._handler(self, frame["t"], frame["d"] or {})
+
+    async def close(self) -> None:
+        if self.ws is not None and self.ws.open:
+            await self.ws.close(code=replay.STAY_RESUMABLE)
+        await super().close()
 
     async def on_disconnect(self) -> None:
         self.live = False

@@ -1,13 +1,16 @@
 """Translate the gateway's events into calls on an `EventSink`."""
 
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import discord
 from aiohttp.web import RouteDef
 
-from rapport_bots.discord import channels, messages
-from rapport_bots.discord.catch_up import CatchUp
+from rapport_bots.concurrency import race
+from rapport_bots.discord import channels, messages, translation
+from rapport_bots.discord.backlog import DiscordBacklog
 from rapport_bots.discord.client import DiscordClient
 from rapport_bots.discord.commands import DiscordCommands
 from rapport_bots.discord.config import DiscordConfig
@@ -19,6 +22,7 @@ from rapport_bots.platform.events import EventSink
 from rapport_memory.refs import MessageRef, Platform, RoomRef, SpaceRef
 
 GRACE_SECONDS = 5
+JUST_EDITED = timedelta(minutes=10)  # pinning a message also updates it, with its old edit's time
 _SERVERS = "servers"  # one queue key, so that joining and leaving keep their order
 
 
@@ -37,7 +41,8 @@ class DiscordListener:
         self._commands = DiscordCommands(client.rest, commands)
         self._gateway = Gateway(config, client.rest, self._route)
         self._queue = KeyedQueue(probe=partial(events.spaces, Platform.DISCORD))
-        self._catch_up = CatchUp(client.rest, events)
+        backlog = DiscordBacklog(client.rest, self._gateway, events)
+        self._catch_up = events.catch_up(Platform.DISCORD, backlog)
 
     @property
     def connected(self) -> bool:
@@ -48,7 +53,7 @@ class DiscordListener:
 
     async def run(self) -> None:
         try:
-            await self._gateway.run()
+            await race(self._gateway.run(), self._catch_up.run())
         finally:
             await self._queue.close(GRACE_SECONDS)
 
@@ -62,22 +67,19 @@ class DiscordListener:
             self._add_for_channel(cache, data, partial(events.files_changed, *left))
         match event:
             case "READY":
-                self._catch_up = CatchUp(self._rest, events)
-                add("catch-up", self._catch_up_everywhere)
+                self._catch_up.connected()
                 add("commands", partial(self._commands.register, data["application"]["id"]))
                 add(_SERVERS, partial(self._report_removals, data["guilds"]))
             case "INTERACTION_CREATE":
                 add(data["id"], partial(self._commands.answer, data))
             case "MESSAGE_CREATE" if messages.is_from_person(data):
-                if not space.key:
-                    self._catch_up.note_live(data)
                 self._add_for_channel(cache, data, partial(self._receive, cache, data))
             case "MESSAGE_UPDATE" if data.get("edited_timestamp") and messages.is_from_person(data):
                 # A link's preview also updates its message, but does not mark it as edited.
-                text = _parser(cache, data).text(data)
-                self._add_for_channel(
-                    cache, data, partial(events.edited, messages.ref_of(data), text)
+                is_fresh = datetime.now(UTC) - JUST_EDITED < (
+                    messages.edited_at(data) or messages.said_at(data)
                 )
+                self._add_for_channel(cache, data, partial(self._edit, cache, data, is_fresh))
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 keys = data["ids"] if "ids" in data else [data["id"]]
                 refs = [MessageRef(data["channel_id"], key) for key in keys]
@@ -97,19 +99,8 @@ class DiscordListener:
     def _add_for_channel(self, cache: discord.Client, data: Json, job: Job) -> None:
         """Queue a job behind its channel's others. A thread shares its channel's queue."""
         channel = data["channel_id"]
-
-        async def after_catching_up() -> None:
-            await self._catch_up.fill(channel)
-            await job()
-
         known = cache.get_channel(int(channel))
-        queue_key = str(known.parent_id) if isinstance(known, discord.Thread) else channel
-        self._queue.add(queue_key, job if data.get("guild_id") else after_catching_up)
-
-    async def _catch_up_everywhere(self) -> None:
-        catch_up = self._catch_up
-        for channel in await catch_up.gaps():
-            self._queue.add(channel, partial(catch_up.fill, channel))
+        self._queue.add(str(known.parent_id) if isinstance(known, discord.Thread) else channel, job)
 
     async def _report_removals(self, guilds: list[Json]) -> None:
         present = {guild["id"] for guild in guilds}
@@ -122,45 +113,28 @@ class DiscordListener:
         await self._events.readers_changed(space)  # changes made while away were never sent
 
     async def _receive(self, cache: discord.Client, message: Json) -> None:
-        parser, key = _parser(cache, message), message["channel_id"]
-        if guild := message.get("guild_id"):
-            known = cache.get_channel(int(key))
-            channel = _describe(known) or await self._rest.get(f"/channels/{key}")
-            thread = channels.thread_of(guild, channel)
-            name = parser.look_up(thread.room.key) or channel["name"]
-            incoming = parser.incoming(message, thread, name, _may_open_thread(known))
-        else:
-            thread = channels.direct_thread(channels.account_of(message["author"]), key)
-            incoming = parser.incoming(message, thread)
-        if incoming:
-            await self._events.received(incoming)
+        channel = await self._channel_of(cache, message)
+        async with self._in_order(channel, messages.ref_of(message)):
+            if incoming := translation.incoming(cache, message, channel):
+                await self._events.received(incoming)
 
+    async def _edit(self, cache: discord.Client, message: Json, is_fresh: bool) -> None:
+        channel = await self._channel_of(cache, message)
+        text = translation.parser_for(cache, message.get("guild_id")).text(message)
+        async with self._in_order(channel):
+            await self._events.edited(messages.ref_of(message), text)
+            incoming = translation.incoming(cache, message, channel) if is_fresh else None
+            if incoming and incoming.addressed:
+                await self._events.received(incoming)
 
-def _parser(cache: discord.Client, message: Json) -> messages.MessageParser:
-    bot = str(cache.user and cache.user.id)
-    guild = cache.get_guild(int(message.get("guild_id") or 0))
-    if guild is None:
-        return messages.MessageParser(bot)
+    async def _channel_of(self, cache: discord.Client, message: Json) -> Json:
+        key = message["channel_id"]
+        if not (guild := message.get("guild_id")):
+            return {"id": key}
+        return await translation.channel_of(cache, self._rest, key) | {"guild_id": guild}
 
-    def look_up(key: str) -> str | None:
-        named = guild.get_role(int(key)) or guild.get_channel_or_thread(int(key))
-        return named.name if named else None
-
-    return messages.MessageParser(
-        bot, str(guild.self_role.id) if guild.self_role else None, look_up
-    )
-
-
-def _describe(channel: object) -> Json | None:
-    if not isinstance(channel, discord.Thread | discord.abc.GuildChannel):
-        return None
-    parent = str(channel.parent_id) if isinstance(channel, discord.Thread) else None
-    details = {"type": channel.type.value, "name": channel.name, "parent_id": parent}
-    return {"id": str(channel.id), **details}
-
-
-def _may_open_thread(channel: object) -> bool:
-    if not isinstance(channel, discord.TextChannel):
-        return False
-    granted = channel.permissions_for(channel.guild.me)
-    return granted.create_public_threads and granted.send_messages_in_threads
+    def _in_order(
+        self, channel: Json, new: MessageRef | None = None
+    ) -> AbstractAsyncContextManager[None]:
+        conversation = translation.conversation_of(channel)
+        return self._catch_up.live(conversation, new, is_listed="guild_id" in channel)

@@ -28,6 +28,11 @@ def said_at(message: Json) -> datetime:
     return datetime.fromisoformat(message["timestamp"])
 
 
+def edited_at(message: Json) -> datetime | None:
+    stamp = message.get("edited_timestamp")
+    return datetime.fromisoformat(stamp) if stamp else None
+
+
 def name_of(user: Json, member: Json | None = None) -> str:
     return str((member or {}).get("nick") or user.get("global_name") or user["username"])
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rapport_memory.refs import (
     AccountRef,
@@ -14,6 +14,10 @@ from rapport_memory.refs import (
     SpaceRef,
     ThreadRef,
 )
+
+if TYPE_CHECKING:
+    from rapport_bots.catch_up import CatchUp
+    from rapport_bots.platform.backlog import Backlog
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ class IncomingMessage:
     room_name: str = ""
     room_kind: RoomKind | None = None  # what the event suggests; a change forces a lookup
     may_open_thread: bool = True
-    roles: frozenset[str] = frozenset()
+    roles: frozenset[str] | None = frozenset()  # None: they would have to be looked up
+    edited_at: datetime | None = None
     time_zone: str | None = None
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
@@ -63,7 +68,8 @@ class EventSink(Protocol):
     event only afterwards. Report one channel's events in the order they arrived.
     """
 
-    async def received(self, message: IncomingMessage) -> None: ...
+    async def received(self, message: IncomingMessage) -> None:
+        """A person wrote a message, or edited one that now calls the bot."""
 
     async def edited(self, message: MessageRef, text: str) -> None:
         """A person changed a message. `text` is the whole of its new plain text."""
@@ -97,5 +103,5 @@ class EventSink(Protocol):
     async def spaces(self, platform: Platform) -> list[SpaceRef]:
         """List the spaces with stored rooms, to notice a removal that happened while down."""
 
-    async def last_direct_messages(self, platform: Platform, limit: int) -> list[MessageRef]:
-        """List the newest message seen in each recently used DM, to catch up from."""
+    def catch_up(self, platform: Platform, backlog: "Backlog") -> "CatchUp":
+        """Make what fetches missed messages. A listener runs one, and reports through it."""

@@ -1,11 +1,13 @@
 """Translate Slack's events into calls on an `EventSink`, each channel's in order of arrival."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from weakref import WeakValueDictionary
 
+from rapport_bots.catch_up import CatchUp
+from rapport_bots.platform.backlog import ConversationRef
 from rapport_bots.platform.errors import PermanentError
-from rapport_bots.platform.events import EventSink
+from rapport_bots.platform.events import EventSink, IncomingMessage
 from rapport_bots.slack import messages
 from rapport_bots.slack.api import Json, SlackApi
 from rapport_bots.slack.directory import SlackDirectory
@@ -15,8 +17,11 @@ RETRY_PAUSES = (0.2, 1.0)
 
 
 class EventTranslator:
-    def __init__(self, api: SlackApi, directory: SlackDirectory, events: EventSink) -> None:
+    def __init__(
+        self, api: SlackApi, directory: SlackDirectory, events: EventSink, catch_up: CatchUp
+    ) -> None:
         self._api, self._directory, self._events = api, directory, events
+        self._catch_up = catch_up
         self._channel_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def report(self, payload: Json) -> None:
@@ -24,13 +29,27 @@ class EventTranslator:
         event = payload["event"]
         channel = event.get("channel") or event.get("old_channel_id") or ""
         # A lock is fair, and nothing before this waits, so events keep their order.
-        async with self._channel_locks.setdefault(str(channel), asyncio.Lock()):
+        async with (
+            self._channel_locks.setdefault(str(channel), asyncio.Lock()),
+            self._in_order(event),
+        ):
             for pause in RETRY_PAUSES:
                 # Slack would retry too, but by then later messages would have gone ahead.
                 with suppress(Exception):
                     return await self._report(payload)
                 await asyncio.sleep(pause)
             return await self._report(payload)
+
+    def _in_order(self, event: Json) -> AbstractAsyncContextManager[None]:
+        """Put a message or its edit behind what its conversation missed."""
+        message = event.get("message", event)
+        if event["type"] not in ("message", "app_mention") or not messages.is_spoken(message):
+            return nullcontext()
+        if self._directory.me and message["user"] == self._directory.me.user:
+            return nullcontext()
+        ref, root = MessageRef(event["channel"], message["ts"]), message.get("thread_ts", "")
+        conversation = ConversationRef(ref.channel, "" if root == ref.key else root)
+        return self._catch_up.live(conversation, ref if message is event else None)
 
     async def _report(self, payload: Json) -> None:
         me, event = await self._directory.identity(), payload["event"]
@@ -41,7 +60,7 @@ class EventTranslator:
             }:
                 await self._events.deleted([MessageRef(event["channel"], key)])
             case {"subtype": "message_changed"}:
-                await self._edited(event)
+                await self._edited(event, is_shared=bool(payload.get("is_ext_shared_channel")))
             case (
                 {"subtype": "channel_convert_to_private" | "channel_convert_to_public"}
                 | {"type": "member_joined_channel" | "member_left_channel"}
@@ -65,20 +84,10 @@ class EventTranslator:
                 await self._events.left(me.space)
 
     async def _received(self, event: Json, *, is_shared: bool) -> None:
-        files = [await self._with_file_info(file) for file in event.get("files", ())]
-        event = event | {"files": files}
-        if message := await messages.incoming(event, self._directory, is_shared=is_shared):
+        if message := await translate(event, self._api, self._directory, is_shared=is_shared):
             await self._events.received(message)
 
-    async def _with_file_info(self, file: Json) -> Json:
-        """Complete a file from a shared channel, which arrives as a bare id."""
-        if file.get("file_access") == "check_file_info":
-            # If this is refused, so is its download, and then the sender is told.
-            with suppress(PermanentError):
-                file = (await self._api.files_info(file=file["id"]))["file"]
-        return file
-
-    async def _edited(self, event: Json) -> None:
+    async def _edited(self, event: Json, *, is_shared: bool) -> None:
         message, before = event["message"], event.get("previous_message") or {}
         ref = MessageRef(event["channel"], message["ts"])
         if message.get("files") or before.get("files"):
@@ -86,8 +95,11 @@ class EventTranslator:
         # A link preview or a new reply also changes a message, though not its text.
         is_changed = message.get("text") != before.get("text")
         if is_changed and await messages.is_from_person(message, self._directory):
-            text, _ = await messages.text_of(message, self._directory)
+            text, calls_bot = await messages.text_of(message, self._directory)
             await self._events.edited(ref, text)
+            if calls_bot:  # Slack does not promise a new `app_mention`
+                where = {key: event[key] for key in ("channel", "channel_type") if key in event}
+                await self._received(message | where, is_shared=is_shared)
 
     async def _user_changed(self, user: Json, space: SpaceRef) -> None:
         before = self._directory.people.get(user["id"])
@@ -98,3 +110,20 @@ class EventTranslator:
         await (self._events.returned if person.is_active else self._events.left)(account)
         if person.is_outsider or (before and before.is_outsider):
             await self._events.membership_changed(space, account)
+
+
+async def translate(
+    event: Json, api: SlackApi, directory: SlackDirectory, *, is_shared: bool
+) -> IncomingMessage | None:
+    """Translate a person's message, first looking up what its event leaves out."""
+    files = [await _with_file_info(file, api) for file in event.get("files", ())]
+    return await messages.incoming(event | {"files": files}, directory, is_shared=is_shared)
+
+
+async def _with_file_info(file: Json, api: SlackApi) -> Json:
+    """Complete a file from a shared channel, which arrives as a bare id."""
+    if file.get("file_access") == "check_file_info":
+        # If this is refused, so is its download, and then the sender is told.
+        with suppress(PermanentError):
+            file = (await api.files_info(file=file["id"]))["file"]
+    return file

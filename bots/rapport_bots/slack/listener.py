@@ -13,11 +13,13 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import SignatureVerifier
 
+from rapport_bots.concurrency import race
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
 from rapport_bots.platform.events import EventSink
 from rapport_bots.slack import checks
 from rapport_bots.slack.api import Json, silent_logger
+from rapport_bots.slack.backlog import SlackBacklog
 from rapport_bots.slack.client import SlackClient
 from rapport_bots.slack.commands import SlackCommands
 from rapport_bots.slack.config import SlackConfig
@@ -46,10 +48,11 @@ class SlackListener:
         commands: Sequence[CommandHandler],
     ) -> None:
         self._config, self._directory, self._events = config, client.directory, events
-        self._translator = EventTranslator(client.api, client.directory, events)
+        self._catch_up = events.catch_up(Platform.SLACK, SlackBacklog(client.api, client.directory))
+        self._translator = EventTranslator(client.api, client.directory, events, self._catch_up)
         self._commands = SlackCommands(client, commands)
         self._app = self._build_app(client)
-        self._socket = SocketMode(client.api, self._app, self._spawn)
+        self._socket = SocketMode(client.api, self._app, self._spawn, self._catch_up.connected)
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_running = False
 
@@ -68,8 +71,11 @@ class SlackListener:
         await self._events.returned((await self._sign_in()).space)
         self._is_running = True
         try:
-            token = self._config.app_token
-            await (self._socket.run(token) if token else asyncio.Event().wait())
+            if token := self._config.app_token:
+                await race(self._socket.run(token), self._catch_up.run())
+            else:
+                self._catch_up.connected()
+                await self._catch_up.run()
         except PermanentError as refusal:
             raise RapportError(checks.explain(checks.APP_TOKEN, refusal)) from None
         finally:

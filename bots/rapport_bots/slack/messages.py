@@ -77,6 +77,7 @@ async def incoming(
         author_name=person.name,
         text=text,
         said_at=_time(event),
+        edited_at=_time(event["edited"]) if "edited" in event else None,
         addressed=is_direct or calls_bot,
         room_name="" if is_direct else (await directory.channel_label(channel)).get("name", ""),
         room_kind=kind,

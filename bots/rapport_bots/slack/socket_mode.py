@@ -23,12 +23,20 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 
 
 class SocketMode:
-    """Feeds a Bolt app from the socket. `spawn` runs each envelope's work in the background."""
+    """Feeds a Bolt app from the socket. `spawn` runs each envelope's work in the background.
+
+    `after_gap` is called on each connection but one that Slack asked for, before any of its events.
+    """
 
     def __init__(
-        self, api: SlackApi, app: AsyncApp, spawn: Callable[[Coroutine[Any, Any, None]], None]
+        self,
+        api: SlackApi,
+        app: AsyncApp,
+        spawn: Callable[[Coroutine[Any, Any, None]], None],
+        after_gap: Callable[[], None],
     ) -> None:
         self._api, self._app, self._spawn = api, app, spawn
+        self._after_gap, self._has_gap = after_gap, True
         self.connected = False
 
     async def run(self, token: str) -> None:
@@ -39,7 +47,7 @@ class SocketMode:
                 await self._listen((await self._api.apps_connections_open(app_token=token))["url"])
             except TransientError as error:
                 log.warning("Slack's socket is down (%s); reconnecting", error)
-                pause = max(pause, error.retry_after)
+                pause, self._has_gap = max(pause, error.retry_after), True
             finally:
                 was_connected, self.connected = self.connected, False
             pause = FIRST_PAUSE if was_connected else pause
@@ -56,7 +64,9 @@ class SocketMode:
                 async for frame in socket:
                     match frame.json() if frame.type is aiohttp.WSMsgType.TEXT else None:
                         case {"type": "hello"}:
-                            self.connected = True
+                            if self._has_gap:
+                                self._after_gap()
+                            self.connected, self._has_gap = True, False
                             log.info("Connected to Slack")
                         case {"type": "disconnect", "reason": "link_disabled"}:
                             raise PermanentError("link_disabled")

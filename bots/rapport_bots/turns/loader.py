@@ -116,4 +116,6 @@ async def _as_context(conn: Connection, thread: Thread, earlier: HistoryMessage)
             f"({name}) {text}",
         )
     author = await accounts.ensure(conn, ref, name)
-    return NewMessage(thread, author.id, text, earlier.said_at, earlier.ref, thread_only=True)
+    return NewMessage(
+        thread, author.id, text, earlier.said_at, earlier.ref, thread_only=True, is_context=True
+    )

@@ -136,6 +136,14 @@ class TurnRunner:
         question = context.question
         if question is None:
             return await sink.send("")
+        if (
+            question.position is None
+            and context.thread.has_others
+            and TurnPayload.load(pending.payload).if_alone
+        ):
+            async with self._db.connection() as conn:
+                await messages.keep_as_context(conn, question.id)
+            return await sink.send("")
         if question.position is not None:
             async with self._db.connection() as conn:
                 recorded = await messages.reply_to(conn, question.id)

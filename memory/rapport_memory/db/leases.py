@@ -27,9 +27,9 @@ async def renew(conn: Connection, thread_id: ThreadId, holder: UUID, length: tim
 
 
 async def release(conn: Connection, thread_id: ThreadId, holder: UUID) -> None:
+    """End a lease. Its row goes on telling when the thread was last worked on."""
     await conn.execute(
-        "UPDATE leases SET holder = NULL, expires_at = 'epoch'"
-        " WHERE thread_id = %s AND holder = %s",
+        "UPDATE leases SET holder = NULL, expires_at = now() WHERE thread_id = %s AND holder = %s",
         [thread_id, holder],
     )
 

@@ -10,7 +10,7 @@ from rapport_memory.db.database import Connection, Params
 from rapport_memory.files import place_of
 from rapport_memory.ids import AccountId, FactId, FileId, MessageId, ThreadId
 from rapport_memory.records import Message, Thread
-from rapport_memory.refs import MessageRef, Platform
+from rapport_memory.refs import MessageRef
 from rapport_memory.secrets import find_secrets
 from rapport_memory.text import clean
 
@@ -27,6 +27,7 @@ class NewMessage:
     from_bot: bool = False
     was_open: bool | None = False
     thread_only: bool = False
+    is_context: bool = False  # no answer is owed, unless an edit makes it call the bot
     parent_id: MessageId | None = None
     recalled_messages: Sequence[MessageId] = ()  # the memories that were in a reply's prompt
     recalled_facts: Sequence[FactId] = ()
@@ -48,7 +49,7 @@ _INSERT = """
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         file_id,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        file_message, tool_results, file_key, may_hold_secret, while_paused)
+        file_message, tool_results, file_key, may_hold_secret, while_paused, is_context)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(file_id)s::bigint,
         %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
@@ -56,7 +57,8 @@ _INSERT = """
         %(file_message)s::text, %(tool_results)s::bytea, %(file_key)s::text, %(has_secret)s,
         %(thread_only)s AND NOT %(from_bot)s AND (
             EXISTS (SELECT FROM accounts WHERE id = %(account)s AND paused)
-            OR EXISTS (SELECT FROM messages WHERE id = %(parent)s AND while_paused))
+            OR EXISTS (SELECT FROM messages WHERE id = %(parent)s AND while_paused)),
+        %(is_context)s
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
@@ -152,21 +154,23 @@ async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
     )
 
 
-async def last_direct(conn: Connection, platform: Platform, limit: int) -> list[MessageRef]:
-    """List the newest message from the person in each of the most recently used DMs.
+async def keep_as_context(conn: Connection, message_id: MessageId) -> None:
+    """Keep a message to its thread, as one that was owed no answer."""
+    await keep_to_thread(conn, message_id)
+    await conn.execute("UPDATE messages SET is_context = true WHERE id = %s", [message_id])
 
-    The terminal and imports have channels too, but not with ids of the platforms' form.
-    """
-    rows = await conn.rows(
-        """SELECT m.channel, m.key FROM rooms r, LATERAL (
-            SELECT m.id, m.channel, m.key FROM messages m JOIN threads t ON t.id = m.thread_id
-            WHERE m.room_id = r.id AND NOT m.from_bot AND m.parent_id IS NULL
-                AND m.channel = t.channel AND t.key = '' AND t.channel ~ '^[A-Z0-9]+$'
-            ORDER BY m.id DESC LIMIT 1) m
-        WHERE r.kind = 'direct' AND starts_with(r.space, %s) ORDER BY m.id DESC LIMIT %s""",
-        [f"{platform}:", limit],
+
+async def make_question(conn: Connection, new: NewMessage) -> MessageId | None:
+    """Turn a stored message that was only context into a question, which has no position yet."""
+    message_id: MessageId | None = await conn.value(
+        """UPDATE messages SET is_context = false, position = NULL,
+            thread_only = %(thread_only)s OR while_paused, was_open = was_open AND %(was_open)s
+        WHERE channel = %(channel)s AND key = %(key)s AND is_context AND NOT EXISTS (
+            SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
+        RETURNING id""",
+        _values(conn, new),
     )
-    return [MessageRef(row["channel"], row["key"]) for row in rows]
+    return message_id
 
 
 async def select(conn: Connection, condition: str, params: Params = None) -> list[Message]:
@@ -221,6 +225,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "from_bot": new.from_bot,
         "was_open": new.was_open,
         "thread_only": new.thread_only,
+        "is_context": new.is_context,
         "channel": new.ref and new.ref.channel,
         "key": new.ref and new.ref.key,
         "messages": list(new.recalled_messages) or None,

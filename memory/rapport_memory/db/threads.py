@@ -1,6 +1,7 @@
 """Threads, and the counter that fences their turns."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from psycopg.rows import DictRow
 
@@ -59,6 +60,12 @@ async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
             [thread_id, OTHER_BOTS],
         )
     )
+
+
+async def began_after(conn: Connection, thread_id: ThreadId, moment: datetime) -> bool:
+    """Say whether the bot was first called into a thread after a moment."""
+    query = "SELECT min(said_at) > %s FROM messages WHERE thread_id = %s AND NOT is_context"
+    return bool(await conn.value(query, [moment, thread_id]))
 
 
 async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:

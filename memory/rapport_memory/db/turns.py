@@ -47,22 +47,26 @@ async def begin_next(conn: Connection, thread_id: ThreadId) -> PendingTurn | Non
 
 
 async def add_question(
-    conn: Connection, question: NewMessage, ref: MessageRef, payload: str = ""
+    conn: Connection,
+    question: NewMessage,
+    ref: MessageRef,
+    payload: str = "",
+    *,
+    even_if_context: bool = False,
 ) -> bool:
-    """Store a message with a turn that answers at `ref`. Return False if `messages.add` refuses."""
-    if (message_id := await messages.add(conn, question)) is None:
+    """Store a message with a turn that answers at `ref`. Return False if `messages.add` refuses.
+
+    With `even_if_context`, one that is stored already as mere context gets its turn too.
+    """
+    message_id = await messages.add(conn, question)
+    if message_id is None and even_if_context:
+        message_id = await messages.make_question(conn, question)
+    if message_id is None:
         return False
     await conn.execute(
         """INSERT INTO turns (thread_id, account_id, message_id, channel, key, extras)
-        VALUES (%s, %s, %s, %s, %s, %s)""",
-        [
-            question.thread.id,
-            question.account_id,
-            message_id,
-            ref.channel,
-            ref.key,
-            _encrypted(conn, payload),
-        ],
+        SELECT thread_id, account_id, id, %s, %s, %s FROM messages WHERE id = %s""",
+        [ref.channel, ref.key, _encrypted(conn, payload), message_id],
     )
     return True
 

@@ -1,13 +1,16 @@
 """Stand-ins for the core, on the far side of the adapter."""
 
 from rapport_bots.platform.cards import Button, Card, Choice, CommandSpec
+from tests.bots.no_catch_up import NoCatchUp
 
 
 class Recorder:
     """Keeps what it is told. While `down`, it fails as a lost database would."""
 
+    catch_up = NoCatchUp
+
     def __init__(self):
-        self.calls, self.known_spaces, self.last_seen = [], [], []
+        self.calls, self.known_spaces = [], []
         self.down, self.failures, self.poison = False, 0, None
 
     def of(self, name):
@@ -25,10 +28,6 @@ class Recorder:
     async def spaces(self, platform):
         self._reach_database()
         return self.known_spaces
-
-    async def last_direct_messages(self, platform, limit):
-        self._reach_database()
-        return self.last_seen
 
     def __getattr__(self, name):
         async def record(*args):

@@ -3,12 +3,13 @@ import logging
 
 import pytest
 
-from rapport_bots.discord import catch_up, gateway
+from rapport_bots.discord import gateway
 from rapport_bots.discord.client import DiscordClient
 from rapport_bots.discord.config import DiscordConfig
 from rapport_bots.discord.listener import DiscordListener
 from rapport_memory.errors import RapportError
-from rapport_memory.refs import MessageRef, Platform, SpaceRef
+from rapport_memory.refs import Platform, SpaceRef
+from tests.fakes.discord import world as w
 
 
 async def test_events_wait_in_order_for_the_database(p, listener, events, ana, general):
@@ -49,41 +50,12 @@ async def test_a_silent_socket_is_replaced(p, listen, hear, ana, general, monkey
         assert p.gateway.resumes
 
 
-async def test_dms_sent_while_down_come_before_live_ones(p, listen, events, ana):
-    seen = await p.say(ana, p.dm(ana), "seen", age=3 * 86400)
-    events.last_seen = [
-        MessageRef("gone", "x"),
-        MessageRef("1", "2"),
-        MessageRef(p.dm(ana), seen.key),
-    ]
-    await p.say(ana, p.dm(ana), "stale", age=2 * 86400)
-    await p.say(ana, p.dm(ana), "missed 1")
-    await p.say(p.world.bot, p.dm(ana), "an answer")
-    await p.say(ana, p.dm(ana), "missed 2")
-    events.down = True
-    p.fail("history", "error", times=2)
+async def test_a_server_with_channels_hidden_from_the_bot_is_heard(p, listen, hear, ana, general):
+    for kind in (w.TEXT, w.VOICE, w.FORUM):
+        await p.overwrite(await p.add_channel("secret", kind=kind), p.world.guild, deny=w.VIEW)
     async with listen():
-        await p.say(ana, p.dm(ana), "live")
-        await p.until(lambda: events.failures > 20)
-        events.down = False
-        await p.until(lambda: "live" in events.texts)
-    assert list(dict.fromkeys(events.texts)) == ["missed 1", "missed 2", "live"]
-
-
-async def test_catching_up_is_bounded(p, listen, events, ana):
-    sent = [await p.say(ana, p.dm(ana), str(n)) for n in range(130)]
-    events.last_seen = [MessageRef(p.dm(ana), sent[0].key)]
-    async with listen():
-        await p.until(lambda: "129" in events.texts)
-    assert events.texts == [each.text for each in sent[-catch_up.MAX_MESSAGES :]]
-
-
-async def test_a_lost_session_is_followed_by_a_catch_up(p, listener, hear, events, ana):
-    events.last_seen = [(await hear(ana, p.dm(ana), "before")).ref]
-    p.gateway.sessions.clear()
-    await p.drop_sockets()
-    await hear(ana, p.dm(ana), "between sessions")
-    assert p.gateway.identifies == 2
+        assert (await hear(ana, general, "hello", mention=True)).may_open_thread
+    assert p.gateway.identifies == 1
 
 
 async def test_a_removal_while_down_is_noticed(p, listen, events):

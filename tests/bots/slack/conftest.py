@@ -10,12 +10,15 @@ from rapport_bots.platform.cards import Button, Card, CommandSpec, Item
 from rapport_bots.slack.client import SlackClient
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.listener import SlackListener
+from tests.bots.no_catch_up import NoCatchUp
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.delivery import SIGNING_SECRET
 
 
 class Recorder:
     """An `Events` that notes each call, after awaiting `before` if a test sets it."""
+
+    catch_up = NoCatchUp
 
     def __init__(self):
         self.calls, self.stored_spaces, self.before = [], [], None

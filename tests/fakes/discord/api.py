@@ -3,14 +3,17 @@
 import json
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import web
 
 from tests.fakes.discord.limits import Buckets
-from tests.fakes.discord.world import ApiError
+from tests.fakes.discord.world import PRIVATE_THREAD, PUBLIC_THREAD, ApiError
 
 MESSAGES = "/channels/{channel}/messages"
 MESSAGE = MESSAGES + "/{message}"
+PUBLIC_ARCHIVE = "/channels/{channel}/threads/archived/public"
+PRIVATE_ARCHIVE = "/channels/{channel}/users/@me/threads/archived/private"
 WEBHOOK = "/webhooks/{application}/{token}"
 
 
@@ -76,6 +79,8 @@ class Api:
             ("update", "PATCH", MESSAGE, channels.update),
             ("delete", "DELETE", MESSAGE, channels.delete),
             ("open_thread", "POST", MESSAGE + "/threads", channels.open_thread),
+            ("archived", "GET", PUBLIC_ARCHIVE, partial(channels.archived, kind=PUBLIC_THREAD)),
+            ("archived", "GET", PRIVATE_ARCHIVE, partial(channels.archived, kind=PRIVATE_THREAD)),
             ("react", "PUT", MESSAGE + "/reactions/{emoji}/@me", channels.react),
             ("commands", "GET", "/applications/{application}/commands", interactions.list_commands),
             ("sync", "PUT", "/applications/{application}/commands", interactions.put_commands),

@@ -44,6 +44,7 @@ class Channels:
             message.place.archived = False
             self.gateway.dispatch("THREAD_UPDATE", self.world.channel_json(message.place))
         message.place.messages[message.key] = message
+        message.place.last_message = max(message.key, message.place.last_message or "")
         self.gateway.dispatch_message("MESSAGE_CREATE", message)
         return message
 
@@ -55,8 +56,8 @@ class Channels:
         del message.place.messages[message.key]
         self.gateway.dispatch_in(message.place, "MESSAGE_DELETE", {"id": message.key})
 
-    def add_thread(self, parent, name, key=None, kind=w.PUBLIC_THREAD):
-        thread = self.world.add_channel(name, key, type=kind, parent=parent)
+    def add_thread(self, parent, name, key=None, kind=w.PUBLIC_THREAD, owner=None):
+        thread = self.world.add_channel(name, key, type=kind, parent=parent, owner=owner)
         self.gateway.dispatch("THREAD_CREATE", self.world.channel_json(thread))
         return thread
 
@@ -80,13 +81,22 @@ class Channels:
         if root.key in self.world.channels:
             raise ApiError(400, 160004)
         require(0 < len(call.body["name"].strip()) <= 100)
-        return self.world.channel_json(self.add_thread(root.place.id, call.body["name"], root.key))
+        thread = self.add_thread(root.place.id, call.body["name"], root.key, owner=self.world.bot)
+        return self.world.channel_json(thread)
+
+    def archived(self, call, kind):
+        parent = self._channel(call, w.READ_HISTORY).id
+        threads = [each for each in self.world.channels.values() if each.parent == parent]
+        found = [each for each in threads if each.archived and each.type == kind]
+        return {"threads": list(map(self.world.channel_json, found)), "has_more": False}
 
     def type(self, call):
         self.typing.append(self._channel(call, w.SEND).id)
 
     def history(self, call):
         channel = self._channel(call)
+        if channel.type == w.FORUM:
+            raise ApiError(400, 50008)
         limit = int(call.query.get("limit", 50))
         require(1 <= limit <= 100 and not ("before" in call.query and "after" in call.query))
         if not self.world.permissions(self.world.bot, channel) & w.READ_HISTORY:

@@ -116,10 +116,10 @@ class FakeDiscord:
         key = self.world.new_id(age)
         return self.channels.add(w.Message(key, user, place, text, files=self._host(files), **more))
 
-    async def edit(self, message, text):
-        """Change a message's words. A mention of the bot at its start stays."""
+    async def edit(self, message, text, mention=False):
+        """Change a message's words. A mention of the bot at its start stays, or is added."""
         call = f"<@{self.world.bot}> "
-        self.channels.change(message, call + text if message.text.startswith(call) else text)
+        self.channels.change(message, call * (mention or message.text.startswith(call)) + text)
 
     async def delete(self, message):
         self.channels.remove(message)
@@ -164,6 +164,10 @@ class FakeDiscord:
     def fail(self, operation, how, times=1):
         assert how in ("rate_limit", "error", "lost_response")
         self.api.failures[operation].extend([how] * times)
+
+    def forget_events(self):
+        """End the sessions that have no socket, as Discord does after a short while."""
+        self.gateway.end_sessions(after=0)
 
     async def drop_sockets(self):
         self.gateway.drop()

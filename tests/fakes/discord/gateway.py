@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import zstandard
 from aiohttp import WSMsgType, web
 
 from tests.fakes.discord.world import DM, VIEW
 
 DISPATCH, HEARTBEAT, IDENTIFY, RESUME, INVALID_SESSION, HELLO, ACK = 0, 1, 2, 6, 9, 10, 11
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 0, 1 << 9, 1 << 12, 1 << 15
+RESUMABLE_SECONDS = 120  # Discord does not say how long
 
 
 @dataclass(eq=False)
@@ -19,6 +22,7 @@ class Session:
     intents: int
     sent: list = field(default_factory=list)
     link: "Link | None" = None
+    detached_at: float = 0
 
     def dispatch(self, name, data):
         frame = json.dumps({"op": DISPATCH, "t": name, "s": len(self.sent) + 1, "d": data})
@@ -30,8 +34,10 @@ class Session:
 class Link:
     """One socket. Frames leave in the order they were queued."""
 
-    def __init__(self, socket, transport):
+    def __init__(self, socket, transport, compression):
+        assert compression in (None, "zstd-stream")
         self.socket, self.transport = socket, transport
+        self.stream = compression and zstandard.ZstdCompressor(level=1).compressobj()
         self.outbox = asyncio.Queue()
         self.session = None
         self.silent = False
@@ -42,12 +48,18 @@ class Link:
     async def write(self):
         with suppress(ConnectionError):
             while frame := await self.outbox.get():
-                if not self.silent:
+                if self.silent:
+                    continue
+                if self.stream:
+                    data = self.stream.compress(frame.encode())
+                    data += self.stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+                    await self.socket.send_bytes(data)
+                else:
                     await self.socket.send_str(frame)
 
     def detach(self):
         if self.session and self.session.link is self:
-            self.session.link = None
+            self.session.link, self.session.detached_at = None, time.monotonic()
 
 
 class Gateway:
@@ -97,10 +109,14 @@ class Gateway:
             link.detach()
             link.transport.abort()
 
+    def end_sessions(self, after=RESUMABLE_SECONDS):
+        oldest = time.monotonic() - after
+        self.sessions = {k: s for k, s in self.sessions.items() if s.link or s.detached_at > oldest}
+
     async def serve(self, request):
         socket = web.WebSocketResponse(timeout=1)
         await socket.prepare(request)
-        link = Link(socket, request.transport)
+        link = Link(socket, request.transport, request.query.get("compress"))
         self.links.add(link)
         writer = asyncio.create_task(link.write())
         link.send(HELLO, {"heartbeat_interval": self.heartbeat_ms})
@@ -112,6 +128,8 @@ class Gateway:
             writer.cancel()
             link.detach()
             self.links.discard(link)
+            if socket.close_code in (1000, 1001):
+                self.sessions = {k: s for k, s in self.sessions.items() if s is not link.session}
         return socket
 
     def _answer(self, link, frame):
@@ -131,7 +149,7 @@ class Gateway:
         self.starts_left -= 1
         if data["intents"] & MESSAGE_CONTENT and not world.content_intent:
             return 4014
-        self.sessions = {key: each for key, each in self.sessions.items() if each.link}
+        self.end_sessions()
         key = uuid.uuid4().hex
         link.session = self.sessions[key] = Session(data["intents"], link=link)
         ready = {"v": 10, "user": world.users[world.bot], "session_id": key}
@@ -143,11 +161,14 @@ class Gateway:
         return None
 
     def _resume(self, link, data):
+        self.end_sessions()
         session = self.sessions.get(data["session_id"])
         if not session:
             link.send(INVALID_SESSION, False)
             return
         self.resumes += 1
+        if session.link:  # a session has one socket
+            session.link.transport.abort()
         link.session, session.link = session, link
         for frame in session.sent[data["seq"] or 0 :]:
             link.outbox.put_nowait(frame)

@@ -1,5 +1,6 @@
 """What the fake Discord holds: one server, its people, channels and messages."""
 
+import itertools
 import re
 import time
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ MANAGE_GUILD, OPEN_THREADS, SEND_IN_THREADS = 1 << 5, 1 << 35, 1 << 38
 CONNECT = 1 << 20
 USUAL = ADD_REACTIONS | VIEW | SEND | READ_HISTORY | OPEN_THREADS | SEND_IN_THREADS
 SUPPRESS_EMBEDS, EPHEMERAL, COMPONENTS_V2 = 1 << 2, 1 << 6, 1 << 15
+OBFUSCATED = 1 << 17
 LONG_AGO = "2024-01-01T00:00:00+00:00"
 
 
@@ -37,6 +39,8 @@ class Channel:
     recipient: str | None = None
     overwrites: list = field(default_factory=list)
     archived: bool = False
+    owner: str | None = None  # of a thread
+    last_message: str | None = None  # which may have been deleted since
     nsfw: bool = False
     messages: dict = field(default_factory=dict)
 
@@ -75,7 +79,7 @@ class Message:
 
 class World:
     def __init__(self):
-        self._last_id = 0
+        self._last_id, self._backdated = 0, itertools.count()
         self.url = ""
         self.token = "fake.discord.token"
         self.guild, self.bot, self.bot_role, self.manager_role = (self.new_id() for _ in range(4))
@@ -97,7 +101,7 @@ class World:
     def new_id(self, age=0):
         stamp = (int((time.time() - age) * 1000) - EPOCH_MS) << 22
         if age:
-            return str(stamp)
+            return str(stamp + next(self._backdated))
         self._last_id = max(self._last_id + 1, stamp)
         return str(self._last_id)
 
@@ -156,7 +160,7 @@ class World:
         return {"user": self.users[user], "roles": self.members.get(user, []), **details}
 
     def channel_json(self, channel):
-        data = {"id": channel.id, "type": channel.type}
+        data = {"id": channel.id, "type": channel.type, "last_message_id": channel.last_message}
         if channel.type == DM:
             return data | {"recipients": [self.users[channel.recipient]]}
         data |= {"guild_id": self.guild, "name": channel.name, "parent_id": channel.parent}
@@ -168,8 +172,19 @@ class World:
             }
             return data | ({"bitrate": 64000, "user_limit": 0} if channel.type == VOICE else {})
         archive = {"archived": channel.archived, "auto_archive_duration": 1440}
-        data |= {"owner_id": self.owner, "message_count": len(channel.messages), "member_count": 1}
-        return data | {"thread_metadata": archive | {"archive_timestamp": LONG_AGO}}
+        archive["archive_timestamp"] = datetime.now(UTC).isoformat()
+        counts = {"message_count": len(channel.messages), "member_count": 1}
+        return data | counts | {"owner_id": channel.owner or self.owner, "thread_metadata": archive}
+
+    def listed_json(self, channel):
+        """Describe a channel among its server's, which hides all about one the bot cannot view."""
+        data = self.channel_json(channel)
+        if self.permissions(self.bot, channel) & VIEW:
+            return data
+        kept = {key: data[key] for key in ("id", "type", "position", "parent_id")}
+        denied = [{"id": self.guild, "type": 0, "allow": "0", "deny": str(VIEW)}]
+        hidden = {"name": "___hidden___", "flags": OBFUSCATED, "permission_overwrites": denied}
+        return dict.fromkeys(data) | kept | hidden
 
     def guild_json(self):
         shared = [each for each in self.channels.values() if each.type != DM]
@@ -180,7 +195,7 @@ class World:
             "member_count": len(self.members),
             "roles": list(self.roles.values()),
             "members": [self.member_json(self.bot)],
-            "channels": [self.channel_json(each) for each in shared if not each.is_thread],
+            "channels": [self.listed_json(each) for each in shared if not each.is_thread],
             "threads": [
                 self.channel_json(each) for each in shared if each.is_thread and not each.archived
             ],
@@ -214,6 +229,8 @@ class World:
             "pinned": False,
             "tts": False,
         }
+        if (thread := self.channels.get(message.key)) and thread is not message.place:
+            data["thread"] = self.channel_json(thread)
         if source := message.reply_to:
             reference = {"type": 0, "message_id": source.key, "channel_id": source.place.id}
             data |= {"type": 19, "message_reference": reference}

@@ -39,12 +39,13 @@ class Delivery:
     """Sends envelopes until they are acknowledged, or have been retried three times.
 
     While no socket is open they wait, in order, and a try that a closing socket cut short is
-    not counted. Slack does not say whether it is as patient.
+    not counted. Slack does not say whether it is as patient, so `is_patient` can be switched off.
     """
 
     def __init__(self, minute):
         self.minute = minute
         self.ack_seconds = 3
+        self.is_patient = True
         self.request_url = None  # set it to deliver by HTTP
         self.sockets = {}  # socket: its transport
         self.deaf = set()  # sockets that stay open and answer nothing
@@ -69,6 +70,8 @@ class Delivery:
                 self._wake.clear()
                 for id, envelope in list(self.pending.items()):
                     if not (self.sockets or self.request_url):
+                        if not self.is_patient:
+                            self.pending.clear()
                         break
                     if envelope.due > time.monotonic() or not self._begin(id, envelope):
                         continue

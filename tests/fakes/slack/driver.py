@@ -116,7 +116,7 @@ class FakeSlack:
         } | fields
         return self.delivery.send("events_api", payload).payload
 
-    async def say(self, user, channel, text, thread=None, mention=False, files=(), **extra):
+    async def say(self, user, channel, text, thread=None, mention=False, files=(), age=0, **extra):
         place = self.workspace.channels[channel]
         if user not in self.workspace.members(place):
             await self.join(user, channel)
@@ -127,13 +127,15 @@ class FakeSlack:
             thread=thread and (thread.thread or thread.key),
             files=[self.methods.add_file(*file) for file in files],
             extra=extra,
+            age=age,
         )
         message.events = [self._emit_message(channel, message.json()), *self._mention(message)]
         return message
 
-    async def edit(self, message, text):
-        before, mention = message.json(), f"<@{self.bot}> "
-        message.text = mention * message.text.startswith(mention) + as_typed(text)
+    async def edit(self, message, text, mention=False):
+        """Change a message's words. A mention of the bot at its start stays, or is added."""
+        before, call = message.json(), f"<@{self.bot}> "
+        message.text = call * (mention or message.text.startswith(call)) + as_typed(text)
         message.extra["edited"] = {"user": message.user, "ts": self.workspace.new_ts()}
         self._emit_change(message, before)
         self._mention(message)
@@ -228,6 +230,10 @@ class FakeSlack:
         `how` is "rate_limit", "error", "lost_response", or one of Slack's error codes.
         """
         self.api.failures[operation].extend([how] * times)
+
+    def forget_events(self):
+        """Give up on all that has not been delivered, as after a long outage."""
+        self.delivery.pending.clear()
 
     async def drop_sockets(self):
         self.delivery.drop()

@@ -43,6 +43,17 @@ class Methods:
             "members", [u for u in users if u["team_id"] == self.workspace.team], args
         )
 
+    def users_conversations(self, args):
+        names = {"channel": "public_channel", "group": "private_channel"}
+        workspace, wanted = self.workspace, args.get("types", "public_channel").split(",")
+        joined = [
+            each.json()
+            for each in workspace.channels.values()
+            if names.get(each.type, each.type) in wanted
+            and (each.type == "im" or workspace.bot in workspace.members(each))
+        ]
+        return self._page("channels", joined, args)
+
     def conversations_info(self, args):
         return {"channel": self._channel(args).json()}
 
@@ -54,8 +65,15 @@ class Methods:
         return {"channel": {"id": self.workspace.dm(args["users"]).id}}
 
     def conversations_history(self, args):
-        messages = [m for m in self._channel(args).messages.values() if not m.thread]
-        return self._page("messages", self._between(messages, args)[::-1], args)
+        channel = self._channel(args)
+        top = [
+            m
+            for m in channel.messages.values()
+            if not m.thread or m.extra.get("subtype") == "thread_broadcast"
+        ]
+        page = self._page("messages", self._between(top, args)[::-1], args)
+        page["messages"] = [m | self._thread_of(channel, m["ts"]) for m in page["messages"]]
+        return page
 
     def conversations_replies(self, args):
         channel = self._channel(args)
@@ -64,7 +82,7 @@ class Methods:
         page = self._page("messages", self._between(replies, args), args)
         # The root leads each page, whatever range was asked for.
         first = root.json(is_true(args.get("include_all_metadata")))
-        page["messages"].insert(0, first | ({"reply_count": len(replies)} if replies else {}))
+        page["messages"].insert(0, first | self._thread_of(channel, root.key))
         return page
 
     def chat_postMessage(self, args):
@@ -233,7 +251,18 @@ class Methods:
     def _between(self, messages, args):
         oldest, latest = args.get("oldest", "0"), args.get("latest", "9")
         metadata = is_true(args.get("include_all_metadata"))
-        return [message.json(metadata) for message in messages if oldest < message.key < latest]
+        ends = (oldest, latest) if is_true(args.get("inclusive")) else ()
+        found = [m for m in messages if oldest < m.key < latest or m.key in ends]
+        return [message.json(metadata) for message in sorted(found, key=lambda m: m.key)]
+
+    def _thread_of(self, channel, root):
+        """Make the fields that a message has if others reply to it."""
+        if not (replies := self.workspace.replies(channel, root)):
+            return {}
+        users = list(dict.fromkeys(reply.user for reply in replies))[:5]
+        latest = max(reply.key for reply in replies)
+        counts = {"reply_count": len(replies), "reply_users": users, "latest_reply": latest}
+        return {"thread_ts": root} | counts
 
     def _page(self, name, items, args):
         start = int(args.get("cursor") or 0)

@@ -37,6 +37,7 @@ METHODS = {
     "files.info": ("files:read", 100),
     "reactions.add": ("reactions:write", 50),
     "reactions.remove": ("reactions:write", 20),
+    "users.conversations": (None, 50),  # the `:read` scope of each type that it lists
     "users.info": ("users:read", 100),
     "users.list": ("users:read", 20),
     "views.publish": (None, 100),

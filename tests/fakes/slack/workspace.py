@@ -18,12 +18,15 @@ class Channel:
     invited: set = field(default_factory=set)  # guests and people of other organisations
     shared: bool = False
     messages: dict = field(default_factory=dict)
+    created: int = field(default_factory=lambda: int(time.time()))
 
     def json(self):
         if self.type == "im":
-            return {"id": self.id, "is_im": True, "user": next(iter(self.members))}
+            user = next(iter(self.members))
+            return {"id": self.id, "created": self.created, "is_im": True, "user": user}
         return {
             "id": self.id,
+            "created": self.created,
             "name": self.name,
             "is_im": False,
             "is_mpim": self.type == "mpim",
@@ -93,7 +96,9 @@ class Workspace:
     def new_id(self, prefix):
         return f"{prefix}{next(self._numbers):08d}"
 
-    def new_ts(self):
+    def new_ts(self, age=0):
+        if age:
+            return f"{time.time() - age:.6f}"
         self._microseconds = max(self._microseconds + 1, time.time_ns() // 1000)
         return "{}.{:06d}".format(*divmod(self._microseconds, 1_000_000))
 
@@ -109,8 +114,8 @@ class Workspace:
         self.users[user["id"]] = user
         return user["id"]
 
-    def add_message(self, channel, user, text, **fields):
-        message = Message(self.new_ts(), channel.id, user, text, **fields)
+    def add_message(self, channel, user, text, age=0, **fields):
+        message = Message(self.new_ts(age), channel.id, user, text, **fields)
         if user == self.bot:
             message.extra["bot_id"] = "B0RAPPORT"
         channel.messages[message.key] = message
