@@ -134,6 +134,20 @@ async def test_edits_and_deletions_in_the_gap_are_noticed(place, db, model, worl
     assert "ZEBRA" not in model.prompts[-1].text
 
 
+async def test_what_slacks_retention_removed_is_not_taken_for_deleted(on_slack, db, world):
+    place = on_slack
+    await place.start()
+    await place.ask(place.ana, place.general, "I keep a QUOKKA")
+    await place.ask(place.ana, place.dm(place.ana), "I play CELLO")
+    await go_down(place, db)
+    for channel in place.workspace.channels.values():
+        channel.messages.clear()
+    await place.say(place.ana, place.dm(place.ana), "q1")
+    await caught_up(place, db)
+    stored = await world.dump()
+    assert "I keep a QUOKKA" in stored and "I play CELLO" in stored
+
+
 async def test_what_was_erased_is_neither_fetched_nor_answered_again(place, db, model, world):
     dm = place.dm(place.ana)
     await place.start()

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import AsyncIterator, Collection, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from itertools import zip_longest
 
 from rapport_bots.platform.backlog import LOOK_BACK, ConversationRef, Gap, Listing, MessageState
 from rapport_bots.platform.errors import PermanentError
@@ -15,7 +16,6 @@ from rapport_bots.slack.renderer import TAG
 from rapport_memory.refs import MessageRef, ThreadRef
 
 TYPES = "public_channel,private_channel,mpim,im"
-HIDDEN_AFTER = timedelta(days=90)  # on the free plan
 
 
 class SlackBacklog:
@@ -73,18 +73,27 @@ class SlackBacklog:
     async def look_up(
         self, thread: ThreadRef, refs: Collection[MessageRef], since: datetime
     ) -> Mapping[MessageRef, MessageState | None]:
-        if "" < thread.key < _ts(datetime.now(UTC) - HIDDEN_AFTER):
-            if not (shown := await self._list(thread.channel, thread.key)):
-                return {}
-        else:
-            shown = await self._list(thread.channel, thread.key, min(ref.key for ref in refs))
-        states: dict[MessageRef, MessageState | None] = dict.fromkeys(refs)
-        for ref in refs:
+        """Slack's retention and its free plan also hide messages, but always the oldest.
+
+        So one that is absent was deleted only if something older is there, or the very next one.
+        """
+        stored = sorted(refs, key=lambda ref: ref.key)
+        shown = await self._list(thread.channel, thread.key, stored[0].key)
+        absent = [ref for ref in stored if ref.key not in shown]
+        states: dict[MessageRef, MessageState | None] = {}
+        oldest = "" if absent and await self._reaches_before(absent[0]) else min(shown, default="~")
+        for ref, following in zip_longest(stored, stored[1:]):
             if (message := shown.get(ref.key)) and message.get("subtype") != "tombstone":
                 is_edited = _edited(message) > _ts(since)
                 edited = await self._translate(thread.channel, message) if is_edited else None
                 states[ref] = MessageState(edited, messages.attachments_of(message))
+            elif message or oldest < ref.key or (following and following.key in shown):
+                states[ref] = None
         return states
+
+    async def _reaches_before(self, ref: MessageRef) -> bool:
+        page = await self._api.conversations_history(channel=ref.channel, latest=ref.key, limit=1)
+        return bool(page["messages"])
 
     async def _list(self, channel: str, root: str, oldest: str = "0") -> dict[str, Json]:
         """Fetch a whole thread, or a top level from a time on. Deletions show only as absence."""
