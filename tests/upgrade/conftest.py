@@ -50,6 +50,9 @@ def database_url(postgres_url, restored_template):
 def env(env, tmp_path, monkeypatch):
     """The settings, also in the environment, in a folder with no `.env`."""
     monkeypatch.chdir(tmp_path)
+    # The fakes are given back only a few messages, so the others would be taken for deleted.
+    monkeypatch.setattr("rapport_bots.catch_up.scan.MAX_MESSAGES", 0)
+    monkeypatch.setattr("rapport_bots.turns.posts.apology", lambda asked_at: "")  # the data ages
     with patch.dict(os.environ, env | SETTINGS):
         yield env | SETTINGS
 

@@ -22,7 +22,8 @@ async def test_events_wait_in_order_for_the_database(p, listener, events, ana, g
     await p.until(lambda: events.failures > 100)  # more than a faulty event is given
     events.down = False
     await p.until(lambda: events.of("deleted"))
-    assert [kind for kind, _ in events.calls[-4:]] == ["received", "received", "edited", "deleted"]
+    kinds = [kind for kind, _ in events.calls[-5:]]
+    assert kinds == ["received", "received", "files_changed", "edited", "deleted"]
     assert events.texts == ["one", "two"]
 
 
