@@ -61,7 +61,10 @@ class Prompt:
 
 
 def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
-    """Without tools, this turn's results are written as text: many endpoints would refuse calls."""
+    """Write the messages for one call to the model, and list what went in and what was cut.
+
+    Without tools, this turn's results are written as text: many endpoints would refuse calls.
+    """
     draft, budget = state["draft"], options.budget
     rounds = draft.rounds if options.tools else []
     system = instructions(

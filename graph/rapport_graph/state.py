@@ -26,7 +26,7 @@ class WindowMessage(TypedDict):
 
 
 class Summary(TypedDict):
-    """Not a bare string, because the checkpointer would store one unencrypted."""
+    """What has left the window. As a bare string, the checkpointer would store it unencrypted."""
 
     text: str
     through: int  # the position of the last message in it

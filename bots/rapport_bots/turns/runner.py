@@ -99,7 +99,8 @@ class TurnRunner:
 
     async def _attempt(self, lease: Lease, pending: PendingTurn) -> None:
         """Run a command or answer a question, starting again whenever its sources change."""
-        if (first := await self._read(pending)) is None:
+        pending, first = await self._read(pending)
+        if first is None:
             return None
         command = TurnPayload.load(pending.payload).command
         if command is not None and pending.attempts <= MAX_ATTEMPTS:
@@ -120,15 +121,13 @@ class TurnRunner:
             if pending.attempts > 2:
                 # One at a time, so that a turn which kills its worker takes no others with it.
                 await stack.enter_async_context(self._one_at_a_time)
-                context = await self._read(pending)  # the room may have changed during the wait
+                pending, context = await self._read(pending)  # the wait may have been long
             for _ in range(MAX_RERUNS):
                 if context is None:
                     return None
                 with suppress(SourceChanged):
                     return await self._answer(pending, sink, context)
-                context = await self._read(pending)
-                async with self._db.connection() as conn:
-                    pending = replace(pending, payload=await turns.payload(conn, pending.id))
+                pending, context = await self._read(pending)
             return await sink.send(NOTICE) if context else None
 
     async def _answer(self, pending: PendingTurn, sink: ReplySink, context: TurnContext) -> None:
@@ -173,9 +172,11 @@ class TurnRunner:
             log.error("Turn got no answer. %s", error)
             return await sink.send(error.notice)
 
-    async def _read(self, pending: PendingTurn) -> TurnContext | None:
+    async def _read(self, pending: PendingTurn) -> tuple[PendingTurn, TurnContext | None]:
+        """Read a turn's context, and then its payload, so that the context's fence covers that."""
         async with self._db.connection() as conn:
-            return await turn_context.of_turn(conn, pending)
+            context = await turn_context.of_turn(conn, pending)
+            return replace(pending, payload=await turns.payload(conn, pending.id)), context
 
     async def _run_command(
         self, pending: PendingTurn, thread: Thread, speaker: Account, text: str

@@ -38,8 +38,10 @@ async def run_turn(
     """
     sink.streamer.begin()
     turn = await load_turn(deps, pending, context)
-    await _index(deps, turn.question)
-    answer = await race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending))
+    answer, _ = await asyncio.gather(
+        race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending)),
+        _index(deps, turn.question),
+    )
     reply = await sink.record(turn, answer)
     await sink.send(answer.text, reply)
     _report(deps, pending, answer)
@@ -49,7 +51,7 @@ async def run_turn(
 
 async def _index(deps: TurnDeps, message: Message) -> None:
     """Make a message recallable. What a slow embedder leaves undone, a job catches up on."""
-    with suppress(TimeoutError):
+    with suppress(TimeoutError, DatabaseDown):
         async with asyncio.timeout(INDEXING_SECONDS):
             await deps.index.add(message)
 

@@ -1,4 +1,4 @@
-"""All SQL, in a module for each table or job. Each function takes a `Connection` first.
+"""All SQL, in a module for each table or job. Most functions take a `Connection` first.
 
 Start with `database.py`, which lends connections and has the erasure fence, and `audience.py`,
 which states who may hear what. The tables are explained in `migrations/`.

@@ -22,7 +22,9 @@ async def take(conn: Connection, thread_id: ThreadId, holder: UUID, length: time
 
 
 async def renew(conn: Connection, thread_id: ThreadId, holder: UUID, length: timedelta) -> bool:
-    query = "UPDATE leases SET expires_at = now() + %s WHERE thread_id = %s AND holder = %s"
+    # `now()` is the start of the transaction, which may have waited for an erasure since.
+    query = """UPDATE leases SET expires_at = clock_timestamp() + %s
+        WHERE thread_id = %s AND holder = %s"""
     return bool(await conn.execute(query, [length, thread_id, holder]))
 
 

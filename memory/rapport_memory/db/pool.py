@@ -88,7 +88,7 @@ async def _try_again(pool: AsyncConnectionPool[RawConnection]) -> None:
 
 
 def _is_dead(raw: RawConnection) -> bool:
-    """A server sends an idle connection nothing but its goodbye."""
+    """An idle connection's socket is readable only once the server has closed it."""
     socket = select.poll()
     socket.register(raw.fileno(), select.POLLIN)
     return bool(socket.poll(0))

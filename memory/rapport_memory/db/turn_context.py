@@ -11,6 +11,8 @@ from rapport_memory.refs import AccountRef, ThreadRef
 
 @dataclass(frozen=True)
 class TurnContext:
+    """What a worker reads first. The graph's own context, `Turn`, is made from it."""
+
     speaker: Account
     room: Room
     thread: Thread

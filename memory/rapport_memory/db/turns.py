@@ -162,7 +162,7 @@ async def any_pending(conn: Connection, thread_id: ThreadId) -> bool:
 async def unattended(
     conn: Connection, platform: Platform, age: timedelta
 ) -> list[tuple[ThreadId, bool]]:
-    """List the threads that are owed an answer and have no living worker, and if one was begun."""
+    """List the threads with a pending turn and no living worker, each with whether it is begun."""
     rows = await conn.rows(
         """SELECT t.thread_id, bool_or(t.attempts + t.intended > 0) AS is_begun
         FROM turns t JOIN accounts a ON a.id = t.account_id
