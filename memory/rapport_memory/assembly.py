@@ -48,6 +48,6 @@ class Memory:
         embeddings = Embeddings(embedder)
         index, recall = Index(db, embeddings), Recall(db, embeddings, half_life_days)
         learner = Learner(db, chat, index, recall, metrics, zone=zone, may_spend=may_spend)
-        forgetter = Forgetter(db, jobs, metrics)
+        forgetter = Forgetter(db, jobs, metrics, embeddings=embeddings)
         store = MemoryStore(db, recall, learner, forgetter, index)
         return cls(db, jobs, metrics, index, recall, learner, forgetter, store)

@@ -59,4 +59,11 @@ def checkpoints():
         yield
 
 
-FAULTS = {fault.__name__: fault for fault in (rule, inside, history, pause, fence, checkpoints)}
+@contextmanager
+def whole_replies():
+    """Erase the whole of a reply for one sentence that repeats erased words."""
+    with patch("rapport_memory.forgetting.plan.without", return_value=""):
+        yield
+
+
+FAULTS = {fault.__name__: fault for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies)}

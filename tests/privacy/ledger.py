@@ -96,6 +96,7 @@ class Ledger:
     channels: list[RoomRef] = field(default_factory=list)  # guests are in the first, and no other
     guests: set[AccountRef] = field(default_factory=set)
     failing: dict[RoomRef, type] = field(default_factory=dict)  # lookups, with the error raised
+    erased: set[str] = field(default_factory=set)  # somewhere, so that replies may lose them
 
     def of(self, *forms):
         return [words for words in self.held if words.form in forms]
@@ -205,11 +206,19 @@ class Ledger:
     # What goes.
 
     def erase(self, is_going):
-        """Take words, and each reply that repeats a marker of which no original is left."""
+        """Take words, and from replies each marker of which no original is left."""
         before = markers_of(self.of(*ORIGINALS))
+        self.erased |= markers_of(filter(is_going, self.of(*ORIGINALS, Form.COPY)))
         self._drop(is_going)
         lost = before - markers_of(self.of(*ORIGINALS)) - self.expired
+        for reply in self.of(Form.REPLY):
+            reply.markers -= lost
         self._drop(lambda words: words.markers & lost)
+
+    def replies_kept(self):
+        """List what replies must still hold. One to a question's copy goes with any change."""
+        lasting = [reply for reply in self.of(Form.REPLY) if reply.where == reply.post.where]
+        return {(reply.ref.key, each) for reply in lasting for each in reply.markers - self.erased}
 
     def erase_posts(self, posts):
         self.erase(lambda words: words.post in posts)

@@ -157,6 +157,7 @@ class Stage:
         said, expected = await self.tables.said(), _placed(ledger.of(Form.SAID, Form.FILE))
         self.expect_none(said - expected, "Messages still hold")
         self.expect_none(expected - said, "Messages have lost")
+        self.expect_none(ledger.replies_kept() - await self.tables.replies(), "Replies have lost")
         stated = {(fact.place, marker) for fact in facts for marker in fact.markers}
         self.expect_none(_placed(ledger.of(Form.FACT)) - stated, "Facts have lost")
         if self._faults:

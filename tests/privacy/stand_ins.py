@@ -178,4 +178,4 @@ def _text(prompt):
 
 
 def _repeat(prompt):
-    return " ".join(sorted(markers_in(_text(prompt)))) or "Hm."
+    return " ".join(f"{marker}." for marker in sorted(markers_in(_text(prompt)))) or "Hm."

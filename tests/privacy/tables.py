@@ -78,6 +78,16 @@ class Tables:
             for marker in markers_in(self._conn.decrypt(row["body"]))
         }
 
+    async def replies(self):
+        """List the markers in the bot's replies and their tools' results, with the post's key."""
+        rows = await self._conn.rows("SELECT key, body, tool_results FROM messages WHERE from_bot")
+        return {
+            (row["key"], marker)
+            for row in rows
+            for column in ("body", "tool_results")
+            for marker in markers_in(self._conn.decrypt(row[column]))
+        }
+
     async def facts(self):
         """List them as they were stored: of two cities in one message, the later holds."""
         query = f"SELECT a.key AS whose, r.key AS room, x.* FROM facts x {_OWNED} ORDER BY x.id"

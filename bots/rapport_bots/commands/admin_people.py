@@ -58,9 +58,15 @@ class ModerationCommands:
         if not request.has_buttons and typed.endswith(TYPED_YES):
             return await self._erase(request, _person(space, typed.removesuffix(TYPED_YES).strip()))
         person = _person(space, typed)
+        async with self._db.connection() as conn:
+            account = await accounts.find(conn, person)
+        erased = (
+            await self._forgetter.preview_in_space(account, space) if account else ErasedCounts()
+        )
         question = (
             f"Erase what {await self._name(space, person)} said in this "
             f"{space_word(space.platform)}'s channels, the facts from it and my replies to it? "
+            f"I would erase {erased_in_words(erased)}. "
             "What they shared here is unshared. Their DM stays."
         )
         if not request.has_buttons:

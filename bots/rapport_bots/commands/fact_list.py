@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from rapport_bots.commands.phrases import excerpt, join_with_and, numbers_in, pluralize, space_word
+from rapport_bots.commands.phrases import (
+    excerpt,
+    join_with_and,
+    numbers_in,
+    pluralize,
+    ranges_in,
+    space_word,
+)
 from rapport_bots.commands.subcommand import Invocation
 from rapport_bots.platform.cards import Choice, Item
 from rapport_memory.db import facts, own_memory, rooms, shares
@@ -62,11 +69,13 @@ class FactList:
         self.rooms |= await rooms.get_many(conn, {message.room_id for message in said})
 
     def find(self, typed: str) -> list[Fact]:
-        """Find the newest statement under each typed number, or none if any is unknown."""
+        """Find the newest statement under each typed number, or none if any is unknown.
+
+        A range may have gaps, as long as it holds a fact.
+        """
         topics = {number: topic for topic, number in self.numbers.items() if topic in self.versions}
-        wanted = dict.fromkeys(numbers_in(typed))
-        if not wanted.keys() <= topics.keys():
-            return []
+        named = [[each for each in sorted(topics) if each in span] for span in ranges_in(typed)]
+        wanted = dict.fromkeys(each for numbers in named for each in numbers if all(named))
         return [self.versions[topics[number]][-1] for number in wanted]
 
     def numbered(self, typed: str) -> Fact:

@@ -10,12 +10,13 @@ from rapport_bots.commands.phrases import account_in_words, erased_in_words, plu
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
 from rapport_bots.registry import traits_of
-from rapport_memory.db import accounts, confirmations, erasure, own_memory, threads
+from rapport_memory.db import accounts, confirmations, threads
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
 from rapport_memory.db.erasure import Scope
-from rapport_memory.forgetting import ErasedCounts, ErasurePlan, Forgetter
+from rapport_memory.forgetting import ErasedCounts, Forgetter, Losses
 from rapport_memory.records import Fact, Message
+from rapport_memory.text import unescaped
 
 FINAL = "This cannot be undone."
 
@@ -88,31 +89,25 @@ class ForgetCommands:
         place = request.caller.thread
         async with self._db.connection() as conn:
             thread = await threads.find(conn, place)
-            own, held = [request.account.id], False
-            count = await own_memory.count_messages(conn, own, thread.id) if thread else 0
-            if thread:  # facts and replies can outlast the messages
-                held = count > 0 or any(await erasure.within(conn, Scope(own, threads=[thread.id])))
-        if not thread or not held:
+        erased = ErasedCounts()
+        if thread:
+            scope = Scope([request.account.id], threads=[thread.id])
+            erased = await self._forgetter.preview_scope(scope)
+        if not thread or not erased:
             traits = traits_of(place.room.space.platform)
             is_outside = not (traits.has_commands_in_threads or place.key)
             advice = 'Inside a thread, mention me and write "memory forget thread".'
             return Card("I hold nothing of yours from this thread.", footer=advice * is_outside)
-        text = (
-            f"Forget your part of this thread? I would erase {pluralize(count, 'message')}, what I"
-            " learned from your words here, and my replies to them."
-        )
+        text = f"Forget your part of this thread? I would erase {erased_in_words(erased)}."
         pending = Confirmation(PendingAction.FORGET_THREAD, thread_id=thread.id)
         return await ask(self._db, request, pending, Card(text, footer=FINAL))
 
     async def _offer_all(self, request: Invocation) -> Card:
         account = request.account
         async with self._db.connection() as conn:
-            count = await own_memory.count_messages(conn, account.person)
             linked = await accounts.get(conn, account.linked_id) if account.linked_id else None
-        text = (
-            f"I would erase {pluralize(count, 'message')}, every fact about you, my replies to you,"
-            " and all that you shared."
-        )
+        erased = await self._forgetter.preview_scope(Scope(account.person))
+        text = f"I would erase {erased_in_words(erased)}. All that you shared is unshared."
         covers = f"This also covers your linked {account_in_words(linked)}. " if linked else ""
         pending = Confirmation(PendingAction.FORGET_ALL, linked_id=account.linked_id)
         return await ask(
@@ -136,21 +131,12 @@ class ForgetCommands:
         return _report(await self._forgetter.forget_all(request.account))
 
 
-def _left_over(
-    matching: Sequence[Message], plan: ErasurePlan, words: KeywordFilter
-) -> list[Message]:
+def _left_over(matching: Sequence[Message], plan: Losses, words: KeywordFilter) -> list[Message]:
     """Pick the messages that would still hold the words once the facts have been cut out."""
-    return [
-        message
-        for message in matching
-        if message.id not in plan.messages
-        and any(
-            map(words.matches, [plan.new_texts.get(message, message.text), message.tool_results])
-        )
-    ]
+    return [message for message in matching if words.matches(unescaped(plan.left_of(message)))]
 
 
-def _by_topic(fact_list: FactList, plan: ErasurePlan) -> list[list[Fact]]:
+def _by_topic(fact_list: FactList, plan: Losses) -> list[list[Fact]]:
     """Group the statements that would go, of those that the caller may be shown here."""
     going = (
         [f for f in versions if f.id in plan.facts] for versions in fact_list.versions.values()

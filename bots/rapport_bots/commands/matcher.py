@@ -1,19 +1,25 @@
 """Find what a caller means by some words, among their own facts and messages."""
 
+import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rapport_bots.commands.fact_list import FactList
 from rapport_bots.platform.cards import Caller
+from rapport_memory.audience import Audience
 from rapport_memory.db import own_memory
 from rapport_memory.db.database import Database
 from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
+from rapport_memory.forgetting.pages import pages
+from rapport_memory.ids import MessageId
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Fact, Message, Slot
 from rapport_memory.text import unescaped
 
 GUESSES = 8
+ALWAYS_READ = 1000  # the newest messages, in which a word is also found inside longer ones
 _REQUEST = re.compile(r"(?:(?:please|now|(?:can|could|would) you),? )*forget\b", re.IGNORECASE)
 
 # How people refer to a part of their profile without saying what it holds.
@@ -33,11 +39,21 @@ class KeywordFilter:
     """Says whether a text holds all of some words, in any form."""
 
     def __init__(self, words: str) -> None:
-        self._keywords = keywords_in(words, plain_too=True)
+        self._keywords = keywords_in(words)
         self._finder = KeywordFinder()
 
     def matches(self, text: str) -> bool:
         return bool(self._keywords) and self._finder.find(text, self._keywords) == self._keywords
+
+    def holding(self, said: Sequence[Message]) -> list[Message]:
+        return [m for m in said if self.matches(f"{m.text}\n{unescaped(m.tool_results)}")]
+
+    def is_indexed_as(self, terms: set[str]) -> bool:
+        """Say whether the index finds these words by those terms.
+
+        It holds no symbols, no roots of other alphabets' words, and no numbers that were masked.
+        """
+        return self._keywords == terms and all(map(str.isalpha, terms))
 
 
 @dataclass(frozen=True)
@@ -68,16 +84,42 @@ class Matcher:
             for versions in reversed(fact_list.versions.values())
             if any(words.matches(fact.text) for fact in versions)
         ]
+        said = await self._search(request.audience, words, terms)
         async with self._db.connection() as conn:
-            held = await own_memory.own_messages(conn, request.audience)
-            said = [m for m in held if words.matches(f"{m.text}\n{unescaped(m.tool_results)}")]
             await fact_list.look_up_rooms(conn, said)
         # Asking to forget something uses its words, as may the answer, but is no memory of it.
         asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
         if stated or any(asks.isdisjoint([each.id, each.parent_id]) for each in said):
             return Matches(stated, said)
-        closest = await self._closest(fact_list) if terms else []
+        closest = await self._closest(fact_list) if any(map(str.isalpha, terms)) else []
         return Matches(closest, said, is_guess=bool(closest))
+
+    async def _search(
+        self, audience: Audience, words: KeywordFilter, terms: set[str]
+    ) -> list[Message]:
+        """Find the messages that hold the words, newest first, reading only the index's candidates.
+
+        If none of those does, read the others too: the word may be a password, which is masked.
+        """
+        async with self._db.connection() as conn:
+            every = await own_memory.own_message_ids(conn, audience)
+            likely = set(every[:ALWAYS_READ])
+            if len(every) > ALWAYS_READ and words.is_indexed_as(terms):
+                likely |= await own_memory.may_hold(conn, audience, terms)
+            else:
+                likely.update(every)
+        found = await self._read(audience, words, [id for id in every if id in likely])
+        return found or await self._read(audience, words, [id for id in every if id not in likely])
+
+    async def _read(
+        self, audience: Audience, words: KeywordFilter, ids: Sequence[MessageId]
+    ) -> list[Message]:
+        found: list[Message] = []
+        async for page in pages(ids):
+            async with self._db.connection() as conn:
+                said = await own_memory.own_messages(conn, audience, page)
+            found += await asyncio.to_thread(words.holding, said)
+        return found
 
     async def _closest(self, fact_list: FactList) -> list[Fact]:
         request = fact_list.request

@@ -27,8 +27,15 @@ def erased_in_words(erased: ErasedCounts) -> str:
         (erased.messages, pluralize(erased.messages, "message")),
         (erased.redacted, f"part of {pluralize(erased.redacted, 'message')}"),
         (erased.replies, f"{pluralize(erased.replies, 'reply', 'replies')} of mine"),
+        (
+            erased.redacted_replies,
+            f"part of {pluralize(erased.redacted_replies, 'reply', 'replies')} of mine",
+        ),
     ]
-    return join_with_and([phrase for count, phrase in parts if count]) or "nothing"
+    words = join_with_and([phrase for count, phrase in parts if count]) or "nothing"
+    if erased.to_others:
+        words += f", including {pluralize(erased.to_others, 'reply', 'replies')} to other people"
+    return words
 
 
 def excerpt(text: str, length: int = EXCERPT_CHARACTERS) -> str:
@@ -50,4 +57,15 @@ def numbers_in(text: str) -> list[int]:
     parts = text.replace(",", " ").split()
     if all(re.fullmatch(NUMBER, part) for part in parts):
         return [int(part.removeprefix("#")) for part in parts]
+    return []
+
+
+def ranges_in(text: str) -> list[range]:
+    """Read numbers and ranges of them, as in "3, 10-20" or "10 to 20". Anything else holds none."""
+    parts = re.sub(r"\s*(?:[-–—]|\.\.|\bto\b)\s*", "-", text).replace(",", " ").split()
+    ends = [numbers_in(part.replace("-", " ", 1)) for part in parts]
+    if all(each and each[0] <= each[-1] for each in ends) and not any(
+        part.startswith("-") or part.endswith("-") for part in parts
+    ):
+        return [range(each[0], each[-1] + 1) for each in ends]
     return []

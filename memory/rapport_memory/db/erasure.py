@@ -12,6 +12,9 @@ from rapport_memory.refs import MessageRef, SpaceRef
 
 Found = tuple[list[Message], list[Fact]]
 
+# More messages than a thread's window is ever rebuilt from, once its checkpoint has been dropped.
+REBUILT_FROM = 150
+
 _REFS = "(channel, key) IN (SELECT unnest(%(channels)s::text[]), unnest(%(keys)s::text[]))"
 
 
@@ -26,35 +29,89 @@ class Scope:
 
 async def within(conn: Connection, scope: Scope) -> Found:
     """Read all of a scope's messages and facts."""
-    tests, given = _limits(scope)
-    said = await messages.select(conn, " AND ".join(tests.values()), given)
-    if in_threads := tests.get("thread_id"):
-        tests["thread_id"] = f"""f.id IN (
-            SELECT fact_id FROM expired_sources WHERE {in_threads} UNION ALL
-            SELECT x.id FROM facts x JOIN messages m ON m.id = message_id WHERE {in_threads})"""
-    return said, await facts.select(conn, " AND ".join(tests.values()), given)
+    of_messages, of_facts, given = _conditions(scope)
+    return await messages.select(conn, of_messages, given), await facts.select(
+        conn, of_facts, given
+    )
 
 
-async def batch_within(conn: Connection, scope: Scope, size: int) -> list[MessageId]:
-    """List some of a scope's messages. Replies come first: once gone, they need no reading."""
-    tests, given = _limits(scope)
+async def ids_within(conn: Connection, scope: Scope) -> tuple[list[MessageId], list[FactId]]:
+    """List a scope's messages, the newest first, and those of its facts that have outlived one."""
+    of_messages, of_facts, given = _conditions(scope)
+    [row] = await conn.rows(
+        f"""SELECT ARRAY(SELECT id FROM messages WHERE {of_messages} ORDER BY id + 0 DESC) AS said,
+            ARRAY(SELECT id FROM facts f WHERE {of_facts} AND message_id IS NULL) AS stated""",
+        given,
+    )
+    return row["said"], row["stated"]
+
+
+async def rooms_within(conn: Connection, scope: Scope) -> list[RoomId]:
+    """List the rooms that lie wholly in a scope, so that none of their replies stays."""
+    if scope.accounts is None and scope.threads is not None:
+        return await conn.column(
+            """SELECT room_id FROM threads
+            WHERE room_id IN (SELECT room_id FROM threads WHERE id = ANY(%(ids)s))
+            GROUP BY room_id HAVING bool_and(id = ANY(%(ids)s))""",
+            {"ids": list(scope.threads)},
+        )
+    if scope.accounts is None:
+        return list(scope.rooms or ())
+    if scope != Scope(scope.accounts):
+        return []
     return await conn.column(
-        f"""SELECT id FROM messages WHERE {" AND ".join(tests.values())}
-        ORDER BY from_bot DESC, id DESC LIMIT %(size)s""",
-        {**given, "size": size},
+        """SELECT r.id FROM accounts a
+        JOIN rooms r ON r.space = a.platform || ':' || a.tenant AND r.key = '@' || a.key
+        WHERE a.id = ANY(%s)""",
+        [list(scope.accounts)],
     )
 
 
 async def said_by(
-    conn: Connection, ids: Collection[AccountId], spared: Collection[MessageId]
-) -> Found:
-    """Read accounts' facts and own words, but for spared messages that have never changed."""
-    condition = """m.account_id = ANY(%s) AND NOT m.from_bot
-        AND (m.revision > 0 OR m.id <> ALL(%s::bigint[]))"""
-    return (
-        await messages.select(conn, condition, [list(ids), list(spared)]),
-        await facts.select(conn, "f.account_id = ANY(%s)", [list(ids)]),
+    conn: Connection, ids: Collection[AccountId]
+) -> tuple[list[MessageId], list[FactId]]:
+    """List accounts' own messages, and their facts."""
+    [row] = await conn.rows(
+        """SELECT ARRAY(
+            SELECT id FROM messages WHERE account_id = ANY(%(ids)s) AND NOT from_bot) AS said,
+            ARRAY(SELECT id FROM facts WHERE account_id = ANY(%(ids)s)) AS stated""",
+        {"ids": list(ids)},
     )
+    return row["said"], row["stated"]
+
+
+async def said_since(
+    conn: Connection,
+    ids: Collection[AccountId],
+    last: tuple[MessageId, FactId],
+    message_ids: Collection[MessageId],
+    fact_ids: Collection[FactId],
+) -> Found:
+    """Read accounts' words and facts that came after `last` or have ever changed, and these.
+
+    With each fact comes its message, and with each message, expired or not, all of its facts.
+    """
+    given = {"ids": list(ids), "facts": list(fact_ids), "said": list(message_ids)}
+    said = await messages.select(
+        conn,
+        """m.account_id = ANY(%(ids)s) AND NOT m.from_bot
+        AND m.id = ANY(%(said)s::bigint[] || ARRAY(
+            SELECT id FROM messages WHERE id > %(last)s AND account_id + 0 = ANY(%(ids)s)
+            UNION ALL SELECT message_id FROM facts WHERE id = ANY(%(facts)s)
+            UNION ALL SELECT id FROM messages
+                WHERE account_id = ANY(%(ids)s) AND revision > 0 AND NOT from_bot))
+        ORDER BY m.id""",
+        given | {"last": last[0]},
+    )
+    stated = await facts.select(
+        conn,
+        """f.account_id = ANY(%(ids)s) AND (f.id > %(last)s OR f.message_id = ANY(%(said)s)
+            OR f.id = ANY(%(facts)s::bigint[] || ARRAY(
+                SELECT fact_id FROM expired_sources WHERE message_id IN (
+                    SELECT message_id FROM expired_sources WHERE fact_id = ANY(%(facts)s)))))""",
+        given | {"last": last[1], "said": [message.id for message in said]},
+    )
+    return said, stated
 
 
 async def at_refs(conn: Connection, refs: Collection[MessageRef]) -> Found:
@@ -118,6 +175,36 @@ async def threads_answering(conn: Connection, about: Collection[Fact]) -> list[T
     )
 
 
+async def last_positions(conn: Connection, ids: Collection[ThreadId]) -> dict[ThreadId, int]:
+    rows = await conn.rows("SELECT id, last_position FROM threads WHERE id = ANY(%s)", [list(ids)])
+    return {row["id"]: row["last_position"] for row in rows}
+
+
+async def rebuilt_without(
+    conn: Connection, touched: Collection[Message], invalidated: Mapping[ThreadId, int]
+) -> set[ThreadId]:
+    """Pick the threads whose windows have held none of these messages since they were invalidated.
+
+    `invalidated` gives each thread's last position at that time.
+    """
+    newest: dict[ThreadId, int] = {}
+    for each in touched:
+        if end := invalidated.get(each.thread_id):
+            is_plain = each.from_bot or not (each.parent_id or each.file)  # old files are read too
+            position = each.position if each.position and is_plain else end
+            newest[each.thread_id] = max(position, newest.get(each.thread_id, 0))
+    if not newest:
+        return set()
+    return set(
+        await conn.column(
+            """SELECT t.id FROM unnest(%s::bigint[], %s::integer[], %s::integer[]) t (id, low, high)
+            WHERE EXISTS (SELECT FROM messages
+                WHERE thread_id = t.id AND position > low AND position <= high OFFSET %s)""",
+            [list(newest), list(newest.values()), [invalidated[t] for t in newest], REBUILT_FROM],
+        )
+    )
+
+
 async def has_tombstone(conn: Connection, ref: MessageRef) -> bool:
     return bool(await conn.value(f"SELECT true FROM tombstones WHERE {_REFS}", _of([ref])))
 
@@ -146,22 +233,32 @@ async def delete(
         """WITH gone AS (DELETE FROM messages WHERE id = ANY(%(ids)s) RETURNING *)
         INSERT INTO erased_replies
         SELECT id, thread_id, room_id, recalled_messages, recalled_facts FROM gone
-        WHERE from_bot AND room_id IN (
-            SELECT room_id FROM (SELECT DISTINCT room_id FROM gone) r WHERE EXISTS (
+        WHERE from_bot AND room_id = ANY(ARRAY(
+            SELECT room_id FROM (SELECT DISTINCT room_id FROM gone) r, LATERAL (
                 SELECT FROM messages m WHERE m.room_id = r.room_id AND from_bot
-                    AND m.id <> ALL(%(ids)s)))""",
+                    AND m.id <> ALL(%(ids)s) LIMIT 1) staying))""",
         {"ids": list(message_ids)},
     )
 
 
 async def rewrite(
-    conn: Connection, texts: Mapping[MessageId, str], quotes: Mapping[FactId, str]
+    conn: Connection,
+    texts: Mapping[MessageId, str],
+    quotes: Mapping[FactId, str],
+    tool_results: Mapping[MessageId, str] | None = None,
 ) -> None:
     """Replace words. A message's new revision also drops its terms and vectors."""
+    results = {id: conn.cipher.encrypt(text) for id, text in (tool_results or {}).items()}
     await conn.execute(
-        """UPDATE messages m SET body = new.body, revision = revision + 1
-        FROM unnest(%s::bigint[], %s::bytea[]) new (id, body) WHERE m.id = new.id""",
-        [list(texts), [conn.cipher.encrypt(text) for text in texts.values()]],
+        """UPDATE messages m SET body = new.body, revision = revision + 1,
+            tool_results = coalesce(new.results, m.tool_results)
+        FROM unnest(%s::bigint[], %s::bytea[], %s::bytea[]) new (id, body, results)
+        WHERE m.id = new.id""",
+        [
+            list(texts),
+            list(map(conn.cipher.encrypt, texts.values())),
+            list(map(results.get, texts)),
+        ],
     )
     await conn.execute(
         """UPDATE facts f SET quote = new.quote
@@ -209,17 +306,25 @@ async def record(
 ) -> None:
     """Add a line to the log of erasures. It holds counts, and no text."""
     await conn.execute(
-        """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies)
+        """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies,
+            redacted_replies)
         VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s, %(redacted)s, %(facts)s,
-            %(replies)s)""",
+            %(replies)s, %(redacted_replies)s)""",
         {"whose": whose, "by": by, "reason": reason, **counts},
     )
 
 
-def _limits(scope: Scope) -> tuple[dict[str, str], dict[str, list[int]]]:
+def _conditions(scope: Scope) -> tuple[str, str, dict[str, list[int]]]:
+    """State a scope as a condition on messages and one on facts `f`, with their parameters."""
     limits = {"account_id": scope.accounts, "room_id": scope.rooms, "thread_id": scope.threads}
     given = {column: list[int](ids) for column, ids in limits.items() if ids is not None}
-    return {column: f"{column} = ANY(%({column})s)" for column in given}, given
+    tests = {column: f"{column} = ANY(%({column})s)" for column in given}
+    of_messages = " AND ".join(tests.values())
+    if in_threads := tests.get("thread_id"):
+        tests["thread_id"] = f"""f.id IN (
+            SELECT fact_id FROM expired_sources WHERE {in_threads} UNION ALL
+            SELECT x.id FROM facts x JOIN messages m ON m.id = message_id WHERE {in_threads})"""
+    return of_messages, " AND ".join(tests.values()), given
 
 
 def _of(refs: Collection[MessageRef]) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ from rapport_memory.db.audience import (
     visible_facts,
     visible_messages,
 )
+from rapport_memory.db.candidates import TERM_BYTES
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Fact, Message
@@ -36,17 +37,49 @@ async def statements(conn: Connection, audience: Audience) -> list[Fact]:
 
 
 async def own_messages(
-    conn: Connection, audience: Audience, ids: Iterable[MessageId] | None = None
+    conn: Connection, audience: Audience, ids: Iterable[MessageId]
 ) -> list[Message]:
-    """Read their messages and the replies in their DM, all or these, newest first."""
-    # Wider than what may be recalled, by what is only kept: unanswered, or said while paused.
-    kept = f"m.account_id = {SPEAKER} AND (NOT m.from_bot OR m.room_id = {ROOM})"
-    wanted = "true" if ids is None else "m.id = ANY(%(ids)s::bigint[])"
+    """Read those of these that are their messages or replies in their DM, newest first."""
     return await messages.select(
         conn,
-        f"({visible_messages(audience)} OR {kept}) AND {wanted} ORDER BY said_at DESC, m.id DESC",
-        audience_params(audience, ids=list(ids or ())),
+        f"{_own(audience)} AND m.id = ANY(%(ids)s::bigint[]) ORDER BY said_at DESC, m.id DESC",
+        audience_params(audience, ids=list(ids)),
     )
+
+
+async def own_message_ids(conn: Connection, audience: Audience) -> list[MessageId]:
+    """List their messages and the replies in their DM, newest first."""
+    ids: list[MessageId] = await conn.value(
+        f"""SELECT ARRAY(
+            SELECT id FROM messages m WHERE {_own(audience)} ORDER BY said_at DESC, id DESC)""",
+        audience_params(audience),
+    )
+    return ids
+
+
+async def may_hold(conn: Connection, audience: Audience, terms: Iterable[str]) -> set[MessageId]:
+    """List those of their messages that the index has under all these terms, or cannot speak for.
+
+    It lacks what is kept for its thread alone, what is still to be indexed, and tools' results.
+    """
+    hashes = [conn.cipher.keyed_hash(term, TERM_BYTES) for term in set(terms)]
+    has_all = " AND ".join(
+        ["true", *(f"position(%(t{n})s in s.terms) > 0" for n in range(len(hashes)))]
+    )
+    return set(
+        await conn.value(
+            f"""SELECT ARRAY(SELECT id FROM messages m LEFT JOIN message_search s USING (id)
+                WHERE {_own(audience)}
+                    AND (s.terms IS NULL OR m.tool_results IS NOT NULL OR {has_all}))""",
+            audience_params(audience, **{f"t{n}": each for n, each in enumerate(hashes)}),
+        )
+    )
+
+
+def _own(audience: Audience) -> str:
+    # Wider than what may be recalled, by what is only kept: unanswered, or said while paused.
+    kept = f"m.account_id = {SPEAKER} AND (NOT m.from_bot OR m.room_id = {ROOM})"
+    return f"({visible_messages(audience)} OR {kept})"
 
 
 async def count_messages(

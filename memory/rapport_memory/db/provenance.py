@@ -1,74 +1,93 @@
 """Where words came from, and which of the bot's replies had them in their prompts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import FactId, MessageId, ThreadId
-from rapport_memory.text import unescaped
+from rapport_memory.ids import FactId, MessageId, RoomId, ThreadId
+
+# An erased reply leaves its trail: later ones may have had words from it.
+_REPLIES = """(
+    SELECT id, thread_id, room_id, parent_id, recalled_messages, recalled_facts, recalls_elsewhere,
+        revision > 0 AS has_changed, body, tool_results
+    FROM messages WHERE from_bot
+    UNION ALL
+    SELECT id, thread_id, room_id, NULL, recalled_messages, recalled_facts, true, true, NULL, NULL
+    FROM erased_replies)"""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StoredReply:
+    """A reply with what its prompt recalled. Two are equal if they are the same row."""
+
     id: MessageId
     thread_id: ThreadId
-    recalled_messages: list[MessageId]
-    recalled_facts: list[FactId]
-    text: str | None = field(repr=False)  # with its tools' results; None once it has been erased
+    room_id: RoomId
+    parent_id: MessageId | None = field(compare=False)
+    recalled_messages: list[MessageId] = field(compare=False)
+    recalled_facts: list[FactId] = field(compare=False)
+    has_changed: bool = field(compare=False)  # it was erased, or lost sentences
+    texts: list[str] = field(compare=False)  # its own and its tools' results; none once erased
+    question: str = field(compare=False)
 
 
-async def replies_reached(
-    conn: Connection,
-    threads: Mapping[ThreadId, MessageId],
-    message_ids: Collection[MessageId],
-    fact_ids: Collection[FactId],
-    going: Collection[MessageId],
-    spared: Collection[MessageId],
-) -> list[StoredReply]:
-    """Read the replies that follow a message in its thread, or that recalled one of these.
+async def newest_id(conn: Connection) -> MessageId:
+    return MessageId(await conn.value("SELECT coalesce(max(id), 0) FROM messages"))
 
-    `threads` holds the first of these messages in each of their threads.
-    A reply never leaves its room, so rooms whose replies are all `going` are left out.
-    """
+
+async def first_recalls(
+    conn: Connection, message_ids: Collection[MessageId], fact_ids: Collection[FactId]
+) -> list[tuple[RoomId, MessageId]]:
+    """Find in each room the first reply that recalled one of these, but in their own threads."""
+    column, ids = ("recalled_facts", fact_ids) if fact_ids else ("recalled_messages", message_ids)
     rows = await conn.rows(
-        """WITH replies AS NOT MATERIALIZED (
-            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, body,
-                tool_results, recalls_elsewhere
-            FROM messages WHERE from_bot AND id <> ALL(%(spared)s::bigint[])
-            UNION ALL
-            SELECT id, thread_id, room_id, recalled_messages, recalled_facts, NULL, NULL, true
-            FROM erased_replies),
-        reached AS (
-            SELECT r.* FROM replies r
-            JOIN unnest(%(threads)s::bigint[], %(after)s::bigint[]) t (id, after)
-                ON r.thread_id = t.id AND r.id > t.after
-            UNION SELECT * FROM replies
-                WHERE recalled_messages && %(messages)s::bigint[] AND recalls_elsewhere
-            UNION SELECT * FROM replies WHERE recalled_facts && %(facts)s::bigint[])
-        SELECT * FROM reached WHERE room_id IN (
-            SELECT room_id FROM (SELECT DISTINCT room_id FROM reached) r WHERE EXISTS (
-                SELECT FROM messages m WHERE m.room_id = r.room_id AND from_bot
-                    AND m.id <> ALL(%(going)s::bigint[])))""",
-        {
-            "threads": list(threads),
-            "after": list(threads.values()),
-            "messages": list(message_ids),
-            "facts": list(fact_ids),
-            "going": list(going),
-            "spared": list(spared),
-        },
+        f"""SELECT room_id, min(r.id) AS id FROM unnest(%s::bigint[]) wanted, LATERAL (
+            SELECT id, room_id FROM {_REPLIES} r WHERE {column} @> ARRAY[wanted]
+                {"" if fact_ids else "AND recalls_elsewhere"} OFFSET 0) r
+        GROUP BY room_id""",
+        [list(ids)],
     )
-    return [
-        StoredReply(
-            row["id"],
-            row["thread_id"],
-            row["recalled_messages"] or [],
-            row["recalled_facts"] or [],
-            row["body"]
-            and f"{conn.decrypt(row['body'])}\n{unescaped(conn.decrypt(row['tool_results']))}",
-        )
-        for row in rows
-    ]
+    return [(row["room_id"], row["id"]) for row in rows]
+
+
+async def reply_ids(
+    conn: Connection, room_id: RoomId, first: MessageId, last: MessageId
+) -> list[MessageId]:
+    """List a room's replies in a range of ids, in order."""
+    ids: list[MessageId] = await conn.value(
+        f"""SELECT ARRAY(SELECT id FROM {_REPLIES} r
+            WHERE room_id = %s AND id BETWEEN %s AND %s ORDER BY id + 0)""",
+        [room_id, first, last],
+    )
+    return ids
+
+
+async def replies(conn: Connection, ids: Collection[MessageId]) -> list[StoredReply]:
+    return await _read(conn, "id = ANY(%s)", [list(ids)])
+
+
+async def replies_after(
+    conn: Connection, after: MessageId, known: Collection[MessageId]
+) -> list[StoredReply]:
+    """Read the replies that came after a message, in every room, but for those already known."""
+    return await _read(conn, "id > %s AND id <> ALL(%s::bigint[])", [after, list(known)])
+
+
+async def usual_talk(
+    conn: Connection, room_id: RoomId, start: MessageId, limit: int
+) -> list[MessageId]:
+    """List a room's latest messages, leaving out the replies from `start` on."""
+    ids: list[MessageId] = await conn.value(
+        """SELECT ARRAY(SELECT id FROM messages WHERE room_id = %s AND (NOT from_bot OR id < %s)
+            ORDER BY id + 0 DESC LIMIT %s)""",
+        [room_id, start, limit],
+    )
+    return ids
+
+
+async def texts(conn: Connection, ids: Collection[MessageId]) -> list[str]:
+    bodies = await conn.column("SELECT body FROM messages WHERE id = ANY(%s)", [list(ids)])
+    return list(map(conn.decrypt, bodies))
 
 
 async def sources(
@@ -85,17 +104,49 @@ async def sources(
     return {row["id"]: (row["message_id"], row["thread_id"]) for row in rows}
 
 
-async def move_recalls_to_source(
+async def recalling_only_facts(
     conn: Connection, fact_ids: Collection[FactId], source_id: MessageId
-) -> None:
-    """Mark the replies that recalled these facts as having recalled their source message.
+) -> list[MessageId]:
+    """List the replies that recalled one of these facts, and cannot be found by their source.
 
     An edit erases the facts and learns new ones, and a later erasure must still find the replies.
     """
+    ids: list[MessageId] = await conn.value(
+        f"""SELECT ARRAY(SELECT id FROM {_REPLIES} r WHERE recalled_facts && %s::bigint[]
+            AND (recalls_elsewhere AND %s::bigint = ANY(recalled_messages)) IS NOT TRUE)""",
+        [list(fact_ids), source_id],
+    )
+    return ids
+
+
+async def add_recall(conn: Connection, ids: Collection[MessageId], source_id: MessageId) -> None:
+    """Mark these replies as having recalled a message."""
     for table, more in (("messages", ", recalls_elsewhere = true"), ("erased_replies", "")):
         await conn.execute(
             f"""UPDATE {table} SET recalled_messages =
                 array_remove(recalled_messages, %(source)s::bigint) || %(source)s::bigint {more}
-            WHERE recalled_facts && %(facts)s::bigint[]""",
-            {"source": source_id, "facts": list(fact_ids)},
+            WHERE id = ANY(%(ids)s)""",
+            {"source": source_id, "ids": list(ids)},
         )
+
+
+async def _read(conn: Connection, condition: str, params: list[object]) -> list[StoredReply]:
+    rows = await conn.rows(
+        f"""SELECT *, (SELECT body FROM messages WHERE id = r.parent_id) AS question
+        FROM {_REPLIES} r WHERE {condition} ORDER BY id""",
+        params,
+    )
+    return [
+        StoredReply(
+            row["id"],
+            row["thread_id"],
+            row["room_id"],
+            row["parent_id"],
+            row["recalled_messages"] or [],
+            row["recalled_facts"] or [],
+            row["has_changed"],
+            [conn.decrypt(row[column]) for column in ("body", "tool_results") if row[column]],
+            conn.decrypt(row["question"]),
+        )
+        for row in rows
+    ]

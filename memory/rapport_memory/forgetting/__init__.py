@@ -1,12 +1,13 @@
 """Erasing: on request, after a platform's events, and with time.
 
-Start at `forgetter.py`, which has a method for each cause. Each builds an `ErasurePlan` (`plan`)
-and applies it in a transaction that no write overlaps. `selection` plans what a person chose to
-forget, and `edits` what an edit removes. `redaction` cuts a fact out of messages, and `repeats`
-finds the replies that repeat it, by `keywords`. docs/privacy.md says what erasing reaches.
+Start at `forgetter.py`, which has a method for each cause. Each names the rows that go in one or
+more `ErasurePlan`s (`plan`), and an `ErasureRun` (`run`) applies them behind the fence. `selection`
+plans what a person chose to forget, `edits` what an edit removes, and `redaction` cuts a fact out
+of messages. `tracer` and `exposure` find the replies whose prompts held the words, and `repeats`
+their `sentences` that repeat them, by `wording` and `meaning`. docs/privacy.md has the rules.
 """
 
 from rapport_memory.forgetting.forgetter import Forgetter
-from rapport_memory.forgetting.plan import ErasedCounts, ErasurePlan
+from rapport_memory.forgetting.losses import ErasedCounts, Losses
 
-__all__ = ["ErasedCounts", "ErasurePlan", "Forgetter"]
+__all__ = ["ErasedCounts", "Forgetter", "Losses"]

@@ -2,7 +2,7 @@
 
 import re
 
-from rapport_memory.db import erasure, provenance
+from rapport_memory.db import erasure
 from rapport_memory.db.database import Connection
 from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
@@ -13,7 +13,7 @@ from rapport_memory.refs import MessageRef
 
 
 async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan:
-    """Plan an edit, and queue its learning.
+    """Plan an edit, and its learning.
 
     A message that has expired, or lost words to forgetting, is never read in again. It only
     loses what the edit took out.
@@ -26,11 +26,9 @@ async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan
         if await erasure.has_tombstone(conn, ref):
             _take_out(plan, message, learned, text)
         elif message.text != text:
-            _rewrite(plan, message, learned, text, _lost(message.text, text))
-            await provenance.move_recalls_to_source(conn, plan.facts, message.id)
-            await erasure.learn_again(conn, message.id)
+            _rewrite(plan, message, learned, text)
+            plan.edited.add(message.id)
     await plan.add_copies(conn)
-    await plan.add_repeating_replies(conn)
     return plan
 
 
@@ -38,17 +36,15 @@ def _take_out(plan: ErasurePlan, message: Message, learned: list[Fact], text: st
     if lost := _lost(message.text, text):
         finder, words = KeywordFinder(), re.finditer(r"\S+", message.text)
         rest = cut(message.text, [word.span() for word in words if finder.find(word[0], lost)])
-        stale = [fact for fact in learned if finder.find(fact.quote, lost)]
-        _rewrite(plan, message, stale, rest, lost)
+        _rewrite(plan, message, [fact for fact in learned if finder.find(fact.quote, lost)], rest)
 
 
-def _rewrite(
-    plan: ErasurePlan, message: Message, stale: list[Fact], text: str, lost: set[str]
-) -> None:
+def _rewrite(plan: ErasurePlan, message: Message, stale: list[Fact], text: str) -> None:
     plan.new_texts[message] = text
     plan.add(stated=stale)
-    source = message.id, message.thread_id
-    plan.erased_words.append(ErasedWords(lost.copy, source, [fact.id for fact in stale]))
+    if _lost(message.text, text):
+        source, fact_ids = (message.id, message.thread_id), tuple(fact.id for fact in stale)
+        plan.erased_words.append(ErasedWords(message.text, message.room_id, source, fact_ids, text))
 
 
 def _lost(old: str, new: str) -> set[str]:

@@ -1,14 +1,19 @@
 """Every way in which something is erased."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import asdict
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from rapport_memory.db import (
     accounts,
     deleted_files,
     erasure,
+    facts,
     links,
     messages,
     retention,
@@ -20,40 +25,61 @@ from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.erasure import Scope
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.edits import plan_edit
-from rapport_memory.forgetting.plan import ErasedCounts, ErasurePlan
-from rapport_memory.forgetting.selection import plan_selection
-from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
+from rapport_memory.forgetting.losses import ErasedCounts, Losses
+from rapport_memory.forgetting.meaning import Meanings
+from rapport_memory.forgetting.plan import ErasurePlan, plan_for
+from rapport_memory.forgetting.run import Cleanup, ErasureRun, Planner
+from rapport_memory.forgetting.selection import Selection, SelectionChanged
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
+from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.records import Account, Message
 from rapport_memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef
 from rapport_memory.text import clean
 
-BATCH = 200  # messages
+BATCH = 100  # messages
+
+Id = TypeVar("Id")
 
 
 class Forgetter:
     """Erases messages and facts, with what derives from them. Each erasure is safe to repeat.
 
-    No write overlaps an erasure's transaction, and every reply waits for it. A large erasure
-    therefore runs as many short transactions, each complete in itself.
+    Writes in the rooms that an erasure concerns wait for its transaction. A large erasure therefore
+    runs as many short ones. Without `embeddings`, replies are judged by their words alone.
     """
 
-    def __init__(self, db: Database, jobs: Jobs, metrics: Metrics, batch: int = BATCH) -> None:
-        self._db = db
-        self._jobs = jobs
-        self._metrics = metrics
-        self._batch = batch
+    def __init__(
+        self,
+        db: Database,
+        jobs: Jobs,
+        metrics: Metrics,
+        batch: int = BATCH,
+        embeddings: Embeddings | None = None,
+    ) -> None:
+        self._db, self._jobs, self._metrics = db, jobs, metrics
+        self._batch, self._embeddings = batch, embeddings
+        self._editing = WeakValueDictionary[MessageRef, asyncio.Lock]()
 
     async def preview(
         self,
         account: Account,
         topics: Collection[int] = (),
         message_ids: Collection[MessageId] = (),
-    ) -> ErasurePlan:
+    ) -> Losses:
         """Work out what `forget` would take."""
-        async with self._db.connection() as conn:
-            return await plan_selection(conn, account, topics, message_ids)
+        selection = Selection(account, topics, message_ids)
+        while True:
+            await selection.survey(self._db)
+            with suppress(SelectionChanged):
+                run = self._run(Cause(Reason.FORGET), account.person)
+                return await run.preview(self._steps_of(selection, message_ids))
+
+    async def preview_scope(self, scope: Scope) -> ErasedCounts:
+        """Count what erasing all of someone's, or their part of a thread or a space, would take."""
+        run = await self._run_within(scope, Cause(Reason.FORGET))
+        return (await run.preview(await self._steps_within(scope))).counts
 
     async def forget(
         self,
@@ -66,17 +92,14 @@ class Forgetter:
 
         With `newest_fact`, spare a new version that was learned after that statement.
         """
-        # Most of the work is reading what turns out to be unrelated, so do that before the fence.
-        async with self._db.connection() as conn:
-            draft = await plan_selection(conn, account, topics, message_ids, newest_fact)
-        async with self._db.erasing() as conn:
-            account = await accounts.get(conn, account.id)
-            plan = await plan_selection(
-                conn, account, topics, message_ids, newest_fact, draft.spared
-            )
-            if plan.fingerprint != draft.fingerprint:
-                plan = await plan_selection(conn, account, topics, message_ids, newest_fact)
-            return await self._finish(conn, plan, Cause(Reason.FORGET, account.id, account.id))
+        selection = Selection(account, topics, message_ids, newest_fact)
+        run = self._run(Cause(Reason.FORGET, account.id, account.id), account.person)
+        steps = self._steps_of(selection, message_ids)
+        while True:
+            await selection.survey(self._db)
+            with suppress(SelectionChanged):
+                await (run.apply_all(steps) if len(steps) > 1 else run.apply(steps[0]))
+                return run.losses.counts
 
     async def forget_thread(self, account: Account, thread_id: ThreadId) -> ErasedCounts:
         """Erase a person's own part of a thread."""
@@ -93,6 +116,12 @@ class Forgetter:
         """Erase one account for the operator. A linked one is unlinked, and keeps its own."""
         return await self._empty([account.id], Cause(Reason.OPERATOR, account.id))
 
+    async def preview_in_space(self, account: Account, space: SpaceRef) -> ErasedCounts:
+        """Count what `erase_in_space` would take."""
+        async with self._db.connection() as conn:
+            channels = await erasure.rooms_of(conn, space, channels_only=True)
+        return await self.preview_scope(Scope([account.id], channels))
+
     async def erase_in_space(self, account: Account, space: SpaceRef, by: Account) -> ErasedCounts:
         """Erase what someone said in a space's channels, and end their shares with it."""
         async with self._db.connection() as conn:
@@ -102,32 +131,46 @@ class Forgetter:
         return await self._erase(Scope([account.id], channels), cause)
 
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> ErasedCounts:
-        async with self._db.erasing() as conn:
-            plan = await _plan_for(conn, await erasure.note(conn, space, topic))
-            return await self._finish(conn, plan, Cause(Reason.NOTE, by=by.id))
+        async def plan(conn: Connection) -> ErasurePlan:
+            return await plan_for(conn, await erasure.note(conn, space, topic))
+
+        run = self._run(Cause(Reason.NOTE, by=by.id))
+        await run.apply(plan)
+        return replace(run.losses.counts, to_others=0)  # a note is nobody's own
 
     async def deleted(self, refs: Sequence[MessageRef]) -> ErasedCounts:
         """Erase messages deleted on their platform. The facts that they replaced hold again."""
-        async with self._db.erasing() as conn:
-            await messages.tombstone(conn, refs)  # a deletion can overtake its message
-            await erasure.clear_extras(conn, refs=refs)
+
+        async def plan(conn: Connection) -> ErasurePlan:
             said, stated = await erasure.at_refs(conn, refs)
             said += await deleted_files.of_messages(conn, refs)
-            plan = await _plan_for(conn, (said, stated))
-            return await self._finish(conn, plan, Cause(Reason.DELETED))
+            return await plan_for(conn, (said, stated))
+
+        async def keep_out(conn: Connection) -> None:
+            await messages.tombstone(conn, refs)  # a deletion can overtake its message
+            await erasure.clear_extras(conn, refs=refs)
+
+        run = self._run(Cause(Reason.DELETED))
+        await run.apply(plan, {ref.channel for ref in refs}, keep_out)
+        return run.losses.counts
 
     async def edited(self, ref: MessageRef, text: str) -> ErasedCounts:
         """Replace a message's text, erase what came from the old one, and have it learned anew."""
-        async with self._db.erasing() as conn:
-            plan = await plan_edit(conn, ref, clean(text))
-            return await self._finish(conn, plan, Cause(Reason.EDITED))
+        run = self._run(Cause(Reason.EDITED))
+        async with self._editing.setdefault(ref, asyncio.Lock()):  # or a quick edit would overtake
+            await run.apply(partial(plan_edit, ref=ref, text=clean(text)), [ref.channel])
+        return run.losses.counts
 
     async def file_deleted(self, key: str) -> ErasedCounts:
         """Erase a deleted file's text, whichever messages it came with."""
-        async with self._db.erasing() as conn:
-            await deleted_files.tombstone(conn, [key])
-            plan = await _plan_for(conn, (await deleted_files.with_key(conn, key), []))
-            return await self._finish(conn, plan, Cause(Reason.FILE_DELETED))
+
+        async def plan(conn: Connection) -> ErasurePlan:
+            return await plan_for(conn, (await deleted_files.with_key(conn, key), []))
+
+        run = self._run(Cause(Reason.FILE_DELETED))
+        # A turn in any room may be about to store it.
+        await run.apply(plan, None, partial(deleted_files.tombstone, keys=[key]))
+        return run.losses.counts
 
     async def files_changed(
         self, ref: MessageRef, kept: Mapping[str, str], unread: Collection[str]
@@ -136,14 +179,17 @@ class Forgetter:
 
         `kept` has the names of the others, by id. `unread` has the ids that a turn may yet store.
         """
+
+        async def plan(conn: Connection) -> ErasurePlan:
+            return await plan_for(conn, (await _removed_files(conn, ref, kept), []))
+
         unwanted = set(unread) - kept.keys()
         async with self._db.connection() as conn:  # most changes to a message remove no file
             if not (unwanted or await _removed_files(conn, ref, kept)):
                 return ErasedCounts()
-        async with self._db.erasing() as conn:
-            await deleted_files.tombstone(conn, unwanted, ref)
-            plan = await _plan_for(conn, (await _removed_files(conn, ref, kept), []))
-            return await self._finish(conn, plan, Cause(Reason.FILE_DELETED))
+        run = self._run(Cause(Reason.FILE_DELETED))
+        await run.apply(plan, None, partial(deleted_files.tombstone, keys=unwanted, message=ref))
+        return run.losses.counts
 
     async def channel_deleted(self, space: SpaceRef, channel: str) -> ErasedCounts:
         """Erase all that was said in a channel, or in a thread that is a channel of its own."""
@@ -178,15 +224,21 @@ class Forgetter:
 
     async def expire(self, age: timedelta) -> ErasedCounts:
         """Erase what was stored longer ago than this, but for profiles and pinned facts."""
+
+        async def plan(conn: Connection) -> ErasurePlan:
+            due = ErasurePlan()
+            due.add(*await retention.expired(conn, age, self._batch))
+            return due
+
         total = ErasedCounts()
         while True:
-            async with self._db.erasing() as conn:
-                plan = ErasurePlan()
-                plan.add(*await retention.expired(conn, age, self._batch))
-                if not plan.counts:
+            run = self._run(Cause(Reason.RETENTION))
+            await run.apply(plan)
+            if not (erased := run.losses.counts):
+                async with self._db.connection() as conn:
                     await retention.sweep(conn, age)
-                    return total
-                total += await self._finish(conn, plan, Cause(Reason.RETENTION))
+                return total
+            total += replace(erased, to_others=0)
 
     async def _erase_space(self, space: SpaceRef) -> ErasedCounts:
         async with self._db.connection() as conn:
@@ -210,38 +262,46 @@ class Forgetter:
         return await self._erase(Scope(ids), cause, take_the_rest)
 
     async def _erase(
-        self,
-        scope: Scope,
-        cause: Cause,
-        cleanup: Callable[[Connection], Awaitable[None]] | None = None,
+        self, scope: Scope, cause: Cause, cleanup: Cleanup | None = None
     ) -> ErasedCounts:
         """Erase a scope in batches. The last takes all that is left, and includes `cleanup`."""
-        total = ErasedCounts()
-        while True:
-            async with self._db.erasing() as conn:
-                ids = await erasure.batch_within(conn, scope, self._batch)
-                is_last = len(ids) < self._batch
-                if is_last:
-                    found = await erasure.within(conn, scope)
-                else:
-                    found = await messages.get_many(conn, ids), []
-                total += await self._finish(conn, await _plan_for(conn, found), cause)
-                if is_last:
-                    if cleanup:
-                        await cleanup(conn)
-                    return total
 
-    async def _finish(self, conn: Connection, plan: ErasurePlan, cause: Cause) -> ErasedCounts:
-        """Carry a plan out and record it. A request for a named person is recorded even if idle."""
-        if erased := plan.counts:
-            await plan.apply(conn, is_edit=cause.reason is Reason.EDITED)
-        if plan.new_texts:
-            await self._jobs.index_and_learn(conn)
-        if erased or cause.whose:
-            whose = cause.whose or plan.owner
-            await erasure.record(conn, cause.reason.value, whose, cause.by, asdict(erased))
-        self._metrics.facts.labels("erased").inc(erased.facts)
-        return erased
+        async def rest(conn: Connection) -> ErasurePlan:
+            return await plan_for(conn, await erasure.within(conn, scope))
+
+        run = await self._run_within(scope, cause)
+        while len(steps := await self._steps_within(scope)) > 1:
+            await run.apply_all(steps)
+        # A room is dropped behind the whole fence: a message that arrives names only its channel.
+        await run.apply(rest, () if scope.accounts else None, cleanup)
+        return run.losses.counts
+
+    async def _steps_within(self, scope: Scope) -> list[Planner]:
+        async with self._db.connection() as conn:
+            said, outlived = await erasure.ids_within(conn, scope)
+        if len(said) + len(outlived) <= self._batch:
+            return [partial(_plan_rows, said=said, stated=outlived)]
+        steps = [partial(_plan_rows, said=ids, stated=[]) for ids in self._batches(said)]
+        return [*steps, *(partial(_plan_rows, said=[], stated=f) for f in self._batches(outlived))]
+
+    def _steps_of(self, selection: Selection, ids: Collection[MessageId]) -> list[Planner]:
+        first, *others = self._batches(sorted(ids, reverse=True)) or [[]]
+        rest = (partial(selection.plan_messages, ids=batch) for batch in others)
+        return [partial(selection.plan, ids=first), *rest]
+
+    def _batches(self, ids: list[Id]) -> list[list[Id]]:
+        return [ids[start : start + self._batch] for start in range(0, len(ids), self._batch)]
+
+    async def _run_within(self, scope: Scope, cause: Cause) -> ErasureRun:
+        async with self._db.connection() as conn:
+            emptied = await erasure.rooms_within(conn, scope)
+        return self._run(cause, scope.accounts or (), emptied)
+
+    def _run(
+        self, cause: Cause, person: Collection[AccountId] = (), emptied: Collection[RoomId] = ()
+    ) -> ErasureRun:
+        parts = self._db, self._jobs, self._metrics, Meanings(self._embeddings)
+        return ErasureRun(*parts, self._batch, cause, person, emptied)
 
 
 async def _removed_files(
@@ -253,8 +313,9 @@ async def _removed_files(
     return by_id + [file for file in by_name if not file.text.startswith(headings)]
 
 
-async def _plan_for(conn: Connection, found: erasure.Found) -> ErasurePlan:
-    plan = ErasurePlan()
-    await plan.add_with_derived(conn, *found)
-    await plan.add_repeating_replies(conn)
-    return plan
+async def _plan_rows(conn: Connection, said: list[MessageId], stated: list[FactId]) -> ErasurePlan:
+    found = (
+        await messages.get_many(conn, said),
+        await facts.get_many(conn, stated) if stated else [],
+    )
+    return await plan_for(conn, found)

@@ -1,64 +1,40 @@
-"""All that one erasure changes. Working it out changes nothing, so it is also the preview."""
+"""The rows that one step of an erasure changes. Working them out changes nothing."""
 
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass, field
-from functools import partial
-from operator import add
+import asyncio
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
 
 from rapport_memory.db import erasure, messages, provenance, threads
 from rapport_memory.db.database import Connection
-from rapport_memory.forgetting.keywords import keywords_in
-from rapport_memory.forgetting.redaction import ErasedStatement
-from rapport_memory.forgetting.repeats import ErasedWords, find_repeats
-from rapport_memory.ids import AccountId, FactId, MessageId
-from rapport_memory.records import Fact, Message, by_file
-
-
-@dataclass(frozen=True)
-class ErasedCounts:
-    messages: int = 0  # people's own, whole
-    facts: int = 0  # statements: each repeat and each earlier version counts
-    replies: int = 0
-    redacted: int = 0  # messages that lost some words
-
-    def __add__(self, other: "ErasedCounts") -> "ErasedCounts":
-        return ErasedCounts(*map(add, astuple(self), astuple(other)))
-
-    def __bool__(self) -> bool:
-        return any(astuple(self))
+from rapport_memory.forgetting.redaction import find, has_words
+from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.forgetting.sentences import sentences_in, without
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.records import Fact, Message
 
 
 @dataclass(repr=False)
 class ErasurePlan:
-    """The rows that one erasure deletes or rewrites. Nothing changes until `apply`."""
+    """The rows that one transaction deletes or rewrites. Nothing changes until `apply`."""
 
     messages: dict[MessageId, Message] = field(default_factory=dict)  # the bot's too
     facts: dict[FactId, Fact] = field(default_factory=dict)
     new_texts: dict[Message, str] = field(default_factory=dict)
+    new_tool_results: dict[MessageId, str] = field(default_factory=dict)
     new_quotes: dict[Fact, str] = field(default_factory=dict)
-    erased_words: list[ErasedWords] = field(
-        default_factory=list
-    )  # of the words to look for in replies
-    spared: set[MessageId] = field(default_factory=set)  # read, and found to hold none of them
+    edited: set[MessageId] = field(default_factory=set)  # to be learned anew
+    erased_words: list[ErasedWords] = field(default_factory=list)  # to look for in replies
 
     @property
-    def counts(self) -> ErasedCounts:
-        replies = sum(message.from_bot for message in self.messages.values())
-        own = by_file(each for each in self.messages.values() if not each.from_bot)
-        return ErasedCounts(len(own), len(self.facts), replies, len(by_file(self.new_texts)))
-
-    @property
-    def owner(self) -> AccountId | None:
-        """Whose words these are, if they are one account's."""
+    def owners(self) -> set[AccountId]:
+        """Whose words these are."""
         said = [each for each in (*self.messages.values(), *self.new_texts) if not each.from_bot]
-        owners = {each.account_id for each in said} | {f.account_id for f in self.facts.values()}
-        return owners.pop() if len(owners) == 1 else None
+        return {each.account_id for each in said} | {f.account_id for f in self.facts.values()}
 
     @property
-    def fingerprint(self) -> tuple[object, ...]:
-        """What people's own rows lose. Plans that agree in this look for the same repeats."""
-        said = {each for each in self.messages.values() if not each.from_bot}
-        return said, self.facts.keys(), self.new_texts, self.new_quotes
+    def rooms(self) -> set[RoomId]:
+        said = {each.room_id for each in (*self.messages.values(), *self.new_texts)}
+        return said | {each.room_id for each in (*self.facts.values(), *self.new_quotes)}
 
     def add(self, said: Iterable[Message] = (), stated: Iterable[Fact] = ()) -> None:
         """Add these rows, and nothing that came from them."""
@@ -77,14 +53,11 @@ class ErasurePlan:
         self.new_texts = {m: text for m, text in self.new_texts.items() if m.id not in whole}
         sources = await provenance.sources(conn, statements)
         self.erased_words += [
-            ErasedWords(partial(keywords_in, message.text), (message.id, message.thread_id))
+            ErasedWords(message.text, message.room_id, (message.id, message.thread_id))
             for message in whole.values()
             if not message.from_bot
         ]
-        self.erased_words += [
-            ErasedWords(partial(_keywords_of, fact), sources.get(fact.id), [fact.id])
-            for fact in statements.values()
-        ]
+        self.erased_words += [words_of(fact, sources.get(fact.id)) for fact in statements.values()]
 
     async def add_copies(self, conn: Connection) -> None:
         """Add the copies of rewritten messages, which hold their old words. Files stay."""
@@ -97,37 +70,63 @@ class ErasurePlan:
         ]
         await self.add_with_derived(conn, copies)
 
-    async def add_repeating_replies(self, conn: Connection) -> None:
-        """Add the replies that repeat what is going. Call it last."""
-        repeats, spared = await find_repeats(
-            conn, self.erased_words, set(self.messages), self.spared
-        )
-        self.spared |= spared
-        self.add(await messages.get_many(conn, repeats))
+    async def cut_replies(self, conn: Connection, lost: Mapping[MessageId, Set[str]]) -> None:
+        """Take these sentences out of replies as they are now. One that has no others goes."""
+
+        def cut(replies: list[Message]) -> None:
+            for reply in replies:
+                text, results = (
+                    without(t, lost[reply.id]) for t in (reply.text, reply.tool_results)
+                )
+                if not (sentences_in(text) or has_words(results)):
+                    self.add([reply])
+                elif (text, results) != (reply.text, reply.tool_results):
+                    self.new_texts[reply] = text
+                    if results != reply.tool_results:
+                        self.new_tool_results[reply.id] = results
+
+        if staying := lost.keys() - self.messages.keys():
+            await asyncio.to_thread(cut, await messages.get_many(conn, staying))
 
     async def apply(self, conn: Connection, *, is_edit: bool = False) -> None:
-        """Delete and rewrite the rows. Call it inside `Database.erasing`.
+        """Delete and rewrite the rows, inside `Database.erasing`. The caller invalidates threads.
 
         With `is_edit`, a rewritten message gets no tombstone, so that it can be edited again, and
         its turn keeps its quotes and files.
         """
-        touched = [*self.messages.values(), *self.new_texts]
-        erased = self.messages.values() if is_edit else touched
+        rewritten = [each for each in self.new_texts if each.from_bot or not is_edit]
+        erased = [*self.messages.values(), *rewritten]
         await messages.tombstone(conn, [message.ref for message in erased if message.ref])
         cleared = [message.id for message in erased]
         if not is_edit:  # a file's question too, or its turn would fetch the file again
             cleared += [each.parent_id for each in erased if each.parent_id and not each.from_bot]
         await erasure.clear_extras(conn, cleared)
-        # A turn checks that its facts still exist, which says nothing of their quotes.
-        quoting = await erasure.threads_answering(conn, self.new_quotes) if self.new_quotes else []
-        await threads.invalidate(conn, {message.thread_id for message in touched} | set(quoting))
-        await erasure.rewrite(
-            conn,
-            {message.id: text for message, text in self.new_texts.items()},
-            {fact.id: quote for fact, quote in self.new_quotes.items()},
-        )
+        if self.new_quotes:  # a turn checks that its facts exist, which says nothing of quotes
+            await threads.invalidate(conn, await erasure.threads_answering(conn, self.new_quotes))
+        for message_id in self.edited:
+            recalling = await provenance.recalling_only_facts(conn, self.facts, message_id)
+            await provenance.add_recall(conn, recalling, message_id)
+            await erasure.learn_again(conn, message_id)
+        texts = {message.id: text for message, text in self.new_texts.items()}
+        quotes = {fact.id: quote for fact, quote in self.new_quotes.items()}
+        await erasure.rewrite(conn, texts, quotes, self.new_tool_results)
         await erasure.delete(conn, self.messages, self.facts)
 
 
-def _keywords_of(fact: Fact) -> set[str]:
-    return ErasedStatement(fact).keywords
+async def plan_for(conn: Connection, found: erasure.Found) -> ErasurePlan:
+    """Plan the erasure of these rows, and of what derives from them."""
+    plan = ErasurePlan()
+    await plan.add_with_derived(conn, *found)
+    return plan
+
+
+def words_of(
+    fact: Fact,
+    source: tuple[MessageId, ThreadId] | None,
+    quoting: Iterable[FactId] = (),
+    kept: str = "",
+) -> ErasedWords:
+    """Give a fact's words. `quoting` has the other facts whose quotes hold them."""
+    speaker = "" if find(fact.speaker, fact.quote) else fact.speaker
+    text, ids = f"{fact.quote}\n{fact.text}", (fact.id, *quoting)
+    return ErasedWords(text, fact.room_id, source, ids, kept, is_fact=True, speaker=speaker)

@@ -26,9 +26,8 @@ class ErasedStatement:
         wordings = [set(terms_of(fact.quote)), set(terms_of(fact.text)) - name]
         self._wordings = [terms for terms in wordings if terms]
         self._codes = _codes(f"{fact.quote} {fact.text}")
-        self.keywords = keywords_in(f"{fact.quote} {fact.text}") - name or keywords_in(
-            fact.quote or fact.text, plain_too=True
-        )
+        keywords = keywords_in(f"{fact.quote} {fact.text}")
+        self.keywords = keywords - name or keywords
 
     def said_in(self, text: str) -> list[Span]:
         """Find the clauses that hold all of its terms, or a code or address from it."""

@@ -1,12 +1,14 @@
 """Plan the forgetting of the facts and messages that a person chose."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from rapport_memory.db import erasure, messages, provenance
-from rapport_memory.db.database import Connection
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
-from rapport_memory.forgetting.plan import ErasurePlan
+from rapport_memory.db import accounts, erasure, facts, messages, provenance
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.forgetting.keywords import KeywordFinder
+from rapport_memory.forgetting.pages import pages
+from rapport_memory.forgetting.plan import ErasurePlan, plan_for, words_of
 from rapport_memory.forgetting.redaction import (
     GAP,
     ErasedStatement,
@@ -17,58 +19,104 @@ from rapport_memory.forgetting.redaction import (
     overlaps,
 )
 from rapport_memory.forgetting.repeats import ErasedWords
-from rapport_memory.ids import FactId, MessageId
+from rapport_memory.ids import AccountId, FactId, MessageId
 from rapport_memory.recall.terms import fold
 from rapport_memory.records import Account, Fact, Message
 
 
-async def plan_selection(
+class SelectionChanged(Exception):
+    """The facts that would go are no longer those that were looked for. Survey again."""
+
+
+class Selection:
+    """A person's topics and messages. `survey` reads all their words, and `plan` only a few."""
+
+    def __init__(
+        self,
+        account: Account,
+        topics: Collection[int],
+        message_ids: Collection[MessageId],
+        newest_fact: FactId | None = None,
+    ) -> None:
+        self._account_id, self._topics, self._newest_fact = account.id, set(topics), newest_fact
+        self._chosen = set(message_ids)
+        self._person: list[AccountId] = account.person
+        self._going: list[Fact] = []
+        self._concerned: list[MessageId] = []  # these say one of the facts again
+        self._last_message, self._last_fact = MessageId(0), FactId(0)
+
+    async def survey(self, db: Database) -> None:
+        """Find the statements that go, and the messages that hold them."""
+        async with db.connection() as conn:
+            self._person = (await accounts.get(conn, self._account_id)).person
+            said, stated = await erasure.said_by(conn, self._person) if self._topics else ([], [])
+        self._last_message, self._last_fact = max([MessageId(0), *said]), max([FactId(0), *stated])
+        every: list[Fact] = []
+        async for fact_ids in pages(stated):
+            async with db.connection() as conn:
+                every += await facts.get_many(conn, fact_ids)
+        self._going = await asyncio.to_thread(_versions, every, self._topics, self._newest_fact)
+        cutter, self._concerned = _Cutter(ErasurePlan(), self._going), []
+        async for ids in pages(said if self._going else []):
+            async with db.connection() as conn:
+                page = await messages.get_many(conn, ids)
+            self._concerned += await asyncio.to_thread(cutter.concerned, page)
+
+    async def plan_messages(self, conn: Connection, ids: Collection[MessageId]) -> ErasurePlan:
+        """Plan the erasure of some of the chosen messages."""
+        chosen = await messages.get_many(conn, ids)
+        return await plan_for(conn, ([m for m in chosen if m.account_id in self._person], []))
+
+    async def plan(self, conn: Connection, ids: Collection[MessageId]) -> ErasurePlan:
+        """Plan the erasure of the topics, and of some of the chosen messages with them."""
+        if (await accounts.get(conn, self._account_id)).person != self._person:
+            raise SelectionChanged
+        plan = await self.plan_messages(conn, ids)
+        if self._topics:
+            said, stated = await erasure.said_since(
+                conn,
+                self._person,
+                (self._last_message, self._last_fact),
+                self._concerned,
+                [fact.id for fact in self._going],
+            )
+            going = _versions(stated, self._topics, self._newest_fact)
+            if not {fact.id for fact in going} <= {fact.id for fact in self._going}:
+                raise SelectionChanged
+            staying = [m for m in said if m.id not in self._chosen and m.id not in plan.messages]
+            await _cut_out(conn, plan, going, staying, stated)
+        return plan
+
+
+async def _cut_out(
     conn: Connection,
-    account: Account,
-    topics: Collection[int],
-    message_ids: Collection[MessageId],
-    newest_fact: FactId | None = None,
-    spared: Collection[MessageId] = (),
-) -> ErasurePlan:
-    """Plan the erasure of a person's topics and messages.
-
-    `spared` lists the messages that an earlier plan for the same words read and left alone.
-    """
-    said, stated = await erasure.said_by(conn, account.person, spared)
-    plan = ErasurePlan(spared=set(spared))
-    chosen = await messages.get_many(conn, message_ids)
-    await plan.add_with_derived(
-        conn, [message for message in chosen if message.account_id in account.person]
-    )
-    going = _versions(stated, set(topics), newest_fact)
+    plan: ErasurePlan,
+    going: Sequence[Fact],
+    said: Sequence[Message],
+    stated: Sequence[Fact],
+) -> None:
+    """Add statements to a plan, with the cuts that take them out of messages and quotes."""
     plan.add(stated=going)
-
     by_source: dict[MessageId | None, list[Fact]] = defaultdict(list)
     sources = await provenance.sources(conn, [fact.id for fact in stated])
     for fact in stated:
         by_source[sources[fact.id][0] if fact.id in sources else None].append(fact)
 
     cutter = _Cutter(plan, going)
-    for message in said:
-        if going and message.id not in plan.messages:
-            cutter.redact(message, by_source.get(message.id, []))
+    for message in said if going else ():
+        cutter.redact(message, by_source.get(message.id, []))
     for fact in going:
         source = sources.get(fact.id)
         learned = by_source[source[0]] if source else []
         siblings = [each for each in learned if each.id not in plan.facts]
         if fact.message_id is None:
             cutter.redact_quotes(fact, siblings)
-        keywords = cutter.telling(fact, siblings)
         quoting = [each.id for each in siblings if each in plan.new_quotes]
-        plan.erased_words.append(ErasedWords(keywords.copy, source, [fact.id, *quoting]))
+        plan.erased_words.append(words_of(fact, source, quoting, cutter.kept(fact, siblings)))
 
-    left = [each for each in said if each.id not in plan.messages and each not in plan.new_texts]
-    plan.spared |= {message.id for message in left}
     await plan.add_with_derived(conn, await erasure.attached_to(conn, cutter.emptied))
     plan.add((await erasure.derived_from(conn, cutter.emptied))[0])
     await plan.add_copies(conn)
-    await plan.add_repeating_replies(conn)
-    return plan
 
 
 def _versions(stated: Sequence[Fact], topics: set[int], newest: FactId | None) -> list[Fact]:
@@ -96,6 +144,11 @@ class _Cutter:
         self._finder = KeywordFinder()
         self.emptied: list[MessageId] = []  # nothing is left of these
 
+    def concerned(self, said: Sequence[Message]) -> list[MessageId]:
+        """Pick the messages that may say one of the statements again."""
+        held = ((each, self._finder.find(each.text, self._keywords)) for each in said)
+        return [m.id for m, words in held if words and self._said_again(m.text, [], words, [])]
+
     def redact(self, message: Message, learned: Sequence[Fact]) -> None:
         text = message.text
         going = [fact for fact in learned if fact.id in self._statements]
@@ -121,12 +174,11 @@ class _Cutter:
                     self._requote(fact, cut(text, spans, places[0]))
             elif self._finder.find(fact.quote, held):
                 self._requote(fact, GAP)
-        lost = keywords_in(" ".join(text[start:end] for start, end in spans)) | held
-        lost -= self._finder.find(" ".join([rest, *(fact.text for fact in siblings)]), lost)
-        quoting = [fact.id for fact in siblings if fact in self._plan.new_quotes]
-        self._plan.erased_words.append(
-            ErasedWords(lost.copy, (message.id, message.thread_id), quoting)
-        )
+        lost = "\n".join(text[start:end] for start, end in spans)
+        kept = "\n".join([rest, *(fact.text for fact in siblings)])
+        quoting = tuple(fact.id for fact in siblings if fact in self._plan.new_quotes)
+        source = message.id, message.thread_id
+        self._plan.erased_words.append(ErasedWords(lost, message.room_id, source, quoting, kept))
 
     def redact_quotes(self, fact: Fact, siblings: Sequence[Fact]) -> None:
         """Cut a statement out of its siblings' quotes, when their message has expired."""
@@ -135,13 +187,10 @@ class _Cutter:
             quote = self._plan.new_quotes.get(sibling, sibling.quote)
             self._requote(sibling, cut(quote, find(fact.quote, quote) or statement.said_in(quote)))
 
-    def telling(self, fact: Fact, siblings: Sequence[Fact]) -> set[str]:
-        """Pick the keywords that point to a statement and not to what stays of its message."""
-        keywords = self._statements[fact.id].keywords
-        return (
-            keywords - self._finder.find(" ".join(each.text for each in siblings), keywords)
-            or keywords
-        )
+    def kept(self, fact: Fact, siblings: Sequence[Fact]) -> str:
+        """Give what stays of a statement's message, unless nothing would then tell them apart."""
+        keywords, kept = self._statements[fact.id].keywords, "\n".join(f.text for f in siblings)
+        return kept if keywords - self._finder.find(kept, keywords) else ""
 
     def _said_again(
         self, text: str, quoted: Sequence[Span], held: set[str], siblings: Sequence[Fact]

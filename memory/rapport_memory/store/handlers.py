@@ -79,7 +79,7 @@ class FactHandler:
     async def _would_take_another_key(self, speaker: Account, existing: list[Fact]) -> bool:
         plan = await self._forgetter.preview(speaker, {fact.topic for fact in existing})
         async with self._db.connection() as conn:
-            others = plan.facts.keys() - {fact.id for fact in existing}
+            others = plan.facts - {fact.id for fact in existing}
             return bool(await store_keys.of(conn, "fact", others))
 
     async def _notes_behind(self, existing: list[Fact]) -> list[MessageId]:

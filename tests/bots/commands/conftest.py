@@ -28,7 +28,7 @@ def make_commands(db, chat, embedder, index, metrics):
 
     recall = Recall(db, Embeddings(embedder))
     learner = Learner(db, chat, index, recall, metrics, may_spend=no_tokens)
-    forgetter = Forgetter(db, CountedJobs(), metrics)
+    forgetter = Forgetter(db, CountedJobs(), metrics, embeddings=Embeddings(embedder))
     clients = {Platform.SLACK: Links()}
     return lambda **options: MemoryCommands(db, forgetter, learner, recall, clients, **options)
 

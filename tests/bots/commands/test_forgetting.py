@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 
+from rapport_bots.commands import matcher
+from rapport_bots.commands.matcher import KeywordFilter
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.records import Slot
 from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person, lines_on
@@ -25,8 +27,8 @@ async def test_forget_lists_asks_and_says_what_went(world, ana):
 
 
 async def test_the_facts_of_a_matching_message_are_listed_with_it(world, ana):
-    await world.fact(await world.say(ANA, "I row. PIN 4417"), "Rows", "I row")
-    assert lines_on(await ana.types("forget 4417")) == ["1. Rows", "You said: I row. PIN 4417"]
+    await world.fact(await world.say(ANA, "I row. Bay 4417"), "Rows", "I row")
+    assert lines_on(await ana.types("forget 4417")) == ["1. Rows", "You said: I row. Bay 4417"]
 
 
 async def test_only_what_was_listed_goes(world, ana):
@@ -121,3 +123,55 @@ async def test_a_proposal_matches_by_meaning_and_erases_nothing(
     assert len(await world.current(ANA)) == 3
     await ana.presses(card, "Forget")
     assert len(await world.current(ANA)) == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "numbers"),
+    [
+        ("2-4", [2, 3, 4]),
+        ("#2 – #3, 5", [2, 3, 5]),
+        ("4 to 999999999999", [4, 5]),
+        ("10-20", []),
+        ("4-2", []),
+        ("1 99", []),
+    ],
+)
+async def test_a_range_names_its_facts_and_never_another(world, index, ana, typed, numbers):
+    for text in ("I row", "I ski", "I knit", "I am 15", "I own 25 hens"):
+        await world.fact(await world.say(ANA, text))
+    await index.catch_up()
+    card = await ana.types(f"forget {typed}")
+    assert sorted(int(line.partition(".")[0]) for line in lines_on(card)) == numbers
+
+
+@pytest.mark.parametrize("what", ["1", "quokka", "thread", "all"])
+async def test_the_question_and_the_result_count_the_replies_to_others(world, ana, what):
+    said = await world.say(ANA, "I keep a quokka", "open:general", "1")
+    await world.fact(said)
+    await world.reply(said, "Sweet.")
+    for answer in ("Ana keeps a quokka. Lunch is at noon.", "Four."):
+        await world.reply(await world.say(BEN, "Well?", "open:general", "1"), answer)
+    counts = (
+        "1 fact, 1 message, 1 reply of mine and part of 1 reply of mine, "
+        "including 1 reply to other people."
+    )
+    assert counts in await ana.at("open:general", said.ref.channel, "1").reads(f"forget {what}")
+    assert counts in await ana.reads("confirm")
+    assert await texts(world) == ["Well?", "[…] Lunch is at noon.", "Well?", "Four."]
+
+
+async def test_a_search_reads_only_what_the_index_names_or_lacks(world, index, ana, monkeypatch):
+    await world.say(ANA, "A quokka, indexed")
+    await world.say(ANA, "A quokka, for its thread", thread_only=True)
+    await world.reply(await world.say(ANA, "Look it up"), "Done.", tool_results="quokka")
+    await world.say(ANA, "My password is swordfish")
+    await world.say(ANA, "Я живу в Москве")
+    await index.catch_up()
+    await world.say(ANA, "A quokka, not indexed yet")
+    read, holding = [], KeywordFilter.holding
+    monkeypatch.setattr(matcher, "ALWAYS_READ", 0)
+    monkeypatch.setattr(KeywordFilter, "holding", lambda f, m: read.extend(m) or holding(f, m))
+
+    assert len(lines_on(await ana.types("show quokkas"))) == len(read) == 4
+    for word in ("swordfish", "Москва"):
+        assert len(lines_on(await ana.types(f"show {word}"))) == 1

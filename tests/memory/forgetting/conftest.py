@@ -1,6 +1,7 @@
 import pytest
 
 from rapport_memory.forgetting import Forgetter
+from rapport_memory.recall.embeddings import Embeddings
 
 
 class CountedJobs:
@@ -16,8 +17,8 @@ def jobs():
 
 
 @pytest.fixture
-def forgetter(db, jobs, metrics):
-    return Forgetter(db, jobs, metrics)
+def forgetter(db, jobs, metrics, embedder):
+    return Forgetter(db, jobs, metrics, embeddings=Embeddings(embedder))
 
 
 @pytest.fixture

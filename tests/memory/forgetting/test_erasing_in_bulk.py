@@ -25,7 +25,7 @@ async def test_forget_all_leaves_an_empty_account_and_other_peoples_words(world,
         await accounts.ensure(conn, ana.ref, "Anastasia", "Europe/Oslo")
         await shares.add(conn, ana.id, WORKSPACE, [None])
 
-    assert await forgetter.forget_all(ana) == ErasedCounts(messages=2, facts=1, replies=2)
+    assert await forgetter.forget_all(ana) == ErasedCounts(2, facts=1, replies=2, to_others=1)
 
     dump = await world.dump()
     assert [word for word in ("quokka", "Trabant", "Anastasia", "Oslo") if word in dump] == []

@@ -1,0 +1,173 @@
+"""Carry an erasure out: work it out with no lock held, then check and apply it in short steps."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import asdict
+
+from rapport_memory.db import erasure, provenance, threads
+from rapport_memory.db.database import Connection, Database, Place
+from rapport_memory.db.provenance import StoredReply
+from rapport_memory.forgetting.cause import Cause, Reason
+from rapport_memory.forgetting.losses import Losses
+from rapport_memory.forgetting.meaning import Meanings
+from rapport_memory.forgetting.pages import pages
+from rapport_memory.forgetting.plan import ErasurePlan
+from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.forgetting.tracer import Tracer
+from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
+from rapport_memory.jobs import Jobs
+from rapport_memory.metrics import Metrics
+
+# Reads which rows one step takes. It is called again behind the fence, so it must be quick.
+Planner = Callable[[Connection], Awaitable[ErasurePlan]]
+Cleanup = Callable[[Connection], Awaitable[None]]
+
+
+class ErasureRun:
+    """One erasure, or its preview.
+
+    Replies lose their repeats first, the newest first, and the words themselves go last. So
+    whatever a crash leaves can still be traced, and the same request takes it.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        jobs: Jobs,
+        metrics: Metrics,
+        meanings: Meanings,
+        batch: int,
+        cause: Cause,
+        person: Collection[AccountId] = (),
+        emptied: Collection[RoomId] = (),
+    ) -> None:
+        self._db, self._jobs, self._metrics, self._meanings = db, jobs, metrics, meanings
+        self._batch, self._cause, self._emptied = batch, cause, emptied
+        self._tracers: list[Tracer] = []
+        self._traced: set[ErasedWords] = set()
+        self._going: set[MessageId] = set()
+        self._lost: dict[StoredReply, set[str]] = {}  # found, and not yet cut
+        self._invalidated: dict[ThreadId, int] = {}  # with its last position at the time
+        self.losses = Losses(set(person))
+
+    async def preview(self, planners: Sequence[Planner]) -> Losses:
+        """Work out what these steps would take, and change nothing."""
+        await self._survey(planners, self.losses.add)
+        async for replies in pages(self._found()):
+            async with self._db.connection() as conn:
+                self.losses.add(await self._cut(conn, ErasurePlan(), replies))
+        return self.losses
+
+    async def apply_all(self, planners: Sequence[Planner]) -> None:
+        """Apply many steps, having traced all their words in one pass."""
+        await self._survey(planners, lambda plan: self.losses.owners.update(plan.owners))
+        async for [planner] in pages(planners, 1):
+            await self.apply(planner, is_last=False)
+
+    async def apply(
+        self,
+        planner: Planner,
+        places: Collection[Place] | None = (),
+        cleanup: Cleanup | None = None,
+        *,
+        is_last: bool = True,
+    ) -> ErasurePlan:
+        """Apply one step and its `cleanup` in one transaction.
+
+        It is fenced in the rooms that it concerns and in `places`, or with None, everywhere.
+        """
+        while True:
+            rooms = await self._prepare(planner)
+            async with self._db.erasing(*([] if places is None else [*rooms, *places])) as conn:
+                plan = await planner(conn)
+                if await self._is_covered(conn, plan, rooms):
+                    await self._write(conn, await self._cut(conn, plan, self._found()), is_last)
+                    if cleanup:
+                        await cleanup(conn)
+                    return plan
+
+    async def _prepare(self, planner: Planner) -> set[RoomId]:
+        """Do all of a step that can be done before its transaction, and list the rooms to fence."""
+        async with self._db.connection() as conn:
+            draft = await planner(conn)
+        self.losses.owners |= draft.owners
+        self._going.update(draft.messages)
+        await self._trace(draft.erased_words)
+        for message_id in draft.edited:
+            async with self._db.connection() as conn:
+                ids = await provenance.recalling_only_facts(conn, draft.facts, message_id)
+            async for page in pages(ids):
+                async with self._db.fenced() as conn:
+                    await provenance.add_recall(conn, page, message_id)
+        while True:
+            for tracer in self._tracers:
+                await tracer.catch_up()
+            if len(found := self._found()) <= self._batch:
+                return draft.rooms.union(*(tracer.rooms for tracer in self._tracers))
+            async for replies in pages(found, self._batch):
+                async with self._db.erasing(*{reply.room_id for reply in replies}) as conn:
+                    await self._write(conn, await self._cut(conn, ErasurePlan(), replies), False)
+
+    async def _is_covered(self, conn: Connection, plan: ErasurePlan, fenced: set[RoomId]) -> bool:
+        """Say whether a plan holds no surprise, having judged the replies that came meanwhile."""
+        if not (plan.rooms <= fenced and self._traced.issuperset(plan.erased_words)):
+            return False
+        self._going.update(plan.messages)
+        return all([await tracer.finish(conn) for tracer in self._tracers])
+
+    async def _survey(
+        self, planners: Sequence[Planner], note: Callable[[ErasurePlan], object]
+    ) -> None:
+        erased: list[ErasedWords] = []
+        async for [planner] in pages(planners, 1):
+            async with self._db.connection() as conn:
+                plan = await planner(conn)
+            note(plan)
+            self._going.update(plan.messages)
+            erased += plan.erased_words
+        await self._trace(erased)
+
+    async def _trace(self, erased: Sequence[ErasedWords]) -> None:
+        if new := [words for words in dict.fromkeys(erased) if words not in self._traced]:
+            tracer = Tracer(self._db, new, self._meanings, self._going, self._emptied)
+            await tracer.read()
+            self._tracers.append(tracer)
+            self._traced.update(new)
+
+    def _found(self) -> list[StoredReply]:
+        """List the replies that have sentences to lose, the newest first."""
+        for tracer in self._tracers:
+            for reply, sentences in tracer.take_lost():
+                self._lost.setdefault(reply, set()).update(sentences)
+        return sorted(self._lost, key=lambda reply: -reply.id)
+
+    async def _cut(
+        self, conn: Connection, plan: ErasurePlan, replies: Sequence[StoredReply]
+    ) -> ErasurePlan:
+        await plan.cut_replies(conn, {reply.id: self._lost.pop(reply) for reply in replies})
+        return plan
+
+    async def _write(self, conn: Connection, plan: ErasurePlan, is_last: bool) -> None:
+        """Carry a plan out and record it. A request for a named person is recorded even if idle."""
+        cause, erased = self._cause, Losses().add(plan).counts
+        if erased:
+            await self._invalidate(conn, plan)
+            await plan.apply(conn, is_edit=cause.reason is Reason.EDITED)
+        if plan.new_texts:
+            await self._jobs.index_and_learn(conn)
+        if erased or (cause.whose and is_last):
+            owners = plan.owners or self.losses.owners
+            whose = cause.whose or (next(iter(owners)) if len(owners) == 1 else None)
+            await erasure.record(conn, cause.reason.value, whose, cause.by, asdict(erased))
+        self.losses.add(plan)
+        self._metrics.facts.labels("erased").inc(erased.facts)
+
+    async def _invalidate(self, conn: Connection, plan: ErasurePlan) -> None:
+        """Drop the checkpoints, and restart the turns, that may hold what a plan changes.
+
+        A long erasure would otherwise restart a busy thread's turns at every step, until they fail.
+        """
+        touched = [*plan.messages.values(), *plan.new_texts]
+        rebuilt = await erasure.rebuilt_without(conn, touched, self._invalidated)
+        stale = {message.thread_id for message in touched} - rebuilt
+        await threads.invalidate(conn, stale)
+        self._invalidated |= await erasure.last_positions(conn, stale)
