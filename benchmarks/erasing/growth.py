@@ -36,12 +36,14 @@ async def run(rooms: Sequence[str] = tuple(ROOMS)) -> None:
     print("| Room | Command | 5,000 | 50,000 | Growth | Other's turn, median | Slowest | Turns |")
     async with ThrowawayPostgres() as postgres, FakeModel() as model:
         model.structured = scripted_learning
-        env = model.env | {"RAPPORT_MESSAGES_PER_MINUTE": "0", "RAPPORT_TOKENS_PER_DAY": "0"}
         for room in rooms:
             small: dict[str, float] = {}
             for size in SIZES:
                 with new_database(postgres.url) as (_, url):
-                    async with open_rapport(url, env) as app, open_database(url, SECRET_KEY) as db:
+                    async with (
+                        open_rapport(url, model.env) as app,
+                        open_database(url, SECRET_KEY) as db,
+                    ):
                         await _measure(app, db, room, size, small)
 
 

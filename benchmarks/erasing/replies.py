@@ -35,7 +35,7 @@ async def run(data: Path) -> None:
 async def _labelled(world: World, forgetters: dict[str, Forgetter]) -> None:
     """Give each case a DM of its own, where no other talk shows which words are common."""
     counts: dict[tuple[str, str, str], Counter[str]] = {}
-    for number, case in enumerate(map(json.loads, CASES.read_bytes().splitlines())):
+    for number, case in enumerate(_records(CASES)):
         said = await world.say(f"person{number}", case["said"])
         asked = await world.say(f"person{number}", "?")
         replies = {kind: await world.reply(asked, case[kind]) for kind in KINDS}
@@ -53,7 +53,7 @@ async def _labelled(world: World, forgetters: dict[str, Forgetter]) -> None:
 
 async def _conversation(world: World, forgetter: Forgetter, file: Path) -> None:
     """Store a conversation as one DM thread, in which the second speaker is the bot."""
-    records = list(map(json.loads, file.read_bytes().splitlines()))
+    records = _records(file)
     stored: list[Message] = []
     for record in records:
         if record["author"] == records[0]["author"]:
@@ -79,3 +79,7 @@ async def _conversation(world: World, forgetter: Forgetter, file: Path) -> None:
         print(
             f"Later replies touched, {name}: median {median(shares):.1%}, mean {mean(shares):.1%}"
         )
+
+
+def _records(file: Path) -> list[dict[str, str]]:
+    return list(map(json.loads, file.read_bytes().splitlines()))

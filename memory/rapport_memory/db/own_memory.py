@@ -13,8 +13,8 @@ from rapport_memory.db.audience import (
     visible_facts,
     visible_messages,
 )
-from rapport_memory.db.candidates import TERM_BYTES
 from rapport_memory.db.database import Connection
+from rapport_memory.db.search_index import TERM_BYTES
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Fact, Message
 from rapport_memory.refs import ThreadRef
