@@ -66,4 +66,7 @@ def whole_replies():
         yield
 
 
-FAULTS = {fault.__name__: fault for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies)}
+FAULTS = {
+    fault.__name__: fault
+    for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies)
+}

@@ -14,8 +14,8 @@ from rapport_memory.ids import FactId, MessageId, RoomId, ThreadId
 from rapport_memory.text import unescaped
 
 MOST_TERMS = 0.75  # a sentence that holds this share of an erased one's terms repeats it
-CLOSE_WITH_A_WORD = 0.32  # how close in meaning a repeat is, if it shares a rare word
-CLOSE = 0.5  # and if it shares none
+CLOSE_WITH_A_WORD = 0.32  # how close in meaning a repeat is, with a word that the room never used
+CLOSE = 0.5  # and without one
 CLOSER_THAN_WHAT_STAYS = 0.05
 USUAL_CLOSENESS = 0.15  # more than this to a room's other talk shows a language, not a meaning
 EMBEDDED_FOR_WORDS, EMBEDDED_FOR_PARAPHRASES = 3000, 1000  # sentences, in one erasure
@@ -83,6 +83,7 @@ class Suspect(NamedTuple):
     sentence: str  # as it is stored
     erased: ErasedSentence
     evidence: Evidence
+    least_closeness: float = CLOSE
 
 
 class RepeatJudge:
@@ -127,8 +128,15 @@ class RepeatJudge:
             if sharing := dict.fromkeys(each for index in heard for each in index.sharing(forms)):
                 wording = vocabulary.wording(plain)
                 for erased in sharing:
-                    if (found := _evidence(erased, wording, forms, asked)) is not Evidence.NONE:
-                        yield Suspect(sentence, erased, found)
+                    found = _evidence(erased, wording, forms, asked)
+                    if erased.text.count(" ") > 1 and erased.text.casefold() in plain.casefold():
+                        found = Evidence.CERTAIN  # word for word, however common the words
+                    if found is not Evidence.NONE:
+                        shared = erased.rare & forms
+                        is_odd = erased.is_fact or any(map(vocabulary.is_unheard_of, shared))
+                        yield Suspect(
+                            sentence, erased, found, CLOSE_WITH_A_WORD if is_odd else CLOSE
+                        )
 
     def reserve(self, suspects: Iterable[Suspect], limit: int) -> bool:
         """Have what `is_repeat` compares embedded, unless that is more than an erasure may."""
@@ -142,7 +150,7 @@ class RepeatJudge:
         Where the embedder is down or cannot read the script, one rare word is enough. Past the
         limit on embedding it takes several, since a large erasure holds most of a language's.
         """
-        sentence, erased, evidence = suspect
+        sentence, erased, evidence, least = suspect
         if evidence is Evidence.CERTAIN:
             return True
         closeness = self._meanings.closeness
@@ -152,14 +160,14 @@ class RepeatJudge:
             return is_enough or evidence is Evidence.SEVERAL_WORDS
         usual = [closeness(sentence, each) or 0 for each in self._vocabulary.samples]
         bias = max(0, median(usual) - USUAL_CLOSENESS) if len(usual) == SAMPLES else 0
-        least = CLOSE if evidence is Evidence.NONE else CLOSE_WITH_A_WORD
         rival = closeness(sentence, erased.rival) or 0
         return close >= max(least + bias * (1 - least), rival + CLOSER_THAN_WHAT_STAYS)
 
 
 def paraphrase_suspects(text: str, near: Iterable[ErasedSentence]) -> list[Suspect]:
-    """Pair all of a reply's sentences with those erased ones that say something in particular."""
-    particular = [each for each in dict.fromkeys(near) if each.is_fact or len(each.rare) > 1]
+    """Pair all of a reply's sentences with those erased ones that state something in particular."""
+    stated = (each for each in dict.fromkeys(near) if not each.text.endswith(("?", "？", "؟")))
+    particular = [each for each in stated if each.is_fact or len(each.rare) > 1]
     sentences = sentences_in(text) if particular else []
     return [Suspect(each, erased, Evidence.NONE) for each in sentences for erased in particular]
 

@@ -60,6 +60,9 @@ class Vocabulary:
     def is_rare(self, term: str) -> bool:
         return self._uses[term] <= RARE_USES + RARE_SHARE * self._texts
 
+    def is_unheard_of(self, term: str) -> bool:
+        return not self._uses[term]
+
     def forms(self, text: str) -> set[str]:
         """List the terms that a text uses, in any form."""
         return set[str]().union(*[self._word(word).forms for word in _WORD.findall(text)])
