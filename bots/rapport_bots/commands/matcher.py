@@ -91,7 +91,7 @@ class Matcher:
         asks = {each.id for each in said if _asks_to_forget(each, request.caller)}
         if stated or any(asks.isdisjoint([each.id, each.parent_id]) for each in said):
             return Matches(stated, said)
-        closest = await self._closest(fact_list) if any(map(str.isalpha, terms)) else []
+        closest = await self._closest(fact_list) if not all(map(str.isdigit, terms)) else []
         return Matches(closest, said, is_guess=bool(closest))
 
     async def _search(

@@ -19,6 +19,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"  # and alphab
 _SCRIPTS = (_HAN, _KATAKANA, _HANGUL, _UNSPACED)
 _BREAKS = r'\s"“”«»(){}\[\]<>|=*;!?`\u3000-\u303f，！？：；（）'
 _WORD = re.compile("|".join([*map("[{}]+".format, _SCRIPTS), f"[^{_BREAKS}{''.join(_SCRIPTS)}]+"]))
+_DIGIT = re.compile(r"\d")
 _SCRIPT = re.compile("|".join(map("([{}])".format, _SCRIPTS)))
 
 
@@ -82,8 +83,8 @@ def _word(word: str) -> Word:
         return _unspaced(fold(word), _SCRIPTS[(script.lastindex or 1) - 1])
     word = word.strip(".,:'’_~-")
     parts, is_acronym = terms_of(word), word.isupper() and len(word) > 1
-    terms = [root_of(part) for part in parts if len(part) > 2 or not part.isalpha() or is_acronym]
-    codes = [term for term in terms if len(term) > 2 and not term.isalpha()]
+    terms = [root_of(part) for part in parts if len(part) > 2 or _DIGIT.search(part) or is_acronym]
+    codes = [term for term in terms if len(term) > 2 and _DIGIT.search(term)]
     if len(parts) > 1 and re.search(r"[\d@]", word) and len(whole := "".join(parts)) > 2:
         codes.append(whole)  # so "4,821" is "4821"
     terms = list(dict.fromkeys([*terms, *codes, *sorted(symbols_in(word))]))
