@@ -358,10 +358,10 @@ async def test_messages_that_arrive_in_an_outage_keep_their_order(on_slack, mode
     await on_slack.start()
     failures, add = [DatabaseDown] * 5, turns.add_question
 
-    async def add_after_an_outage(*arguments):
+    async def add_after_an_outage(*arguments, **options):
         if failures:
             raise failures.pop()
-        return await add(*arguments)
+        return await add(*arguments, **options)
 
     monkeypatch.setattr(turns, "add_question", add_after_an_outage)
     on_slack.delivery.ack_seconds, model.answer = 60, echo  # so no retry by Slack helps
