@@ -121,15 +121,16 @@ class Gateway:
         writer = asyncio.create_task(link.write())
         link.send(HELLO, {"heartbeat_interval": self.heartbeat_ms})
         try:
-            async for frame in socket:
-                if frame.type is WSMsgType.TEXT and (code := self._answer(link, frame.json())):
+            while (frame := await socket.receive()).type is WSMsgType.TEXT:
+                if code := self._answer(link, frame.json()):
                     await socket.close(code=code)
+            # Not `close_code`, which is 1000 also when the other side has died.
+            if frame.type is WSMsgType.CLOSE and frame.data in (1000, 1001):
+                self.sessions = {k: s for k, s in self.sessions.items() if s is not link.session}
         finally:
             writer.cancel()
             link.detach()
             self.links.discard(link)
-            if socket.close_code in (1000, 1001):
-                self.sessions = {k: s for k, s in self.sessions.items() if s is not link.session}
         return socket
 
     def _answer(self, link, frame):
