@@ -2,10 +2,11 @@
 
 import asyncio
 import random
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from itertools import accumulate
+from pathlib import Path
 from statistics import median
 
 from benchmarks.cost.rapport import Rapport, open_rapport
@@ -25,7 +26,7 @@ from tests.world import World
 
 SIZES = (5_000, 50_000)
 ROOMS = {"dm": ["ana"], "channel": ["ana", "ben", "cy", "di"]}
-VOCABULARY, MESSAGES_A_FACT, CHANNEL_THREAD = 20_000, 100, 40
+MESSAGES_A_FACT, CHANNEL_THREAD = 100, 40
 PAUSE_SECONDS = 0.3  # between the other person's turns
 USUAL_TURNS = 10
 
@@ -114,15 +115,14 @@ async def _commands(app: Rapport, db: Database, room: str, size: int) -> dict[st
 
 
 async def _fill(world: World, room: str, place: str, size: int) -> list[str]:
-    """Write exchanges of made-up words, as frequent as a language's, straight into the tables.
+    """Write exchanges of words drawn at random from the docs straight into the tables.
 
     A DM is one thread, and a channel many. Each reply recalls a few earlier messages.
     """
     chance, cipher = random.Random(1), world.db.cipher
-    words = ["".join(chance.choices("abcdefghilmnoprstu", k=7)) for _ in range(VOCABULARY)]
-    weights = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+    words = _words()
     hashed = cache(lambda word: hash_terms(cipher, terms_of(word)))
-    said = [chance.choices(words, cum_weights=weights, k=10 + 10 * (n % 2)) for n in range(size)]
+    said = [chance.choices(words, k=10 + 10 * (n % 2)) for n in range(size)]
     texts = [". ".join(filter(None, [" ".join(w[:10]), " ".join(w[10:])])) + "." for w in said]
     people = [await world.audience(f"slack:T1:{name}", place) for name in ROOMS[room]]
     room_id, length = people[0].room.id, size if room == "dm" else CHANNEL_THREAD
@@ -155,6 +155,11 @@ async def _fill(world: World, room: str, place: str, size: int) -> list[str]:
             await conn.execute(statement, given)
         await conn.execute("ANALYZE")
     return texts
+
+
+def _words() -> list[str]:
+    docs = sorted((Path(__file__).parents[2] / "docs").glob("*.md"))
+    return [word for page in docs for word in re.findall(r"\b[a-z]+\b", page.read_text("utf-8"))]
 
 
 _EMBEDDED = "(SELECT max(embedder) FROM message_search)"  # so that no worker embeds them meanwhile

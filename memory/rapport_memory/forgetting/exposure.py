@@ -102,14 +102,18 @@ class RoomReplay:
         is_erased = reply.parent_id in self._origins.by_message or reply.parent_id in self._going
         question = "" if is_erased else reply.question
         found = [s for text in reply.texts for s in self._judge.suspects(text, question, heard)]
+        seeks_paraphrases = self._paraphrases_end is None or reply.id < self._paraphrases_end
+        near: list[ErasedSentence] = []
+        if found or seeks_paraphrases:
+            near = [each for since, each in thread.latest if thread.replies - since < NEAR_REPLIES]
+            near += [each for index in recalled for each in index.sentences][:NEAR_SENTENCES]
+        found = [each for each in found if not each.is_faint or each.erased in near]
         if reply.id in self._going:  # it only passes words on, which is not worth embedding
             return found, True
         certain = {each.sentence for each in found if each.evidence is Evidence.CERTAIN}
         found = [s for s in found if s.evidence is Evidence.CERTAIN or s.sentence not in certain]
         was_reserved = self._judge.reserve(found, EMBEDDED_FOR_WORDS)
-        if self._paraphrases_end is None or reply.id < self._paraphrases_end:
-            near = [each for since, each in thread.latest if thread.replies - since < NEAR_REPLIES]
-            near += [each for index in recalled for each in index.sentences][:NEAR_SENTENCES]
+        if seeks_paraphrases:
             others = paraphrase_suspects(reply.texts[0], near)
             if self._judge.reserve(others, EMBEDDED_FOR_PARAPHRASES):
                 found += others

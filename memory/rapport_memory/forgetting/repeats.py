@@ -85,6 +85,11 @@ class Suspect(NamedTuple):
     evidence: Evidence
     least_closeness: float = CLOSE
 
+    @property
+    def is_faint(self) -> bool:
+        """It shares one word that the room uses now and then, which much later is mere chance."""
+        return self.evidence is Evidence.ONE_WORD and self.least_closeness == CLOSE
+
 
 class RepeatJudge:
     """Judges one room's replies. It blocks, so call it in a thread."""
