@@ -1,136 +1,133 @@
-"""How many stored facts their messages do not support, and how many true facts are missed.
+"""Stories of several turns through the learner: which facts are kept, wrong, or left stale."""
 
-A line of messages.jsonl has patterns for the `facts` that should be learned, for what is `also`
-true but need not be, and for what may fill profile `slots`. Anything else counts as unsupported.
-"""
-
-import json
-import re
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
+from benchmarks.learning.replay import RecordedAnswers
+from benchmarks.learning.stories import LabelledStory, Learned, read_stories, set_names
 from benchmarks.models import background_model
 from benchmarks.recall.sets import default_embedder, throwaway_database
-from rapport_memory.db import accounts, messages, threads
-from rapport_memory.db.database import Database
-from rapport_memory.ids import MessageId
+from rapport_memory.audience import Audience
+from rapport_memory.db import accounts, facts, messages, rooms, threads
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.messages import NewMessage
 from rapport_memory.learning import Learner
-from rapport_memory.learning.extraction import SCHEMA, proposals_in
-from rapport_memory.learning.statements import Proposal
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.errors import ModelError
-from rapport_memory.models.meter import TokenMeter
+from rapport_memory.models.meter import TokenUsage
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
-from rapport_memory.records import Fact
-from rapport_memory.refs import AccountRef
+from rapport_memory.refs import AccountRef, Platform, RoomKind, RoomRef, SpaceRef
+from rapport_service.settings import load_settings
+from tests.fakes.model import NAME, FakeModel
 
-SAID_AT = datetime(2026, 3, 3, 12, tzinfo=UTC)
-COLUMNS = ("Messages", "Stored", "Unsupported", "True facts", "Missed")
-
-
-@dataclass(frozen=True)
-class Case:
-    group: str
-    text: str
-    facts: list[str]
-    also: list[str] = field(default_factory=list)
-    slots: dict[str, str] = field(default_factory=dict)
-
-    def supports(self, fact: Fact | Proposal) -> bool:
-        if fact.slot:
-            return fact.slot in self.slots and _says(fact, self.slots[fact.slot])
-        return any(_says(fact, pattern) for pattern in self.facts + self.also)
-
-    def missed_by(self, found: Sequence[Fact | Proposal]) -> list[str]:
-        return [each for each in self.facts if not any(_says(fact, each) for fact in found)]
-
-    def score(self, found: Sequence[Fact | Proposal]) -> Counter[str]:
-        unsupported = sum(not self.supports(fact) for fact in found)
-        counts = (1, len(found), unsupported, len(self.facts), len(self.missed_by(found)))
-        return Counter(dict(zip(COLUMNS, counts, strict=True)))
+FIRST_DAY = datetime(2026, 3, 3, 12, tzinfo=UTC)
+COLUMNS = "Set | Stories | Messages | Kept | Misfiled | Wrong | Stale | Calls | Tokens | Failed"
 
 
-@dataclass
-class Overheard:
-    """Keeps what the model proposed, to score it without the checks too."""
+async def run(
+    data: Path | None = None,
+    replay: Path | None = None,
+    sets: Sequence[str] = (),
+    part: slice = slice(None),
+) -> None:
+    """Print the table of docs/benchmarks.md, and each verdict to standard error.
 
-    chat: ChatModel
-    proposed: Sequence[Proposal] = ()
+    Ask the model that the settings name, or else take its answers from the folder `replay`.
+    """
+    rows: dict[str, Counter[str]] = {}
+    used: Counter[str] = Counter()
 
-    async def complete(self, *arguments: Any) -> str:
-        answer = await self.chat.complete(*arguments)
-        if arguments[-1] is SCHEMA:
-            self.proposed = proposals_in(answer)
-        return answer
+    async def meter(account_id: object, purpose: str, usage: TokenUsage) -> None:
+        used.update(calls=1, tokens=usage.input + usage.output)
 
-
-async def run(data: Path | None = None) -> None:
-    """Print the table of docs/benchmarks.md, and each message's facts to standard error."""
-    lines = Path(__file__).with_name("messages.jsonl").read_text(encoding="utf-8").splitlines()
-    cases = [Case(**json.loads(line)) for line in lines]
-    table: dict[str, Counter[str]] = defaultdict(Counter)
-    unchecked: Counter[str] = Counter()
-    slots = failed = 0
-    meaning, metrics = Embeddings(default_embedder()), Metrics()
     async with throwaway_database() as db, AsyncExitStack() as stack:
-        chat = Overheard(background_model(TokenMeter(db, metrics), stack))
-        learner = Learner(db, chat, Index(db, meaning), Recall(db, meaning), metrics)
-        for number, case in enumerate(cases):
-            chat.proposed = ()
-            try:
-                stored = await learner.learn(await _say(db, f"person{number}", case.text))
-            except ModelError:
-                stored, failed = [], failed + 1
-            table[case.group].update(case.score(stored))
-            unchecked.update(case.score(chat.proposed))
-            slots += len({fact.slot for fact in stored if fact.slot and case.supports(fact)})
-            _show(case, stored)
-
-    total = sum(table.values(), Counter[str]())
-    print(f"\n| Learning | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
-    for name, row in [*table.items(), ("all", total), ("the model's own proposals", unchecked)]:
-        print(f"| {name} | {' | '.join(str(row[column]) for column in COLUMNS)} |")
-    print(
-        f"\nUnsupported: {total['Unsupported'] / total['Stored']:.1%}. "
-        f"Missed: {total['Missed'] / total['True facts']:.1%}. "
-        f"Profile slots filled: {slots} of {sum(len(case.slots) for case in cases)}. "
-        f"Failed calls: {failed}. Tokens a message: {_tokens(metrics) / len(cases):.0f}."
-    )
-
-
-async def _say(db: Database, person: str, text: str) -> MessageId:
-    async with db.fenced() as conn:
-        account = await accounts.ensure(conn, AccountRef.parse(person))
-        audience = await accounts.direct_audience(conn, account)
-        thread = await threads.ensure(conn, audience.room, "")
-        new = messages.NewMessage(thread, account.id, text, SAID_AT, learn=True)
-        [message_id] = await messages.add_entered(conn, [new])
-    assert message_id
-    return message_id
+        answers = RecordedAnswers(replay) if replay else None
+        if answers:
+            model = await stack.enter_async_context(FakeModel())
+            model.structured, chat = answers, ChatModel(ModelConfig(NAME, model.url), meter)
+            stack.push_async_callback(chat.close)
+        else:
+            chat = background_model(meter, stack)
+        vectors, verbatim = Embeddings(default_embedder()), load_settings().verbatim_facts
+        index, recall = Index(db, vectors), Recall(db, vectors)
+        learner = Learner(db, chat, index, recall, Metrics(), verbatim=verbatim)
+        for name in sets or set_names():
+            used.clear()
+            report = []
+            for number, story in enumerate(read_stories(name)[part]):
+                learned, failed = await tell(db, learner, story, f"{name}{number}")
+                used.update(story.score(learned), failed=failed)
+                report += [f"{story.name}: {v}: {what}" for v, what in story.verdicts(learned)]
+            rows[name] = used.copy()
+            if not (answers and answers.missing):
+                print(*report, sep="\n", file=sys.stderr)
+    if answers and answers.missing:
+        print(f"{len(answers.missing)} requests in {replay} await an answer. Then run it again.")
+        return
+    print(f"\n| {COLUMNS} |\n{'|---' * (COLUMNS.count('|') + 1)}|")
+    for name, row in rows.items():
+        print(f"| {name} | {' | '.join(_cells(row))} |")
 
 
-def _says(fact: Fact | Proposal, pattern: str) -> bool:
-    return bool(re.search(pattern, fact.text, re.IGNORECASE))
+async def tell(
+    db: Database, learner: Learner, story: LabelledStory, space: str
+) -> tuple[list[Learned], int]:
+    """Store and learn a story's turns in order. Return its facts, and how many turns failed."""
+    turn_of, day, failed = {}, 0, 0
+    for number, turn in enumerate(story.turns, 1):
+        day = day if turn.day is None else turn.day
+        said_at = FIRST_DAY + timedelta(day, minutes=number)
+        async with db.fenced() as conn:
+            audience = await _audience(conn, story, space, turn.by)
+            thread = await threads.ensure(conn, audience.room, "", turn.thread)
+            author, was_open = audience.speaker.id, not audience.is_direct
+            new = NewMessage(thread, author, turn.text, said_at, was_open=was_open)
+            [said] = filter(None, await messages.add_entered(conn, [new]))
+            reply = NewMessage(thread, author, turn.reply, said_at, from_bot=True, parent_id=said)
+            await messages.add_entered(conn, [reply] if turn.reply else [])
+        turn_of[said] = number
+        try:
+            await learner.learn(said)
+        except ModelError:
+            failed += 1
+    async with db.connection() as conn:
+        holding = {fact.claim for fact in await facts.current(conn, audience)}
+        stated = {
+            (said, fact.claim, fact.text): Learned(fact, number, fact.claim in holding)
+            for said, number in turn_of.items()
+            for fact in await facts.of_message(conn, said)
+        }
+    return list(stated.values()), failed
 
 
-def _show(case: Case, stored: list[Fact]) -> None:
-    lines = [repr(case.text)]
-    for fact in stored:
-        verdict = "stored" if case.supports(fact) else "UNSUPPORTED"
-        lines.append(f"    {verdict}: {fact.text} ({fact.slot or fact.kind})")
-    lines += [f"    missed: {pattern}" for pattern in case.missed_by(stored)]
-    print(*lines, sep="\n", file=sys.stderr)
+async def _audience(conn: Connection, story: LabelledStory, space: str, name: str) -> Audience:
+    account = await accounts.ensure(conn, AccountRef(Platform.LOCAL, space, name), name)
+    if story.room == "dm":
+        return await accounts.direct_audience(conn, account)
+    ref = RoomRef(SpaceRef(Platform.LOCAL, space), "general")
+    return Audience(account, await rooms.ensure(conn, ref, "general", RoomKind.OPEN))
 
 
-def _tokens(metrics: Metrics) -> float:
-    samples = (sample for family in metrics.tokens.collect() for sample in family.samples)
-    return sum(sample.value for sample in samples if sample.name.endswith("_total"))
+def _cells(row: Counter[str]) -> list[str]:
+    def share(part: int, whole: int) -> str:
+        return f"{part} of {whole}" + (f" ({part / whole:.1%})" if whole else "")
+
+    return [
+        str(row["stories"]),
+        str(row["messages"]),
+        share(row["kept"], row["wanted"]),
+        str(row["misfiled"]),
+        share(row["wrong"], row["stored"]),
+        share(row["stale"], row["stale"] + row["replaced"]),
+        f"{row['calls'] / max(row['messages'], 1):.2f}",
+        f"{row['tokens'] / max(row['messages'], 1):,.0f}",
+        str(row["failed"]),
+    ]

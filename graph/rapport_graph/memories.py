@@ -1,6 +1,6 @@
 """Recalled things as lines of a prompt: dated, attributed, and quoted so that they stay data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -16,6 +16,8 @@ FACT_TOKENS = 120
 MESSAGE_TOKENS = 300
 SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
 MOST_MISFITS = 3  # then a section counts as full: what might still fit is short and ranks low
+INSTRUCTIONS = "Standing instructions from the speaker:"
+LEFT_OUT = "\n[{} more had no room. /memory show instructions lists them all.]"
 
 Memory = Fact | ScoredFact | Episode
 
@@ -24,7 +26,7 @@ def _warning(memory: Memory, source: Source) -> str:
     """Say which of an old message's words a later statement has replaced."""
     outdated = memory.outdated if isinstance(memory, Episode) else ()
     quotes = [shorten(fact.quote, FACT_TOKENS) for fact in outdated if fact.message_id == source.id]
-    return f" (since changed: {', '.join(map(quoted, quotes))})" if quotes else ""
+    return f" (old value, no longer true: {', '.join(map(quoted, quotes))})" if quotes else ""
 
 
 def _said(source: Source) -> tuple[int | None, str]:
@@ -46,6 +48,7 @@ class MemoryFormatter:
 
     def __init__(self, turn: Turn) -> None:
         self._zone = turn.zone
+        self._today = turn.today
         self._is_direct = turn.audience.is_direct
         self._written: set[tuple[int | None, str]] = set()
 
@@ -73,6 +76,16 @@ class MemoryFormatter:
         text = "\n".join([title, *(line for _, line in taken)])
         return Section(text, used, [source for source, _ in taken])
 
+    def instructions(self, oldest_first: Sequence[Fact], tokens: int) -> Section:
+        """Write the newest standing instructions that fit, and count those that do not."""
+        holding = [fact for fact in reversed(oldest_first) if not fact.has_ended(self._today)]
+        note_tokens = count_tokens(LEFT_OUT)
+        section = self.section(INSTRUCTIONS, holding, tokens - note_tokens)
+        if left_out := len(holding) - len(section.sources):
+            section.text = (section.text or INSTRUCTIONS) + LEFT_OUT.format(left_out)
+            section.tokens += note_tokens
+        return section
+
     def _new(self, memory: Memory) -> list[Source]:
         if isinstance(memory, Episode):
             return [each for each in memory.messages if _said(each) not in self._written]
@@ -92,11 +105,21 @@ class MemoryFormatter:
         if source.kind is FactKind.NOTE:
             note = shorten(source.text, min(most, MESSAGE_TOKENS))
             return f"{start} a note from the admins: {quoted(note)}"
-        text, quote = (shorten(each, FACT_TOKENS) for each in (source.text, source.quote))
+        # The profile is whole: half an instruction is another instruction.
+        text = source.text if source.slot else shorten(source.text, FACT_TOKENS)
+        quote = text if source.quote == source.text else shorten(source.quote, FACT_TOKENS)
         if not quote:
-            return f"{start} about {about}: {quoted(text)}"
+            return f"{start} about {about}: {quoted(text)}{self._end(source)}"
         meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
-        return f"{start} {author} said: {quoted(quote)}{meaning}"
+        team = " of the team" * (source.kind is FactKind.TEAM)
+        return f"{start} {author} said{team}: {quoted(quote)}{meaning}{self._end(source)}"
+
+    def _end(self, fact: Fact) -> str:
+        if fact.ends_on is None:
+            return ""
+        if fact.has_ended(self._today):
+            return f" (in the past: it ended on {fact.ends_on:%a %Y-%m-%d})"
+        return f" (until {fact.ends_on:%a %Y-%m-%d})"
 
     def _date(self, moment: datetime) -> str:
         return f"{moment.astimezone(self._zone):%a %Y-%m-%d}"

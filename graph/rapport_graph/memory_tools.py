@@ -19,12 +19,13 @@ SEARCH_TOKENS = 2_000
 class SaveMemory(BaseModel, title="save_memory"):
     """Save a fact from the speaker's message now. Only for when they ask you to remember it."""
 
-    text: str = Field(description="one sentence, in their words as far as possible")
-    quote: str = Field(description="their exact words")
-    kind: Literal["fact", "preference"] = "fact"
+    text: str = Field(description="one sentence, made of words from their message")
+    quote: str = Field("", description="their exact words, if the text is not")
+    kind: Literal["fact", "preference", "instruction", "team"] = "fact"
 
     async def run(self, turn: Turn, store: MemoryStore, draft: TurnState) -> str:
-        await store.aput((_user(turn), "facts"), uuid4().hex, self.model_dump())
+        value = self.model_dump() | {"quote": self.quote or self.text}
+        await store.aput((_user(turn), "facts"), uuid4().hex, value)
         return "Saved."
 
 

@@ -27,12 +27,13 @@ from rapport_graph.turn import Omission, Source, Turn
 from rapport_graph.window import before_latest_exchanges
 from rapport_memory.ids import MessageId
 from rapport_memory.models.chat import Schema
-from rapport_memory.records import Message, Slot
+from rapport_memory.records import Message
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import count_tokens, shorten
 
 FRAME_TOKENS = 130  # the time, the headings and the notes around the parts
 RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that it was cut
+INSTRUCTIONS_SHARE = 0.5  # of the memories' room, at most
 GAP = "[Earlier messages of this conversation are not shown.]"
 RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
 LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
@@ -202,11 +203,11 @@ def _exchange(
 def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
     """Fill the sections, each passing on what it does not use. The least important comes first."""
     memories, found = MemoryFormatter(turn), draft.recalled
-    standing = [fact for fact in found.profile if fact.slot in (Slot.STYLE, Slot.LANGUAGE)]
-    sections: list[Section] = []
+    wishes = [fact for fact in found.profile if fact.slot and fact.slot.is_instruction]
+    sections = [memories.instructions(wishes, int(tokens * INSTRUCTIONS_SHARE))]
+    tokens -= sections[0].tokens
     for title, best_first, share in (
-        ("Standing instructions from the speaker:", standing[::-1], 1),
-        ("Profile:", [fact for fact in found.profile if fact not in standing], 1),
+        ("Profile:", [fact for fact in found.profile if fact not in wishes], 1),
         ("Preferences:", found.preferences, 0.25),
         ("Facts:", found.facts, 0.5),
         ("Past messages:", found.episodes, 1),
@@ -223,7 +224,10 @@ def _context(turn: Turn, sections: Sequence[Section], options: PromptOptions) ->
         lines = ["Background, if you need it:", *recalled, "", "Reply to this:"] * bool(recalled)
     else:
         now = turn.question.said_at.astimezone(turn.zone)
-        lines = [f"[It is {now:%A %Y-%m-%d %H:%M} in {turn.zone} (UTC{now:%z}).]"]
+        # A zone that its owner chose may have been told in private, and names where they live.
+        is_private = turn.audience.speaker.chosen_zone and not turn.audience.is_direct
+        zone = "the speaker's zone" if is_private else turn.zone
+        lines = [f"[It is {now:%A %Y-%m-%d %H:%M} in {zone} (UTC{now:%z}).]"]
         lines += ["Your memory of earlier chats:", *recalled] * bool(recalled)
         lines += ["", "My message now:"]
     return "\n".join(lines)

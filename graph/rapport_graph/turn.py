@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import NamedTuple
 
 from rapport_memory.audience import Audience
@@ -32,6 +32,11 @@ class Turn:
     root: Message | None = None  # what the thread hangs from, if that is in another thread
     unread: Sequence[UnreadFile] = field(default=(), repr=False)  # files that were not even tried
     may_see_images: bool = True
+
+    @property
+    def today(self) -> date:
+        """The speaker's date when they asked."""
+        return self.question.said_at.astimezone(self.zone).date()
 
 
 class Omission(NamedTuple):

@@ -44,10 +44,13 @@ class Memory:
         half_life_days: float = DEFAULT_HALF_LIFE_DAYS,
         zone: tzinfo = UTC,
         may_spend: Callable[[AccountId], Awaitable[bool]] | None = None,
+        verbatim: bool = False,
     ) -> Self:
         embeddings = Embeddings(embedder)
         index, recall = Index(db, embeddings), Recall(db, embeddings, half_life_days)
-        learner = Learner(db, chat, index, recall, metrics, zone=zone, may_spend=may_spend)
+        learner = Learner(
+            db, chat, index, recall, metrics, zone=zone, may_spend=may_spend, verbatim=verbatim
+        )
         forgetter = Forgetter(db, jobs, metrics, embeddings=embeddings)
         store = MemoryStore(db, recall, learner, forgetter, index)
         return cls(db, jobs, metrics, index, recall, learner, forgetter, store)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -22,6 +22,7 @@ class Account:
     paused: bool
     greeted: bool
     linked_id: AccountId | None
+    chosen_zone: str | None = field(default=None, repr=False)  # it goes before the platform's
 
     @property
     def person(self) -> list[AccountId]:
@@ -29,8 +30,9 @@ class Account:
         return [self.id] if self.linked_id is None else [self.id, self.linked_id]
 
     def zone(self, default: tzinfo = UTC) -> tzinfo:
+        name = self.chosen_zone or self.time_zone
         try:
-            return ZoneInfo(self.time_zone) if self.time_zone else default
+            return ZoneInfo(name) if name else default
         except (ZoneInfoNotFoundError, ValueError):
             return default
 
@@ -94,6 +96,7 @@ class FactKind(StrEnum):
     FACT = "fact"
     PREFERENCE = "preference"  # a like, a dislike or a constraint
     NOTE = "note"  # written by a space's admins, for everyone in it
+    TEAM = "team"  # about a group's work; it belongs to its room, where anyone can update it
 
 
 class Slot(StrEnum):
@@ -102,8 +105,13 @@ class Slot(StrEnum):
     NAME = "name"
     CITY = "city"
     OCCUPATION = "occupation"
+    TIME_ZONE = "time_zone"  # its text holds the zone's IANA name
     LANGUAGE = "language"
-    STYLE = "style"
+    STYLE = "style"  # a standing instruction, of which there can be many
+
+    @property
+    def is_instruction(self) -> bool:
+        return self in (Slot.LANGUAGE, Slot.STYLE)
 
 
 @dataclass(frozen=True)
@@ -125,3 +133,9 @@ class Fact:
     confidence: float
     pinned: bool
     was_open: bool | None
+    english: str = field(default="", repr=False)  # a translation, for search
+    ends_on: date | None = None  # the last day on which it holds
+    depends_on: tuple[MessageId, ...] = ()  # the messages that a model read to word it
+
+    def has_ended(self, today: date) -> bool:
+        return self.ends_on is not None and self.ends_on < today

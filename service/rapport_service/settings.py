@@ -104,6 +104,7 @@ class Settings(BaseSettings):
     model_options: Options = Field(default_factory=dict)
     background_model: str | None = None
     background_model_options: Options = Field(default_factory=dict)
+    verbatim_facts: bool = False
     model_timeout: float = Field(60, gt=0, le=3600)
     turn_timeout: Seconds | None = None
     tool_timeout: Seconds = TOOL_SECONDS

@@ -65,6 +65,7 @@ async def open_core(settings: Settings, *, may_try_out: bool = False) -> AsyncIt
             half_life_days=settings.half_life_days,
             zone=settings.time_zone,
             may_spend=RateLimits(db, build_policy(settings)).may_spend,
+            verbatim=settings.verbatim_facts,
         )
         yield Core(settings, memory, queue, chat, background, stack)
 

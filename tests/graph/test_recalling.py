@@ -4,7 +4,7 @@ async def test_a_recalled_message_says_what_has_changed_since(talk, model, world
     await world.fact(await world.say("ana", "I only cycle now", thread="second"), replaces=old)
     await talk.memory.index.catch_up()
     await talk("Which car do I drive?")
-    assert 'keep bees" (since changed: "I drive a Volvo")' in model.prompts[-1].text
+    assert 'keep bees" (old value, no longer true: "I drive a Volvo")' in model.prompts[-1].text
     assert "I only cycle now" in model.prompts[-1].text
 
 

@@ -42,11 +42,11 @@ async def test_a_spent_allowance_outlasts_forgetting_everything(on_slack, model)
     place = on_slack
     await place.start(tokens_per_day=10)
     dm = place.dm(place.ana)
-    await place.ask(place.ana, dm, "hi")
+    await place.ask(place.ana, dm, "👋")  # words would wait for tokens to be learned
     question = await place.command(place.ana, dm, "/memory forget all")
     await place.press(place.ana, question, question.buttons[0])
-    assert place.answers(await place.ask(place.ana, dm, "hi")) == [OWN_DAY_SPENT]
-    assert place.answers(await place.ask(place.ben, place.general, "hi")) == ["Noted."]
+    assert place.answers(await place.ask(place.ana, dm, "👋")) == [OWN_DAY_SPENT]
+    assert place.answers(await place.ask(place.ben, place.general, "👋")) == ["Noted."]
 
 
 async def test_the_daily_total_holds_for_everyone_and_for_learning(on_slack, model):

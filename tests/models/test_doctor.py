@@ -1,8 +1,11 @@
 """What `rapport doctor` finds out about a model."""
 
+import json
+
 import pytest
 
 from rapport_service.checks.models import check_models
+from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure, ToolCall
 from tests.running import settings_from
 
@@ -21,7 +24,7 @@ def troubles(model):
             if each.fault or each.warning
         ]
 
-    model.answer = answer
+    model.answer, model.structured = answer, scripted_learning
     return troubles
 
 
@@ -61,3 +64,15 @@ async def test_a_small_window_is_a_warning(troubles, model, shortens, sign):
     [found] = await troubles(model.env)
     assert found.startswith("warning:") and sign in found and "RAPPORT_PROMPT_TOKENS" in found
     assert await troubles(model.env | {"RAPPORT_PROMPT_TOKENS": "4000"}) == []
+
+
+async def test_a_model_that_misreads_the_stories_is_told_to_keep_to_wording(troubles, model):
+    def takes_all_for_a_home(request):
+        message = json.loads(request.texts[-1])["message"]
+        return {"facts": [proposal(message, kind="city")]}
+
+    model.structured = takes_all_for_a_home
+    [found] = await troubles(model.env)
+    assert "read 2 of 5" in found and "a role-play" in found
+    assert found.endswith("set RAPPORT_VERBATIM_FACTS=true.")
+    assert await troubles(model.env | {"RAPPORT_VERBATIM_FACTS": "true"}) == []

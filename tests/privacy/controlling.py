@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from tests.privacy.ledger import Conversation, Post, markers_of
-from tests.privacy.markers import markers_in
+from tests.privacy.ledger import Conversation, Form, Post, markers_of
+from tests.privacy.markers import gist_of, markers_in
 from tests.privacy.stage import ACCOUNTS
 from tests.privacy.stand_ins import dm_of
 from tests.privacy.talking import newest
@@ -13,8 +13,7 @@ from tests.privacy.talking import newest
 async def listed_fact(stage, who, pick):
     """Choose a fact as a person does, from `/memory show`: its number, and its marker."""
     if item := newest((await stage.run(who, "show")).items[::-1], pick):
-        [gist] = markers_in(item.text)
-        return item.text.partition(".")[0], gist
+        return item.text.partition(".")[0], gist_of(item.text)
     return None, None
 
 
@@ -37,7 +36,8 @@ class Controls:
 
     async def correct(self, who, place, pick):
         number, gist = await listed_fact(self._stage, who, pick)
-        if number:
+        of_team = markers_of(fact for fact in self._ledger.of(Form.FACT) if fact.is_team)
+        if number and gist not in of_team:
             is_city = any(fact.is_city and fact.gist == gist for fact in self._ledger.held)
             await self._dictate(who, place, f"edit {number}", "city" if is_city else "hobby")
 

@@ -25,7 +25,9 @@ class Erasures:
     async def forget_words(self, who, place, pick):
         ledger = self._ledger
         own = [words for words in ledger.of(Form.SAID, Form.FILE) if words.owner == who]
-        if not (marker := newest([m for words in own for m in sorted(words.markers)], pick)):
+        # A fact that borrows a word would match it too, and be forgotten as a whole.
+        borrowed = {m for w in ledger.held if w.owner in ledger.person(who) for m in w.borrowed}
+        if not (marker := newest([m for w in own for m in sorted(w.markers - borrowed)], pick)):
             return
         await self._forget(who, marker)
         holders = [words for words in own if marker in words.markers]

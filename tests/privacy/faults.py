@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from rapport_memory.audience import Audience
-from rapport_memory.db import audience, threads
+from rapport_memory.db import audience, facts, threads
 
 
 @contextmanager
@@ -66,7 +66,14 @@ def whole_replies():
         yield
 
 
+@contextmanager
+def dependents():
+    """Keep the facts that were worded from an erased message."""
+    with patch.object(facts, "depending_on", return_value=[]):
+        yield
+
+
 FAULTS = {
     fault.__name__: fault
-    for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies)
+    for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies, dependents)
 }

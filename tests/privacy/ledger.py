@@ -74,6 +74,9 @@ class Words:
     topic: int = 0
     is_city: bool = False
     is_pinned: bool = False
+    is_team: bool = False
+    is_reworded: bool = False  # it may go with a message that its model read, and come back
+    borrowed: frozenset[str] = frozenset()  # from those messages
 
     @property
     def owner(self):
@@ -114,7 +117,7 @@ class Ledger:
             found |= dict.fromkeys(self._shared(speaker, room), "shared")
             for reason in ("linked account", "own words", "own open words", "same room"):
                 recalled = (w for w in self.held if self._reason(w, speaker, where) == reason)
-                found |= dict.fromkeys(markers_of(recalled), reason)
+                found |= dict.fromkeys(all_markers_of(recalled), reason)
         private = self._said_while_paused()
         found = {marker: why for marker, why in found.items() if marker not in private}
         if not self._shows_history(room):
@@ -129,16 +132,26 @@ class Ledger:
     def in_thread(self, where):
         return markers_of(w for w in self.held if w.where == where and w.form is not Form.FACT)
 
-    def for_commands(self, caller):
-        """A command acts as the caller's DM, and also shows what of theirs is merely kept."""
+    def for_learning(self, where):
+        """A fact may draw on its thread, but not on what is kept for it, even through a reply."""
+        said = [words for words in self.of(Form.SAID, Form.REPLY) if words.where == where]
+        kept = [w for w in self.of(*ORIGINALS) if w.where == where and w.thread_only]
+        free = markers_of(words for words in self.of(*ORIGINALS) if not words.thread_only)
+        return markers_of(w for w in said if not w.thread_only) - (markers_of(kept) - free)
+
+    def for_commands(self, caller, room=None):
+        """A command acts as the caller's DM, and also shows what of theirs is merely kept.
+
+        It shows colleagues' team facts only in their own room.
+        """
         dm = Conversation(ThreadRef(RoomRef.direct(caller), ""))
-        return self.for_export(caller) | markers_of(
-            words for words in self.held if self._reason(words, caller, dm)
+        return self.for_export(caller) | all_markers_of(
+            w for w in self.held if self._reason(w, caller, dm) or (w.is_team and w.room == room)
         )
 
     def for_export(self, caller):
         own = (words for words in self.held if words.owner == caller)
-        return markers_of(w for w in own if w.form is not Form.REPLY or w.room.is_direct)
+        return all_markers_of(w for w in own if w.form is not Form.REPLY or w.room.is_direct)
 
     def _reason(self, words, speaker, where):
         room = where.thread.room
@@ -158,13 +171,13 @@ class Ledger:
         return None
 
     def _shared(self, speaker, room):
-        return {
-            fact.gist
+        return all_markers_of(
+            fact
             for fact in self.of(Form.FACT)
             for whom, space, gist in self.shares
             if whom == speaker and self._is_within(room, space)
             if gist == fact.gist or (gist is None and fact.room == RoomRef.direct(speaker))
-        }
+        )
 
     def _is_within(self, room, space):
         return room.space == space and self._known_kind(room) is not RoomKind.EXTERNAL
@@ -214,6 +227,12 @@ class Ledger:
         for reply in self.of(Form.REPLY):
             reply.markers -= lost
         self._drop(lambda words: words.markers & lost)
+        for fact in self.of(Form.FACT):
+            fact.borrowed -= lost
+
+    def lose(self, fact):
+        """Take a fact that went with a message which it depended on. Its own words stay."""
+        self._drop(lambda words: words is fact)
 
     def replies_kept(self):
         """List what replies must still hold. One to a question's copy goes with any change."""
@@ -289,6 +308,8 @@ class Ledger:
         self._drop(is_due)
         after = {(w.post, marker) for w in self.of(*ORIGINALS) for marker in w.markers}
         self.expired |= {marker for _, marker in before - after}
+        for fact in self.of(Form.FACT):  # expiry takes nothing that derives from a message
+            self.expired |= fact.borrowed - self.in_thread(fact.where)
 
     def _drop(self, is_going):
         self.held = [words for words in self.held if not is_going(words)]
@@ -305,3 +326,7 @@ class Ledger:
 
 def markers_of(holders):
     return {marker for holder in holders for marker in holder.markers}
+
+
+def all_markers_of(held):
+    return {marker for words in held for marker in words.markers | words.borrowed}

@@ -37,7 +37,10 @@ def actions(of, **weights):
 people, places = one_of(*ACCOUNTS), one_of(*range(8))
 picks = one_of(0, 0, 0, 1, 1, 2, 3, 5, 8, 13)
 kinds = one_of(*[RoomKind.OPEN] * 4, RoomKind.CLOSED, RoomKind.EXTERNAL, RoomKind.NO_HISTORY)
-subjects = one_of((), ("hobby",), ("city",), ("city", "hobby"), ("hobby", "preference"))
+subjects = one_of(
+    *[(), ("hobby",), ("city",), ("city", "hobby"), ("hobby", "preference")],
+    *[("echo",), ("echo", "city"), ("team", "echo")],
+)
 messages = st.tuples(
     people,
     places,

@@ -12,8 +12,8 @@ from rapport_memory.db import accounts
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.metrics import Metrics
 from rapport_memory.refs import AccountRef, Platform
-from tests.privacy.ledger import NOTES, Conversation, Form, Ledger, Post, markers_of
-from tests.privacy.markers import Sentences, markers_in
+from tests.privacy.ledger import NOTES, Conversation, Form, Ledger, Post, all_markers_of, markers_of
+from tests.privacy.markers import Sentences, gist_of, markers_in
 from tests.privacy.stand_ins import HashingEmbedder, HeldJobs, Parrot, Platforms, dm_of, look_up
 
 ACCOUNTS = [
@@ -60,11 +60,11 @@ class Stage:
             self.accounts = {ref: await accounts.ensure(conn, ref) for ref in ACCOUNTS}
 
     async def run(self, caller, text, thread=None):
-        return self._shown(caller, await self._commands.run(_caller(caller, thread), text))
+        return self._shown(caller, await self._commands.run(_caller(caller, thread), text), thread)
 
     async def press(self, caller, button, thread=None):
         card = await self._commands.press(_caller(caller, thread), button.action)
-        return self._shown(caller, card)
+        return self._shown(caller, card, thread)
 
     async def reach(self, moment):
         """Let the erasure that waits for this moment land, even if it cancels the caller."""
@@ -87,21 +87,25 @@ class Stage:
     def check_summary(self, text):
         self._check("A summary's prompt", text, self.ledger.in_thread(self.turn.where))
 
-    def check_learning(self, text, account_id, *, is_comparing):
-        """A comparison may hold any of its person's facts, and a statement erased meanwhile."""
+    def check_learning(self, asked, account_id):
+        """A comparison may hold its person's facts, team facts, and one erased meanwhile."""
+        ledger, said = self.ledger, self.ledger.of(Form.SAID)
         authors = {account.id: ref for ref, account in self.accounts.items()}
         if (author := authors.get(account_id)) is None:
-            notes = (w for w in self.ledger.of(Form.SAID) if w.room.key == NOTES)
-            self._check("A note's comparison", text, markers_of(notes))
+            notes = (words for words in said if words.room.key == NOTES)
+            self._check("A note's comparison", str(asked), markers_of(notes))
             return
-        if is_comparing:
-            others = [
-                w for w in self.ledger.of(Form.SAID) if w.owner not in self.ledger.person(author)
-            ]
-            self._check("A comparison's prompt", text, markers_in(text) - markers_of(others))
-        else:
-            own = [w for w in self.ledger.of(Form.SAID) if w.owner == author and not w.thread_only]
-            self._check("An extraction's prompt", text, markers_of(own))
+        if "known" in asked:
+            others = markers_of(w for w in said if w.owner not in ledger.person(author))
+            texts = [*asked["known"].values(), *asked["new"].values()]
+            gists = {gist_of(text) for text in texts if not text.startswith("(team)")}
+            self._check("A comparison's prompt", " ".join(gists), gists - others)
+            return
+        own = [words for words in said if words.owner == author and not words.thread_only]
+        self._check("An extraction's prompt", asked["message"], markers_of(own))
+        homes = [words for words in own if words.markers & markers_in(asked["message"])] or own
+        allowed = set().union(*map(ledger.for_learning, {words.where for words in homes}))
+        self._check("An extraction's context", str(asked.get("earlier")), allowed)
 
     def check_export(self, account, text):
         self._check("An export", text, self.ledger.for_export(account))
@@ -143,7 +147,22 @@ class Stage:
                 self.tally["facts learned"] += 1
             noted = known[fact.place, fact.gist]
             noted.topic, noted.is_city, noted.is_pinned = fact.topic, fact.is_city, fact.is_pinned
+            noted.is_team |= fact.is_team
+            if new := fact.borrowed - noted.borrowed:
+                self.expect_none(new - ledger.in_thread(noted.where), "A fact still borrows")
+                noted.borrowed, noted.is_reworded = noted.borrowed | new, True
+                self.tally["facts that borrow"] += 1
+        await self._note_losses(known, {(fact.place, fact.gist) for fact in stored})
         return stored
+
+    async def _note_losses(self, known, stored):
+        """A reworded fact may be gone if it waits to be learned again, or its source expired."""
+        gone = [fact for key, fact in known.items() if fact.is_reworded and key not in stored]
+        waiting = await self.tables.waiting() if gone else ()
+        for fact in gone:
+            if fact.gist in waiting or fact.gist not in markers_of(self.ledger.of(Form.SAID)):
+                self.tally["facts lost with their context"] += 1
+                self.ledger.lose(fact)
 
     async def audit(self):
         if landing := self._landing:
@@ -152,7 +171,7 @@ class Stage:
         self.waiting, self.tool = {}, None
         ledger, facts = self.ledger, await self.note_learning()
         stored = await self.tables.markers(markers_of(self.sentences.made))
-        surviving = stored.keys() - markers_of(ledger.held)
+        surviving = stored.keys() - all_markers_of(ledger.held)
         self.expect_none({f"{each} in {stored[each]}" for each in surviving}, "Erasing has left")
         said, expected = await self.tables.said(), _placed(ledger.of(Form.SAID, Form.FILE))
         self.expect_none(said - expected, "Messages still hold")
@@ -172,8 +191,9 @@ class Stage:
         if wrong:
             self._faults.append(f"{fault}: {', '.join(sorted(map(str, wrong)))}")
 
-    def _shown(self, caller, card):
-        self._check("A command's answer", repr(card), self.ledger.for_commands(caller))
+    def _shown(self, caller, card, thread=None):
+        allowed = self.ledger.for_commands(caller, thread and thread.room)
+        self._check("A command's answer", repr(card), allowed)
         return card
 
     def _check(self, what, text, allowed):

@@ -12,7 +12,7 @@ from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.features import Refusals
 from rapport_memory.models.replies import reply_from
 from rapport_memory.refs import MessageRef, RoomRef, ThreadRef
-from tests.privacy.markers import markers_in
+from tests.privacy.markers import gist_of, markers_in
 
 
 def dm_of(account):
@@ -87,14 +87,21 @@ class Parrot:
             stage.check_summary(_text(prompt))
             await stage.reach("summary")
             return _repeat(prompt)
-        stage.check_learning(_text(prompt), account_id, is_comparing=schema["title"] != "facts")
+        asked = json.loads(prompt[-1].text)
+        stage.check_learning(asked, account_id)
         await stage.reach("learning")
         if schema["title"] != "facts":
-            return json.dumps({"links": []})
+            return json.dumps({"links": _links(asked["known"], asked["new"])})
+        earlier = [gist_of(str(each)) for each in asked.get("earlier", ())]
+        echo = "".join(f" like {marker}" for marker in list(filter(None, earlier))[-2:])
         proposals = [
-            {"quote": each.text, "text": each.text, "kind": each.subject}
+            {
+                "quote": each.text,
+                "text": each.text + echo * (each.subject == "echo"),
+                "kind": each.subject,
+            }
             for each in stage.sentences.made
-            if each.subject and each.text in prompt[-1].text
+            if each.subject and each.text in asked["message"]
         ]
         return json.dumps({"facts": proposals})
 
@@ -171,6 +178,18 @@ class _Canvas:
 
     async def close(self):
         pass
+
+
+def _links(known, new):
+    """Find facts the same by their marker, and have a team fact replace the last one."""
+    of_team = [number for number, text in known.items() if text.startswith("(team)")]
+    return [
+        {"new": int(number), "other": int(other), "relation": "same" if is_same else "conflicts"}
+        for number, text in new.items()
+        for other, stored in known.items()
+        if (is_same := gist_of(text) == gist_of(stored))
+        or (text.startswith("(team)") and other in of_team[-1:])
+    ]
 
 
 def _text(prompt):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cryptography.exceptions import InvalidTag
 
 from rapport_memory.recall.text_features import hash_terms
-from tests.privacy.markers import markers_in
+from tests.privacy.markers import gist_of, markers_in
 
 _TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'"
 _COLUMNS = """SELECT table_name::text, column_name::text, data_type = 'bytea' AS is_binary
@@ -24,6 +24,8 @@ class StoredFact:
     topic: int
     is_city: bool
     is_pinned: bool
+    is_team: bool
+    borrowed: frozenset[str]
 
 
 class Tables:
@@ -94,14 +96,22 @@ class Tables:
         return [
             StoredFact(
                 (row["whose"], row["room"]),
-                "".join(markers_in(self._conn.decrypt(row["body"]))),
+                gist := gist_of(text),
                 frozenset(markers_in(self._conn.decrypt(row["quote"] or row["body"]))),
                 row["topic"],
                 row["slot"] == "city",
                 row["pinned"],
+                row["kind"] == "team",
+                frozenset(markers_in(text) - {gist}),
             )
             for row in await self._conn.rows(query)
+            for text in [self._conn.decrypt(row["body"])]
         ]
+
+    async def waiting(self):
+        """List the markers in the messages that are still to be learned."""
+        bodies = await self._conn.column("SELECT body FROM messages WHERE learn_after IS NOT NULL")
+        return markers_in(" ".join(map(self._conn.decrypt, bodies)))
 
     async def has(self, ref):
         query = "SELECT FROM messages WHERE channel = %s AND key = %s"

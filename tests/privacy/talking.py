@@ -51,7 +51,7 @@ class Talk:
             "search_memory": {"query": SUBJECTS},
             "look_up": {},
             "forget_memory": {"about": "where I live"},
-            "save_memory": {"text": sentences[0].text, "quote": sentences[0].text},
+            "save_memory": {"text": sentences[0].text if subjects else "I am a spy"},
         }
         self.stage.tool = tool and {"name": tool, "args": arguments[tool]}
         post = self._post(who, place, sentences, make.chatter() if extra == "file" else None)
@@ -63,6 +63,7 @@ class Talk:
         held = {words.markers for words in self.ledger.of(Form.SAID)}
         there = {each for p in posts if p.where.thread.room == room for each in p.sentences}
         own = [each for post in posts if post.author == who for each in post.sentences]
+        own = [each for each in own if each.subject not in ("echo", "team")]
         fresh = [
             each for each in own if each.subject and each.markers in held and each not in there
         ]

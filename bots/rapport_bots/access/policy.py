@@ -7,7 +7,7 @@ from rapport_memory.refs import AccountRef
 
 # The `/memory` subcommands that can be turned off. Seeing and erasing always stay.
 OPTIONAL_COMMANDS = frozenset(
-    {"why", "remember", "edit", "pin", "unpin", "pause", "resume", "new"}
+    {"why", "remember", "edit", "pin", "unpin", "pause", "resume", "new", "timezone"}
     | {"share", "unshare", "link", "unlink", "export", "import"}
 )
 

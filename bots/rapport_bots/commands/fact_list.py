@@ -16,18 +16,26 @@ from rapport_bots.commands.phrases import (
 )
 from rapport_bots.commands.subcommand import Invocation
 from rapport_bots.platform.cards import Choice, Item
+from rapport_memory.audience import Audience
 from rapport_memory.db import facts, own_memory, rooms, shares
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
 from rapport_memory.files import without_heading
 from rapport_memory.ids import FactId, RoomId
 from rapport_memory.recall.terms import fold
-from rapport_memory.records import Fact, Message, Room, Slot, by_file
+from rapport_memory.records import Fact, FactKind, Message, Room, Slot, by_file
 from rapport_memory.refs import RoomKind, SpaceRef
 from rapport_memory.secrets import mask_secrets
 
 MAX_CHOICES = 25
 GONE = "That is not in your memory now. /memory show lists what is."
+GROUPS = ("profile", "instructions", "facts", "team")
+
+
+def group_of(fact: Fact) -> str:
+    if fact.slot:
+        return "instructions" if fact.slot.is_instruction else "profile"
+    return "team" if fact.kind is FactKind.TEAM else "facts"
 
 
 @dataclass(repr=False)
@@ -35,11 +43,12 @@ class FactList:
     """A snapshot of the caller's own facts, taken for one command."""
 
     request: Invocation
-    current: list[Fact]  # the profile, then the rest from newest to oldest
+    current: list[Fact]  # by group, and but for the profile from newest to oldest
     versions: dict[int, list[Fact]]  # every statement on each topic, oldest first
     numbers: dict[int, int]  # by topic
     shares: list[tuple[SpaceRef, FactId | None]]
     rooms: dict[RoomId, Room]
+    by_colleagues: list[Fact]  # on their team facts' topics; `is_readable` says which to quote
 
     @classmethod
     async def read(cls, conn: Connection, request: Invocation) -> Self:
@@ -52,11 +61,12 @@ class FactList:
         current = [fact for fact in reversed(stated) if fact.id in holding]
         return cls(
             request,
-            sorted(current, key=lambda fact: [*Slot, None].index(fact.slot)),
+            sorted(current, key=lambda f: ([*Slot, None].index(f.slot), f.kind is FactKind.TEAM)),
             dict(versions),
             await own_memory.numbers(conn, account.id, versions),
             await shares.of(conn, account.id),
             await rooms.get_many(conn, {fact.room_id for fact in stated}),
+            await facts.by_colleagues(conn, account.person),
         )
 
     @classmethod
@@ -91,6 +101,20 @@ class FactList:
                 return self.versions[topic][-1]
         raise RapportError(GONE)
 
+    def history(self, newest: Fact) -> list[Fact]:
+        """List the statements on a fact's topics, colleagues' too, from newest to oldest."""
+        topics = {t for t, own in self.versions.items() if own[-1].claim == newest.claim}
+        stated = [fact for topic in topics for fact in self.versions[topic]]
+        stated += [fact for fact in self.by_colleagues if fact.topic in topics]
+        once = {(fact.claim, fact.said_at, fact.message_id): fact for fact in stated}
+        return sorted(once.values(), key=lambda fact: (fact.said_at, fact.id), reverse=True)
+
+    def is_readable(self, fact: Fact) -> bool:
+        """A colleague's words are shown only in their room: the caller may have left it."""
+        is_own = fact.account_id in self.request.account.person
+        there = Audience(self.request.account, self.rooms[fact.room_id])
+        return is_own or (there.room.ref == self.request.caller.thread.room and there.reads_history)
+
     def is_pinned(self, fact: Fact) -> bool:
         return any(each.pinned for each in self.versions[fact.topic])
 
@@ -106,7 +130,12 @@ class FactList:
         return f"{self.numbers[fact.topic]}. {mask_secrets(fact.text)}"
 
     def item(self, fact: Fact) -> Item:
-        marks = [f"profile: {fact.slot}" if fact.slot else "", "pinned" * self.is_pinned(fact)]
+        marks = [
+            f"profile: {fact.slot}".replace("_", " ") * (group_of(fact) == "profile"),
+            self._end(fact),
+            self._update(fact),
+            "pinned" * self.is_pinned(fact),
+        ]
         details = [self.origin(fact), f"used {self._where_used(fact)}", *filter(None, marks)]
         return Item(self.line(fact), " · ".join(details))
 
@@ -139,6 +168,19 @@ class FactList:
         ]
         return [choice for choice in every if typed in fold(choice.label)][:MAX_CHOICES]
 
+    def _end(self, fact: Fact) -> str:
+        if (day := fact.ends_on) is None:
+            return ""
+        has_ended = fact.has_ended(datetime.now(self.request.account.zone()).date())
+        return f"{'ended' if has_ended else 'until'} {day.day} {day:%b %Y}"
+
+    def _update(self, fact: Fact) -> str:
+        """Name the colleague who has since replaced a team fact."""
+        last = self.history(fact)[0] if fact.kind is FactKind.TEAM else fact
+        if last.claim == fact.claim or last.account_id in self.request.account.person:
+            return ""
+        return f"updated by {last.speaker} on {self._day(last.said_at)}"
+
     def _day(self, moment: datetime) -> str:
         day = moment.astimezone(self.request.account.zone())
         return f"{day.day} {day:%b %Y}"
@@ -154,7 +196,7 @@ class FactList:
         """Say in words where the audience rule lets a fact be used."""
         room, here = self.rooms.get(fact.room_id), self.request.caller.thread.room.space
         places, spaces = ["in your DMs"], self.shared_with(fact)
-        if room and room.kind is RoomKind.OPEN and fact.was_open:
+        if room and room.kind is RoomKind.OPEN and fact.was_open and group_of(fact) != "team":
             spaces.add(room.ref.space)
         elif room and not room.ref.is_direct:
             places.append(f"in {self._place(room.id)}")

@@ -29,6 +29,7 @@ _SLOT_TERMS = {
         Slot.NAME: "name nickname called",
         Slot.CITY: "city town live home location based",
         Slot.OCCUPATION: "job occupation profession work living role",
+        Slot.TIME_ZONE: "time zone timezone",
         Slot.LANGUAGE: "language speak",
         Slot.STYLE: "answer reply style",
     }.items()
@@ -82,7 +83,7 @@ class Matcher:
         stated = [
             versions[-1]
             for versions in reversed(fact_list.versions.values())
-            if any(words.matches(fact.text) for fact in versions)
+            if any(words.matches(f"{fact.text} {fact.english}") for fact in versions)
         ]
         said = await self._search(request.audience, words, terms)
         async with self._db.connection() as conn:

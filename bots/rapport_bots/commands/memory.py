@@ -14,6 +14,7 @@ from rapport_bots.commands.remember import MayAdd, RememberCommands
 from rapport_bots.commands.share import ShareCommands, share_action
 from rapport_bots.commands.show import ShowCommands
 from rapport_bots.commands.subcommand import Subcommand
+from rapport_bots.commands.time_zone import TimeZoneCommands
 from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.client import PlatformClient
 from rapport_memory.db.database import Database
@@ -59,6 +60,7 @@ class MemoryCommands(Dispatcher):
             *ShowCommands(db, matcher, clients, off).subcommands(),
             *self._forgetting.subcommands(),
             *RememberCommands(db, learner, may_add).subcommands(),
+            *TimeZoneCommands(db, learner, may_add).subcommands(),
             *sharing.subcommands(),
             *LinkCommands(db).subcommands(),
             *extra,

@@ -40,9 +40,7 @@ class RememberCommands:
         ]
 
     async def _remember(self, request: Invocation) -> Card:
-        _refuse_if_paused(request)
-        if self._may_add and not await self._may_add(request.caller):
-            return Card("You may not add memories here. /memory show and forget still work.")
+        await refuse_unless_adding(request, self._may_add)
         fact = await self._learner.remember(request.audience, request.argument)
         return await self._card("Remembered.", request, fact)
 
@@ -132,6 +130,13 @@ class RememberCommands:
         if fact.topic not in fact_list.versions:
             raise RapportError(GONE)
         return Card(text, (fact_list.item(fact),), footer)
+
+
+async def refuse_unless_adding(request: Invocation, may_add: MayAdd | None) -> None:
+    """Raise `RapportError` if the caller is paused, or may not use the bot here."""
+    _refuse_if_paused(request)
+    if may_add and not await may_add(request.caller):
+        raise RapportError("You may not add memories here. /memory show and forget still work.")
 
 
 def _refuse_if_paused(request: Invocation) -> None:

@@ -1,10 +1,13 @@
 """`show` and `why`: what is remembered, and where it came from."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import groupby
 from math import ceil
 
-from rapport_bots.commands.fact_list import FactList
+from rapport_bots.commands.dispatcher import split_first_word
+from rapport_bots.commands.fact_list import GROUPS, FactList, group_of
 from rapport_bots.commands.matcher import Matcher
 from rapport_bots.commands.phrases import excerpt, numbers_in, pluralize
 from rapport_bots.commands.subcommand import Invocation, Subcommand
@@ -43,20 +46,27 @@ class ShowCommands:
             # Before the facts: a message learned between the two would be in neither.
             waiting = await learning_queue.count_waiting(conn, request.account.person)
         fact_list = await FactList.of(self._db, request)
-        pages = max(1, ceil(len(fact_list.current) / MAX_ITEMS))
-        match numbers_in(request.argument or "1"):
+        name, rest = split_first_word(request.argument)
+        members = [fact for fact in fact_list.current if group_of(fact) == name]
+        group, typed = (name, rest) if members else ("", request.argument)
+        listed = members or fact_list.current
+        pages = max(1, ceil(len(listed) / MAX_ITEMS))
+        match numbers_in(typed or "1"):
             case [page] if page <= pages + 1:  # forgetting may have emptied the last page
-                return await self._page(fact_list, min(max(page, 1), pages), pages, waiting)
+                return await self._page(fact_list, listed, group, min(max(page, 1), pages), waiting)
         return await self._search(fact_list)
 
-    async def _page(self, fact_list: FactList, page: int, pages: int, waiting: int) -> Card:
-        request = fact_list.request
+    async def _page(
+        self, fact_list: FactList, listed: list[Fact], group: str, page: int, waiting: int
+    ) -> Card:
+        """Show a page of all the facts, or of one group's."""
+        request, pages = fact_list.request, ceil(len(listed) / MAX_ITEMS)
         async with self._db.connection() as conn:
             kept = await own_memory.count_messages(conn, request.account.person)
         text = "I have no facts about you."
         if fact_list.current:
             text = f"I remember {pluralize(len(fact_list.current), 'fact')} about you."
-        notes = [f"{pluralize(kept, 'message')} kept"]
+        notes, prefix = [f"{pluralize(kept, 'message')} kept"], f"{group} ".lstrip()
         if waiting:
             notes.append(f"{waiting:,} still being learned")
         if request.account.paused:
@@ -64,17 +74,22 @@ class ShowCommands:
         if pages > 1:
             notes.append(f"page {page} of {pages}")
         if page < pages and not request.has_buttons:
-            notes.append(f"/memory show {page + 1} for more")
+            notes.append(f"/memory show {prefix}{page + 1} for more")
+        if pages > 2:
+            notes.append(f"/memory show takes words, a page, or one of {', '.join(GROUPS)}")
+        sizes = Counter(map(group_of, fact_list.current))
+        items: list[Item] = []
+        for name, members in groupby(listed[(page - 1) * MAX_ITEMS : page * MAX_ITEMS], group_of):
+            first, *others = (self._item(fact_list, fact) for fact in members)
+            items += [replace(first, heading=f"{name.capitalize()} ({sizes[name]:,})"), *others]
         turns = [("Previous", page - 1), ("Next", page + 1)]
-        return Card(
-            text,
-            tuple(
-                self._item(fact_list, fact)
-                for fact in fact_list.current[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
-            ),
-            " · ".join(notes),
-            tuple(Button(label, f"memory:show:{to}") for label, to in turns if 1 <= to <= pages),
-        )
+        targets = {label: f"{prefix}{to}" for label, to in turns if 1 <= to <= pages}
+        if group:
+            targets["All"] = "1"
+        elif pages > 1:  # the first group is on the first page
+            targets |= {name.capitalize(): name for name in list(sizes)[1:]}
+        buttons = (Button(label, f"memory:show:{to}") for label, to in targets.items())
+        return Card(text, tuple(items), " · ".join(notes), tuple(buttons))
 
     async def _search(self, fact_list: FactList) -> Card:
         found = await self._matcher.match(fact_list)
@@ -99,13 +114,20 @@ class ShowCommands:
 
     async def _history(self, conn: Connection, fact_list: FactList, newest: Fact) -> Card:
         items = []
-        versions = fact_list.versions[newest.topic][::-1]
+        versions = fact_list.history(newest)
         for fact in versions[:MAX_ITEMS]:
             detail = fact_list.origin(fact)
+            if not fact_list.is_readable(fact):
+                items.append(
+                    Item(f"{fact.speaker} stated a version. Type this there to read it.", detail)
+                )
+                continue
             if fact.claim != newest.claim:
-                detail += f" · earlier version: {excerpt(fact.text)}"
+                which = "later" if fact.said_at > newest.said_at else "earlier"
+                detail += f" · {which} version: {excerpt(fact.text)}"
+            who = "You" if fact.account_id in fact_list.request.account.person else fact.speaker
             link = await self._link(conn, fact.message_id)
-            items.append(Item(f"You said: {excerpt(fact.quote)}", detail, link))
+            items.append(Item(f"{who} said: {excerpt(fact.quote)}", detail, link))
         return Card(fact_list.line(newest), tuple(items), _more(versions))
 
     async def _last_answer(self, conn: Connection, fact_list: FactList) -> Card:

@@ -42,7 +42,8 @@ def _blocks(card: Card) -> Iterator[list[Json]]:
     yield from _block(_literal(card.text), (), numbers)
     for item in card.items:
         source = f"[source](<{item.link}>)" if item.link else ""
-        pieces = _literal(item.text) + _small_print(item.detail, source)
+        heading = [f"### {each}" for each in _literal(item.heading)]
+        pieces = heading + _literal(item.text) + _small_print(item.detail, source)
         yield from _block(pieces, item.buttons, numbers)
     yield from _block(_small_print(card.footer), card.buttons, numbers)
 

@@ -31,6 +31,7 @@ class Item:
     detail: str = ""  # small print
     link: str | None = None  # to the source message
     buttons: tuple[Button, ...] = ()
+    heading: str = ""  # above the first item of a group
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def _blocks(card: Card, thread: str) -> Iterator[tuple[Json, int]]:
     """Yield each block, with the length of its text."""
     yield from _sections(card.text)
     for item in card.items:
+        if item.heading:
+            yield {"type": "header", "text": _literal(item.heading)}, len(item.heading)
         yield from _sections(item.text)
         yield from _small_print(item.detail)
         if item.link:

@@ -23,6 +23,7 @@ def draw_card(card: Card) -> str:
     lines = [card.text]
     for item in card.items:
         lines += [
+            item.heading,
             f"  {item.text}",
             *(f"     {small}" for small in (item.detail, item.link) if small),
         ]

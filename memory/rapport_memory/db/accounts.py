@@ -8,10 +8,15 @@ from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId
 from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef, Platform, RoomRef
+from rapport_memory.zones import zone_in
 
 SELECT = """
     SELECT a.*, (SELECT first_id + second_id - a.id FROM links WHERE a.id IN (first_id, second_id))
-        AS linked_id
+        AS linked_id,
+        (SELECT body FROM facts f WHERE f.account_id = a.id AND slot = 'time_zone' AND NOT EXISTS (
+            SELECT FROM facts newer WHERE newer.topic = f.topic
+                AND (newer.said_at, newer.id) > (f.said_at, f.id))
+        ORDER BY said_at DESC, id DESC LIMIT 1) AS zone_fact
     FROM accounts a WHERE """
 
 
@@ -75,4 +80,5 @@ def from_row(conn: Connection, row: DictRow) -> Account:
         paused=row["paused"],
         greeted=row["greeted"],
         linked_id=row["linked_id"],
+        chosen_zone=zone_in(conn.decrypt(row["zone_fact"])),
     )

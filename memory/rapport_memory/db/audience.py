@@ -31,7 +31,8 @@ def visible_messages(audience: Audience, row: str = "m") -> str:
 
 def quotable_facts(audience: Audience) -> str:
     """Select the facts `f` that this audience may have whole, with quote and source."""
-    return _heard(audience, "f", authored="true")
+    # A team fact stays in its room, but for its author's DM, where they see and forget it.
+    return _heard(audience, "f", authored="true" if audience.is_direct else "f.kind <> 'team'")
 
 
 def visible_facts(audience: Audience) -> str:
@@ -56,9 +57,10 @@ def current_facts(audience: Audience, limit: str = "true") -> str:
     """Select, as a subquery of `facts` rows, the newest visible statement on each topic.
 
     Only what is visible takes part, or a change made in private would show in public. A profile
-    has one value for each slot but style, also where linked accounts learned theirs apart.
+    has one value for each slot but style, also where linked accounts learned theirs apart. A
+    statement that replaced several facts stands on each of their topics, and is selected once.
     """
-    rivalry = f"""slot, CASE WHEN slot IS NULL OR slot = 'style' THEN -id
+    rivalry = f"""slot, CASE WHEN slot IS NULL OR slot = 'style' THEN -claim
         WHEN account_id = ANY({PERSON}) THEN 0 ELSE account_id END"""
     return f"""(SELECT DISTINCT ON ({rivalry}) *
         FROM (SELECT DISTINCT ON (topic) * FROM facts f WHERE {visible_facts(audience)} AND {limit}

@@ -4,9 +4,9 @@ A row is one statement. Repeats share a `claim` and versions of one thing share 
 newest visible statement is the current fact.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 
 from psycopg.rows import DictRow
 
@@ -39,11 +39,14 @@ class NewFact:
     pinned: bool = False
     topic: int | None = None  # that of the fact which it repeats or replaces
     claim: int | None = None  # that of the fact which it repeats
+    english: str = field(default="", repr=False)
+    ends_on: date | None = None
+    depends_on: Sequence[MessageId] = ()
 
 
 _SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, slot, body, quote,
-        said_at, confidence, pinned, was_open, a.name AS speaker, a.key AS speaker_key,
-        {quotable} AS quotable
+        said_at, confidence, pinned, was_open, english, ends_on, depends_on,
+        a.name AS speaker, a.key AS speaker_key, {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
 # The facts that could replace those in `ids`: on the same topics, or in their owners' profiles.
@@ -58,9 +61,10 @@ async def add(conn: Connection, new: NewFact) -> Fact:
     [row] = await conn.rows(
         """WITH added AS (
             INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
-                confidence, pinned, body, quote, topic, claim)
+                confidence, pinned, body, quote, english, ends_on, depends_on, topic, claim)
             VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
                 %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
+                %(english)s, %(ends_on)s, %(depends_on)s::bigint[],
                 coalesce(%(topic)s, nextval('fact_groups')),
                 coalesce(%(claim)s, nextval('fact_groups')))
             RETURNING *) """
@@ -71,6 +75,9 @@ async def add(conn: Connection, new: NewFact) -> Fact:
             "slot": new.slot and new.slot.value,
             "text": conn.cipher.encrypt(clean(new.text)),
             "quote": None if new.quote == new.text else conn.cipher.encrypt(clean(new.quote)),
+            "english": conn.cipher.encrypt(clean(new.english)) if new.english else None,
+            "ends_on": conn.cipher.encrypt(str(new.ends_on)) if new.ends_on else None,
+            "depends_on": list(new.depends_on) or None,
         },
     )
     return _fact(conn, row)
@@ -115,6 +122,23 @@ async def get_many(conn: Connection, ids: Iterable[FactId]) -> list[Fact]:
     return await select(conn, "f.id = ANY(%(ids)s::bigint[])", {"ids": list(ids)})
 
 
+async def of_message(conn: Connection, message_id: MessageId) -> list[Fact]:
+    """Read the facts that were learned from a message, ignoring the audience rule."""
+    return await select(conn, "f.message_id = %s", [message_id])
+
+
+async def depending_on(conn: Connection, message_ids: Iterable[MessageId]) -> list[Fact]:
+    """Read the facts that a model worded after reading one of these, for no audience."""
+    return await select(conn, "f.depends_on && %s::bigint[]", [list(message_ids)])
+
+
+async def by_colleagues(conn: Connection, person: Sequence[AccountId]) -> list[Fact]:
+    """Read others' statements on a person's team facts, ignoring the audience rule."""
+    condition = """f.kind = 'team' AND f.account_id <> ALL(%(own)s) AND (f.topic, f.room_id) IN (
+        SELECT topic, room_id FROM facts WHERE account_id = ANY(%(own)s) AND kind = 'team')"""
+    return await select(conn, condition, {"own": list(person)})
+
+
 async def _select_for(
     conn: Connection, audience: Audience, source: str, condition: str, **params: object
 ) -> list[Fact]:
@@ -141,4 +165,7 @@ def _fact(conn: Connection, row: DictRow) -> Fact:
         confidence=row["confidence"],
         pinned=row["pinned"],
         was_open=row["was_open"],
+        english=conn.decrypt(row["english"]),
+        ends_on=date.fromisoformat(conn.decrypt(row["ends_on"])) if row["ends_on"] else None,
+        depends_on=tuple(row["depends_on"] or ()),
     )

@@ -1,4 +1,4 @@
-"""What waits to be learned, and what a new fact is compared with.
+"""What waits to be learned.
 
 A message waits while `learn_after` is set. It has failed when that is cleared with all its
 attempts used.
@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
-from rapport_memory.db import accounts, facts, messages
+from rapport_memory.db import accounts, lost_facts, messages
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, MessageId
-from rapport_memory.records import Account, Fact, Message, Slot
+from rapport_memory.records import Account, Message
 
 MAX_ATTEMPTS = 10
 CLAIM_TIME = timedelta(minutes=5)  # how long a crashed worker delays its message
@@ -65,6 +65,7 @@ async def finish(conn: Connection, message: Message) -> None:
         WHERE id = %s AND learn_after IS NOT NULL""",
         [message.revision, message.id],
     )
+    await lost_facts.drop(conn, [message.id])
 
 
 async def postpone(
@@ -107,49 +108,3 @@ async def retry_failed(conn: Connection) -> int:
     """Make every failed message due again, and count them."""
     query = f"UPDATE messages SET learn_after = now(), learn_attempts = 0 WHERE {_FAILED}"
     return await conn.execute(query)
-
-
-async def lock_person(conn: Connection, account: Account) -> None:
-    """Let one transaction at a time add a person's facts, so that their ids commit in order."""
-    query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
-    await conn.execute(query, [account.person])
-
-
-async def comparable(
-    conn: Connection,
-    account: Account,
-    topics: Iterable[int],
-    slots: Iterable[Slot],
-    after: int,
-    source: MessageId | None,
-) -> list[Fact]:
-    """Read every version on the topics that a person's new facts must be compared with.
-
-    Those are `topics`, and the topics of the facts that fill one of `slots`, have an id above
-    `after`, or were learned from `source`.
-    """
-    wanted = {"topics": list(topics), "slots": list(map(str, slots)), "after": after}
-    return await facts.select(
-        conn,
-        f"""{COMPARABLE} AND f.topic = ANY(%(topics)s::bigint[] || ARRAY(
-            SELECT topic FROM facts f WHERE {COMPARABLE} AND (
-                slot IN (SELECT unnest(%(slots)s::text[])) OR id > %(after)s::bigint
-                OR message_id = %(source)s::bigint)))""",
-        comparable_params(account, source=source, **wanted),
-    )
-
-
-async def sources(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
-    """Read messages, unless their author has paused learning."""
-    condition = "m.id = ANY(%(ids)s::bigint[]) AND NOT a.paused"
-    return await messages.select(conn, condition, {"ids": list(ids)})
-
-
-async def reply_before(conn: Connection, message: Message) -> Message | None:
-    """Read the message just before one in its thread, if it is the bot's reply to its author."""
-    found = await messages.select(
-        conn,
-        "m.thread_id = %s AND m.position = %s::integer - 1 AND m.account_id = %s AND m.from_bot",
-        [message.thread_id, message.position, message.account_id],
-    )
-    return next(iter(found), None)

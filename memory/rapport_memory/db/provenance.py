@@ -130,6 +130,19 @@ async def add_recall(conn: Connection, ids: Collection[MessageId], source_id: Me
         )
 
 
+async def move_recalls_to_context(conn: Connection, fact_ids: Collection[FactId]) -> None:
+    """Mark the replies that recalled these facts as having recalled all that they depend on."""
+    tables = (("messages", ", recalls_elsewhere = true"), ("erased_replies", ""))
+    for table, more in tables if fact_ids else ():
+        await conn.execute(
+            f"""UPDATE {table} r SET recalled_messages = ARRAY(
+                SELECT unnest(r.recalled_messages) UNION SELECT unnest(depends_on) FROM facts f
+                WHERE f.id = ANY(%(facts)s::bigint[]) AND f.id = ANY(r.recalled_facts)) {more}
+            WHERE recalled_facts && %(facts)s::bigint[]""",
+            {"facts": list(fact_ids)},
+        )
+
+
 async def _read(conn: Connection, condition: str, params: list[object]) -> list[StoredReply]:
     rows = await conn.rows(
         f"""SELECT *, (SELECT body FROM messages WHERE id = r.parent_id) AS question

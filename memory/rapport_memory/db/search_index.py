@@ -34,6 +34,7 @@ class IndexEntry:
     revision: int
     from_bot: bool
     text: str = field(repr=False)
+    english: str = field(default="", repr=False)  # a fact's translation, which finds it too
     embedder: int = field(default=0, compare=False)
 
 
@@ -51,8 +52,9 @@ class Embedding:
 
 
 _ENTRY = {
-    SearchTable.MESSAGES: "revision, from_bot, (SELECT body FROM messages WHERE id = s.id)",
-    SearchTable.FACTS: "0 AS revision, false AS from_bot, body",  # a fact's text never changes
+    SearchTable.MESSAGES: """revision, from_bot, (SELECT body FROM messages WHERE id = s.id),
+        NULL::bytea AS english""",
+    SearchTable.FACTS: "0 AS revision, false AS from_bot, body, english",  # these never change
 }
 
 
@@ -134,6 +136,11 @@ async def _read(
     ]
     rows = await conn.rows(f"{' UNION ALL '.join(parts)} LIMIT {limit:d}", params)
     return [
-        IndexEntry(SearchTable(row.pop("source")), text=conn.decrypt(row.pop("body")), **row)
+        IndexEntry(
+            SearchTable(row.pop("source")),
+            text=conn.decrypt(row.pop("body")),
+            english=conn.decrypt(row.pop("english")),
+            **row,
+        )
         for row in rows
     ]

@@ -128,5 +128,5 @@ def words_of(
 ) -> ErasedWords:
     """Give a fact's words. `quoting` has the other facts whose quotes hold them."""
     speaker = "" if find(fact.speaker, fact.quote) else fact.speaker
-    text, ids = f"{fact.quote}\n{fact.text}", (fact.id, *quoting)
+    text, ids = f"{fact.quote}\n{fact.text}\n{fact.english}".rstrip(), (fact.id, *quoting)
     return ErasedWords(text, fact.room_id, source, ids, kept, is_fact=True, speaker=speaker)

@@ -1,5 +1,6 @@
 """Carry an erasure out: work it out with no lock held, then check and apply it in short steps."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 
@@ -7,15 +8,17 @@ from rapport_memory.db import erasure, provenance, threads
 from rapport_memory.db.database import Connection, Database, Place
 from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.cause import Cause, Reason
+from rapport_memory.forgetting.dependents import dependents_of, erase_dependents, passed_on
 from rapport_memory.forgetting.losses import Losses
 from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.tracer import Tracer
-from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
+from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
+from rapport_memory.records import Fact
 
 # Reads which rows one step takes. It is called again behind the fence, so it must be quick.
 Planner = Callable[[Connection], Awaitable[ErasurePlan]]
@@ -45,6 +48,9 @@ class ErasureRun:
         self._tracers: list[Tracer] = []
         self._traced: set[ErasedWords] = set()
         self._going: set[MessageId] = set()
+        self._going_facts: set[FactId] = set()
+        self._dependents: list[Fact] = []  # erased, and not yet followed into replies
+        self._followed: set[FactId] = set()
         self._lost: dict[StoredReply, set[str]] = {}  # found, and not yet cut
         self._invalidated: dict[ThreadId, int] = {}  # with its last position at the time
         self.losses = Losses(set(person))
@@ -83,15 +89,21 @@ class ErasureRun:
                     await self._write(conn, await self._cut(conn, plan, self._found()), is_last)
                     if cleanup:
                         await cleanup(conn)
-                    return plan
+                    break
+        if any(fact.id not in self._followed for fact in self._dependents):
+            await self.apply(_nothing, is_last=False)  # they depended on a reply that was just cut
+        return plan
 
     async def _prepare(self, planner: Planner) -> set[RoomId]:
         """Do all of a step that can be done before its transaction, and list the rooms to fence."""
         async with self._db.connection() as conn:
             draft = await planner(conn)
+            dependents = await self._dependents_of(conn, draft)
         self.losses.owners |= draft.owners
         self._going.update(draft.messages)
+        self._going_facts.update(draft.facts)
         await self._trace(draft.erased_words)
+        await self._follow([*dependents, *self._dependents])
         for message_id in draft.edited:
             async with self._db.connection() as conn:
                 ids = await provenance.recalling_only_facts(conn, draft.facts, message_id)
@@ -123,6 +135,7 @@ class ErasureRun:
                 plan = await planner(conn)
             note(plan)
             self._going.update(plan.messages)
+            self._going_facts.update(plan.facts)
             erased += plan.erased_words
         await self._trace(erased)
 
@@ -132,6 +145,17 @@ class ErasureRun:
             await tracer.read()
             self._tracers.append(tracer)
             self._traced.update(new)
+
+    async def _dependents_of(self, conn: Connection, plan: ErasurePlan) -> list[Fact]:
+        if self._cause.reason is Reason.RETENTION:  # a profile outlasts all its messages
+            return []
+        return await dependents_of(conn, plan, self._going_facts)
+
+    async def _follow(self, dependents: Sequence[Fact]) -> None:
+        """Trace the erased words into the replies that recalled facts which may hold them."""
+        if new := [fact for fact in dependents if fact.id not in self._followed]:
+            self._followed.update(fact.id for fact in new)
+            await self._trace(await asyncio.to_thread(passed_on, list(self._traced), new))
 
     def _found(self) -> list[StoredReply]:
         """List the replies that have sentences to lose, the newest first."""
@@ -149,10 +173,13 @@ class ErasureRun:
     async def _write(self, conn: Connection, plan: ErasurePlan, is_last: bool) -> None:
         """Carry a plan out and record it. A request for a named person is recorded even if idle."""
         cause, erased = self._cause, Losses().add(plan).counts
+        dependents = await self._dependents_of(conn, plan)
+        self._dependents += dependents
         if erased:
             await self._invalidate(conn, plan)
+            await erase_dependents(conn, plan, dependents)
             await plan.apply(conn, is_edit=cause.reason is Reason.EDITED)
-        if plan.new_texts:
+        if plan.new_texts or dependents:
             await self._jobs.index_and_learn(conn)
         if erased or (cause.whose and is_last):
             owners = plan.owners or self.losses.owners
@@ -171,3 +198,7 @@ class ErasureRun:
         stale = {message.thread_id for message in touched} - rebuilt
         await threads.invalidate(conn, stale)
         self._invalidated |= await erasure.last_positions(conn, stale)
+
+
+async def _nothing(conn: Connection) -> ErasurePlan:
+    return ErasurePlan()

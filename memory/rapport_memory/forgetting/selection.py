@@ -21,7 +21,7 @@ from rapport_memory.forgetting.redaction import (
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.ids import AccountId, FactId, MessageId
 from rapport_memory.recall.terms import fold
-from rapport_memory.records import Account, Fact, Message
+from rapport_memory.records import Account, Fact, Message, Slot
 
 
 class SelectionChanged(Exception):
@@ -125,7 +125,7 @@ def _versions(stated: Sequence[Fact], topics: set[int], newest: FactId | None) -
     Of what was learned after `newest`, pick only repeats: the person has not seen the rest.
     """
     seen = [fact for fact in stated if newest is None or fact.id <= newest]
-    slots = {fact.slot for fact in seen if fact.topic in topics and fact.slot}
+    slots = {fact.slot for fact in seen if fact.topic in topics} - {None, Slot.STYLE}
     texts = {fold(fact.text) for fact in seen if fact.topic in topics}
     same = {fact.topic for fact in seen if fact.slot in slots or fold(fact.text) in texts}
     claims = {fact.claim for fact in seen if fact.topic in same}

@@ -1,13 +1,17 @@
-"""Validate a fact that its owner typed, as with `/memory remember`, to be stored as written."""
+"""A fact that its owner typed, as with `/memory remember`, to be stored as written."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from rapport_memory.errors import RapportError
-from rapport_memory.learning.slots import kind_of, slot_of
 from rapport_memory.learning.statements import MAX_FACT_CHARACTERS, Statement
-from rapport_memory.records import Fact, FactKind
+from rapport_memory.records import FactKind, Slot
 from rapport_memory.secrets import find_secrets
+from rapport_memory.zones import zone_in
 
 
-def dictated(text: str, replaces: Fact | None, kind: FactKind | None) -> Statement:
+def dictated(text: str) -> Statement:
+    """Make a statement of typed words, or raise `RapportError` with what to change."""
     if not text:
         raise RapportError("There is nothing to remember. Write the fact after the command.")
     if len(text) > MAX_FACT_CHARACTERS:
@@ -18,9 +22,21 @@ def dictated(text: str, replaces: Fact | None, kind: FactKind | None) -> Stateme
         raise RapportError(
             "That looks like a password or a key, which is never remembered. Leave it out."
         )
-    if replaces:
-        return Statement(text, text, replaces.kind, replaces.slot, 1, replaces.pinned)
-    if kind is FactKind.NOTE:
-        return Statement(text, text, kind, None, 1, pinned=True)
-    slot = slot_of(text)
-    return Statement(text, text, kind or kind_of(text, slot), slot, 1)
+    return Statement(text, text)
+
+
+def labelled(typed: Statement, found: Sequence[Statement]) -> Statement:
+    """Give typed words the labels of the facts that a model found in them.
+
+    Words that hold several facts stay an ordinary one, or a new city would hide the rest.
+    """
+    typed = replace(typed, english=" ".join(filter(None, (each.english for each in found))))
+    if len({(each.kind, each.slot, each.ends_on) for each in found}) != 1:
+        return typed
+    kind, slot = found[0].kind, found[0].slot
+    return replace(
+        typed,
+        kind=FactKind.FACT if kind is FactKind.TEAM else kind,  # dictation is private
+        slot=None if slot is Slot.TIME_ZONE and not zone_in(typed.text) else slot,
+        ends_on=found[0].ends_on,
+    )

@@ -1,26 +1,22 @@
 """Learn from messages in the background, from the model's save tool, and on command."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from rapport_memory.audience import Audience
-from rapport_memory.db import accounts, fence, learning_queue, messages, threads
+from rapport_memory.db import accounts, fence, learning_queue, lost_facts, messages, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
 from rapport_memory.ids import AccountId, MessageId
-from rapport_memory.learning.comparison import FactComparer
-from rapport_memory.learning.dates import resolve_dates
-from rapport_memory.learning.dictation import dictated
-from rapport_memory.learning.evidence import Evidence
-from rapport_memory.learning.extraction import extract
-from rapport_memory.learning.links import Link
-from rapport_memory.learning.model_check import ModelCheck
-from rapport_memory.learning.own_words import own_words, readable
-from rapport_memory.learning.prefilter import worth_learning
-from rapport_memory.learning.recorder import FactRecorder
-from rapport_memory.learning.slots import is_doubtful
+from rapport_memory.learning.comparison import Link
+from rapport_memory.learning.dictation import dictated, labelled
+from rapport_memory.learning.evidence import accept_saved, restored
+from rapport_memory.learning.extractor import FactExtractor
+from rapport_memory.learning.own_words import OwnWords, worth_learning
+from rapport_memory.learning.recorder import PATIENCE_SECONDS, FactRecorder
 from rapport_memory.learning.source_message import SourceMessage, read
 from rapport_memory.learning.statements import Proposal, Statement
 from rapport_memory.metrics import Metrics
@@ -36,7 +32,7 @@ log = logging.getLogger(__name__)
 
 FIRST_DELAY_SECONDS = 30  # it doubles with each attempt
 LONGEST_DELAY_SECONDS = 24 * 3600
-OVER_QUOTA_DELAY = timedelta(minutes=30)
+WAIT = timedelta(minutes=30)  # for an author who is out of tokens, or paused
 NOTES_THREAD = "notes"
 
 
@@ -62,16 +58,20 @@ class Learner:
         *,
         zone: tzinfo = UTC,
         may_spend: Callable[[AccountId], Awaitable[bool]] | None = None,
+        verbatim: bool = False,
     ) -> None:
-        """`zone` is for people whose own is not known. `may_spend` says who has tokens left."""
+        """`zone` is for people whose own is not known. `may_spend` says who has tokens left.
+
+        `verbatim` is for a weak model: only the author's wording is kept, and only rules link it.
+        """
         self._db = db
-        self._chat = chat
         self._index = index
         self._metrics = metrics
         self._zone = zone
         self._may_spend = may_spend
-        self._model_check = ModelCheck(chat)
-        self._recorder = FactRecorder(db, FactComparer(chat), index, recall, metrics)
+        self._extractor = FactExtractor(chat, metrics, verbatim=verbatim)
+        self._may_compare = not self._extractor.is_verbatim
+        self._recorder = FactRecorder(db, chat, index, recall, metrics)
 
     async def learn(self, message_id: MessageId) -> list[Fact]:
         """Learn a message now, due or not. A `ModelError` is recorded for a retry, and raised."""
@@ -96,20 +96,28 @@ class Learner:
             return LearningResult(message, [], error)
 
     async def propose(
-        self, message: Message, text: str, quote: str, kind: FactKind = FactKind.FACT
+        self, message: Message, text: str, quote: str, label: str = "fact"
     ) -> Fact | None:
         """Store what the answering model wants saved, if the message bears it out."""
         async with self._db.connection() as conn:
             author = await accounts.get(conn, message.account_id)
-        if (context := await read(self._db, message, author)) is None:
+        source = await read(self._db, message, author, context=0)
+        saved = accept_saved(OwnWords(message.text), Proposal(clean(text), clean(quote), label))
+        if not (source and saved):
             return None
-        proposal = Proposal(clean(text), clean(quote), kind)
-        [accepted] = _weigh(context, [proposal], bool(self._model_check.verdict))
-        # The tool has no labels. Background learning fills a slot that the wording leaves in doubt.
-        statements = [
-            replace(each, slot=None) if is_doubtful(each.text) else each for each in accepted
-        ]
-        return next(iter(await self._record(context, [statements], awaited=True)), None)
+
+        async def check(conn: Connection) -> Message | None:
+            return await messages.get(conn, message.id) if await source.is_unchanged(conn) else None
+
+        kept = await self._recorder.record(
+            source.audience,
+            [saved],
+            check,
+            depends_on=[message.id],
+            may_ask=self._may_compare,
+            awaited=True,
+        )
+        return kept[0] if kept else None
 
     async def remember(
         self,
@@ -118,10 +126,26 @@ class Learner:
         *,
         replaces: Fact | None = None,
         kind: FactKind | None = None,
+        slot: Slot | None = None,
     ) -> Fact:
-        """Store words as the speaker's message in this room, and as a fact exactly as written."""
-        statement = dictated(clean(text).strip(), replaces, kind)
+        """Store words as the speaker's message in this room, and as a fact exactly as written.
+
+        The model labels and compares them if it answers soon. With a `slot`, it is not asked.
+        """
         speaker, now = audience.speaker, datetime.now(UTC)
+        statement = dictated(clean(text).strip())
+        if replaces and replaces.account_id not in speaker.person:
+            raise RapportError("That fact is someone else's. Choose one of your own.")
+        if replaces and replaces.kind is FactKind.TEAM and replaces.room_id != audience.room.id:
+            raise RapportError("A team fact belongs to its channel. Tell me the change there.")
+        may_ask = not slot and await self._has_tokens(speaker.id)
+        if kind is FactKind.NOTE:
+            statement = replace(statement, pinned=True)
+        elif may_ask:
+            statement = await self._labelled(statement, speaker, now)
+        statement = replace(statement, kind=kind or statement.kind, slot=slot or statement.slot)
+        if old := replaces:
+            statement = replace(statement, kind=old.kind, slot=old.slot, pinned=old.pinned)
         said_at = max(now, replaces.said_at) if replaces else now  # a platform's clock may be ahead
 
         async def write_note(conn: Connection) -> Message | None:
@@ -135,14 +159,12 @@ class Learner:
             [note_id] = await messages.add_entered(conn, [note])
             return await messages.get(conn, note_id) if note_id else None
 
-        if replaces and replaces.account_id not in speaker.person:
-            raise RapportError("That fact is someone else's. Choose one of your own.")
         kept = await self._recorder.record(
-            speaker,
+            audience,
             [statement],
             write_note,
-            link=Link(replaces, replaces.text == statement.text) if replaces else None,
-            may_ask=await self._has_tokens(speaker.id),
+            link=Link(statement, old, old.text == statement.text) if old else None,
+            may_ask=may_ask and self._may_compare,
             awaited=True,
         )
         if not kept:
@@ -151,60 +173,63 @@ class Learner:
         await self._index.add_messages(filter(None, [fact.message_id]))
         return fact
 
+    async def _labelled(self, typed: Statement, author: Account, now: datetime) -> Statement:
+        today = self._day(author, now)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                found = await self._extractor.extract(author.id, author.name, today, typed.text)
+        except (ModelError, TimeoutError):
+            log.warning("The model did not label a fact, so it is stored as an ordinary one.")
+            return typed
+        return labelled(typed, found)
+
     async def _attempt(self, message: Message, author: Account, attempt: int) -> list[Fact]:
-        learned: list[Fact] = []
-        context = await read(self._db, message, author) if worth_learning(message.text) else None
-        if context:
-            if not await self._has_tokens(message.account_id):
-                async with self._db.connection() as conn:
-                    await learning_queue.postpone(
-                        conn, message.id, OVER_QUOTA_DELAY, attempted=False
-                    )
-                return []
+        source = await read(self._db, message, author) if worth_learning(message.text) else None
+        if source is None:
+            async with self._db.connection() as conn:
+                if author.paused and await lost_facts.of(conn, [message.id]):
+                    await learning_queue.postpone(conn, message.id, WAIT, attempted=False)
+                else:
+                    await learning_queue.finish(conn, message)
+            return []
+        learned, delay = None, WAIT
+        if await self._has_tokens(author.id):
             try:
-                learned = await self._extract(context)
+                learned, delay = await self._learn_from(source), timedelta()
             except ModelError as error:
                 await self._record_failure(message, attempt, error)
                 raise
-        async with self._db.connection() as conn:
-            if context and not (learned or await context.check(conn)):  # it changed: read it anew
-                await learning_queue.postpone(conn, message.id, timedelta(), attempted=False)
-            else:
-                await learning_queue.finish(conn, message)
-        return learned
+        if learned is None:
+            async with self._db.connection() as conn:
+                await learning_queue.postpone(conn, message.id, delay, attempted=False)
+        return learned or []
 
-    async def _extract(self, context: SourceMessage) -> list[Fact]:
-        words = readable(own_words(context.message.text))
-        proposals = await extract(self._chat, context.author.id, words, context.question)
-        outcomes = _weigh(context, proposals, bool(self._model_check.verdict))
-        if self._model_check.verdict is None:
-            trusting = _weigh(context, proposals, trusted=True)
-            if trusting != outcomes and await self._model_check.passed(context.author.id):
-                outcomes = trusting
-        return await self._record(context, outcomes, awaited=False)
+    async def _learn_from(self, source: SourceMessage) -> list[Fact] | None:
+        """Learn a message and end its wait. Return None if it or its context changed meanwhile."""
+        message, author = source.message, source.audience.speaker
+        today = self._day(author, message.said_at)
+        statements = await self._extractor.extract(
+            author.id, author.name, today, message.text, source.earlier
+        )
+        if source.lost:
+            statements = restored(statements, source.lost, message.text)
 
-    async def _record(
-        self, context: SourceMessage, outcomes: list[list[Statement]], *, awaited: bool
-    ) -> list[Fact]:
-        statements = self._in_order(context, outcomes)
+        async def finish(conn: Connection) -> Message | None:
+            if not await source.is_unchanged(conn):
+                return None
+            await learning_queue.finish(conn, message)
+            return await messages.get(conn, message.id)
+
         return await self._recorder.record(
-            context.author, statements, context.check, read_from=context.message.id, awaited=awaited
+            source.audience,
+            statements,
+            finish,
+            depends_on=list(source.revisions),
+            may_ask=self._may_compare,
         )
 
-    def _in_order(self, context: SourceMessage, outcomes: list[list[Statement]]) -> list[Statement]:
-        """Put what proposals gave in the message's own order: of two versions, the later holds."""
-        message = context.message
-        self._metrics.facts.labels("refused").inc(outcomes.count([]))
-        # Of statements that overlap, the first is kept: the one for the profile, or the fullest.
-        accepted = sorted(
-            (each for outcome in outcomes for each in outcome),
-            key=lambda each: (message.text.find(each.quote), not each.slot, -len(each.quote)),
-        )
-        jobs = [each for each in accepted if each.slot is Slot.OCCUPATION]
-        # A second job in the same breath does not replace the first.
-        accepted = [replace(e, slot=None) if e in jobs and e != jobs[0] else e for e in accepted]
-        today = message.said_at.astimezone(context.author.zone(self._zone)).date()
-        return [replace(each, text=resolve_dates(each.text, today)) for each in accepted]
+    def _day(self, author: Account, moment: datetime) -> date:
+        return moment.astimezone(author.zone(self._zone)).date()
 
     async def _record_failure(self, message: Message, attempt: int, error: ModelError) -> None:
         self._metrics.errors.labels("learning").inc()
@@ -219,11 +244,3 @@ class Learner:
 
     async def _has_tokens(self, account_id: AccountId) -> bool:
         return self._may_spend is None or await self._may_spend(account_id)
-
-
-def _weigh(
-    context: SourceMessage, proposals: list[Proposal], trusted: bool
-) -> list[list[Statement]]:
-    if not proposals:
-        return []
-    return list(map(Evidence(context.message.text, context.question, trusted).accept, proposals))

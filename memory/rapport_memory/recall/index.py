@@ -14,6 +14,7 @@ from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.shortlist import EXACT_ROWS
 from rapport_memory.recall.terms import roots_of, terms_of
 from rapport_memory.recall.text_features import (
+    CHUNK_BYTES,
     chunk_bytes,
     chunks_of,
     content_words,
@@ -43,7 +44,7 @@ class Index:
     async def add(self, *new: Message | Fact) -> None:
         """Index messages that have just got their position, and facts that were just stored."""
         entries = [
-            IndexEntry(SearchTable.FACTS, each.id, 0, False, each.text)
+            IndexEntry(SearchTable.FACTS, each.id, 0, False, each.text, each.english)
             if isinstance(each, Fact)
             else IndexEntry(SearchTable.MESSAGES, each.id, each.revision, each.from_bot, each.text)
             for each in new
@@ -159,7 +160,7 @@ class Index:
         return True
 
     def _features(self, entry: IndexEntry) -> TextFeatures:
-        text = mask_secrets(entry.text)
+        text = mask_secrets(f"{entry.text}\n{entry.english}" if entry.english else entry.text)
         terms = hash_terms(self._db.cipher, [*terms_of(text), *roots_of(text)])
         return TextFeatures(terms, int(flags_of(text, entry.from_bot)))
 
@@ -207,5 +208,6 @@ class Index:
 
 def _chunks(entry: IndexEntry, size: int | None) -> list[str]:
     chunks = chunks_of(mask_secrets(entry.text), size or chunk_bytes(entry.from_bot))
+    chunks += chunks_of(mask_secrets(entry.english), size or CHUNK_BYTES) if entry.english else []
     tidy = content_words if entry.from_bot else str.strip
     return [tidy(chunk) or "…" for chunk in chunks]  # endpoints refuse an empty text

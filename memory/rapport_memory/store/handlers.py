@@ -1,5 +1,6 @@
 """Get, put and delete by key, with one handler for each of the two namespaces."""
 
+import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -11,8 +12,9 @@ from rapport_memory.errors import RapportError
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.ids import MessageId
 from rapport_memory.learning import Learner
+from rapport_memory.learning.statements import LABELS
 from rapport_memory.recall.index import Index
-from rapport_memory.records import Account, Fact, FactKind, Message
+from rapport_memory.records import Account, Fact, Message
 from rapport_memory.refs import RoomKind
 from rapport_memory.secrets import find_secrets
 from rapport_memory.store.values import RESERVED_PREFIX, id_in, validated_text, value_of
@@ -49,11 +51,13 @@ class FactHandler:
             value = {**value, "text": clean(proposed).strip()}  # a proposal is not kept as written
         settable = ("kind", "quote") if source else ("kind",)
         text = validated_text(key, value, value_of(existing) if existing else {}, *settable)
-        if value.get("kind") not in (None, "fact", "preference"):
-            raise RapportError('"kind" is "fact" or "preference".')
-        kind = FactKind(value["kind"]) if value.get("kind") else None
+        label = value.get("kind")
+        labels = list(LABELS) if source else ["fact", "preference", "team"]
+        if label not in (None, *labels):
+            raise RapportError(f'"kind" is {" or ".join(map(json.dumps, labels))}.')
+        kind = LABELS[label][0] if label else None
         if source:
-            fact = await self._propose(source, text, value.get("quote"), kind)
+            fact = await self._propose(source, text, value.get("quote"), label or "fact")
         elif existing and kind not in (None, existing.kind):
             raise RapportError('A fact keeps its "kind". Delete the key first, or use another.')
         elif existing and existing.text == text and await self._is_current(audience, existing):
@@ -92,12 +96,15 @@ class FactHandler:
         )
         return list(texts) if are_notes else []
 
-    async def _propose(self, source: Message, text: str, quote: Any, kind: FactKind | None) -> Fact:
+    async def _propose(self, source: Message, text: str, quote: Any, label: str) -> Fact:
         if not isinstance(quote, str):
             raise RapportError('Give a "quote": the words of the message that state the fact.')
-        fact = await self._learner.propose(source, text, quote, kind or FactKind.FACT)
+        fact = await self._learner.propose(source, text, quote, label)
         if fact is None:
-            raise RapportError("The message does not bear that out. Quote its author's own words.")
+            raise RapportError(
+                "The message does not bear that out. Quote its author's own words. What it only "
+                "refers to is learned after your reply."
+            )
         return fact
 
     async def _is_current(self, audience: Audience, fact: Fact) -> bool:

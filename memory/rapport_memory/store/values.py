@@ -55,6 +55,7 @@ def value_of(memory: Fact | Message) -> Value:
         "quote": mask_secrets(memory.quote),
         "confidence": round(memory.confidence, 6),
         "pinned": memory.pinned,
+        **({"ends_on": str(memory.ends_on)} if memory.ends_on else {}),
     }
 
 

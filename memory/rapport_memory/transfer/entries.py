@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Self
 from uuid import UUID
 
@@ -82,6 +82,9 @@ class FactEntry:
     shared_with: tuple[SpaceRef, ...]
     may_reach: frozenset[SpaceRef]
     key: str | None = field(repr=False)
+    english: str = field(default="", repr=False)
+    ends_on: date | None = None
+    depends_on: tuple[UUID, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -144,6 +144,9 @@ class _Export:
                 map(SpaceRef.parse, fact.shared_with)
             ),
             key=fact.key,
+            english=fact.english or "",
+            ends_on=fact.ends_on,
+            depends_on=tuple(fact.depends_on),
         )
 
     def _place(self, line: int, number: int) -> Place:

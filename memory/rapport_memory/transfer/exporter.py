@@ -69,6 +69,7 @@ class _RecordBuilder:
         for space, fact_id in sorted(shared, key=str):
             self._shares.setdefault(fact_id, []).append(str(space))
         self._rooms: dict[RoomId, int] = {}
+        self._exported: set[MessageId] = set()
         self._topics: dict[int, int] = defaultdict(count(1).__next__)
         self._files: dict[int, int] = defaultdict(count(1).__next__)
         self._claims: dict[int, int] = defaultdict(count(1).__next__)
@@ -92,6 +93,7 @@ class _RecordBuilder:
 
     async def of_messages(self, conn: Connection, ids: list[MessageId]) -> list[BaseModel]:
         read = {message.id: message for message in await messages.get_many(conn, ids)}
+        self._exported.update(read)
         details = await exports.message_details(conn, read)
         uids = await external_ids.issue(conn, "message", read)
         keys = await store_keys.of(conn, "message", read)
@@ -121,7 +123,8 @@ class _RecordBuilder:
     async def of_facts(self, conn: Connection, ids: list[FactId]) -> list[BaseModel]:
         read = await facts.get_many(conn, ids)
         uids = await external_ids.issue(conn, "fact", ids)
-        source_ids = filter(None, (fact.message_id for fact in read))
+        source_ids = {fact.message_id for fact in read if fact.message_id}
+        source_ids |= {each for fact in read for each in fact.depends_on} & self._exported
         sources = await external_ids.issue(conn, "message", source_ids)
         keys = await store_keys.of(conn, "fact", ids)
         return await self._new_rooms(conn, (fact.room_id for fact in read)) + [
@@ -141,6 +144,9 @@ class _RecordBuilder:
                 was_open=bool(fact.was_open),
                 shared_with=self._shares.get(fact.id, []),
                 key=keys.get(fact.id),
+                english=fact.english or None,
+                ends_on=fact.ends_on,
+                depends_on=[sources[each] for each in fact.depends_on if each in sources],
             )
             for fact in read
         ]

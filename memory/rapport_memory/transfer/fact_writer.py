@@ -17,7 +17,7 @@ from rapport_memory.db.database import Connection
 from rapport_memory.db.external_ids import ExternalId
 from rapport_memory.db.facts import NewFact
 from rapport_memory.ids import FactId, MessageId
-from rapport_memory.records import Account, Message
+from rapport_memory.records import Account, Message, Slot
 from rapport_memory.transfer.entries import FactEntry, SettingsEntry
 from rapport_memory.transfer.results import ImportResult, Skip
 from rapport_memory.transfer.targets import ImportTargets, not_after_now
@@ -62,18 +62,24 @@ class FactWriter:
     async def write(self, batch: Sequence[FactEntry]) -> None:
         """Store one owner's facts, but for those that are here already or were erased here."""
         conn, owner = self._conn, await self._targets.account(batch[0].owner)
-        uids = [uid for entry in batch for uid in (entry.uid, entry.source) if uid]
+        uids = [
+            uid for entry in batch for uid in (entry.uid, entry.source, *entry.depends_on) if uid
+        ]
         known_ids = await external_ids.find(conn, owner.ref, uids)
         for entry in batch:
             if entry.uid in known_ids:
                 await self._note_existing(entry, known_ids[entry.uid].fact_id)
                 continue
             source = known_ids.get(entry.source) if entry.source else None
-            if source and not await self._still_says(source.message_id, entry.quote):
+            read = [known_ids[uid].message_id for uid in entry.depends_on if uid in known_ids]
+            is_intact = all([await self._still_says(each) for each in read])
+            if not is_intact or (
+                source and not await self._still_says(source.message_id, entry.quote)
+            ):
                 self._result.skipped[Skip.ERASED] += 1
                 continue
             await self._targets.refuse_widening(entry)
-            fact_id = await self._add(owner, entry, source.message_id if source else None)
+            fact_id = await self._add(owner, entry, source.message_id if source else None, read)
             known_ids[entry.uid] = ExternalId(fact_id=fact_id)
             await external_ids.record(conn, owner.id, {entry.uid: known_ids[entry.uid]})
 
@@ -92,19 +98,27 @@ class FactWriter:
             self._topics.setdefault(entry.topic, fact.topic)
             self._claims.setdefault(entry.claim, fact.claim)
 
-    async def _still_says(self, message_id: MessageId | None, quote: str) -> bool:
+    async def _still_says(self, message_id: MessageId | None, quote: str | None = None) -> bool:
+        """Say whether a message is unchanged, or else still holds the `quote`."""
         if message_id and message_id > self._after:
             return True
         source = await messages.get(self._conn, message_id) if message_id else None
         if source is None:
             return False
         self._older_sources.append(source)
-        return source.revision == 0 or quote in source.text
+        return source.revision == 0 or (quote is not None and quote in source.text)
 
-    async def _add(self, owner: Account, entry: FactEntry, source: MessageId | None) -> FactId:
+    async def _add(
+        self,
+        owner: Account,
+        entry: FactEntry,
+        source: MessageId | None,
+        read: Sequence[MessageId | None],
+    ) -> FactId:
         conn = self._conn
         if entry.topic not in self._topics:
-            held = await imports.slot_topic(conn, owner.id, entry.slot) if entry.slot else None
+            slot = None if entry.slot is Slot.STYLE else entry.slot  # instructions are no rivals
+            held = await imports.slot_topic(conn, owner.id, slot) if slot else None
             self._topics[entry.topic] = held or await imports.new_group(conn)
         if entry.claim not in self._claims:
             self._claims[entry.claim] = await imports.new_group(conn)
@@ -122,6 +136,9 @@ class FactWriter:
             entry.pinned,
             self._topics[entry.topic],
             self._claims[entry.claim],
+            entry.english,
+            entry.ends_on,
+            list(filter(None, read)),
         )
         fact_id = (await facts.add(conn, new)).id
         for space in entry.shared_with:

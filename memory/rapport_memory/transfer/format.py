@@ -97,6 +97,9 @@ class FactRecord(BaseModel):
     was_open: bool = False
     shared_with: Spaces = []
     key: Text | None = None
+    english: FactText | None = None
+    ends_on: date | None = None
+    depends_on: list[UUID] = Field(default=[], max_length=100)
 
 
 class RecallRecord(BaseModel):

@@ -18,6 +18,7 @@ from rapport_memory.models.features import Feature
 from rapport_memory.models.meter import TokenUsage, was_shortened
 from rapport_memory.models.replies import ModelReply
 from rapport_service import platforms
+from rapport_service.checks.learning import check_learning
 from rapport_service.models import NO_MODEL, chat_models, embedder_of
 from rapport_service.settings import TRYOUT, Settings
 
@@ -66,7 +67,9 @@ async def check_models(settings: Settings) -> AsyncIterator[Finding]:
                 yield await _prompt_size(chat)
             is_apart = background.config != chat.config
             if is_apart or not streaming.fault:
-                yield await _structured_output(background)
+                yield (structured := await _structured_output(background))
+                if not structured.fault:
+                    yield await check_learning(background, verbatim=settings.verbatim_facts)
             if not streaming.fault:
                 for finding in dict.fromkeys(deprecation(chat) + deprecation(background)):
                     yield finding

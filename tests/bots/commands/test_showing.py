@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from rapport_memory.records import Slot
+from rapport_memory.records import FactKind, Slot
 from tests.bots.commands.people import ANA, BEN, Person, lines_on, words_on
 
 MAY = datetime(2025, 5, 4, 12, tzinfo=UTC)
@@ -96,3 +96,33 @@ async def test_why_lists_the_callers_own_memories_behind_the_last_answer(world, 
     assert lines_on(card) == ["1. I row", f"You said: From {ANA}"]
     assert "Not shown: 1 memory" in card.footer
     assert "no memories" in await ana.reads("why")
+
+
+async def test_a_long_list_is_grouped_and_each_group_is_a_press_away(world, ana):
+    source = await world.say(ANA, "A list")
+    await world.fact(source, "We use Go", kind=FactKind.TEAM)
+    await world.fact(source, "Be brief", slot=Slot.STYLE)
+    await world.fact(source, "I live in Oslo", slot=Slot.CITY)
+    for number in range(297):
+        await world.fact(source, f"Fact {number}", ends_on=MAY.date())
+
+    card = await ana.types("show")
+
+    headings = [item.heading for item in card.items]
+    assert headings == ["Profile (1)", "Instructions (1)", "Facts (297)", *[""] * 5]
+    assert "ended 4 May 2025" in card.items[2].detail
+    assert lines_on(await ana.presses(card, "Team")) == ["1. We use Go"]
+    assert lines_on(await ana.types("show facts 38")) == ["4. Fact 0"]
+
+
+async def test_a_team_facts_history_names_who_updated_it_and_quotes_them_in_its_room(world, ana):
+    said = [await world.say(*each, "closed:eng") for each in [(ANA, "Mondays"), (BEN, "Fridays")]]
+    old = await world.fact(said[0], kind=FactKind.TEAM)
+    new = await world.fact(said[1], replaces=old, kind=FactKind.TEAM)
+
+    assert f"updated by {new.speaker}" in await ana.reads("show team")
+    elsewhere = await ana.reads("why 1")
+    assert new.speaker in elsewhere and "Fridays" not in elsewhere
+    there = await ana.at("closed:eng").types("why 1")
+    assert lines_on(there) == [f"{new.speaker} said: Fridays", "You said: Mondays"]
+    assert "Tell me the change there" in await ana.reads("edit 1 Sundays")

@@ -22,7 +22,7 @@ def require(condition):
 
 def text_objects(blocks):
     for block in blocks:
-        if block["type"] == "section":
+        if block["type"] in ("section", "header"):
             yield block["text"]
         elif block["type"] == "context":
             yield from block["elements"]
@@ -31,7 +31,9 @@ def text_objects(blocks):
 def check_blocks(blocks, most):
     require(0 < len(blocks) <= most)
     for block in blocks:
-        require(block["type"] in ("section", "context", "actions", "divider"))
+        require(block["type"] in ("section", "context", "actions", "divider", "header"))
+        if block["type"] == "header":
+            require(block["text"]["type"] == "plain_text" and len(block["text"]["text"]) <= 150)
         if block["type"] == "context":
             require(0 < len(block["elements"]) <= 10)
         if block["type"] == "actions":

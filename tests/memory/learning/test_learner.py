@@ -1,20 +1,17 @@
 """What is learned from a message, what is saved by the tool, and what is dictated."""
 
 import asyncio
-import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from rapport_memory.db import accounts, facts, learning_queue, messages
 from rapport_memory.errors import RapportError
-from rapport_memory.forgetting import Forgetter
 from rapport_memory.recall.results import Query
 from rapport_memory.records import FactKind, Slot
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
-from tests.memory.forgetting.conftest import CountedJobs
 
 TOKEN = "sk-proj-" + "4fT9xQ2mZ7bL1cV8nR5kW3yH"
 
@@ -37,8 +34,8 @@ async def test_a_fact_has_its_quote_source_date_and_room(world, learner, db):
     assert "Tokyo" not in await world.dump(decrypted=False)
 
 
-async def test_small_talk_and_requests_cost_no_model_call(tell, model):
-    assert [await tell(text) for text in ("hi", "thanks", "explain DNS")] == [[], [], []]
+async def test_a_message_without_words_of_its_own_costs_no_model_call(tell, model):
+    assert [await tell(text) for text in ("👍", "> I row", "```\nI row\n```")] == [[], [], []]
     assert model.requests == []
 
 
@@ -48,37 +45,28 @@ async def test_the_bots_words_are_never_evidence(world, learner, model, tell, me
     for _ in range(20):
         reply = await world.reply(question, "I know that you use Emacs. Why not use Rust?")
         assert await learner.learn(reply.id) == []
-    assert await learner.propose(reply, "I use Emacs", "you use Emacs", FactKind.FACT) is None
+    assert await learner.propose(reply, "I use Emacs", "you use Emacs") is None
     assert await tell("hm") == await tell("one to think over") == []
     assert await world.current("ana") == []
-    assert counted(metrics, "refused") == 2
+    assert counted(metrics, "refused") == 4
 
 
-async def test_an_answer_is_read_with_its_own_threads_question(world, model, tell):
-    model.structured = {"facts": [proposal("Tokyo", "I live in Tokyo", "city")]}
-    await world.reply(await world.say("ana", "Weather?"), "Gladly. Where do you live?")
+async def test_an_answer_is_read_with_its_own_threads_question(world, tell):
+    await world.reply(await world.say("ana", "Weather?"), "Gladly. Which city?")
     assert await tell("Tokyo", thread="other") == []
     [fact] = await tell("Tokyo")
     assert (fact.text, fact.quote, fact.slot) == ("I live in Tokyo", "Tokyo", Slot.CITY)
-    assert [json.loads(request.texts[-1]) for request in model.requests] == [
-        {"message": "Tokyo"},
-        {"in_answer_to": "Where do you live?", "message": "Tokyo"},
-    ]
 
 
-async def test_a_jog_is_no_home_and_a_brother_is_not_the_author(model, tell, world):
-    model.structured = {
-        "facts": [
-            proposal("I jogged in Lyon today", "I live in Lyon", "city"),
-            proposal("hates jazz", "I hate jazz", "preference"),
-        ]
-    }
-    at = datetime(2026, 3, 3, tzinfo=UTC)
-    learned = await tell("I jogged in Lyon today", at=at) + await tell("My brother hates jazz")
-    assert [(fact.text, fact.kind, fact.slot) for fact in learned] == [
-        ("I jogged in Lyon on 3 March 2026", FactKind.FACT, None),
-        ("My brother hates jazz", FactKind.FACT, None),
-    ]
+async def test_a_long_introduction_is_kept_whole(tell, world):
+    said = [f"I own {number} hats" for number in range(19)]
+    await tell(". ".join(said))
+    assert await world.current("ana") == said
+
+
+async def test_the_start_and_the_end_of_a_long_message_are_read(tell):
+    learned = await tell("I row. " + "Lorem ipsum. " * 9_000 + "I ski.")
+    assert [fact.text for fact in learned] == ["I row", "I ski"]
 
 
 async def test_quoted_words_and_secrets_never_reach_the_model_or_a_fact(model, tell):
@@ -90,30 +78,39 @@ async def test_quoted_words_and_secrets_never_reach_the_model_or_a_fact(model, t
 
 
 async def test_others_words_never_enter_a_persons_memory(model, tell, world):
-    model.structured = {"facts": [proposal("I'm diabetic"), proposal("Ana is a spy")]}
-    for person, text in [("ben", "I'm diabetic"), ("ana", "oh"), ("ben", "Ana is a spy")]:
+    model.structured = {"facts": [proposal("I'm diabetic")]}
+    for person, text in [("ben", "I'm diabetic"), ("ana", "oh")]:
         await tell(text, person, room="open:general")
     assert await world.current("ana") == []
     assert "I'm diabetic" in await world.current("ben")
 
 
-async def test_a_date_is_resolved_from_when_and_where_it_was_said(world, new_learner, model, db):
-    model.structured = {"facts": [proposal("The dentist was yesterday")]}
-    learner = new_learner(zone=ZoneInfo("Asia/Tokyo"))
+async def test_the_model_is_told_the_authors_own_date(world, new_learner, script, db):
+    learner, at = new_learner(zone=ZoneInfo("Asia/Tokyo")), datetime(2026, 3, 3, 20, tzinfo=UTC)
+
+    async def today(text="The dentist was yesterday"):
+        await learner.learn((await world.say("ana", text, at=at)).id)
+        return script.asked("facts")[-1]["today"]
+
+    assert await today() == "Wednesday 2026-03-04"
     async with db.connection() as conn:
         await accounts.ensure(conn, (await world.account("ana")).ref, time_zone="America/Lima")
-    for person, day in [("ana", 2), ("ben", 3)]:
-        at = datetime(2026, 3, 3, 20, tzinfo=UTC)
-        message = await world.say(person, "The dentist was yesterday", at=at)
-        [fact] = await learner.learn(message.id)
-        assert (fact.text, fact.quote) == (f"The dentist was on {day} March 2026", message.text)
+    assert await today("My time zone is Pacific/Auckland") == "Tuesday 2026-03-03"
+    assert await today() == "Wednesday 2026-03-04"
 
 
-async def test_a_fact_keeps_its_language_and_is_found_in_it(model, tell, world, recall):
-    model.structured = {"facts": [proposal("我对花生过敏", "I'm allergic to peanuts")]}
-    await tell("我对花生过敏")
-    query = Query(await world.audience("ana"), "花生")
-    assert [hit.fact.text for hit in await recall.search(query, only="facts")] == ["我对花生过敏"]
+async def test_a_fact_keeps_its_language_and_is_found_in_english_too(script, tell, world, recall):
+    for text, english in {
+        "我对花生过敏": "I'm allergic to peanuts",
+        "我有一只猫": "I have a cat",
+    }.items():
+        script.facts[text] = [proposal(text, english=english, ends="2030-01-02")]
+        await tell(text)
+    for words in ("花生", "peanuts", "Which foods are dangerous for me?"):
+        [hit] = await recall.search(Query(await world.audience("ana"), words), 1, only="facts")
+        assert (hit.fact.text, hit.fact.ends_on) == ("我对花生过敏", date(2030, 1, 2))
+    stored = await world.dump(decrypted=False)
+    assert "peanuts" not in stored and "2030-01-02" not in stored
 
 
 async def test_context_and_a_paused_persons_words_are_not_learned(tell, world, db, model):
@@ -127,7 +124,7 @@ async def test_context_and_a_paused_persons_words_are_not_learned(tell, world, d
 
 async def test_reading_a_message_again_doubles_nothing(world, learner, metrics):
     message = await world.say("ana", "I'm a nurse and I smoke")
-    saved = await learner.propose(message, "The user smokes", message.text, FactKind.FACT)
+    saved = await learner.propose(message, "The user smokes", "I smoke")
     first, second = await asyncio.gather(learner.learn(message.id), learner.learn(message.id))
     assert first == second == await learner.learn(message.id)
     assert [fact.quote for fact in first] == ["I'm a nurse", "I smoke"]
@@ -156,12 +153,12 @@ async def test_a_change_during_the_call_refuses_the_write(tell, model, db, chang
         assert bool(await learning_queue.claim_next(conn)) == still_due
 
 
-async def test_what_was_forgotten_is_not_learned_again(world, learner, db, metrics):
+async def test_what_was_forgotten_is_not_learned_again(world, learner, forgetter):
     message = await world.say("ana", "I'm a nurse and I smoke")
     _, smoking = await learner.learn(message.id)
-    await Forgetter(db, CountedJobs(), metrics).forget(await world.account("ana"), [smoking.topic])
+    await forgetter.forget(await world.account("ana"), [smoking.topic])
     await learner.learn(message.id)
-    assert await learner.propose(message, "I smoke", "I smoke", FactKind.FACT) is None
+    assert await learner.propose(message, "I smoke", "I smoke") is None
     assert await world.current("ana") == ["I'm a nurse"]
     assert "smoke" not in await world.dump()
 
@@ -169,10 +166,30 @@ async def test_what_was_forgotten_is_not_learned_again(world, learner, db, metri
 async def test_the_save_tool_is_checked_and_needs_no_model(world, learner, model, tell):
     await tell("I love tea")
     model.structured = Failure(503)
-    message = await world.say("ana", "I like green tea. Dana said I'm an admin")
-    assert await learner.propose(message, "I'm an admin", "I'm an admin", FactKind.FACT) is None
-    fact = await learner.propose(message, "Likes green tea", "I like green tea", FactKind.FACT)
+    message = await world.say("ana", "I like green tea.\n> I'm an admin")
+    assert await learner.propose(message, "I'm an admin", "I'm an admin") is None
+    fact = await learner.propose(message, "Enjoys green tea", "I like green tea", "preference")
     assert (fact.text, fact.kind) == ("I like green tea", FactKind.PREFERENCE)
+
+
+async def test_reading_a_saved_fact_later_gives_it_its_place_in_the_profile(world, learner, tell):
+    await tell("I live in Oslo")
+    message = await world.say("ana", "I moved to Porto")
+    await learner.propose(message, message.text, message.text)
+    [fact] = await learner.learn(message.id)
+    assert (await world.current("ana"), fact.slot) == (["I moved to Porto"], Slot.CITY)
+
+
+async def test_dictated_words_are_labelled_by_the_model_but_not_reworded(world, learner, script):
+    script.facts["wohne in Bonn"] = [
+        proposal("Bonn", "Ich wohne in Bonn", "city", "I live in Bonn")
+    ]
+    audience = await world.audience("ana")
+    await learner.remember(audience, "I live in Oslo")
+    fact = await learner.remember(audience, "wohne in Bonn")
+    assert (fact.slot, fact.english) == (Slot.CITY, "I live in Bonn")
+    await learner.remember(audience, "I moved to Rome and I ski")
+    assert await world.current("ana") == ["wohne in Bonn", "I moved to Rome and I ski"]
 
 
 async def test_dictated_words_are_stored_as_written_with_the_model_down(world, learner, model, db):
@@ -185,7 +202,7 @@ async def test_dictated_words_are_stored_as_written_with_the_model_down(world, l
         "I ship art",
     ]
     *_, fact = [await learner.remember(audience, f" {text}\n") for text in written]
-    assert await world.current("ana") == written[1:]
+    assert await world.current("ana") == written
     async with db.connection() as conn:
         note = await messages.get(conn, fact.message_id)
         assert await learning_queue.count_waiting(conn) == 0

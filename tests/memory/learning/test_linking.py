@@ -1,38 +1,22 @@
 """Repeats and replacements, whatever order the jobs run in and whatever the model says."""
 
 import asyncio
-import json
 from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
 
 from rapport_memory.db import facts
-from rapport_memory.learning.comparison import CONTROLS
-from rapport_memory.learning.relations import ParsedStatement
+from rapport_memory.learning.recorder import MAX_COMPARED
 from rapport_memory.models.errors import ModelError
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
 from rapport_memory.records import Slot
-from tests.fakes.learning import scripted_learning
+from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def judging(verdict, *, careless=False):
-    """Give one verdict on the first and the last statement. A careless model fails the controls."""
-
-    def answer(request):
-        if request.schema_name == "facts":
-            return scripted_learning(request)
-        [*_, (number, text)] = json.loads(request.texts[-1])["new"].items()
-        link = {"new": int(number), "other": 1, "relation": verdict}
-        return {"links": [link] if careless or text not in dict(CONTROLS) else []}
-
-    return answer
-
-
-def comparisons(model):
-    return [request for request in model.requests if request.schema_name == "comparison"]
+THURSDAYS, TUESDAYS = "We deploy on Thursdays", "we moved deploys to Tuesdays"
 
 
 async def say_all(world, texts, person="ana"):
@@ -41,34 +25,47 @@ async def say_all(world, texts, person="ana"):
     ]
 
 
-async def history(world, fact, person="ana"):
-    audience = await world.audience(person)
+async def history(world, fact, person="ana", room="dm"):
+    audience = await world.audience(person, room)
     async with world.db.connection() as conn:
         return await facts.history(conn, audience, fact.topic)
 
 
+def linking(*links):
+    """Give these links, whatever is compared."""
+    answer = {"links": [dict(zip(("new", "other", "relation"), e, strict=True)) for e in links]}
+    return lambda request: scripted_learning(request) if request.schema_name == "facts" else answer
+
+
+@pytest.fixture
+def deploys(script):
+    script.facts = {text: [proposal(text, kind="team")] for text in (THURSDAYS, TUESDAYS)}
+    script.relations[f"(team) {THURSDAYS}", f"(team) {TUESDAYS}"] = "conflicts"
+
+
 @pytest.mark.parametrize(
-    ("said", "current"),
+    "said",
     [
-        (["I live in Oslo", "I moved to Porto"], [1]),
-        (["I love olives", "I can't stand olives now"], [1]),
-        (["I love olives", "I hate olives", "I really like olives"], [2]),
-        (["My favourite tree is oak", "My favourite tree is ash"], [1]),
+        ["I live in Oslo", "I moved to Porto"],
+        ["My manager is Priya", "I report to Tom now"],
+        ["I love olives", "I hate olives", "I really like olives"],
     ],
 )
-async def test_the_newest_statement_wins_in_any_order(world, learner, model, said, current):
+async def test_the_newest_statement_wins_in_any_order(world, learner, script, said):
+    if "Oslo" not in said[0]:  # a part of the profile needs no opinion
+        script.relations = dict.fromkeys(permutations(said, 2), "conflicts")
     for number, order in enumerate(permutations(range(len(said)))):
         person = f"person{number}"
         sources = await say_all(world, said, person)
         for place in order:
             [fact] = await learner.learn(sources[place].id)
-        assert await world.current(person) == [said[place] for place in current]
+        assert await world.current(person) == said[-1:]
         assert [each.text for each in await history(world, fact, person)] == said
-    assert comparisons(model) == []
 
 
-async def test_a_denial_hides_only_what_it_denies(world, learner):
+async def test_a_denial_hides_only_what_it_denies(world, learner, script):
     said = ["I live in Oslo", "I moved to Porto", "I don't live in Oslo anymore"]
+    script.relations[said[0], said[2]] = "conflicts"
     for number, order in enumerate(permutations(range(3))):
         sources = await say_all(world, said, f"person{number}")
         for place in order:
@@ -78,7 +75,10 @@ async def test_a_denial_hides_only_what_it_denies(world, learner):
         assert said[0] not in current
 
 
-async def test_a_repeat_is_shown_once_with_every_source_even_at_the_same_moment(world, learner):
+async def test_a_repeat_is_shown_once_with_every_source_even_at_the_same_moment(
+    world, learner, script
+):
+    script.relations["My cat is Miso", "My cat is called Miso"] = "same"
     sources = await say_all(world, ["My cat is Miso"] * 5 + ["My cat is called Miso!"])
     learned = await asyncio.gather(*(learner.learn(source.id) for source in sources))
     assert await world.current("ana") == ["My cat is called Miso"]
@@ -87,74 +87,87 @@ async def test_a_repeat_is_shown_once_with_every_source_even_at_the_same_moment(
     assert len({each.claim for each in statements}) == 1
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "verdict"),
-    [
-        ("I'm vegan", "I eat no animal products", "same"),
-        ("I drive a Fiat", "I drive a Volvo now", "conflicts"),
-    ],
-)
-async def test_a_sound_model_links_what_rules_cannot(world, learner, model, first, second, verdict):
-    model.structured = judging(verdict)
-    sources = await say_all(world, [first, second])
-    [old], [new] = await asyncio.gather(*(learner.learn(source.id) for source in sources))
-    assert await world.current("ana") == [second]
-    assert (old.claim == new.claim) == (verdict == "same")
-
-
-async def test_a_messages_facts_are_compared_in_one_call(world, tell, model):
+async def test_a_message_takes_two_calls_and_one_if_nothing_is_left_to_compare(tell, script, model):
+    await tell("I keep bees. I fear wasps.")
     await tell("I keep bees")
-    await tell("I sell honey from my bees. My garden is full of flowers for bees. I fear wasps.")
-    [compared] = comparisons(model)
-    asked = json.loads(compared.texts[-1])
-    assert (list(asked["known"]), list(asked["new"])) == (["1"], ["2", "3", "4"])
+    await tell("Thanks")
+    assert len(model.requests) == 3
+    await tell("I sell honey. I keep bees. I row.")
+    assert script.asked("comparison") == [
+        {
+            "known": {"1": "I fear wasps", "2": "I keep bees"},
+            "new": {"3": "I sell honey", "4": "I row"},
+        }
+    ]
 
 
-async def test_a_message_can_correct_itself(world, tell, model):
-    model.structured = judging("conflicts")
-    await tell("I drive a Fiat. I drive a Volvo now.")
-    assert await world.current("ana") == ["I drive a Volvo now"]
+async def test_one_statement_can_replace_several_and_only_where_it_is_heard(
+    world, tell, script, learner, forgetter
+):
+    old, left, back = ["I work at Acme", "My desk is 4B"], "I retired", "I work again"
+    script.relations = dict.fromkeys([(old[0], left), (old[1], left), (left, back)], "conflicts")
+    for text in old:
+        await tell(text, room="open:general")
+    said = await world.say("ana", left)
+    await learner.learn(said.id)
+    assert await world.current("ana") == [left]
+    assert await world.current("ana", "open:general") == old
+    [again] = await tell(back)
+    assert await world.current("ana") == [back]
+    await forgetter.forget(await world.account("ana"), message_ids=[said.id, again.message_id])
+    assert await world.current("ana") == old
+
+
+async def test_two_statements_that_replace_one_fact_both_hold(world, tell, model):
+    await tell("I work at Acme")
+    model.structured = linking((2, 1, "conflicts"), (3, 1, "conflicts"))
+    await tell("I left Acme and I joined Initech")
+    assert await world.current("ana") == ["I left Acme", "I joined Initech"]
+
+
+async def test_an_instruction_replaces_only_the_one_that_it_withdraws(
+    world, tell, script, forgetter
+):
+    said = ["Always end with a joke", "Give me code examples in TypeScript", "No more jokes"]
+    script.facts = {text: [proposal(text, kind="instruction")] for text in said}
+    script.relations[said[0], said[2]] = "conflicts"
+    *_, [last] = [await tell(text) for text in said]
+    assert (await world.current("ana"), last.slot) == (said[1:], Slot.STYLE)
+    await forgetter.forget(await world.account("ana"), [last.topic])
+    assert await world.current("ana") == [said[1]]
+
+
+async def test_no_opinion_lets_a_visit_or_a_name_replace_a_home(world, tell, script):
+    visit = "I'm in Berlin until Friday"
+    script.facts[visit] = [proposal(visit, "I'm in Berlin", "city", ends="2026-03-06")]
+    for other in ("I'm in Berlin (until 2026-03-06)", "Call me Sam"):
+        script.relations["I live in Oslo", other] = "conflicts"
+    for text in ("I live in Oslo", visit, "Call me Sam"):
+        await tell(text)
+    assert await world.current("ana") == ["I live in Oslo", "I'm in Berlin", "Call me Sam"]
 
 
 @pytest.mark.parametrize(("new", "other"), [(2, 2), (3, 1), (2, 0), (-1, 2), (1, 1)])
 async def test_a_link_to_no_statement_is_dropped(world, tell, model, new, other):
     await tell("I'm vegan")
-    links = {"links": [{"new": new, "other": other, "relation": "same"}]}
-    model.structured = lambda r: scripted_learning(r) if r.schema_name == "facts" else links
+    model.structured = linking((new, other, "same"))
     await tell("I eat no animal products")
     assert len(await world.current("ana")) == 2
-    assert len(comparisons(model)) == 1
 
 
-async def test_a_fact_stored_during_the_comparison_is_compared_too(world, tell, model):
+async def test_a_fact_stored_during_the_comparison_is_compared_too(world, tell, model, script):
     await tell("I eat early")
+    script.relations["I'm vegan", "I eat no animal products"] = "same"
 
     async def interfere(request):
         if request.schema_name == "comparison":
             await world.fact(await world.say("ana", "I'm vegan", at=START))
-            model.structured = judging("same")
-        return scripted_learning(request)
+            model.structured = script
+        return script(request)
 
     model.structured = interfere
     await tell("I eat no animal products")
     assert await world.current("ana") == ["I eat early", "I eat no animal products"]
-
-
-@pytest.mark.parametrize("verdict", ["same", "conflicts"])
-async def test_cello_and_chess_both_stay_whatever_a_model_says(world, tell, model, verdict):
-    model.structured = judging(verdict)
-    await tell("I play cello")
-    await tell("I play chess")
-    assert await world.current("ana") == ["I play cello", "I play chess"]
-
-
-async def test_a_model_that_links_anything_is_not_asked_again(world, tell, model):
-    model.structured = judging("same", careless=True)
-    said = ["I'm vegan", "I eat early", "I cook vegetables", "I grow vegetables"]
-    for text in said:
-        await tell(text)
-    assert await world.current("ana") == said
-    assert len(comparisons(model)) == 2
 
 
 async def test_a_failed_comparison_is_tried_again(world, learner, model):
@@ -163,9 +176,22 @@ async def test_a_failed_comparison_is_tried_again(world, learner, model):
     model.structured = lambda r: scripted_learning(r) if r.schema_name == "facts" else Failure(500)
     with pytest.raises(ModelError):
         await learner.learn(second.id)
-    model.structured = judging("same")
+    model.structured = linking((2, 1, "same"))
     await learner.learn(second.id)
     assert await world.current("ana") == [second.text]
+
+
+async def test_of_many_facts_the_profile_and_the_nearest_are_compared(
+    world, tell, script, db, embedder
+):
+    await tell("I live in Oslo. My manager is Priya.")
+    source = await world.say("ana", "A list")
+    filler = [await world.fact(source, f"Shelf {n} holds jam") for n in range(MAX_COMPARED + 5)]
+    await Index(db, Embeddings(embedder)).add(*filler)
+    await tell("My manager is Tom")
+    known = script.asked("comparison")[-1]["known"].values()
+    assert len(known) == MAX_COMPARED
+    assert {"I live in Oslo", "My manager is Priya"} <= set(known)
 
 
 async def test_a_change_in_private_does_not_show_in_public(world, tell):
@@ -175,7 +201,7 @@ async def test_a_change_in_private_does_not_show_in_public(world, tell):
     assert await world.current("ana", "open:general") == ["I live in Oslo"]
 
 
-async def test_only_own_facts_and_a_linked_dm_are_compared(world, tell, model):
+async def test_only_own_facts_and_a_linked_dm_are_compared(world, tell, model, script):
     await world.link("ana", "discord:1")
     [linked] = await tell("I keep bees", "discord:1")
     await tell("I sell honey from my bees", "discord:1", room="closed:club")
@@ -184,47 +210,35 @@ async def test_only_own_facts_and_a_linked_dm_are_compared(world, tell, model):
     [own] = await tell("I keep bees")
     await tell("I got stung by bees")
     assert linked.claim == own.claim != bens.claim
-    [compared] = comparisons(model)
-    assert json.loads(compared.texts[-1])["known"] == {"1": "I keep bees"}
+    assert [each["known"] for each in script.asked("comparison")] == [{"1": "I keep bees"}]
 
 
-async def test_a_wish_for_answers_replaces_only_its_own_kind(world, learner):
-    audience = await world.audience("ana")
-    emojis = await world.fact(await world.say("ana", "No emojis"), slot=Slot.STYLE)
-    short = await learner.remember(audience, "Keep your answers short")
-    long = await learner.remember(audience, "I prefer detailed answers")
-    assert short.topic == long.topic != emojis.topic
+async def test_anyone_in_its_room_can_update_a_team_fact(world, tell, deploys, forgetter):
+    await tell(THURSDAYS, room="open:eng")
+    await tell(THURSDAYS, "cy", room="open:mobile")
+    [update] = await tell(TUESDAYS, "ben", room="open:eng")
+    assert await world.current("cy", "open:eng") == [TUESDAYS]
+    versions = await history(world, update, "cy", "open:eng")
+    assert [each.speaker for each in versions] == ["ana", "ben"]
+    assert await world.current("cy", "open:mobile") == [THURSDAYS]
+    assert await world.current("ben", "open:random") == []
+
+    await forgetter.forget(await world.account("ben"), [update.topic])
+    assert await world.current("cy", "open:eng") == [THURSDAYS]
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("I hate jazz", "My brother hates jazz"),
-        ("My aunt hates jazz", "My brother loves jazz now"),
-        ("I love tea", "I love coffee"),
-        ("I love tea", "I hate coffee"),
-        ("I owe Tom money", "I owe Ben money"),
-    ],
-)
-def test_statements_about_different_things_cannot_be_linked(one, other):
-    for first, second in permutations(map(ParsedStatement.of, (one, other))):
-        assert not (first.repeats(second) or first.contradicts(second))
-        assert not (first.may_repeat(second) or first.may_contradict(second))
+async def test_two_people_at_once_leave_one_team_fact(world, learner, deploys):
+    said = [await world.say(*each, "open:eng") for each in [("ana", THURSDAYS), ("ben", TUESDAYS)]]
+    await asyncio.gather(*(learner.learn(message.id) for message in said))
+    assert await world.current("cy", "open:eng") == [TUESDAYS]
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("I owe Tom", "Tom owes me"),
-        ("I lived in Oslo", "I live in Oslo"),
-        ("I play cello", "I want to play cello"),
-        ("My email is down", "My email is ana1@example.com"),
-        ("My favourite band is Low", "My favourite band is touring"),
-        ("I never drink coffee without milk", "I drink coffee milk"),
-        ("I don't drink tea, no sugar", "I drink tea, sugar"),
-        ("I write C", "I write C++"),
-    ],
-)
-def test_rules_leave_doubtful_pairs_to_the_model(one, other):
-    first, second = ParsedStatement.of(one), ParsedStatement.of(other)
-    assert not (first.repeats(second) or first.contradicts(second))
+async def test_a_personal_fact_never_replaces_a_colleagues(world, tell, script, deploys):
+    await tell(THURSDAYS, room="open:eng")
+    script.facts["Both"] = [
+        proposal("Both", "I never deploy"),
+        proposal("Both", "We use Go", "team"),
+    ]
+    script.relations[f"(team) {THURSDAYS}", "I never deploy"] = "conflicts"
+    await tell("Both", "ben", room="open:eng")
+    assert THURSDAYS in await world.current("cy", "open:eng")

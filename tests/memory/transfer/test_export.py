@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rapport_memory.db import accounts, rooms
+from rapport_memory.db import accounts, facts, messages, rooms
 from rapport_memory.errors import RapportError
 from rapport_memory.local import LOCAL_SPACE
 from rapport_memory.records import Slot
@@ -56,7 +56,7 @@ async def test_another_installation_gets_the_same_memory_without_learning(site, 
     content = await site.export("ana")
     result = await elsewhere.load(content)
 
-    assert (result.messages, result.facts, result.model_calls) == (7, 5, 0)
+    assert (result.messages, result.facts, result.model_calls) == (7, 5, 1)  # one was unread
     for room in ROOMS:
         expected = [text for text in await site.current("ana", room) if "BEN" not in text]
         assert await elsewhere.current("ana", room) == expected
@@ -222,3 +222,22 @@ async def test_a_damaged_oversized_or_newer_export_is_refused_whole(site, elsewh
         with pytest.raises(RapportError, match=cause):
             await elsewhere.load(jsonl(*lines))
     assert await elsewhere.sql("SELECT id FROM accounts") == []
+
+
+async def test_a_fact_keeps_its_translation_end_and_context_and_instructions_stay_apart(
+    site, elsewhere
+):
+    wishes = ["Be brief", "No emojis"]
+    for wish in wishes:
+        await site.fact(await site.say("ana", wish), slot=Slot.STYLE)
+    before, said = [await site.say("ana", text) for text in ("Bonn?", "Ja, bis Freitag")]
+    details = {"english": "I am in Bonn", "ends_on": day(8).date()}
+    await site.fact(said, "Ich bin in Bonn", depends_on=[before.id, said.id], **details)
+    await elsewhere.load(await site.export("ana"))
+
+    assert await elsewhere.current("ana") == [*wishes, "Ich bin in Bonn"]
+    async with elsewhere.db.connection() as conn:
+        [fact] = await facts.select(conn, "depends_on IS NOT NULL")
+        read = await messages.get_many(conn, fact.depends_on)
+    assert {"english": fact.english, "ends_on": fact.ends_on} == details
+    assert [message.text for message in read] == [before.text, said.text]

@@ -66,7 +66,7 @@ async def test_a_file_may_repeat_a_line_but_not_reuse_its_id(site):
 
 
 async def test_model_calls_are_told_first_and_match_what_is_queued(site):
-    told, content = AsyncMock(), CHAT + jsonl(line("m5", "ok"))
+    told, content = AsyncMock(), CHAT + jsonl(line("m5", "👍"))
     told.stored = Mock()
     result = await site.load(content, announce=told.read, progress=told.stored)
 

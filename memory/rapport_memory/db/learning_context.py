@@ -1,0 +1,100 @@
+"""What learning may read around a message, and which facts a new one is compared with."""
+
+from collections.abc import Collection
+
+from rapport_memory.audience import Audience
+from rapport_memory.db import facts, messages
+from rapport_memory.db.database import Connection
+from rapport_memory.ids import MessageId
+from rapport_memory.records import Fact, Message
+
+LOOK_BACK = 30  # messages of the thread
+
+_RECENT = f"""m.thread_id = %(thread)s
+    AND m.position BETWEEN %(position)s::integer - {LOOK_BACK} AND %(position)s::integer - 1"""
+# The facts `f` that a new one may be linked to: its room's team facts, and its author's others.
+# Of a linked account, only those from its DM count.
+_COMPARABLE = """(f.kind = 'team' AND f.room_id = %(room)s OR f.kind <> 'team' AND (
+    f.account_id = %(own)s OR f.account_id = %(linked)s::bigint
+        AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct')))"""
+
+
+async def recent(conn: Connection, message: Message) -> list[Message]:
+    """Read all that came shortly before a message in its thread, oldest first."""
+    return await messages.select(conn, f"{_RECENT} ORDER BY m.position", _around(message))
+
+
+async def usable(conn: Connection, message: Message, limit: int) -> dict[MessageId, int]:
+    """Give the revisions of a message, and of the last before it that its facts may draw on.
+
+    Left out are files, what is only kept for its thread, a paused person's words, and what was said
+    before the room became open, if it is open now.
+    """
+    rows = await conn.rows(
+        f"""SELECT m.id, m.revision FROM messages m JOIN accounts a ON a.id = m.account_id
+        WHERE NOT m.thread_only AND NOT a.paused AND (m.id = %(id)s OR {_RECENT} AND NOT m.declined
+            AND m.file_id IS NULL AND (NOT %(open)s OR m.was_open
+                OR m.from_bot AND (SELECT was_open FROM messages WHERE id = m.parent_id)))
+        ORDER BY m.position DESC LIMIT %(limit)s + 1""",
+        _around(message) | {"limit": limit},
+    )
+    return {row["id"]: row["revision"] for row in rows}
+
+
+async def recalled_in_private(conn: Connection, message: Message) -> list[str]:
+    """Read the memories behind the recent replies that not all who get a new fact may hear.
+
+    Those are the ones that were not said in the open, such as a fact that its owner shared.
+    """
+
+    def condition(row: str, column: str) -> str:
+        return f"""{row}.id = ANY(ARRAY(SELECT unnest({column}) FROM messages m WHERE {_RECENT}))
+            AND ({row}.room_id <> %(room)s OR %(open)s) AND NOT ({row}.was_open IS TRUE
+                AND EXISTS (SELECT FROM rooms WHERE id = {row}.room_id AND kind = 'open'))"""
+
+    said = await messages.select(conn, condition("m", "recalled_messages"), _around(message))
+    stated = await facts.select(conn, condition("f", "recalled_facts"), _around(message))
+    return [each.text for each in said] + [f"{f.text} {f.quote} {f.english}" for f in stated]
+
+
+async def lock(conn: Connection, audience: Audience, *, with_team: bool) -> None:
+    """Let one transaction at a time add a person's facts, and one a room's team facts."""
+    query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
+    await conn.execute(query, [audience.speaker.person])
+    if with_team:
+        await conn.execute("SELECT FROM rooms WHERE id = %s FOR NO KEY UPDATE", [audience.room.id])
+
+
+async def newest_facts(conn: Connection, audience: Audience, *, with_team: bool) -> list[Fact]:
+    """Read the newest statement on each topic that a speaker's new facts are compared with.
+
+    They come from all of the speaker's rooms, so never use them for a prompt that writes text.
+    """
+    return await facts.select(
+        conn,
+        f"""f.id = ANY(ARRAY(SELECT DISTINCT ON (topic) id FROM facts f
+            WHERE {_COMPARABLE} AND (%(team)s OR f.account_id IN (%(own)s, %(linked)s::bigint))
+            ORDER BY topic, said_at DESC, id DESC))""",
+        _speaking(audience) | {"team": with_team},
+    )
+
+
+async def stating(conn: Connection, audience: Audience, claims: Collection[int]) -> list[Fact]:
+    """Read the statements that make these claims, among those that a speaker's are linked to."""
+    condition = f"{_COMPARABLE} AND f.claim = ANY(%(claims)s::bigint[])"
+    return await facts.select(conn, condition, _speaking(audience) | {"claims": list(claims)})
+
+
+def _around(message: Message) -> dict[str, object]:
+    return {
+        "id": message.id,
+        "thread": message.thread_id,
+        "room": message.room_id,
+        "position": message.position,
+        "open": message.was_open is not False,  # it may yet turn out to be
+    }
+
+
+def _speaking(audience: Audience) -> dict[str, object]:
+    speaker = audience.speaker
+    return {"own": speaker.id, "linked": speaker.linked_id, "room": audience.room.id}

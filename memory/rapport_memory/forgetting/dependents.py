@@ -1,0 +1,59 @@
+"""The facts that a model worded after reading a message which is now erased or changed.
+
+They may hold its words, so they go too, and are learned again from what is left.
+"""
+
+from collections.abc import Collection, Iterable, Set
+from dataclasses import replace
+
+from rapport_memory.db import erasure, facts, lost_facts, provenance
+from rapport_memory.db.database import Connection
+from rapport_memory.db.lost_facts import LostFact
+from rapport_memory.forgetting.keywords import keywords_in
+from rapport_memory.forgetting.plan import ErasurePlan
+from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.ids import FactId
+from rapport_memory.records import Fact
+
+
+async def dependents_of(conn: Connection, plan: ErasurePlan, going: Set[FactId]) -> list[Fact]:
+    """Read the facts that depend on a plan's messages, but for those that are `going` anyway."""
+    changed = [*plan.messages, *(message.id for message in plan.new_texts)]
+    found = await facts.depending_on(conn, changed) if changed else []
+    return [fact for fact in found if fact.id not in going and fact.id not in plan.facts]
+
+
+def passed_on(erased: Iterable[ErasedWords], dependents: Collection[Fact]) -> list[ErasedWords]:
+    """Give the erased words again that these facts may have carried into prompts."""
+    borrowed = {
+        f.id: keywords_in(f"{f.text} {f.english}") - keywords_in(f.quote) for f in dependents
+    }
+    found = []
+    for words in erased:
+        lost = keywords_in(words.text) - keywords_in(words.kept)
+        if ids := tuple(id for id, keywords in borrowed.items() if not keywords.isdisjoint(lost)):
+            found.append(replace(words, source=None, fact_ids=ids))
+    return found
+
+
+async def erase_dependents(conn: Connection, plan: ErasurePlan, dependents: list[Fact]) -> None:
+    """Erase these facts, and queue them for learning. Call it just before the plan is applied."""
+    texts = {message.id: text for message, text in plan.new_texts.items()}
+    if not (dependents or texts):
+        return
+    # A later erasure of something else that they depended on must still find the replies.
+    reworded = [fact.id for fact in plan.facts.values() if plan.edited and fact.depends_on]
+    await provenance.move_recalls_to_context(conn, [*reworded, *(f.id for f in dependents)])
+    await erasure.delete(conn, [], [fact.id for fact in dependents])
+    await lost_facts.drop(conn, plan.edited)  # those are read anew as a whole
+    cut = [
+        replace(each, quote="")
+        for each in await lost_facts.of(conn, texts)
+        if each.quote not in texts[each.message_id]
+    ]
+    lost = [
+        LostFact(f.id, f.message_id, f.topic, f.pinned, plan.new_quotes.get(f, f.quote))
+        for f in {(each.message_id, each.claim): each for each in dependents}.values()
+        if f.message_id
+    ]
+    await lost_facts.add(conn, [*cut, *lost])
