@@ -76,8 +76,8 @@ async def test_blocks_and_limits_stop_an_import_but_never_an_export(place, world
         messages_per_minute=1,
         tokens_per_day=10,
     )
-    await place.ask(dee, place.general, "hi")
-    assert "Imported 1 message." in await send(place, place.ana, jsonl(line("0", "ok")))
+    await place.ask(dee, place.general, "👋")  # words would wait for tokens to be learned
+    assert "Imported 1 message." in await send(place, place.ana, jsonl(line("0", "👍")))
 
     refusals = {
         place.ana: "again in a minute",
