@@ -316,6 +316,8 @@ async def test_a_strangers_first_discord_dm_is_found_by_resuming_or_when_they_wr
 ):
     place = on_discord
     await caught_up(place, db)
+    await place.drop_sockets()  # so that the replay holds an earlier RESUMED
+    await place.until(lambda: place.gateway.resumes)
     await go_down(place, db)
     soon = await place.say(place.ana, place.dm(place.ana), "q1")
     await place.start()

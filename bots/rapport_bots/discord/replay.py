@@ -5,6 +5,7 @@ discord.py needs, so the listener has a new session of its own.
 """
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import aiohttp
@@ -14,6 +15,7 @@ from yarl import URL
 from rapport_bots.discord.rest import Json
 
 REPLAY_SECONDS = 20  # less than the time to the first heartbeat that Discord insists on
+AFTER_RESUMED_SECONDS = 2  # that event may be an earlier one, replayed with the rest
 STAY_RESUMABLE = 4000  # closing with 1000 or 1001 would end the session
 
 
@@ -22,16 +24,31 @@ async def direct_channels(http: aiohttp.ClientSession, url: str, resume: Json) -
     found: dict[str, None] = {}
     address = URL(url).with_query(v=10, encoding="json")
     with suppress(aiohttp.ClientError, ConnectionError, TimeoutError):
-        async with (
-            asyncio.timeout(REPLAY_SECONDS),
-            http.ws_connect(address, max_msg_size=0) as socket,
-        ):
-            async for frame in socket:
-                match frame.json() if frame.type is aiohttp.WSMsgType.TEXT else None:
-                    case {"op": DiscordWebSocket.HELLO}:
-                        await socket.send_json({"op": DiscordWebSocket.RESUME, "d": resume})
-                    case {"t": "MESSAGE_CREATE", "d": message} if not message.get("guild_id"):
+        async with http.ws_connect(address, max_msg_size=0) as socket:
+            try:
+                async for message in _replayed_messages(socket, resume):
+                    if not message.get("guild_id"):
                         found[message["channel_id"]] = None
-                    case {"t": "RESUMED"} | {"op": DiscordWebSocket.INVALIDATE_SESSION}:
-                        await socket.close(code=STAY_RESUMABLE)  # its listener may be alive
+            finally:
+                await socket.close(code=STAY_RESUMABLE)  # its listener may be alive
     return list(found)
+
+
+async def _replayed_messages(
+    socket: aiohttp.ClientWebSocketResponse, resume: Json
+) -> AsyncIterator[Json]:
+    """Yield messages until Discord refuses or closes the session, or raise `TimeoutError`."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + REPLAY_SECONDS
+    while True:
+        async with asyncio.timeout_at(deadline):
+            frame = await socket.receive()
+        match frame.json() if frame.type is aiohttp.WSMsgType.TEXT else None:
+            case None | {"op": DiscordWebSocket.INVALIDATE_SESSION}:
+                return
+            case {"op": DiscordWebSocket.HELLO}:
+                await socket.send_json({"op": DiscordWebSocket.RESUME, "d": resume})
+            case {"t": "MESSAGE_CREATE", "d": message}:
+                yield message
+            case {"t": "RESUMED"}:
+                deadline = clock() + AFTER_RESUMED_SECONDS
