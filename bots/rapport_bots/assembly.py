@@ -22,6 +22,7 @@ from rapport_bots.turns.follow_ups import FollowUps
 from rapport_bots.turns.runner import TurnRunner
 from rapport_graph.assistant import Assistant
 from rapport_memory.assembly import Memory
+from rapport_memory.models.transcriber import Transcriber
 from rapport_memory.refs import Platform
 from rapport_memory.transfer import Exporter, Importer
 
@@ -44,6 +45,7 @@ class Bots:
         assistant: Assistant,
         clients: Mapping[Platform, PlatformClient],
         policy: Policy,
+        transcriber: Transcriber | None = None,
     ) -> Self:
         db, jobs = memory.db, memory.jobs
         access, limits = AccessControl(db, policy, clients), RateLimits(db, policy)
@@ -76,6 +78,7 @@ class Bots:
             follow_ups=FollowUps(db, clients, commands, private_answers),
             file_reader=FileReader(images=policy.images),
             metrics=memory.metrics,
+            transcriber=transcriber,
         )
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),

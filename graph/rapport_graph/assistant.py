@@ -14,6 +14,7 @@ from langgraph.types import Command
 from rapport_graph.budget import Budget
 from rapport_graph.checkpoints import FencedSaver, config_for
 from rapport_graph.instructions import DEFAULT_PERSONA
+from rapport_graph.long_threads import LongThreads
 from rapport_graph.model_call import BACKOFF_SECONDS, ask
 from rapport_graph.prompt import PromptOptions, described
 from rapport_graph.recall_metrics import RecallMetrics
@@ -56,7 +57,11 @@ class Assistant:
         self._chat, self._config = chat, config
         self._toolbox = Toolbox(config.tools, config.tool_seconds)
         self._observer = RecallMetrics(memory.metrics)
-        self.summarizer = Summarizer(background, self._save, config.summary_delay)
+        self.summarizer = Summarizer(memory.db, background, self._save, config.summary_delay)
+        self.turn_seconds = config.turn_seconds
+        self._long_threads = LongThreads(
+            memory.may_spend, chat, self.summarizer, config.turn_seconds / 2, config.backoff
+        )
 
         graph = StateGraph(State, context_schema=Turn)
         graph.add_node("recall", self._recall_memories)
@@ -126,10 +131,11 @@ class Assistant:
         turn = runtime.context
         draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, self._budget))
         async with self._db.connection() as conn:
-            update = await caught_up(conn, turn.thread.id, state)
+            update = await caught_up(conn, turn.thread, state, self._budget)
         if not turn.audience.reads_history:
             update = without_history(update, turn.question)
         update["window"] = await self._load_files(draft.files, update)
+        update = await self._long_threads.fitted(turn, update)
         if update["window"] and not turn.audience.speaker.paused:
             window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
             said, follows = turn.question, _said_before(update)

@@ -34,6 +34,7 @@ from rapport_memory.text import count_tokens, shorten
 FRAME_TOKENS = 130  # the time, the headings and the notes around the parts
 RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that it was cut
 INSTRUCTIONS_SHARE = 0.5  # of the memories' room, at most
+SUMMARY = "Earlier in this conversation, summarised:"
 GAP = "[Earlier messages of this conversation are not shown.]"
 RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
 LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
@@ -87,6 +88,7 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
         line
         for line in state["window"]
         if line["position"] != turn.question.position and line.get("file") not in turn.files
+        if line.get("shown_with") != turn.question.id  # it is among the turn's quotes
     ]
     transcript = Transcript(turn, earlier, views, is_dated=not options.is_brief)
     room -= transcript.take(room - reserve, after=before_latest_exchanges(earlier))
@@ -99,13 +101,17 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     room -= sum(section.tokens for section in sections)
 
     summary = shorten(quoted(state["summary"]["text"]), min(room, budget.summary))
-    opening = [f"Earlier in this conversation: {summary}"] * bool(state["summary"]["text"])
+    opening = [f"{SUMMARY} {summary}"] * bool(state["summary"]["text"])
     room -= count_tokens(summary)
     if options.tools and (listed := views.earlier()) and count_tokens(listed) < room:
         opening.append(listed)
         room -= count_tokens(listed)
     room -= transcript.take(room)
-    opening += [GAP] * (not transcript.is_whole or state["summary"].get("has_gap", False))
+    has_gap = turn.thread.has_gap or state["summary"].get("has_gap", False)
+    opening += [GAP] * (has_gap or not transcript.is_whole)
+
+    if unseen := transcript.fetched_left_out:
+        omissions.append(Omission("This thread", f"{unseen:,} of its earlier messages"))
 
     last: Content = [piece for each in (*files, *opened) for piece in each.content]
     last += [_context(turn, sections, options), *(part.text for part in asked)]

@@ -23,6 +23,8 @@ class WindowMessage(TypedDict):
     file: NotRequired[FileId]  # it stands for this file, and `text` has only its beginning
     is_tool_result: NotRequired[bool]  # it stands before its reply, at the same position
     in_use_at: NotRequired[int]  # the position at which a long message was last found in use
+    shown_with: NotRequired[int]  # the id of the message that has this as a quote
+    is_fetched: NotRequired[bool]  # one of many that others wrote before the bot was asked
 
 
 class Summary(TypedDict):

@@ -1,4 +1,7 @@
-"""A thread's running summary, written in the background so that no reply waits for it."""
+"""A thread's running summary, written in the background so that no reply waits for it.
+
+Only a fetched thread that is too long for one prompt is summarised before the reply.
+"""
 
 import asyncio
 import logging
@@ -14,8 +17,10 @@ from rapport_graph.budget import Budget
 from rapport_graph.excerpts import Passage, excerpt, share_out
 from rapport_graph.quotes import fenced, said_by
 from rapport_graph.state import State, Summary, WindowMessage
-from rapport_graph.turn import Turn
+from rapport_graph.turn import ThreadChanged, Turn
 from rapport_graph.window import before_latest_exchanges, due_for_summary, is_long
+from rapport_memory.db import fence
+from rapport_memory.db.database import Database
 from rapport_memory.ids import ThreadId
 from rapport_memory.models.chat import FEWEST_PROMPT_TOKENS, ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable, PromptTooLong
@@ -49,11 +54,12 @@ class Summarizer:
 
     def __init__(
         self,
+        db: Database,
         chat: ChatModel,
         save: Callable[[Thread, State], Awaitable[None]],
         first_delay: float = FIRST_DELAY_SECONDS,
     ) -> None:
-        self._chat, self._save, self._first_delay = chat, save, first_delay
+        self._db, self._chat, self._save, self._first_delay = db, chat, save, first_delay
         self._running: dict[ThreadId, asyncio.Task[None]] = {}
         self._failed: dict[ThreadId, tuple[float, float]] = {}  # when, and the seconds to wait
 
@@ -77,14 +83,22 @@ class Summarizer:
             task.cancel()
         await self.wait()
 
+    async def check(self, turn: Turn) -> None:
+        """Raise `ThreadChanged` if the turn's window may hold words that were erased since."""
+        async with self._db.connection() as conn:
+            if not await fence.is_intact(conn, turn.thread):
+                raise ThreadChanged
+
     async def _run(self, turn: Turn, state: State, budget: Budget) -> None:
         _, delay = self._failed.pop(turn.thread.id, (0, 0))
         try:
             window = await self._with_uses(turn, state["window"], budget)
             update: State = {"window": window, "summary": state["summary"]}
             if leaving := due_for_summary(window, budget):
-                update = await self._summarized(turn, update, leaving, budget)
+                update = await self.summarized(turn, update, leaving, budget)
             await self._save(turn.thread, update | {"saved_through": window[-1]["position"]})
+        except ThreadChanged:
+            return  # the next turn has a new window
         except Exception as error:  # nobody awaits this task
             delay = min(2 * delay or self._first_delay, LONGEST_DELAY_SECONDS)
             self._failed[turn.thread.id] = time.monotonic(), delay
@@ -105,13 +119,14 @@ class Summarizer:
         ]
         shown = share_out(parts, self._chat.prompt_tokens // 2, PREVIEW_TOKENS)
         prompt = [SystemMessage(IN_USE), HumanMessage("\n\n".join(each.text for each in shown))]
+        await self.check(turn)
         answer = await self._chat.complete(prompt, "summarize", turn.audience.speaker.id)
         numbers = re.findall(r"\d+", answer)
         in_use = [line for number, line in enumerate(long, 1) if str(number) in numbers]
         now = window[-1]["position"]
         return [line | {"in_use_at": now} if line in in_use else line for line in window]
 
-    async def _summarized(
+    async def summarized(
         self, turn: Turn, state: State, leaving: Sequence[WindowMessage], budget: Budget
     ) -> State:
         """Fold as many of the leaving lines into the summary as one prompt holds."""
@@ -127,6 +142,7 @@ class Summarizer:
             texts.append((said := excerpt(_passage(line), room)).text)
             room -= said.tokens + 1
         prompt = [SystemMessage(system), HumanMessage("\n".join(texts))]
+        await self.check(turn)
         try:
             text = await self._chat.complete(prompt, "summarize", turn.audience.speaker.id)
         except PromptTooLong:
@@ -136,7 +152,8 @@ class Summarizer:
             raise ModelUnavailable("The model's summary was empty.")
         through = max(before["through"], taken[-1]["position"])
         summary: Summary = before | {"text": shorten(text, budget.summary), "through": through}
-        return {"window": [e for e in state["window"] if e not in taken], "summary": summary}
+        gone = set(map(id, taken))
+        return {"window": [e for e in state["window"] if id(e) not in gone], "summary": summary}
 
 
 def _passage(line: WindowMessage) -> Passage:

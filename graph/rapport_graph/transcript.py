@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
@@ -45,6 +46,10 @@ class Transcript:
     def messages(self) -> list[BaseMessage]:
         return self._newest_first[::-1]
 
+    @property
+    def fetched_left_out(self) -> int:
+        return sum(line.get("is_fetched", False) for line in self._waiting)
+
     def take(self, tokens: int, after: int = 0) -> int:
         """Add the lines after a position that fit, and count the tokens that they took."""
         left = tokens
@@ -79,18 +84,23 @@ def is_reply(line: WindowMessage) -> bool:
 def alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """Start with a person and take turns, as some chat templates demand."""
     merged: list[BaseMessage] = [HumanMessage("…")] if isinstance(messages[0], AIMessage) else []
-    for message in messages:
-        if merged and merged[-1].type == message.type:
-            merged[-1] = _joined(merged[-1], message)
-        else:
-            merged.append(message)
+    for kind, run in groupby(messages, type):
+        merged.append(kind(content=_joined(list(run))))
     return merged
 
 
-def _joined(first: BaseMessage, second: BaseMessage) -> BaseMessage:
-    if isinstance(first.content, str) and isinstance(second.content, str):
-        return type(second)(f"{first.content}\n\n{second.content}")
-    return type(second)([*_blocks(first), *_blocks(second)])
+def _joined(run: Sequence[BaseMessage]) -> str | list[str | dict[str, object]]:
+    """Join messages at once: one by one, a long thread would take quadratic time."""
+    blocks: list[str | dict[str, object]] = []
+    for is_text, part in groupby(run, lambda message: isinstance(message.content, str)):
+        same = list(part)
+        if is_text:
+            text = "\n\n".join(message.text for message in same)
+            if len(same) == len(run):
+                return text
+            same = [HumanMessage(text)]
+        blocks += [block for message in same for block in _blocks(message)]
+    return blocks
 
 
 def _blocks(message: BaseMessage) -> list[str | dict[str, object]]:

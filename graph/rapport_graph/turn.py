@@ -39,6 +39,10 @@ class Turn:
         return self.question.said_at.astimezone(self.zone).date()
 
 
+class ThreadChanged(Exception):
+    """Something in the thread was erased or edited while it was being summarised."""
+
+
 class Omission(NamedTuple):
     """A part of the question that the prompt had no room for."""
 

@@ -31,6 +31,7 @@ class Memory:
     learner: Learner
     forgetter: Forgetter
     store: MemoryStore
+    may_spend: Callable[[AccountId], Awaitable[bool]] | None = None  # today, on more calls
 
     @classmethod
     def assemble(
@@ -53,4 +54,4 @@ class Memory:
         )
         forgetter = Forgetter(db, jobs, metrics, embeddings=embeddings)
         store = MemoryStore(db, recall, learner, forgetter, index)
-        return cls(db, jobs, metrics, index, recall, learner, forgetter, store)
+        return cls(db, jobs, metrics, index, recall, learner, forgetter, store, may_spend)

@@ -10,6 +10,8 @@ from rapport_memory.files import FilePlace
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
 
+QUOTING, WITH_FILES = "[Quoting ", "[With the files: "  # how what a message shows begins
+
 
 @dataclass(frozen=True)
 class Account:
@@ -58,6 +60,8 @@ class Thread:
     last_position: int
     erasures: int  # rises with each erasure in it, which tells a turn under way to start again
     has_others: bool  # people may have written in it whose messages are not stored
+    read_through: str | None = None  # the key of the message up to which it has been fetched
+    has_gap: bool = False  # some of its earlier messages could not be fetched
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,12 @@ class Message:
     tool_results: str = field(default="", repr=False)
     declined: bool = False  # the model's provider objected, so its thread's window leaves it out
     file: FilePlace | None = None  # set if it is a passage of a file
+
+    @property
+    def is_shown_with_parent(self) -> bool:
+        """Say whether this is a quote or the names of files, stored under their message."""
+        is_under_one = self.parent_id and not (self.from_bot or self.ref)
+        return bool(is_under_one) and self.text.startswith((QUOTING, WITH_FILES))
 
 
 def by_file(messages: Iterable[Message]) -> list[list[Message]]:

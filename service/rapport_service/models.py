@@ -11,6 +11,8 @@ from rapport_memory.models.config import ModelConfig, Provider
 from rapport_memory.models.embedder import Embedder, LocalEmbedder, RemoteEmbedder
 from rapport_memory.models.errors import ModelError
 from rapport_memory.models.meter import Meter
+from rapport_memory.models.providers import OPENAI_URL
+from rapport_memory.models.transcriber import Transcriber
 from rapport_service.embedded.home import cache_folder
 from rapport_service.embedded.model import tryout_model
 from rapport_service.settings import TRYOUT, Settings
@@ -112,6 +114,16 @@ def _named(name: str, home: ModelConfig, settings: Settings) -> ModelConfig:
         if prefix == provider and (key or not settings.base_url):
             return replace(home, name=model, provider=provider, base_url=url, api_key=key)
     return replace(home, name=name)
+
+
+def transcriber_of(settings: Settings, meter: Meter) -> Transcriber | None:
+    """The chat endpoint's key goes to that endpoint only."""
+    if not settings.transcription_model:
+        return None
+    url, key = settings.transcription_url, settings.transcription_key
+    if not url:
+        url, key = settings.base_url or OPENAI_URL, key or settings.api_key
+    return Transcriber(settings.transcription_model, url, key, 2 * settings.model_timeout, meter)
 
 
 def embedder_of(settings: Settings) -> Embedder:

@@ -109,6 +109,9 @@ class Settings(BaseSettings):
     turn_timeout: Seconds | None = None
     tool_timeout: Seconds = TOOL_SECONDS
     images: bool = True
+    transcription_model: str | None = None
+    transcription_url: HttpUrl | None = None
+    transcription_key: Token | None = None
     persona: str | None = None
     persona_file: Path | None = None
     tools: Names = frozenset()
@@ -250,6 +253,9 @@ def _conflicts(settings: Settings) -> Iterator[tuple[str, str]]:
         yield key, f"DATABASE_URL needs {key} too. {MAKE_A_KEY}."
     if settings.secret_key and len(settings.secret_key) < SHORTEST_KEY:
         yield key, f"{key} needs at least {SHORTEST_KEY} characters. {MAKE_A_KEY}."
+    if settings.transcription_url and not settings.transcription_model:
+        name = "RAPPORT_TRANSCRIPTION_MODEL"
+        yield name, f"RAPPORT_TRANSCRIPTION_URL needs {name} too."
     if settings.persona and settings.persona_file:
         yield "RAPPORT_PERSONA", "Set RAPPORT_PERSONA or RAPPORT_PERSONA_FILE, not both."
 

@@ -25,7 +25,7 @@ from rapport_memory.models.meter import TokenMeter
 from rapport_memory.refs import Platform
 from rapport_memory.text import count_tokens
 from rapport_service.database import database_url, secret_key
-from rapport_service.models import chat_models, embedder_of
+from rapport_service.models import chat_models, embedder_of, transcriber_of
 from rapport_service.queue import Queue, open_queue
 from rapport_service.settings import Settings
 
@@ -76,7 +76,8 @@ def build_bots(core: Core, clients: Mapping[Platform, PlatformClient]) -> Bots:
     config = assistant_config(settings, core.chat)
     assistant = Assistant(core.memory, core.chat, core.background_chat, config)
     core.stack.push_async_callback(assistant.summarizer.close)
-    return Bots.assemble(core.memory, assistant, clients, build_policy(settings))
+    transcriber = transcriber_of(settings, TokenMeter(core.memory.db, core.memory.metrics))
+    return Bots.assemble(core.memory, assistant, clients, build_policy(settings), transcriber)
 
 
 def build_policy(settings: Settings) -> Policy:

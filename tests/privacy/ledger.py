@@ -45,6 +45,7 @@ class Post:
     ref: MessageRef | None
     sentences: list[Sentence]
     file: Sentence | None = None
+    forward: Sentence | None = None  # what it shows of someone else's
     said_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     was_open: bool = False
     thread_only: bool = False

@@ -113,6 +113,24 @@ class Story(RuleBasedStateMachine):
         if erasure:
             self._act(Erasures, *erasure)
 
+    @rule(
+        talkers=st.lists(people, min_size=3, max_size=6),
+        place=places,
+        is_long=st.booleans(),
+        erasure=erasures,
+        moment=one_of(None, "summary", "answer"),
+    )
+    def call_into_a_thread(self, talkers, place, is_long, erasure, moment):
+        name, who, _, pick = erasure
+        there = 2 + place % 6
+        self._step(self._talk.talk_unheard, place, talkers, is_long)
+        if moment:
+            self._ambush(moment, name, who, there, pick)
+        self._step(self._talk.say, talkers[0], there)
+        if not moment:
+            self._act(Erasures, name, who, there, pick)
+        self._step(self._talk.say, talkers[0], there)
+
     @rule(who=people, place=places, pick=picks, kind=kinds, erasure=erasures)
     def change_a_room(self, who, place, pick, kind, erasure):
         self._step(self._talk.change_kind, place, kind, pick % 2 == 0)

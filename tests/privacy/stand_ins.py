@@ -8,10 +8,12 @@ from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import tool
 
 from rapport_bots.platform.client import HistoryMessage
+from rapport_bots.platform.events import Quote
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.features import Refusals
 from rapport_memory.models.replies import reply_from
 from rapport_memory.refs import MessageRef, RoomRef, ThreadRef
+from tests.privacy.ledger import Form
 from tests.privacy.markers import gist_of, markers_in
 
 
@@ -128,17 +130,18 @@ class Platforms:
             self._stage.tally["lookups failed"] += 1
             raise error("refused")
 
-    async def history(self, thread, before, limit):
-        stage = self._stage
-        posts = [post for post in stage.posts if post.where.thread == thread and post.ref != before]
-        posts = [post for post in posts if not post.is_deleted][-limit:]
+    async def history(self, thread, wanted):
+        stage, first = self._stage, wanted.after or ""
+        posts = [post for post in stage.posts if post.where.thread == thread and post.ref]
+        posts = [p for p in posts if first < p.ref.key < wanted.before.key and not p.is_deleted]
         for post in posts:
             if not post.is_heard:
                 post.thread_only, post.while_paused = True, post.author in stage.ledger.paused
                 stage.ledger.hear(post)
-        return [
-            HistoryMessage(p.ref, p.author, p.author.user, p.text, p.said_at, False) for p in posts
-        ]
+                stage.tally["messages fetched"] += 1
+                if post.forward:
+                    stage.ledger.add(Form.FILE, post.forward.markers, post)
+        return list(map(_as_history, posts))
 
     async def download(self, message, file, limit):
         return self._stage.hand_over_file(message).encode()
@@ -190,6 +193,12 @@ def _links(known, new):
         if (is_same := gist_of(text) == gist_of(stored))
         or (text.startswith("(team)") and other in of_team[-1:])
     ]
+
+
+def _as_history(post):
+    quotes = (Quote("someone", post.forward.text, is_kept=True),) if post.forward else ()
+    written = post.ref, post.author, post.author.user, post.text, post.said_at
+    return HistoryMessage(*written, is_bot=False, quotes=quotes)
 
 
 def _text(prompt):

@@ -57,6 +57,14 @@ class Talk:
         post = self._post(who, place, sentences, make.chatter() if extra == "file" else None)
         await self._send(post, addressed=extra != "aside" or post.where.thread.room.is_direct)
 
+    async def talk_unheard(self, place, people, is_long):
+        """Write in a thread while no events arrive. The bot fetches it when next asked there."""
+        make, platform = self.stage.sentences, people[0].platform
+        for turn, who in enumerate(each for each in people if each.platform is platform):
+            filler = [LONG] * (is_long and turn < 2)
+            post = self._post(who, 2 + place % 6, [make.about("hobby"), make.chatter(), *filler])
+            post.forward = make.chatter() if turn % 2 else None
+
     async def say_again(self, who, place, pick):
         """Repeat a statement in a room where it has not been made."""
         room, posts = self.conversation(who, place).thread.room, self.stage.posts
@@ -128,7 +136,7 @@ class Talk:
         return post
 
     def _ref(self, thread):
-        return MessageRef(thread.channel, f"message-{next(self._ids)}")
+        return MessageRef(thread.channel, f"message-{next(self._ids):06}")
 
     async def _send(self, post, addressed=True):
         stage, who = self.stage, post.author

@@ -12,5 +12,6 @@ def test_no_marker_strays_survives_or_is_lost(database_url):
     assert [way for way in WAYS_INTO_A_PROMPT if not tally[f"prompt holds: {way}"]] == []
     assert tally["checked: a summary's prompt"]
     assert tally["step: become_guest"] and tally["lookups failed"]
+    assert tally["messages fetched"]
     assert tally["erasure lands at: answer"]
     assert tally["erasure lands at: learning"]

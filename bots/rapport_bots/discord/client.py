@@ -1,6 +1,5 @@
 """Everything a worker does on Discord, over REST alone."""
 
-from contextlib import suppress
 from http import HTTPStatus
 from typing import Self
 from urllib.parse import quote
@@ -10,10 +9,17 @@ from yarl import URL
 
 from rapport_bots.discord import cards, channels, messages
 from rapport_bots.discord.config import DiscordConfig
-from rapport_bots.discord.renderer import PAGE, DiscordRenderer
-from rapport_bots.discord.rest import NO_PINGS, ErrorCode, Json, RestClient
+from rapport_bots.discord.history import HistoryReader
+from rapport_bots.discord.renderer import DiscordRenderer
+from rapport_bots.discord.rest import NO_PINGS, ErrorCode, RestClient
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.client import (
+    HistoryMessage,
+    HistoryRange,
+    NoticeTarget,
+    ReplyRenderer,
+    ReplyTarget,
+)
 from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
 from rapport_bots.platform.events import Attachment
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
@@ -58,33 +64,11 @@ class DiscordClient:
             return frozenset(member["roles"])
         return None
 
-    async def history(
-        self, thread: ThreadRef, before: MessageRef, limit: int
-    ) -> list[HistoryMessage]:
-        if thread.key == before.key or limit < 1:
+    async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
+        if thread.key == wanted.before.key:
             return []
-        path = f"/channels/{thread.key or thread.channel}/messages"
-        page = await self.rest.get(path, before=before.key, limit=min(limit, PAGE))
-        root = await self._root(thread)
-        latest = [each for each in page if each["id"] != thread.key and messages.is_spoken(each)]
-        latest.sort(key=lambda each: int(each["id"]))
-        found = root + latest[max(0, len(root) + len(latest) - limit) :]
-        own = await self.rest.bot_id()
-        found = [each for each in found if each["author"]["id"] != own]
-        parser = await self._parser(thread.room.space, found)
-        return [
-            HistoryMessage(
-                ref=messages.ref_of(each),
-                author=channels.account_of(each["author"]),
-                author_name=messages.name_of(each["author"]),
-                text=text,
-                said_at=messages.said_at(each),
-                is_bot=messages.is_from_bot(each),
-                attachments=messages.attachments_of(each),
-            )
-            for each in found
-            if (text := parser.context(each)) or messages.files_in(each)
-        ]
+        has_intent = self._config.message_content is not False
+        return await HistoryReader(self.rest, thread, wanted, has_intent).read()
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         if file.size > limit:
@@ -108,6 +92,9 @@ class DiscordClient:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise TransientError(type(error).__name__) from None  # the URL holds the file's name
         return bytes(content)
+
+    async def transcript(self, clip: Attachment) -> str | None:
+        return None
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         path = f"/channels/{message.channel}/messages/{message.key}"
@@ -133,21 +120,6 @@ class DiscordClient:
             return None
         server = thread.room.space.key or "@me"
         return f"https://discord.com/channels/{server}/{message.channel}/{message.key}"
-
-    async def _root(self, thread: ThreadRef) -> list[Json]:
-        """Fetch the message a thread began with: in its channel, or in a forum, inside itself."""
-        for channel in (thread.channel, thread.key) if thread.key else ():
-            with suppress(PermanentError):
-                return [await self.rest.get(f"/channels/{channel}/messages/{thread.key}")]
-        return []
-
-    async def _parser(self, space: SpaceRef, found: list[Json]) -> messages.MessageParser:
-        names: dict[str, str] = {}
-        for sigil, listing in (("<@&", "roles"), ("<#", "channels")):
-            if space.key and any(sigil in each["content"] for each in found):
-                named = await self.rest.get(f"/guilds/{space.key}/{listing}")
-                names |= {each["id"]: each["name"] for each in named}
-        return messages.MessageParser(await self.rest.bot_id(), look_up=names.get)
 
     async def _fresh_url(self, message: MessageRef, file: Attachment) -> str:
         """Ask for the message again, since a file's URL is signed for about a day."""

@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from discord import MessageType
 
+from rapport_bots.discord import content
 from rapport_bots.discord.channels import account_of
 from rapport_bots.discord.rest import Json
+from rapport_bots.markdown.writing import lines
+from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_memory.refs import MessageRef, RoomKind, ThreadRef
 
 FORWARDED = "a forwarded message"  # Discord does not say who wrote one
 _SPOKEN = (MessageType.default.value, MessageType.reply.value)
+_APP_OUTPUT = (
+    MessageType.chat_input_command.value,
+    MessageType.context_menu_command.value,
+    MessageType.auto_moderation_action.value,
+)
 _MARKUP = re.compile(
     r"<(?:(?P<sigil>@[!&]?|#)(?P<id>\d{1,20})|a?(?P<emoji>:\w+:)\d+"
     r"|(?P<command>/[-\w ]{1,98}):\d+|t:(?P<time>\d{1,11})(?::[a-zA-Z])?)>"
@@ -42,9 +50,16 @@ def is_spoken(message: Json) -> bool:
     return message.get("type") in _SPOKEN
 
 
+def is_app_output(message: Json) -> bool:
+    """Say whether a message is an app's answer to a command, or an alert of AutoMod's."""
+    return message.get("type") in _APP_OUTPUT
+
+
 def is_from_bot(message: Json) -> bool:
     author = message["author"]
-    return bool(author.get("bot") or author.get("system") or message.get("webhook_id"))
+    return bool(
+        author.get("bot") or author.get("system") or message.get("webhook_id")
+    ) or is_app_output(message)
 
 
 def is_from_person(message: Json) -> bool:
@@ -63,12 +78,22 @@ def files_in(message: Json) -> list[Json]:
 
 def attachment_of(file: Json, key: str, message: MessageRef | None = None) -> Attachment:
     media_type = file.get("content_type", "application/octet-stream").partition(";")[0]
-    return Attachment(file["filename"], media_type, file["size"], key, message)
+    is_voice = "waveform" in file  # only a voice message's file has one
+    return Attachment(file["filename"], media_type, file["size"], key, message, is_voice)
+
+
+def title_of(name: str) -> Quote:
+    return Quote("the thread's title", name, is_kept=True)
 
 
 def attachments_of(message: Json) -> tuple[Attachment, ...]:
     """Describe the files of a quoted or earlier message."""
     return tuple(attachment_of(file, file["id"], ref_of(message)) for file in files_in(message))
+
+
+def _clips(forwarded: Json, holder: Json) -> tuple[Attachment, ...]:
+    files = (attachment_of(file, file["id"], ref_of(holder)) for file in forwarded["attachments"])
+    return tuple(file for file in files if file.is_voice)
 
 
 @dataclass(frozen=True)
@@ -80,26 +105,33 @@ class MessageParser:
     look_up: Callable[[str], str | None] = lambda _: None  # a role's or a channel's name
 
     def incoming(
-        self, message: Json, thread: ThreadRef, room_name: str = "", may_open_thread: bool = False
+        self,
+        message: Json,
+        thread: ThreadRef,
+        room_name: str = "",
+        may_open_thread: bool = False,
+        title: str = "",
     ) -> IncomingMessage | None:
         """Translate a person's message, or return None if it has nothing to read.
 
         That is a sticker, or any message that a missing content intent has blanked.
         """
-        files, forwards = files_in(message), forwarded_in(message)
-        if not (message["content"] or files or any(map(self.context, forwards))):
+        text, quotes = self.text(message), self._quotes(message)
+        # A forwarded voice message is not the sender's words, so it stays with its quote.
+        quoted = {file.key for quote in quotes for file in quote.attachments}
+        files = [file for file in files_in(message) if file["id"] not in quoted]
+        if not (message["content"] or text or files or quotes):
             return None
-        quotes = [Quote(FORWARDED, self.context(each)) for each in forwards]
+        if message["id"] == thread.key and title:  # a forum post's first message
+            quotes.insert(0, title_of(title))
         if source := message.get("referenced_message"):
-            quotes.append(
-                Quote(name_of(source["author"]), self.context(source), attachments_of(source))
-            )
+            quotes.append(self._replied_to(source))
         return IncomingMessage(
             ref=ref_of(message),
             thread=thread,
             author=account_of(message["author"]),
             author_name=name_of(message["author"], message.get("member")),
-            text=self.text(message),
+            text=text,
             said_at=said_at(message),
             addressed=thread.room.is_direct or self._calls_bot(message),
             room_name=room_name,
@@ -110,18 +142,54 @@ class MessageParser:
             attachments=tuple(attachment_of(file, file["id"]) for file in files),
         )
 
-    def text(self, message: Json) -> str:
-        """Return a message's own words, without the first mention of the bot."""
-        call = rf"<@!?{self.bot}>" + (rf"|<@&{self.own_role}>" if self.own_role else "")
-        return self._spell_out(re.sub(rf"(?:{call}) ?", "", message["content"], count=1), message)
+    def history_message(self, message: Json) -> HistoryMessage | None:
+        """Translate an earlier message, or return None if it has nothing to read."""
+        is_bot, quotes = is_from_bot(message), self._quotes(message)
+        text = lines([self.text(message), content.stickers_text(message)])
+        if not (text or quotes or files_in(message) or message["content"]):
+            return None
+        return HistoryMessage(
+            ref=ref_of(message),
+            author=account_of(message["author"]),
+            author_name=name_of(message["author"]),
+            text=text,
+            said_at=said_at(message),
+            is_bot=is_bot,
+            attachments=attachments_of(message),
+            quotes=tuple(replace(quote, attachments=()) for quote in quotes if quote.text),
+        )
 
-    def context(self, message: Json) -> str:
-        """Return all that a message shows: its words, a bot's embeds, and what it forwards."""
-        embeds = [each for each in message.get("embeds", []) if each.get("type") == "rich"]
-        lines = [message["content"]]
-        lines += [each.get(part, "") for each in embeds for part in ("title", "description")]
-        lines += map(self.context, forwarded_in(message))
-        return self._spell_out("\n".join(filter(None, lines)), message)
+    def text(self, message: Json) -> str:
+        """Return a message's own words as Markdown, without the first mention of the bot.
+
+        An app's embeds are among them. A person's are the previews of their links.
+        """
+        call = rf"<@!?{self.bot}>" + (rf"|<@&{self.own_role}>" if self.own_role else "")
+        own = re.sub(rf"(?:{call}) ?", "", content.own_text(message), count=1)
+        embeds = content.embeds_text(message) if is_from_bot(message) else ""
+        return self._spell_out(lines([own, embeds]), message)
+
+    def _quotes(self, message: Json) -> list[Quote]:
+        """List what a message shows that its author did not write."""
+        quotes = [
+            Quote(FORWARDED, self._whole(each), _clips(each, message), is_kept=True)
+            for each in forwarded_in(message)
+        ]
+        if not is_from_bot(message):
+            previews = self._spell_out(content.embeds_text(message), message)
+            quotes.append(Quote("a link's preview", previews, is_kept=True))
+        return [quote for quote in quotes if quote.text or quote.attachments]
+
+    def _replied_to(self, source: Json) -> Quote:
+        is_alert = is_from_bot(source) and source["author"]["id"] != self.bot
+        speaker = name_of(source["author"])
+        return Quote(speaker, self._whole(source), attachments_of(source), is_kept=is_alert)
+
+    def _whole(self, message: Json) -> str:
+        """Return all that a quoted message shows, with what it forwards."""
+        parts = (content.own_text, content.embeds_text, content.stickers_text)
+        shown = self._spell_out(lines(part(message) for part in parts), message)
+        return lines([shown, *map(self._whole, forwarded_in(message))])
 
     def _calls_bot(self, message: Json) -> bool:
         people = [user["id"] for user in message["mentions"]]

@@ -34,7 +34,8 @@ def incoming(cache: discord.Client, message: Json, channel: Json) -> IncomingMes
     if guild:
         thread = channels.thread_of(guild, channel)
         name = parser.look_up(thread.room.key) or channel["name"]
-        found = parser.incoming(message, thread, name, _may_open_thread(cache, channel["id"]))
+        may_open_thread = _may_open_thread(cache, channel["id"])
+        found = parser.incoming(message, thread, name, may_open_thread, channel["name"])
     else:
         thread = channels.direct_thread(channels.account_of(message["author"]), channel["id"])
         found = parser.incoming(message, thread)

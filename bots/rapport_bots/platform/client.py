@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NewType, Protocol
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.events import Attachment
+from rapport_bots.platform.events import Attachment, Quote
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 if TYPE_CHECKING:
@@ -45,8 +45,18 @@ class NoticeTarget:
 
 
 @dataclass(frozen=True)
+class HistoryRange:
+    """Which of a thread's messages to read. Both ends are left out."""
+
+    before: MessageRef
+    limit: int  # past this, the oldest but for the root are left out
+    after: str | None = None  # a message's key. None reads from the root on.
+    longest_wait: float = 60  # seconds, for one rate limit to pass
+
+
+@dataclass(frozen=True)
 class HistoryMessage:
-    """A message written in a thread before the bot was called in."""
+    """An earlier message of a thread, read as an `IncomingMessage` is."""
 
     ref: MessageRef
     author: AccountRef
@@ -55,6 +65,7 @@ class HistoryMessage:
     said_at: datetime
     is_bot: bool
     attachments: tuple[Attachment, ...] = ()
+    quotes: tuple[Quote, ...] = ()
 
 
 class ReplyRenderer(Protocol):
@@ -117,10 +128,8 @@ class PlatformClient(Protocol):
         It is asked afresh, and `room_kind` goes by what it found.
         """
 
-    async def history(
-        self, thread: ThreadRef, before: MessageRef, limit: int
-    ) -> list[HistoryMessage]:
-        """Read a thread's root and its latest messages before one, oldest first.
+    async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
+        """Read a thread's earlier messages, oldest first: all that are wanted, or else fail.
 
         Leave out the bot's own, which may repeat something that has been forgotten since.
         """
@@ -130,6 +139,9 @@ class PlatformClient(Protocol):
 
         `message` is the one that brought it. A file that names its own is fetched from there.
         """
+
+    async def transcript(self, clip: Attachment) -> str | None:
+        """Fetch the platform's own transcript of a voice message, if it makes a whole one."""
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         """React to a message, to show that a fact was learned from it."""

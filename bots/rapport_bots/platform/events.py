@@ -29,15 +29,23 @@ class Attachment:
     size: int
     key: str  # the platform's id for the file; its URL may have expired by the time it is read
     message: MessageRef | None = None  # the quoted or earlier message that holds it, where known
+    is_voice: bool = False  # a voice message, which is transcribed and not read as a file
 
 
 @dataclass(frozen=True)
 class Quote:
-    """Someone's words that a message replies to or forwards: context, never evidence."""
+    """What a message shows beside its author's words: context, never evidence.
+
+    That is a message that it replies to or forwards, a link's preview, or its thread's title.
+    """
 
     speaker: str
     text: str
     attachments: tuple[Attachment, ...] = ()
+    # It stays in the thread, and goes with the message that shows it. Not so a person's message
+    # that is only replied to: its author could not erase the copy.
+    is_kept: bool = False
+    clip: str | None = None  # the key of the voice message that it is the transcript of
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class IncomingMessage:
     thread: ThreadRef  # where it was written: the key is "" at a channel's top level
     author: AccountRef
     author_name: str
-    text: str  # plain: mentions are names, and the one that calls the bot is gone
+    text: str  # Markdown: mentions are names, and the one that calls the bot is gone
     said_at: datetime
     addressed: bool  # a DM, a mention of the bot, or a reply to it
     room_name: str = ""
@@ -72,7 +80,7 @@ class EventSink(Protocol):
         """A person wrote a message, or edited one that now calls the bot."""
 
     async def edited(self, message: MessageRef, text: str) -> None:
-        """A person changed a message. `text` is the whole of its new plain text."""
+        """A person changed a message. `text` is the whole of its new text."""
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None: ...
 

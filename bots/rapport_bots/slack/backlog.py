@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator, Collection, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import zip_longest
 
@@ -11,7 +12,7 @@ from rapport_bots.platform.events import IncomingMessage
 from rapport_bots.slack import messages
 from rapport_bots.slack.api import Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
-from rapport_bots.slack.events import translate
+from rapport_bots.slack.events import translate, with_transcripts
 from rapport_bots.slack.renderer import TAG
 from rapport_memory.refs import MessageRef, ThreadRef
 
@@ -86,6 +87,10 @@ class SlackBacklog:
             if (message := shown.get(ref.key)) and message.get("subtype") != "tombstone":
                 is_edited = _edited(message) > _ts(since)
                 edited = await self._translate(thread.channel, message) if is_edited else None
+                if edited:
+                    text = await with_transcripts(edited.text, message, self._api)
+                    files = tuple(file for file in edited.attachments if not file.is_voice)
+                    edited = replace(edited, text=text, attachments=files)
                 states[ref] = MessageState(edited, messages.attachments_of(message))
             elif message or oldest < ref.key or (following and following.key in shown):
                 states[ref] = None

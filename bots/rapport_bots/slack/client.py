@@ -8,14 +8,21 @@ import aiohttp
 from yarl import URL
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.client import (
+    HistoryMessage,
+    HistoryRange,
+    NoticeTarget,
+    ReplyRenderer,
+    ReplyTarget,
+)
 from rapport_bots.platform.errors import PlatformError, suppress_codes
 from rapport_bots.platform.events import Attachment
-from rapport_bots.slack import files, messages
-from rapport_bots.slack.api import Json, SlackApi, paginate, platform_errors
+from rapport_bots.slack import files, voice
+from rapport_bots.slack.api import SlackApi, platform_errors
 from rapport_bots.slack.blocks import card_messages
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.history import read_history
 from rapport_bots.slack.renderer import SlackRenderer
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
@@ -54,27 +61,14 @@ class SlackClient:
                 return frozenset() if person.is_active and not person.is_outsider else None
         return None
 
-    async def history(
-        self, thread: ThreadRef, before: MessageRef, limit: int
-    ) -> list[HistoryMessage]:
-        span: Json = {"channel": thread.channel, "latest": before.key}
-        if thread.key:
-            listed = paginate(self.api.conversations_replies, "messages", ts=thread.key, **span)
-            found = [message async for message in listed]
-        else:
-            found = (await self.api.conversations_history(limit=limit, **span))["messages"]
-        own = (await self.directory.identity()).bot
-        found = [message for message in found if message.get("bot_id") != own]
-        # Slack repeats the root on every page.
-        spoken = {m["ts"]: m for m in found if m["ts"] < before.key and _was_said(m)}
-        newest_first = sorted(spoken, key=lambda key: (key == thread.key, key), reverse=True)
-        return [
-            await messages.history_message(spoken[key], thread.channel, self.directory)
-            for key in sorted(newest_first[:limit])
-        ]
+    async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
+        return await read_history(self.api, self.directory, thread, wanted)
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         return await files.download(self.api, file.key, limit)
+
+    async def transcript(self, clip: Attachment) -> str | None:
+        return await voice.transcript(self.api, clip.key)
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         with suppress_codes("already_reacted"):
@@ -120,10 +114,6 @@ class SlackClient:
             )
             return any(message.get("reply_count") for message in page["messages"])
         return False
-
-
-def _was_said(message: Json) -> bool:
-    return messages.is_spoken(message) or bool(message.get("bot_id"))
 
 
 def _emoji_name(emoji: str) -> str:

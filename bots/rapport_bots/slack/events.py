@@ -5,11 +5,13 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from weakref import WeakValueDictionary
 
 from rapport_bots.catch_up import CatchUp
+from rapport_bots.markdown.writing import lines
 from rapport_bots.platform.backlog import ConversationRef
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import EventSink, IncomingMessage
-from rapport_bots.slack import messages
+from rapport_bots.slack import messages, voice
 from rapport_bots.slack.api import Json, SlackApi
+from rapport_bots.slack.content import own_text
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_memory.refs import MessageRef, RoomRef, SpaceRef
 
@@ -93,10 +95,10 @@ class EventTranslator:
         if message.get("files") or before.get("files"):
             await self._events.files_changed(ref, messages.attachments_of(message))
         # A link preview or a new reply also changes a message, though not its text.
-        is_changed = message.get("text") != before.get("text")
+        is_changed = _said(message) != _said(before)
         if is_changed and await messages.is_from_person(message, self._directory):
             text, calls_bot = await messages.text_of(message, self._directory)
-            await self._events.edited(ref, text)
+            await self._events.edited(ref, await with_transcripts(text, message, self._api))
             if calls_bot:  # Slack does not promise a new `app_mention`
                 where = {key: event[key] for key in ("channel", "channel_type") if key in event}
                 await self._received(message | where, is_shared=is_shared)
@@ -120,6 +122,14 @@ async def translate(
     return await messages.incoming(event | {"files": files}, directory, is_shared=is_shared)
 
 
+async def with_transcripts(text: str, message: Json, api: SlackApi) -> str:
+    """Complete an edited message's text: its voice clips' words stay when its caption changes."""
+    for clip in messages.own_clips(message):
+        with suppress(PermanentError):
+            text = lines([text, await voice.transcript(api, clip.key, patience=0)])
+    return text
+
+
 async def _with_file_info(file: Json, api: SlackApi) -> Json:
     """Complete a file from a shared channel, which arrives as a bare id."""
     if file.get("file_access") == "check_file_info":
@@ -127,3 +137,8 @@ async def _with_file_info(file: Json, api: SlackApi) -> Json:
         with suppress(PermanentError):
             file = (await api.files_info(file=file["id"]))["file"]
     return file
+
+
+def _said(message: Json) -> tuple[str, list[str]]:
+    """Pick what a message's text is made from, without looking up names, which may change."""
+    return own_text(message), [clip.key for clip in messages.own_clips(message)]

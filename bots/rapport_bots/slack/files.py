@@ -21,6 +21,10 @@ async def download(api: SlackApi, key: str, limit: int) -> bytes:
         raise PermanentError("external_file")
     # For a PDF, `url_private` redirects to a viewer on another domain.
     url = file.get("url_private_download") or file.get("url_private") or ""
+    return await fetch(api, url, file.get("mimetype"), limit)
+
+
+async def fetch(api: SlackApi, url: str, media_type: str | None, limit: int) -> bytes:
     headers = {"Authorization": f"Bearer {api.token}"}
     for _ in range(1 + MAX_REDIRECTS):
         if not any(api.config.trusts(url, host) for host in HOSTS):
@@ -30,7 +34,7 @@ async def download(api: SlackApi, key: str, limit: int) -> bytes:
                 url, headers=headers, allow_redirects=False, timeout=TIMEOUT, proxy=api.proxy
             ) as response:
                 if response.status not in (301, 302, 303, 307, 308):
-                    return await _content(response, file.get("mimetype"), limit)
+                    return await _content(response, media_type, limit)
                 url = urljoin(url, response.headers.get("Location", ""))
     raise PermanentError("too_many_redirects")
 

@@ -1,14 +1,17 @@
 """Translate Slack's message objects into `IncomingMessage` and `HistoryMessage`."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from rapport_bots.markdown.writing import lines
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
+from rapport_bots.slack import content, voice
 from rapport_bots.slack.api import Json
 from rapport_bots.slack.directory import SYSTEM_USERS, SlackDirectory
-from rapport_bots.slack.mrkdwn import plain_text, without_mention
+from rapport_bots.slack.mrkdwn import TOKEN, plain_text, without_mention
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
 
 # Any other subtype is a notice, such as a join or a new topic.
@@ -43,10 +46,19 @@ async def is_from_person(message: Json, directory: SlackDirectory) -> bool:
     return False
 
 
+def was_said(message: Json) -> bool:
+    """Tell a person's or an app's message from a notice."""
+    return is_spoken(message) or bool(message.get("bot_id"))
+
+
 async def text_of(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
-    """Return a message's plain text, and whether it mentions the bot."""
+    """Return its author's own part of a message as Markdown, and whether it mentions the bot."""
     me = await directory.identity()
-    text, calls_bot = without_mention(message.get("text") or "", me.user)
+    # Only the notification's text has the names of user groups.
+    groups = {m[1]: m[0] for m in TOKEN.finditer(message.get("text") or "") if m[1][0] == "!"}
+    text = TOKEN.sub(lambda token: groups.get(token[1], token[0]), content.own_text(message))
+    text, calls_bot = without_mention(text, me.user)
+    calls_bot = calls_bot or without_mention(message.get("text") or "", me.user)[1]
     return await plain_text(text, directory), calls_bot
 
 
@@ -82,21 +94,23 @@ async def incoming(
         room_name="" if is_direct else (await directory.channel_label(channel)).get("name", ""),
         room_kind=kind,
         time_zone=person.time_zone,
-        quotes=tuple([await _quote(share, directory) for share in _shared_messages(event)]),
-        attachments=attachments_of(event),
+        quotes=await _quotes(event.get("attachments") or (), directory) + _others_clips(event),
+        attachments=attachments_of(_own_files(event)),
     )
 
 
 async def history_message(message: Json, channel: str, directory: SlackDirectory) -> HistoryMessage:
-    """Translate a message of a thread's history. An alert's words are often in attachments."""
+    """Translate a message of a thread's history. An app's attachments are its own words."""
     me = await directory.identity()
     author = message.get("user") or message["bot_id"]
     is_bot = not await is_from_person(message, directory)
     name = message.get("username") or (message.get("bot_profile") or {}).get("name")
     text, _ = await text_of(message, directory)
+    attached = message.get("attachments") or ()
     if is_bot:
-        notes = (a.get("text") or a.get("fallback") or "" for a in message.get("attachments", ()))
-        text = "\n".join([text, await plain_text("\n".join(notes), directory)]).strip()
+        cards = [a for a in attached if not (content.is_share(a) or content.is_table(a))]
+        shown = await plain_text("\n\n".join(map(content.attachment_text, cards)), directory)
+        text, attached = lines([text, shown]), list(filter(content.is_share, attached))
     return HistoryMessage(
         ref=MessageRef(channel, message["ts"]),
         author=me.account(author),
@@ -105,6 +119,7 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
         said_at=_time(message),
         is_bot=is_bot,
         attachments=attachments_of(message, MessageRef(channel, message["ts"])),
+        quotes=await _quotes(attached, directory) + _spoken(message),
     )
 
 
@@ -112,26 +127,46 @@ def _time(message: Json) -> datetime:
     return datetime.fromtimestamp(float(message["ts"]), UTC)
 
 
-def _shared_messages(message: Json) -> list[Json]:
-    """Pick the forwarded and linked messages from among link previews."""
-    attachments = message.get("attachments", ())
-    return [
-        a
-        for a in attachments
-        if (a.get("text") or a.get("files")) and (a.get("is_share") or a.get("is_msg_unfurl"))
-    ]
+async def _quotes(attached: Iterable[Json], directory: SlackDirectory) -> tuple[Quote, ...]:
+    quotes = [await _quote(each, directory) for each in attached if not content.is_table(each)]
+    return tuple(quote for quote in quotes if quote.text or quote.attachments)
 
 
-async def _quote(share: Json, directory: SlackDirectory) -> Quote:
-    speaker = share.get("author_name") or share.get("author_subname") or "someone"
-    ref = (
-        MessageRef(share["channel_id"], share["ts"])
-        if {"channel_id", "ts"} <= share.keys()
-        else None
+async def _quote(attached: Json, directory: SlackDirectory) -> Quote:
+    speaker, ref = "a link's preview" if content.is_preview(attached) else "an attachment", None
+    if content.is_share(attached):
+        speaker = attached.get("author_name") or attached.get("author_subname") or "someone"
+        if "channel_id" in attached and "ts" in attached:
+            ref = MessageRef(attached["channel_id"], attached["ts"])
+    text = await plain_text(content.attachment_text(attached), directory)
+    return Quote(speaker, text, attachments_of(attached, ref), is_kept=True)
+
+
+def _spoken(message: Json) -> tuple[Quote, ...]:
+    """Quote as much of an earlier message's voice clips as Slack lists with it."""
+    return tuple(
+        Quote("a voice message", text, is_kept=True, clip=file["id"])
+        for file in message.get("files", ())
+        if (text := voice.preview(file))
     )
-    return Quote(
-        speaker, await plain_text(share.get("text") or "", directory), attachments_of(share, ref)
-    )
+
+
+def own_clips(message: Json) -> list[Attachment]:
+    return [file for file in attachments_of(_own_files(message)) if file.is_voice]
+
+
+def _is_others_clip(file: Json, message: Json) -> bool:
+    return voice.is_clip(file) and file.get("user") not in (None, message.get("user"))
+
+
+def _own_files(message: Json) -> Json:
+    return {"files": [f for f in message.get("files", ()) if not _is_others_clip(f, message)]}
+
+
+def _others_clips(message: Json) -> tuple[Quote, ...]:
+    """A clip that someone else recorded does not become the words of whoever shares it."""
+    clips = {"files": [f for f in message.get("files", ()) if _is_others_clip(f, message)]}
+    return tuple(Quote("someone", "", (clip,), is_kept=True) for clip in attachments_of(clips))
 
 
 def attachments_of(message: Json, ref: MessageRef | None = None) -> tuple[Attachment, ...]:
@@ -142,6 +177,7 @@ def attachments_of(message: Json, ref: MessageRef | None = None) -> tuple[Attach
             file.get("size", 0),
             file["id"],
             ref,
+            voice.is_clip(file),
         )
         for file in message.get("files", ())
         if file.get("mode") != "tombstone"  # a deleted file stays in Slack's list

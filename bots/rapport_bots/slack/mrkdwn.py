@@ -6,10 +6,20 @@ from xml.sax.saxutils import escape, unescape
 
 from rapport_bots.slack.directory import SlackDirectory
 
-__all__ = ["escape", "plain_text", "without_mention"]
+__all__ = ["TOKEN", "as_markdown", "escape", "plain_text", "without_mention"]
 
 TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 MAX_LOOKUPS = 20
+# Code and tokens come first, so that the marks inside them are passed over.
+_EMPHASIS = re.compile(
+    r"```(?s:.*?)```|`[^`\n]+`|<[^<>]+>"
+    r"|(?<![\w*~])(?P<mark>[*~])(?![\s*~])(?P<words>[^*~`\n]+)(?<!\s)(?P=mark)(?![\w*~])"
+)
+
+
+def as_markdown(text: str) -> str:
+    """Double the marks of bold and struck words. Slack's other marks are Markdown's too."""
+    return _EMPHASIS.sub(lambda m: f"{m['mark']}{m[0]}{m['mark']}" if m["mark"] else m[0], text)
 
 
 def without_mention(text: str, user: str) -> tuple[str, bool]:

@@ -10,7 +10,13 @@ from uuid import uuid4
 from rich.console import Console
 
 from rapport_bots.platform.cards import Card
-from rapport_bots.platform.client import HistoryMessage, NoticeTarget, ReplyRenderer, ReplyTarget
+from rapport_bots.platform.client import (
+    HistoryMessage,
+    HistoryRange,
+    NoticeTarget,
+    ReplyRenderer,
+    ReplyTarget,
+)
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
 from rapport_bots.terminal.renderer import TerminalRenderer, draw_card
@@ -56,9 +62,7 @@ class TerminalClient:
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
         return frozenset()
 
-    async def history(
-        self, thread: ThreadRef, before: MessageRef, limit: int
-    ) -> list[HistoryMessage]:
+    async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         return []
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
@@ -70,6 +74,9 @@ class TerminalClient:
         if len(content) > limit:
             raise PermanentError("too_large")
         return content
+
+    async def transcript(self, clip: Attachment) -> str | None:
+        return None
 
     async def mark_learned(self, message: MessageRef, emoji: str) -> None:
         """Leave no mark: a printed line cannot take one."""

@@ -15,6 +15,7 @@ from rapport_graph.assistant import Assistant
 from rapport_memory.db.database import Database
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
+from rapport_memory.models.transcriber import Transcriber
 from rapport_memory.recall.index import Index
 from rapport_memory.refs import Platform
 
@@ -34,3 +35,4 @@ class TurnDeps:
     follow_ups: FollowUps
     file_reader: FileReader
     metrics: Metrics
+    transcriber: Transcriber | None = None

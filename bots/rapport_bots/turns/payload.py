@@ -1,7 +1,6 @@
 """What a turn needs beside its question. It is stored encrypted, and only until the turn ends."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -28,15 +27,14 @@ class TurnPayload:
         if not stored:
             return cls()
         fields = json.loads(stored)
-        quotes = tuple(
-            Quote(each["speaker"], each["text"], _files(each.get("attachments", ())))
-            for each in fields.pop("quotes")
-        )
-        return cls(quotes, _files(fields.pop("attachments")), **fields)
+        quotes = tuple(Quote(**each | {"attachments": _files(each)}) for each in fields["quotes"])
+        return cls(**fields | {"quotes": quotes, "attachments": _files(fields)})
 
 
-def _files(stored: Iterable[dict[str, Any]]) -> tuple[Attachment, ...]:
-    return tuple(
-        Attachment(**file | {"message": (ref := file.get("message")) and MessageRef(**ref)})
-        for file in stored
-    )
+def _files(holder: dict[str, Any]) -> tuple[Attachment, ...]:
+    return tuple(map(_file, holder.get("attachments", ())))
+
+
+def _file(fields: dict[str, Any]) -> Attachment:
+    message = fields.pop("message", None)
+    return Attachment(**fields, message=message and MessageRef(**message))

@@ -10,7 +10,8 @@ from rapport_bots.concurrency import race
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
-from rapport_graph.turn import Answer, Turn
+from rapport_bots.turns.voice import NothingHeard, with_transcripts
+from rapport_graph.turn import Answer, ThreadChanged, Turn
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
@@ -37,6 +38,11 @@ async def run_turn(
     it has to start again, and `ModelError` if the model gives no answer.
     """
     sink.streamer.begin()
+    try:
+        pending, context = await with_transcripts(deps, pending, context)
+    except NothingHeard as notice:
+        await sink.send(str(notice))
+        return
     turn = await load_turn(deps, pending, context)
     answer, _ = await asyncio.gather(
         race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending)),
@@ -59,6 +65,8 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     try:
         return await deps.assistant.answer(turn, sink.streamer.show)
+    except ThreadChanged:
+        raise SourceChanged from None
     except Declined:
         await _leave_out_what_was_declined(deps, turn)
         raise

@@ -72,24 +72,37 @@ async def add(conn: Connection, new: NewMessage) -> MessageId | None:
     return message_id
 
 
-async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
-    """Store messages as `add` does, each at the end of its thread."""
+async def add_many(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
+    """Store messages as `add` does."""
     if not batch:
         return []
     async with conn.raw.cursor() as cursor:
         await cursor.executemany(_INSERT, [_values(conn, new) for new in batch], returning=True)
         rows = [await result.fetchone() async for result in cursor.results()]
-    ids = [row["id"] if row else None for row in rows]
-    await _give_positions(conn, "id = ANY(%s)", [list(filter(None, ids))])
+    return [row["id"] if row else None for row in rows]
+
+
+async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
+    """Store messages as `add` does, each at the end of its thread."""
+    if ids := await add_many(conn, batch):
+        await _give_positions(conn, "id = ANY(%s)", [list(filter(None, ids))])
     return ids
 
 
-async def enter_context(conn: Connection, question: Message) -> None:
-    """Give the next positions to what was written before a question and is owed no answer."""
-    condition = (
-        "thread_id = %s AND id < %s AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"
-    )
-    await _give_positions(conn, condition, [question.thread_id, question.id])
+async def enter_context(
+    conn: Connection, question: Message, fetched: Sequence[MessageId] = ()
+) -> None:
+    """Give the next positions to what was written before a question and is owed no answer.
+
+    That is what was stored before it, and what has been `fetched` since, in the order it was said.
+    """
+    condition = """thread_id = %s AND (id < %s OR id = ANY(%s::bigint[]))
+        AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"""
+    params = [question.thread_id, question.id, list(fetched)]
+    # Discord's times can tie, and its keys cannot. What a message shows follows that message.
+    newest_first = """said_at DESC,
+        coalesce(key, (SELECT key FROM messages p WHERE p.id = m.parent_id)) DESC, id DESC"""
+    await _give_positions(conn, condition, params, newest_first)
 
 
 async def enter_question(conn: Connection, question: Message) -> None:
@@ -97,12 +110,14 @@ async def enter_question(conn: Connection, question: Message) -> None:
     await _give_positions(conn, "id = %s", [question.id])
 
 
-async def _give_positions(conn: Connection, condition: str, params: Params) -> None:
+async def _give_positions(
+    conn: Connection, condition: str, params: Params, newest_first: str = "id DESC"
+) -> None:
     """Put the messages `m` that have no position yet at the ends of their threads, in order."""
     await conn.execute(
         f"""WITH waiting AS (
-            SELECT id, thread_id, row_number() OVER (PARTITION BY thread_id ORDER BY id DESC) - 1
-                AS from_end
+            SELECT id, thread_id,
+                row_number() OVER (PARTITION BY thread_id ORDER BY {newest_first}) - 1 AS from_end
             FROM messages m WHERE position IS NULL AND {condition}),
         grown AS (
             UPDATE threads t SET last_position = last_position + added

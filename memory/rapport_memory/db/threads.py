@@ -100,4 +100,6 @@ def from_row(row: DictRow) -> Thread:
         last_position=row["last_position"],
         erasures=row["erasures"],
         has_others=row["has_others"],
+        read_through=row["read_through"],
+        has_gap=row["has_gap"],
     )

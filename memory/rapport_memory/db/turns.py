@@ -102,6 +102,11 @@ async def payloads_for(conn: Connection, ref: MessageRef) -> list[str]:
     return list(map(conn.decrypt, await conn.column(query, [ref.channel, ref.key])))
 
 
+async def set_payload(conn: Connection, turn_id: TurnId, new: str) -> None:
+    query = "UPDATE turns SET extras = %s WHERE id = %s"
+    await conn.execute(query, [_encrypted(conn, new), turn_id])
+
+
 async def hand_back(conn: Connection, turn_id: TurnId) -> None:
     """Uncount an attempt that was stopped through no fault of its turn."""
     await conn.execute("UPDATE turns SET attempts = attempts - 1 WHERE id = %s", [turn_id])

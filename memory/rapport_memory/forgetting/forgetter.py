@@ -308,7 +308,7 @@ async def _removed_files(
     conn: Connection, ref: MessageRef, kept: Mapping[str, str]
 ) -> list[Message]:
     headings = tuple(f"[Attached file {name}]" for name in kept.values())
-    by_name = await deleted_files.without_key(conn, ref)
+    by_name = [m for m in await deleted_files.without_key(conn, ref) if not m.is_shown_with_parent]
     by_id = await deleted_files.missing_from(conn, ref, kept)
     return by_id + [file for file in by_name if not file.text.startswith(headings)]
 

@@ -11,7 +11,7 @@ from rapport_memory.ids import AccountId
 from rapport_memory.metrics import Metrics
 from rapport_memory.text import count_tokens
 
-Purpose = Literal["answer", "learn", "summarize", "check"]
+Purpose = Literal["answer", "learn", "summarize", "transcribe", "check"]
 
 SMALLEST_WINDOW = 1_000  # tokens; no server shortens a prompt to less
 

@@ -4,6 +4,7 @@ import pytest
 
 from rapport_bots.discord.client import DiscordClient
 from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import HistoryRange
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
 from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
@@ -105,7 +106,7 @@ async def test_history_is_the_root_and_the_latest_with_speakers(p, client, room,
     for user, text in [(ben, "old"), (ben, f"sure, <@{ana}>?"), (other, "passed"), (ana, "when?")]:
         last = await p.say(user, room.key, text, thread=root)
     found = await client.history(
-        ThreadRef(room, room.key, root.key), MessageRef(root.key, last.key), 3
+        ThreadRef(room, room.key, root.key), HistoryRange(MessageRef(root.key, last.key), 3)
     )
     assert [(each.author_name, each.text, each.is_bot) for each in found] == [
         ("Ana", "deploy is Friday, see #general", False),

@@ -5,6 +5,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from rapport_bots.platform.cards import Card
+from rapport_bots.platform.client import HistoryRange
 from rapport_bots.platform.errors import PermanentError, PlatformError, TransientError
 from rapport_bots.platform.events import Attachment
 from rapport_bots.slack.client import SlackClient
@@ -112,20 +113,25 @@ async def test_history_is_the_root_and_the_latest_messages_with_speakers(
     await slack.say(ben, general, "joined", thread=root, subtype="channel_join")
     call = await slack.say(ana, general, "When?", thread=root, mention=True)
     await slack.say(ben, general, "later", thread=root)
-    found = await client.history(thread_of(general, root.key), MessageRef(general, call.key), 3)
+    found = await client.history(
+        thread_of(general, root.key), HistoryRange(MessageRef(general, call.key), 3)
+    )
     assert [(m.author_name, m.text, m.is_bot) for m in found] == [
         ("Deploys", "deploy is Friday", True),
         ("Ben", "3 & @Ana", False),
         ("Ana", "4 & @Ana", False),
     ]
     assert (
-        await client.history(thread_of(general, root.key), MessageRef(general, root.key), 3) == []
+        await client.history(
+            thread_of(general, root.key), HistoryRange(MessageRef(general, root.key), 3)
+        )
+        == []
     )
 
 
 async def test_a_running_threads_history_is_its_latest_messages(slack, client, ana, general):
     *_, last = [await slack.say(ana, general, str(n)) for n in range(5)]
-    found = await client.history(thread_of(general), MessageRef(general, last.key), 2)
+    found = await client.history(thread_of(general), HistoryRange(MessageRef(general, last.key), 2))
     assert [message.text for message in found] == ["2", "3"]
 
 

@@ -114,12 +114,17 @@ async def test_a_message_arrives_when_its_authors_name_cannot(slack, events, ana
     assert [message.author_name for message in events.of("received")] == [ana, "Ana"]
 
 
-async def test_a_forwarded_message_is_a_quote_and_a_preview_is_not(slack, events, ana):
+async def test_a_forwarded_message_and_a_preview_are_quotes(slack, events, ana):
     share = {"is_share": True, "author_name": "Dana", "text": f"I quit &amp; told <@{ana}>"}
-    await slack.say(ana, slack.dm(ana), "True?", attachments=[share, {"text": "A web page"}])
+    preview = {"from_url": "https://a.example", "text": "A web page"}
+    await slack.say(ana, slack.dm(ana), "True?", attachments=[share, preview])
     await slack.acknowledged()
     [message] = events.of("received")
-    assert (message.text, message.quotes) == ("True?", (Quote("Dana", "I quit & told @Ana"),))
+    assert message.text == "True?"
+    assert message.quotes == (
+        Quote("Dana", "I quit & told @Ana", is_kept=True),
+        Quote("a link's preview", "A web page", is_kept=True),
+    )
 
 
 async def test_files_are_described_even_when_slack_sends_a_bare_id(slack, events, ana, general):

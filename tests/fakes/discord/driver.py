@@ -116,6 +116,27 @@ class FakeDiscord:
         key = self.world.new_id(age)
         return self.channels.add(w.Message(key, user, place, text, files=self._host(files), **more))
 
+    def said_unheard(self, user, root, text, **more):
+        """Put a message in a thread with no event, as if the bot had not been listening."""
+        world = self.world
+        place = world.channels.get(root.key) or self.channels.add_thread(
+            root.channel, "Thread", root.key
+        )
+        message = w.Message(world.new_id(), user, place, text, **more)
+        place.messages[message.key] = message
+        return message
+
+    async def alert(self, channel, text="", thread=None, **shape):
+        """Post as another app. `shape` takes `embeds` and `components`."""
+        return await self.say(
+            self.world.add_user("Pager", bot=True), channel, text, thread, **shape
+        )
+
+    async def speak(self, user, channel, audio, **how):
+        """Send a voice message."""
+        clip = (w.VOICE_MESSAGE, "audio/ogg", audio)
+        return await self.say(user, channel, "", files=[clip], flags=1 << 13, **how)
+
     async def edit(self, message, text, mention=False):
         """Change a message's words. A mention of the bot at its start stays, or is added."""
         call = f"<@{self.world.bot}> "

@@ -15,6 +15,7 @@ CONNECT = 1 << 20
 USUAL = ADD_REACTIONS | VIEW | SEND | READ_HISTORY | OPEN_THREADS | SEND_IN_THREADS
 SUPPRESS_EMBEDS, EPHEMERAL, COMPONENTS_V2 = 1 << 2, 1 << 6, 1 << 15
 OBFUSCATED = 1 << 17
+VOICE_MESSAGE = "voice-message.ogg"
 LONG_AGO = "2024-01-01T00:00:00+00:00"
 
 
@@ -57,10 +58,11 @@ class Message:
     text: str = ""
     flags: int = 0
     reply_to: "Message | None" = field(default=None, repr=False)
-    forwarded: str | None = None
+    forwarded: str | dict | None = None  # its text, or its fields
     forwarded_files: list = field(default_factory=list)
     files: list = field(default_factory=list)
     components: list = field(default_factory=list)
+    embeds: list = field(default_factory=list)
     reactions: list = field(default_factory=list)
     edited_at: str | None = None
     question: str | None = None  # the key of the message that it answers, read from its nonce
@@ -204,6 +206,8 @@ class World:
     def file_json(self, key, name, media_type, content):
         url = f"{self.url}/attachments/{key}?hm={self.signature}"
         details = {"content_type": media_type, "size": len(content), "url": url, "proxy_url": url}
+        if name == VOICE_MESSAGE:
+            details |= {"duration_secs": 2.5, "waveform": "AAAA"}
         return {"id": key, "filename": name, **details}
 
     def message_json(self, message, *, content_intent, nested=False):
@@ -225,7 +229,8 @@ class World:
             "mention_roles": re.findall(r"<@&(\d+)>", message.text),
             "mention_everyone": "@everyone" in message.text,
             "attachments": [self.file_json(*file) for file in message.files if readable],
-            "components": message.components,
+            "components": message.components if readable else [],
+            "embeds": message.embeds if readable else [],
             "pinned": False,
             "tts": False,
         }
@@ -239,7 +244,9 @@ class World:
                     source, content_intent=content_intent, nested=True
                 )
         if message.forwarded is not None:
-            copy = {"content": message.forwarded if readable else "", "edited_timestamp": None}
+            shown = message.forwarded if readable else ""
+            copy = {"content": "", "edited_timestamp": None}
+            copy |= shown if isinstance(shown, dict) else {"content": shown}
             copy["attachments"] = [self.file_json(*file) for file in message.forwarded_files]
             data["message_reference"] = {"type": 1, "message_id": "1", "channel_id": "1"}
             data["message_snapshots"] = [{"message": common | copy}]

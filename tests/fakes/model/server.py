@@ -36,6 +36,8 @@ class FakeModel:
         self.answer = "Noted."
         self.structured = {"facts": []}
         self.plain = "They talked."
+        self.transcript = "Hello."  # or a `Failure`
+        self.recordings = []  # what was sent to be transcribed: model, file name, audio, key
         self.unsupported = set()  # request fields that get a 400, such as "tools"
         self.apis = set(APIS)  # the others have no route
         self.names = {NAME}  # how its models' names begin
@@ -52,6 +54,7 @@ class FakeModel:
         app = web.Application(client_max_size=50 * 2**20)
         for api, route in _ROUTES.items():
             app.router.add_post(route, partial(self._handle, api))
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._runner = web.AppRunner(
             app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None
         )
@@ -88,6 +91,19 @@ class FakeModel:
     def prompts(self):
         """The requests for answers."""
         return [request for request in self.requests if request.kind == "answer"]
+
+    async def _transcribe(self, http):
+        form = await http.post()
+        file = form["file"]
+        with file.file as audio:
+            key = http.headers.get("Authorization")
+            self.recordings.append((form["model"], file.filename, audio.read(), key))
+        if file.filename.rpartition(".")[2] not in ("m4a", "mp3", "ogg", "wav", "webm", "flac"):
+            return _failed(Failure(400, message="Invalid file format."), "chat")
+        if isinstance(self.transcript, Failure):
+            return _failed(self.transcript, "chat")
+        usage = {"type": "duration", "seconds": 3}
+        return web.json_response({"text": self.transcript, "usage": usage})
 
     async def _handle(self, api, http):
         body = await http.json()

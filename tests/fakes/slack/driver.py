@@ -132,6 +132,30 @@ class FakeSlack:
         message.events = [self._emit_message(channel, message.json()), *self._mention(message)]
         return message
 
+    def said_unheard(self, user, root, text, **extra):
+        """Put a message in a thread with no event, as if the bot had not been listening."""
+        place = self.workspace.channels[root.channel]
+        return self.workspace.add_message(place, user, as_typed(text), thread=root.key, extra=extra)
+
+    async def alert(self, channel, text="", thread=None, **shape):
+        """Post as another app. `shape` takes `blocks` and `attachments`."""
+        app = {"bot_id": "B0PAGER", "bot_profile": {"name": "Pager"}}
+        return await self.say(
+            self.add_user("Pager", is_bot=True), channel, text, thread, **app | shape
+        )
+
+    async def speak(self, user, channel, audio, transcript=None, text="", **how):
+        """Send a voice clip. Slack lists the start of its transcript, and hosts all as captions."""
+        clip = {"subtype": "slack_audio", "user": user, "transcription": {"status": "none"}}
+        if transcript:
+            start = {"content": transcript[:100], "has_more": len(transcript) > 100}
+            cues = (f"00:01.000 --> 00:02.000\n- {line}" for line in transcript.splitlines())
+            captions = "\n\n".join(["WEBVTT", *cues]).encode()
+            clip["vtt"] = self.methods.add_file("clip.vtt", "text/vtt", captions).url
+            clip["transcription"] = {"status": "complete", "preview": start}
+        files = [("Audio clip.m4a", "video/mp4", audio, clip)]
+        return await self.say(user, channel, text, files=files, **how)
+
     async def edit(self, message, text, mention=False):
         """Change a message's words. A mention of the bot at its start stays, or is added."""
         before, call = message.json(), f"<@{self.bot}> "

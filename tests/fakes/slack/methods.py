@@ -183,9 +183,10 @@ class Methods:
         self._post(self._channel({"channel": args["channel_id"]}), "", files=files)
         return {"files": [file.json() for file in files]}
 
-    def add_file(self, name, media_type, content):
+    def add_file(self, name, media_type, content, extra=()):
         id = self.workspace.new_id("F")
         self.workspace.files[id] = File(id, name, media_type, content, f"{self.url}/files/{id}")
+        self.workspace.files[id].extra.update(extra)
         return self.workspace.files[id]
 
     def blocks_of(self, args, most=50):

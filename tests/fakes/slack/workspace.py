@@ -43,6 +43,7 @@ class File:
     media_type: str
     content: bytes
     url: str
+    extra: dict = field(default_factory=dict)
     is_deleted: bool = False
 
     def json(self):
@@ -55,6 +56,7 @@ class File:
             "size": len(self.content),
             "url_private": f"{self.url}?view",
             "url_private_download": self.url,
+            **self.extra,
         }
 
 
