@@ -30,6 +30,9 @@ class Erasures:
         if not (marker := newest([m for w in own for m in sorted(w.markers - borrowed)], pick)):
             return
         await self._forget(who, marker)
+        # The confirmation also lists the replies in their DM that hold the word, to go whole.
+        in_dm = [w for w in ledger.of(Form.REPLY) if w.owner == who and w.room.is_direct]
+        ledger.listed |= {reply.ref for reply in in_dm if marker in reply.markers}
         holders = [words for words in own if marker in words.markers]
         if any(fact.gist == marker for fact in ledger.of(Form.FACT)):
             ledger.forget_fact(who, marker)

@@ -95,6 +95,7 @@ class Ledger:
     links: dict[AccountRef, AccountRef] = field(default_factory=dict)
     paused: set[AccountRef] = field(default_factory=set)
     shares: set[tuple] = field(default_factory=set)  # for whom, space, and a gist or None for all
+    listed: set[MessageRef] = field(default_factory=set)  # replies that a `forget` named
     expired: set[str] = field(default_factory=set)  # later replies may keep these
     unpaused: set[str] = field(default_factory=set)  # said at least once outside a pause
     channels: list[RoomRef] = field(default_factory=list)  # guests are in the first, and no other
@@ -238,6 +239,7 @@ class Ledger:
     def replies_kept(self):
         """List what replies must still hold. One to a question's copy goes with any change."""
         lasting = [reply for reply in self.of(Form.REPLY) if reply.where == reply.post.where]
+        lasting = [reply for reply in lasting if reply.ref not in self.listed]
         return {(reply.ref.key, each) for reply in lasting for each in reply.markers - self.erased}
 
     def erase_posts(self, posts):
