@@ -15,7 +15,7 @@ RUNS = {
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("--data", type=Path, required=True, help="holds locomo/ and assistant/")
+parser.add_argument("--data", type=Path, required=True, help="holds beam/, locomo/ and assistant/")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(RUNS)}; default: all")
 options = parser.parse_args()
 if unknown := [name for name in options.names if name not in RUNS]:

@@ -2,8 +2,12 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks.recall import run
+from benchmarks.recall import PARTS, run
+from rapport_service.models import embedder_of
+from rapport_service.settings import load_settings
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.recall")
-parser.add_argument("--data", type=Path, required=True, help="holds locomo/ and assistant/")
-asyncio.run(run(parser.parse_args().data))
+parser.add_argument("--data", type=Path, required=True, help="holds beam/, locomo/ and assistant/")
+parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+options = parser.parse_args()
+asyncio.run(run(options.data, options.only, embedder_of(load_settings())))

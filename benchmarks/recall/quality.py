@@ -1,29 +1,30 @@
 """Recall@10: the share of a question's evidence among the first ten results."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import numpy as np
 
-from benchmarks.recall.sets import Stored, read_conversations, store, store_facts
+from benchmarks.recall.sets import Stored, store_facts
 from rapport_memory.db.database import Database
 from rapport_memory.ids import MessageId
 from rapport_memory.models.embedder import Embedder
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
-from rapport_memory.recall.results import Episode, Query, RecallResult
+from rapport_memory.recall.results import Query, RecallResult
 
-COLUMNS = ("Vectors alone", "Rapport", "With facts", "Past the cut-off")
+COLUMNS = ("Vectors alone", "Rapport", "With facts")
 SHOWN_KINDS = ("multi-hop", "multi-thread", "unspoken-preference")
 
 # Made up, and about nothing that the conversations mention.
 UNRELATED = (
     "hi",
     "thanks, that's all",
+    "Good morning!",
+    "haha, nice one",
+    "ok, got it",
     "What is the boiling point of tungsten?",
     "Explain how DNS resolvers cache answers.",
     "Convert 17 furlongs to metres.",
@@ -39,17 +40,15 @@ UNRELATED = (
 Table = dict[str, dict[str, list[float]]]
 
 
-async def run(db: Database, embedder: Embedder, data: Path) -> None:
+async def run(db: Database, embedder: Embedder, histories: Sequence[Stored]) -> None:
     index, recall = Index(db, Embeddings(embedder)), Recall(db, Embeddings(embedder))
     table: Table = defaultdict(lambda: defaultdict(list))
     silent = []
-    for conversation in read_conversations(data):
-        stored = await store(db, index, conversation)
+    for stored in histories:
+        conversation = stored.conversation
         queries = [ask(stored, question["question"]) for question in conversation.questions]
         _score(table, "Vectors alone", stored, await _nearest(embedder, stored))
         _score(table, "Rapport", stored, [await _first_ten(recall, query) for query in queries])
-        recalled = [_messages_in(await recall.retrieve(query)) for query in queries]
-        _score(table, "Past the cut-off", stored, recalled)
         silent += [await recall.retrieve(ask(stored, t)) == RecallResult() for t in UNRELATED]
         if conversation.facts:
             await store_facts(db, index, stored)
@@ -64,8 +63,7 @@ async def run(db: Database, embedder: Embedder, data: Path) -> None:
 
 def ask(stored: Stored, text: str) -> Query:
     """Ask as the conversation ends, when decay tells its messages apart the most."""
-    times = (datetime.fromisoformat(record["time"]) for record in stored.conversation.messages)
-    return Query(stored.audience, text, now=max(times))
+    return Query(stored.audience, text, now=stored.conversation.end)
 
 
 async def _first_ten(recall: Recall, query: Query) -> list[MessageId]:
@@ -82,14 +80,9 @@ async def _nearest(embedder: Embedder, stored: Stored) -> list[list[MessageId]]:
     return [ids[np.argsort(-(texts @ vector))[:10]].tolist() for vector in asked]
 
 
-def _messages_in(recalled: RecallResult) -> list[MessageId]:
-    episodes = [*recalled.episodes, *recalled.preferences]
-    return [m.id for each in episodes if isinstance(each, Episode) for m in each.messages]
-
-
 def _score(table: Table, column: str, stored: Stored, results: Iterable[list[MessageId]]) -> None:
     conversation = stored.conversation
-    name = "assistant" if conversation.is_dm else "locomo"
+    name = conversation.set
     for number, (question, found) in enumerate(zip(conversation.questions, results, strict=True)):
         rows = [name]
         if not conversation.is_tuned_on(number):

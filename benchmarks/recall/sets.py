@@ -3,10 +3,11 @@
 import json
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from rapport_memory.models.embedder import DEFAULT_MODEL, Embedder, LocalEmbedde
 from rapport_memory.recall.index import Index
 from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef
 from rapport_service.embedded.home import cache_folder
-from rapport_service.embedded.postgres import embedded_postgres
+from rapport_service.embedded.postgres import EmbeddedPostgres
 
 Record = dict[str, Any]
 
@@ -40,6 +41,10 @@ class Conversation:
     @property
     def is_dm(self) -> bool:
         return len({message["author"] for message in self.messages}) == 1
+
+    @cached_property
+    def end(self) -> datetime:
+        return max(datetime.fromisoformat(record["time"]) for record in self.messages)
 
     def is_tuned_on(self, question_number: int) -> bool:
         """Say whether recall was tuned on a question, or it was held out."""
@@ -77,11 +82,11 @@ def default_embedder() -> Embedder:
 
 
 @asynccontextmanager
-async def throwaway_database() -> AsyncIterator[Database]:
+async def throwaway_database(settings: Mapping[str, str] | None = None) -> AsyncIterator[Database]:
     with tempfile.TemporaryDirectory(prefix="rapport-bench-") as home:
         async with (
-            embedded_postgres(Path(home)) as url,
-            open_database(url, secrets.token_hex()) as db,
+            EmbeddedPostgres(Path(home), settings) as server,
+            open_database(server.url, secrets.token_hex()) as db,
         ):
             yield db
 

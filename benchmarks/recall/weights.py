@@ -43,9 +43,9 @@ async def collect(db: Database, embedder: Embedder, data: Path) -> Examples:
     for conversation in read_conversations(data):
         stored = await store(db, index, conversation)
         for number, question in enumerate(conversation.questions):
-            found, _ = await recall.score_candidates(ask(stored, question["question"]))
+            found = await recall.scorer.score(ask(stored, question["question"]))
             signals = message_signals(
-                found.context, found.messages, found.message_match, found.layout
+                found.context, found.messages, found.message_match, found.sessions
             )
             best = best_first(found.message_scores, SHORTLIST)
             evidence = list(stored.evidence(question))

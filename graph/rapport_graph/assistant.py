@@ -27,6 +27,7 @@ from rapport_graph.window import caught_up, needs_saving, with_file_sizes, witho
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import DeadlinePassed, ModelError
+from rapport_memory.recall.lookup import Lookup
 from rapport_memory.recall.results import Query, Window
 from rapport_memory.records import Thread
 from rapport_memory.store import MemoryStore
@@ -55,7 +56,7 @@ class Assistant:
     ) -> None:
         self._db, self._recall, self._metrics = memory.db, memory.recall, memory.metrics
         self._chat, self._config = chat, config
-        self._toolbox = Toolbox(config.tools, config.tool_seconds)
+        self._toolbox = Toolbox(Lookup(memory.db, memory.recall), config.tools, config.tool_seconds)
         self._observer = RecallMetrics(memory.metrics)
         self.summarizer = Summarizer(memory.db, background, self._save, config.summary_delay)
         self.turn_seconds = config.turn_seconds

@@ -15,7 +15,11 @@ class Budget:
 
     @property
     def memories(self) -> int:
-        return min(4_000, self.total * 3 // 10)
+        return min(5_000, self.total * 3 // 10)
+
+    def memories_for(self, breadth: float) -> int:
+        """A question that asks for an overview gets more, where the thread leaves room."""
+        return self.memories + int(breadth * (min(14_000, self.total * 3 // 4) - self.memories))
 
     @property
     def summary(self) -> int:

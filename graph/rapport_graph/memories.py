@@ -13,7 +13,7 @@ from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import count_tokens, shorten
 
 FACT_TOKENS = 120
-MESSAGE_TOKENS = 300
+MESSAGE_TOKENS = 400
 SHORTEST_LINE_TOKENS = 20  # a date, a speaker and a word
 MOST_MISFITS = 3  # then a section counts as full: what might still fit is short and ranks low
 INSTRUCTIONS = "Standing instructions from the speaker:"
@@ -41,6 +41,7 @@ class Section:
     text: str = ""
     tokens: int = 0
     sources: list[Source] = field(default_factory=list)
+    is_partial: bool = False  # some memories had no room
 
 
 class MemoryFormatter:
@@ -58,9 +59,13 @@ class MemoryFormatter:
         taken: list[tuple[Source, str]] = []
         for memory in best_first:
             if tokens - used < SHORTEST_LINE_TOKENS or misfits == MOST_MISFITS:
+                misfits += 1
                 break
             lines = [
-                (source, self._line(source, tokens // 2) + _warning(memory, source))
+                (
+                    source,
+                    self._line(source, min(tokens // 2, MESSAGE_TOKENS)) + _warning(memory, source),
+                )
                 for source in self._new(memory)
             ]
             cost = sum(count_tokens(line) + 1 for _, line in lines)
@@ -71,10 +76,17 @@ class MemoryFormatter:
             else:
                 misfits += 1
         if not taken:
-            return Section()
+            return Section(is_partial=misfits > 0)
         taken.sort(key=lambda pair: (pair[0].said_at, pair[0].id))
         text = "\n".join([title, *(line for _, line in taken)])
-        return Section(text, used, [source for source, _ in taken])
+        return Section(text, used, [source for source, _ in taken], is_partial=misfits > 0)
+
+    def numbered(self, source: Source, tokens: int) -> str:
+        """Write a tool's result: with its time, and the number by which its message is opened."""
+        number = source.id if isinstance(source, Message) else source.message_id
+        label = f"#{number}, " * (number is not None)
+        at = f"{source.said_at.astimezone(self._zone):%H:%M}"
+        return f"- {label}{self._date(source.said_at)} {at}, {self._words(source, tokens)}"
 
     def instructions(self, oldest_first: Sequence[Fact], tokens: int) -> Section:
         """Write the newest standing instructions that fit, and count those that do not."""
@@ -92,27 +104,30 @@ class MemoryFormatter:
         return [memory.fact if isinstance(memory, ScoredFact) else memory]
 
     def _line(self, source: Source, most: int) -> str:
-        start, name = f"- {self._date(source.said_at)},", name_of(source.speaker)
+        return f"- {self._date(source.said_at)}, {self._words(source, most)}"
+
+    def _words(self, source: Source, most: int) -> str:
+        name = name_of(source.speaker)
         # In a DM all that is recalled is the speaker's, and it stands in their own message.
         author, about = ("I", "me") if self._is_direct else (name, name)
         if isinstance(source, Message) and source.file:
             label = quoted(mask_secrets(source.file.label))
-            text = shorten(without_heading(source.text), min(most, MESSAGE_TOKENS))
-            return f"{start} {author} attached {label} (file {source.file.id}): {quoted(text)}"
+            text = shorten(without_heading(source.text), most)
+            return f"{author} attached {label} (file {source.file.id}): {quoted(text)}"
         if isinstance(source, Message):
             who = f"you told {about}" if source.from_bot else f"{author} said"
-            return f"{start} {who}: {quoted(shorten(source.text, min(most, MESSAGE_TOKENS)))}"
+            return f"{who}: {quoted(shorten(source.text, most))}"
         if source.kind is FactKind.NOTE:
-            note = shorten(source.text, min(most, MESSAGE_TOKENS))
-            return f"{start} a note from the admins: {quoted(note)}"
+            note = shorten(source.text, most)
+            return f"a note from the admins: {quoted(note)}"
         # The profile is whole: half an instruction is another instruction.
         text = source.text if source.slot else shorten(source.text, FACT_TOKENS)
         quote = text if source.quote == source.text else shorten(source.quote, FACT_TOKENS)
         if not quote:
-            return f"{start} about {about}: {quoted(text)}{self._end(source)}"
+            return f"about {about}: {quoted(text)}{self._end(source)}"
         meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
         team = " of the team" * (source.kind is FactKind.TEAM)
-        return f"{start} {author} said{team}: {quoted(quote)}{meaning}{self._end(source)}"
+        return f"{author} said{team}: {quoted(quote)}{meaning}{self._end(source)}"
 
     def _end(self, fact: Fact) -> str:
         if fact.ends_on is None:

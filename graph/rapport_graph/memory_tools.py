@@ -1,19 +1,13 @@
-"""The model's tools for memory. Who speaks, and where, comes from the turn alone."""
+"""The model's tools for changing memory. Who speaks, and where, comes from the turn alone."""
 
 from typing import Literal
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from rapport_graph.memories import MemoryFormatter
 from rapport_graph.state import TurnState
 from rapport_graph.turn import Turn
-from rapport_memory.recall.results import Episode
-from rapport_memory.records import Fact
 from rapport_memory.store import MemoryStore, user_label
-
-RESULTS = 5
-SEARCH_TOKENS = 2_000
 
 
 class SaveMemory(BaseModel, title="save_memory"):
@@ -29,25 +23,6 @@ class SaveMemory(BaseModel, title="save_memory"):
         return "Saved."
 
 
-class SearchMemory(BaseModel, title="search_memory"):
-    """Search earlier conversations, when the memories shown to you are not enough."""
-
-    query: str
-
-    async def run(self, turn: Turn, store: MemoryStore, draft: TurnState) -> str:
-        await store.asearch((_user(turn),), query=self.query, limit=RESULTS)
-        draft.sources += store.seen
-        found = [
-            source if isinstance(source, Fact) else Episode(0, (source,))
-            for source in store.seen
-            if source != turn.question
-        ]
-        return (
-            MemoryFormatter(turn).section("Found:", found, SEARCH_TOKENS).text
-            or "Nothing was found."
-        )
-
-
 class ForgetMemory(BaseModel, title="forget_memory"):
     """Start erasing something that the speaker wants forgotten. They then confirm it."""
 
@@ -60,9 +35,8 @@ class ForgetMemory(BaseModel, title="forget_memory"):
         return "Nothing is erased yet. After your reply they are shown what matches, to confirm."
 
 
-MEMORY_TOOLS: dict[str, type[SaveMemory | SearchMemory | ForgetMemory]] = {
+MEMORY_TOOLS: dict[str, type[SaveMemory | ForgetMemory]] = {
     "save_memory": SaveMemory,
-    "search_memory": SearchMemory,
     "forget_memory": ForgetMemory,
 }
 

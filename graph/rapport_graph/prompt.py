@@ -36,6 +36,8 @@ RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that i
 INSTRUCTIONS_SHARE = 0.5  # of the memories' room, at most
 SUMMARY = "Earlier in this conversation, summarised:"
 GAP = "[Earlier messages of this conversation are not shown.]"
+MORE_TO_FIND = "[More memories may bear on this than are shown. search_memory finds them.]"
+MORE_UNSEEN = "[More memories may bear on this than are shown.]"
 RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
 LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
 
@@ -97,7 +99,12 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     room -= sum(result.tokens for result in results)
     views.note_results([result.text for result in results])
 
-    sections = _memories(turn, draft, min(budget.memories, max(room // 2, min(room, reserve))))
+    spare = room - reserve - sum(line["tokens"] + MESSAGE_OVERHEAD for line in earlier)
+    usual = min(budget.memories, max(room // 2, min(room, reserve)))
+    share = max(usual, min(budget.memories_for(draft.recalled.breadth), spare))
+    sections = _memories(turn, draft, share - count_tokens(MORE_TO_FIND))
+    if draft.recalled.has_more or any(section.is_partial for section in sections):
+        sections += _more_to_find(options)
     room -= sum(section.tokens for section in sections)
 
     summary = shorten(quoted(state["summary"]["text"]), min(room, budget.summary))
@@ -221,6 +228,11 @@ def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
         sections.insert(0, memories.section(title, best_first, int(tokens * share)))
         tokens -= sections[0].tokens
     return sections
+
+
+def _more_to_find(options: PromptOptions) -> list[Section]:
+    note = MORE_TO_FIND if options.tools else MORE_UNSEEN
+    return [] if options.is_brief else [Section(note, count_tokens(note))]
 
 
 def _context(turn: Turn, sections: Sequence[Section], options: PromptOptions) -> str:

@@ -13,9 +13,11 @@ from pydantic import ValidationError
 from rapport_graph.file_tool import ReadFile
 from rapport_graph.memory_tools import MEMORY_TOOLS
 from rapport_graph.operator_tools import run_tool
+from rapport_graph.search_tools import SEARCH_TOOLS
 from rapport_graph.state import ToolResult, ToolRound, TurnState
 from rapport_graph.turn import Turn
 from rapport_memory.errors import RapportError
+from rapport_memory.recall.lookup import Lookup
 from rapport_memory.store import MemoryStore
 from rapport_memory.text import clean
 
@@ -26,11 +28,14 @@ TOOL_SECONDS = 60.0
 
 
 class Toolbox:
-    def __init__(self, operators: Sequence[BaseTool] = (), seconds: float = TOOL_SECONDS) -> None:
+    def __init__(
+        self, lookup: Lookup, operators: Sequence[BaseTool] = (), seconds: float = TOOL_SECONDS
+    ) -> None:
         self._operators, self._seconds = {tool.name: tool for tool in operators}, seconds
+        self._lookup = lookup
         # An operator's tool keeps its name, and LangChain's own for a disk's files has this one.
         self._file_tool = "read_attached_file" if "read_file" in self._operators else "read_file"
-        own = [*map(convert_to_openai_tool, [*MEMORY_TOOLS.values(), ReadFile])]
+        own = [*map(convert_to_openai_tool, [*(SEARCH_TOOLS | MEMORY_TOOLS).values(), ReadFile])]
         own[-1]["function"]["name"] = self._file_tool
         self.schemas = [*own, *map(convert_to_openai_tool, operators)]
         if len({each["function"]["name"] for each in self.schemas}) < len(self.schemas):
@@ -66,6 +71,8 @@ class Toolbox:
         return ToolResult(call["id"] or "", name, arguments, clean(text), name in self._operators)
 
     async def _call(self, call: ToolCall, turn: Turn, store: MemoryStore, draft: TurnState) -> str:
+        if search := SEARCH_TOOLS.get(call["name"]):
+            return await search.model_validate(call["args"]).run(turn, self._lookup, draft)
         if own := MEMORY_TOOLS.get(call["name"]):
             view = store.within(turn.audience, turn.question)
             return await own.model_validate(call["args"]).run(turn, view, draft)

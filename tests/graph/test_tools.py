@@ -28,7 +28,7 @@ async def test_a_search_takes_identity_and_room_from_the_turn(talk, model, world
     await world.say("ana", "My locker is PRIVATE-2")
     public = await world.say("ana", "My locker is PUBLIC-3", "open:random")
     await talk.memory.index.catch_up()
-    arguments = {"query": "locker", "user": "ben", "room": "dm"}
+    arguments = {"query": "locker", "user": "ben", "audience": "dm"}
     model.answer = in_turn(ToolCall("search_memory", arguments), "Found.")
     await talk("Look it up", room="open:general")
     [result] = model.prompts[-1].tool_results

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rapport_memory.db.database import Connection, Params
+from rapport_memory.db.pool import RawConnection
 from rapport_memory.db.vectors import literal
 
 TERM_BYTES = 4
@@ -78,6 +79,19 @@ async def count_unembedded(conn: Connection) -> int:
     """Count the messages and facts that have no vectors yet."""
     query = "SELECT count(*) FROM {} WHERE embedder = 0"
     return sum([await conn.value(query.format(source)) for source in SearchTable])
+
+
+async def latest_vectors(raw: RawConnection, limit: int) -> tuple[int, NDArray[np.float32]]:
+    """Read a vector of each of people's latest messages, and name the embedder that made them."""
+    cursor = await raw.execute(
+        """SELECT c.embedder, vector::real[] FROM message_search JOIN message_chunks c USING (id)
+        WHERE NOT from_bot AND place = 0 ORDER BY id DESC LIMIT %s""",
+        [limit],
+    )
+    rows = await cursor.fetchall()
+    embedder = rows[0]["embedder"] if rows else 0
+    vectors = [row["vector"] for row in rows if row["embedder"] == embedder]
+    return embedder, np.array(vectors, np.float32)
 
 
 async def store_features(conn: Connection, entry: IndexEntry, features: TextFeatures) -> None:

@@ -1,4 +1,4 @@
-"""Reading memory by id or by date, for the store."""
+"""Reading memory by id, by place or by date, for the store and the tools."""
 
 from collections.abc import Iterable
 
@@ -15,6 +15,17 @@ async def visible(conn: Connection, audience: Audience, ids: Iterable[MessageId]
     """Read those of these messages that the audience may have."""
     condition = f"m.id = ANY(%(ids)s::bigint[]) AND {visible_messages(audience)} ORDER BY m.id"
     return await messages.select(conn, condition, audience_params(audience, ids=list(ids)))
+
+
+async def beside(
+    conn: Connection, audience: Audience, message: Message, count: int
+) -> list[Message]:
+    """Read so many visible messages after one in its thread, nearest first. Negative: before it."""
+    side, order = ("<", "DESC") if count < 0 else (">", "ASC")
+    condition = f"""m.thread_id = %(thread)s AND m.position {side} %(position)s
+        AND {visible_messages(audience)} ORDER BY m.position {order} LIMIT {abs(count):d}"""
+    params = audience_params(audience, thread=message.thread_id, position=message.position)
+    return await messages.select(conn, condition, params)
 
 
 async def newest(conn: Connection, audience: Audience, limit: int, offset: int) -> list[Message]:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Set
 
-from rapport_memory.recall.terms import terms_of
+from rapport_memory.recall.terms import roots_of, terms_of
 
 _SHORTEST_ROOT = 3
 _LONGEST_ROOT = 24
@@ -33,7 +33,7 @@ class KeywordFinder:
 
 def forms_of(word: str) -> frozenset[str]:
     """List the keywords that a word is a form of."""
-    forms = symbols_in(word)
+    forms = symbols_in(word).union(() if word.isascii() else roots_of(word))
     for term in terms_of(word):
         forms.add(term)
         if term.isalpha():  # "smoke" is in "smoker", but "car" is not in "carpet"

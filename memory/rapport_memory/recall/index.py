@@ -118,7 +118,7 @@ class Index:
             return  # `catch_up` reports it
         for table in SearchTable:
             async with self._db.connection() as conn:
-                width = len(calibration.centre)
+                width = calibration.width
                 built = await index_builds.build(conn, table, calibration.id, width, EXACT_ROWS)
             for name in built:
                 log.info("Built the index %s.", name)
@@ -160,8 +160,8 @@ class Index:
         return True
 
     def _features(self, entry: IndexEntry) -> TextFeatures:
-        text = mask_secrets(f"{entry.text}\n{entry.english}" if entry.english else entry.text)
-        terms = hash_terms(self._db.cipher, [*terms_of(text), *roots_of(text)])
+        text, english = mask_secrets(entry.text), mask_secrets(entry.english)
+        terms = hash_terms(self._db.cipher, [*terms_of(text), *roots_of(text), *terms_of(english)])
         return TextFeatures(terms, int(flags_of(text, entry.from_bot)))
 
     async def _embed_or_skip(
@@ -201,7 +201,7 @@ class Index:
         embeddings = {}
         for entry, own in zip(batch, chunks, strict=True):
             first, vectors = vectors[: len(own)], vectors[len(own) :]
-            preference = 0 if entry.from_bot else calibration.states_preference(first)
+            preference = 0 if entry.from_bot else calibration.preference.score(first)
             embeddings[entry] = Embedding(calibration.id, first, preference)
         return embeddings
 

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 
 from rapport_memory.ids import AccountId
 from rapport_memory.recall.dates import Period, find_periods
-from rapport_memory.recall.terms import STOP_WORDS, terms_of
+from rapport_memory.recall.terms import STOP_WORDS, roots_of, terms_of
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import clean
 
@@ -63,6 +63,7 @@ _VAGUELY_PAST = frozenset(terms_of("last time earlier before previous previously
 class ParsedQuery:
     text: str  # what is embedded
     terms: list[str]
+    roots: list[str]
     has_subject: bool
     wants_recap: bool  # of the named days or people, having no other subject
     wants_last_session: bool
@@ -124,6 +125,7 @@ def parse_query(
     return ParsedQuery(
         text=text,
         terms=terms,
+        roots=roots_of(keywords)[:MAX_TERMS] if has_subject else [],
         has_subject=has_subject,
         wants_recap=not has_subject and asks and bool(periods or whom),
         wants_last_session=not (has_subject or periods or whom) and bool(rest & _CONVERSING),

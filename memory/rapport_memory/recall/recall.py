@@ -1,24 +1,19 @@
 """The entry points of search: a plain ranking, retrieval for a prompt, and similar facts."""
 
-import asyncio
-import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+from typing import Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rapport_memory.db import candidates, facts
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.search_scope import SearchScope
-from rapport_memory.db.vectors import QueryVector
-from rapport_memory.ids import AccountId, FactId, MessageId
-from rapport_memory.models.embedder import EmbedderUnavailable
+from rapport_memory.ids import FactId, MessageId
 from rapport_memory.recall.cutoff import select
-from rapport_memory.recall.embeddings import Calibration, Embeddings
-from rapport_memory.recall.episodes import FOUND_CHARACTERS, EpisodeBuilder
-from rapport_memory.recall.query_parser import parse_query
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.episodes import EpisodeBuilder, excerpt
 from rapport_memory.recall.results import (
     Episode,
     Hit,
@@ -27,36 +22,22 @@ from rapport_memory.recall.results import (
     ScoredFact,
     SimilarTopics,
 )
-from rapport_memory.recall.scored_candidates import (
-    ScoredCandidates,
-    best_first,
-    best_of_each_topic,
-    score_candidates,
-)
-from rapport_memory.recall.scores import TOLD_FOR, ScoringContext
-from rapport_memory.recall.sessions import last_session
-from rapport_memory.recall.shortlist import make_shortlist
+from rapport_memory.recall.scored_candidates import ScoredCandidates, best_first, best_of_each_topic
+from rapport_memory.recall.scorer import Scorer
 from rapport_memory.recall.similarity import match
-from rapport_memory.recall.terms import terms_of
-from rapport_memory.recall.text_features import TextFlag, hash_terms
-from rapport_memory.records import Account, Fact, FactKind
+from rapport_memory.recall.subqueries import subqueries
+from rapport_memory.recall.terms import roots_of, terms_of
+from rapport_memory.recall.text_features import CHUNK_BYTES
+from rapport_memory.records import Account, Fact, FactKind, Message
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import clean
-
-log = logging.getLogger(__name__)
 
 DEFAULT_HALF_LIFE_DAYS = 180.0
 TURN_TIMEOUT_SECONDS = 15
 SIMILAR_ENOUGH = 0.2
 MAX_UNEMBEDDED = 20
 
-
-@dataclass(frozen=True)
-class _EmbeddedQuery:
-    """A vector for each text of a query, or None where the search must go by keywords alone."""
-
-    calibration: Calibration | None
-    vectors: Sequence[QueryVector | None]
+T = TypeVar("T")
 
 
 class Recall:
@@ -70,8 +51,7 @@ class Recall:
     ) -> None:
         """With a half-life of None or 0, nothing fades."""
         self._db = db
-        self._embeddings = embeddings
-        self._half_life_days = half_life_days
+        self.scorer = Scorer(db, embeddings, half_life_days)
 
     async def search(
         self, query: Query, limit: int = 10, only: Literal["facts", "messages"] | None = None
@@ -80,12 +60,77 @@ class Recall:
 
         A fact that matches at least as well as its source message takes that message's place.
         """
-        found, _ = await self.score_candidates(query)
-        rows = best_first(found.message_scores, 0 if only == "facts" else limit)
-        scores = dict(
-            zip(found.messages.id[rows].tolist(), found.message_scores[rows], strict=True)
+        return await self._ranked(query, await self.scorer.score(query, None, limit), limit, only)
+
+    async def page(self, query: Query, offset: int, limit: int) -> tuple[list[Hit], bool]:
+        """Give a part of the ranking, with long messages excerpted, and say whether more follow.
+
+        A query without words lists the newest messages first.
+        """
+        wanted = offset + limit + 1
+        found = await self.scorer.score(query, TURN_TIMEOUT_SECONDS, wanted)
+        if not (has_words := bool(query.text.strip())):
+            found = replace(found, message_scores=found.messages.said_at)
+        ranked = await self._ranked(query, found, wanted, None if has_words else "messages")
+        hits = ranked[offset : offset + limit]
+        async with self._db.connection() as conn:
+            closest = await _closest_chunks(conn, found, (h.message for h in hits if h.message))
+        terms = found.context.question.terms
+        for place, hit in enumerate(hits):
+            if said := hit.message:
+                short = replace(said, text=excerpt(said, terms, closest.get(said.id)))
+                hits[place] = replace(hit, message=short)
+        return hits, len(ranked) == wanted
+
+    async def retrieve(self, query: Query) -> RecallResult:
+        """Find the speaker's profile and the memories relevant to a turn, which may be none.
+
+        Each query that the message holds is searched for by itself, and they take turns.
+        """
+        parts = [await self._retrieve(replace(query, text=text)) for text in subqueries(query.text)]
+        return RecallResult(
+            _in_turns([part.facts for part in parts], _identity),
+            _in_turns([part.preferences for part in parts], _identity),
+            _in_turns([part.episodes for part in parts], _identity),
+            parts[0].profile,
+            parts[0].breadth,
+            any(part.has_more for part in parts),
         )
+
+    async def similar_topics(
+        self, owner: Account, texts: Sequence[str], limit: int
+    ) -> SimilarTopics:
+        """Find the topics of a person's statements that are most like each of some texts.
+
+        They come from every room, replaced ones too: this is for learning, never for a reply.
+        """
+        texts = [mask_secrets(clean(text)) for text in texts]
+        topics = []
+        for text in texts:
+            embedded = await self.scorer.embed(text)
+            async with self._db.connection() as conn:
+                scope = SearchScope.of_owner(owner)
+                own = await candidates.facts_in(conn, scope, embedded.vector if embedded else None)
+            matched = match([own], self.scorer.hashed(terms_of(text), roots_of(text)), embedded)
+            likeness = matched.closeness + matched.coverage / 2
+            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
+            topics.append(list(best_of_each_topic(own, likeness, limit)))
+        unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
+        newest = list(best_of_each_topic(own, unembedded, MAX_UNEMBEDDED))
+        return SimilarTopics(topics, newest, int(own.id.max(initial=0)))
+
+    async def warm_up(self) -> None:
+        """Load the embedder, or log why it cannot be used."""
+        await self.scorer.embed("Is anyone there?")
+
+    async def _ranked(
+        self, query: Query, found: ScoredCandidates, limit: int, only: str | None
+    ) -> list[Hit]:
+        wanted = np.where(found.messages.wanted, found.message_scores, -np.inf)
+        rows = best_first(wanted, 0 if only == "facts" else limit)
+        scores = dict(zip(found.messages.id[rows].tolist(), wanted[rows], strict=True))
         lines = found.fact_scores if only else found.fact_scores_among_messages()
+        lines = np.where(found.facts.wanted, lines, -np.inf)
         topics = best_of_each_topic(found.facts, lines, 0 if only == "messages" else limit)
         sources = found.facts.source[np.isin(found.facts.topic, list(topics))].tolist()
         async with self._db.connection() as conn:
@@ -104,23 +149,16 @@ class Recall:
         hits += [Hit(float(score), messages[id]) for id, score in scores.items() if id in messages]
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
-    async def retrieve(self, query: Query) -> RecallResult:
-        """Find the speaker's profile and the memories relevant to a turn, which may be none."""
-        found, query_vectors = await self.score_candidates(query, TURN_TIMEOUT_SECONDS)
+    async def _retrieve(self, query: Query) -> RecallResult:
+        found = await self.scorer.score(query, TURN_TIMEOUT_SECONDS)
         chosen = select(found)
-        exchanges = chosen.preferences + chosen.episodes
         async with self._db.connection() as conn:
             fact_ids = _fact_ids(found, chosen.topics)
             current = await facts.current_with_profile(conn, query.audience, fact_ids)
             outdated = await _outdated(conn, chosen.superseded, current)
-            ids = [id for exchange in exchanges for id in exchange.ids]
-            messages = await candidates.read_messages(conn, query.audience, ids) if ids else {}
-            long = [id for id, each in messages.items() if len(each.text) > FOUND_CHARACTERS]
-            closest = (
-                await candidates.closest_chunks(conn, long, query_vectors)
-                if long and query_vectors
-                else {}
-            )
+            ids = [id for exchange in chosen.preferences + chosen.episodes for id in exchange.ids]
+            messages = await candidates.read_messages(conn, query.audience, ids)
+            closest = await _closest_chunks(conn, found, messages.values())
 
         person = query.audience.speaker.person
         profile: list[Fact] = []
@@ -138,116 +176,37 @@ class Recall:
             preferences=tuple(sorted(preferences, key=lambda each: -each.score)),
             episodes=tuple(episodes.make(chosen.episodes)),
             profile=tuple(profile),
+            breadth=found.context.breadth if chosen.episodes else 0,
+            has_more=chosen.has_more,
         )
 
-    async def similar_topics(
-        self, owner: Account, texts: Sequence[str], limit: int
-    ) -> SimilarTopics:
-        """Find the topics of a person's statements that are most like each of some texts.
 
-        They come from every room, replaced ones too: this is for learning, never for a reply.
-        """
-        texts = [mask_secrets(clean(text)) for text in texts]
-        embedded = await self._embed_query(texts)
-        async with self._db.connection() as conn:
-            pools = [
-                await candidates.facts_in(conn, SearchScope.of_owner(owner), each)
-                for each in embedded.vectors
-            ]
-        topics = []
-        for text, own in zip(texts, pools, strict=True):
-            matched = match([own], self._hashes(terms_of(text)), embedded.calibration)
-            likeness = matched.closeness + matched.coverage / 2
-            likeness[likeness < SIMILAR_ENOUGH] = -np.inf
-            topics.append(list(best_of_each_topic(own, likeness, limit)))
-        own = pools[0]
-        unembedded = np.where(np.isnan(own.similarity), own.id, -np.inf)
-        newest = list(best_of_each_topic(own, unembedded, MAX_UNEMBEDDED))
-        return SimilarTopics(topics, newest, int(own.id.max(initial=0)))
-
-    async def warm_up(self) -> None:
-        """Load the embedder, or log why it cannot be used."""
-        await self._embed_query(["Is anyone there?"])
-
-    async def score_candidates(
-        self, query: Query, timeout: float | None = None
-    ) -> tuple[ScoredCandidates, QueryVector | None]:
-        """Score every message and fact that the audience may have, and return the query's vector.
-
-        If embedding takes more than `timeout` seconds, score by keywords and return no vector.
-        """
-        audience = query.audience
-        speakers: dict[AccountId, str] = {}
-        if not audience.is_direct and audience.hears_others:
-            async with self._db.connection() as conn:
-                speakers = await candidates.speaker_names(conn, audience.room.id)
-        question = parse_query(
-            query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
-        )
-        embedded = await self._embed_query([question.text], timeout)
-        [vector] = embedded.vectors
-        skip = (query.window.thread_id, query.window.first_position) if query.window else None
-        advice = float(question.asks_advice)
-        if embedded.calibration and vector:
-            advice = embedded.calibration.asks_advice(vector.vector[None])
-        context = ScoringContext(
-            question, audience.speaker.person, advice, query.now.timestamp(), self._half_life_days
-        )
-        terms = self._hashes(question.terms)
-        hashes = [term.tobytes() for term in terms]
-        said, stated = SearchScope.of_messages(audience, skip), SearchScope.of_facts(audience)
-        async with self._db.connection() as conn:
-            listed = await make_shortlist(
-                conn, stated, stated, _favoured(stated, context), vector, hashes
-            )
-            statements = await candidates.facts_in(conn, stated, vector, listed)
-            sources = statements.source[best_first(statements.similarity, 50)].tolist()
-            listed = await make_shortlist(
-                conn, said, said, _favoured(said, context), vector, hashes, sources
-            )
-            messages = await candidates.messages_in(conn, said, vector, listed)
-        if question.wants_last_session and len(messages.id):
-            question = replace(question, periods=[last_session(messages)], wants_recap=True)
-            context = replace(context, question=question)
-        return score_candidates(context, messages, statements, terms, embedded.calibration), vector
-
-    async def _embed_query(
-        self, texts: Sequence[str], timeout: float | None = None
-    ) -> _EmbeddedQuery:
-        if not all(map(str.strip, texts)):
-            return _EmbeddedQuery(None, [None] * len(texts))
-        try:
-            async with asyncio.timeout(timeout):
-                calibration, vectors = await self._embeddings.embed(texts)
-        except EmbedderUnavailable as error:
-            log.warning("Searching by keywords alone. %s", error)
-            return _EmbeddedQuery(None, [None] * len(texts))
-        except TimeoutError:
-            log.warning("Searching by keywords alone. The embedder did not answer in time.")
-            self._embeddings.back_off()
-            return _EmbeddedQuery(None, [None] * len(texts))
-        return _EmbeddedQuery(calibration, [QueryVector(calibration.id, each) for each in vectors])
-
-    def _hashes(self, terms: Iterable[str]) -> NDArray[np.uint32]:
-        return np.frombuffer(hash_terms(self._db.cipher, terms), np.uint32)
+def _in_turns(lists: Sequence[Sequence[T]], key: Callable[[T], Hashable]) -> tuple[T, ...]:
+    """Take the first of each list, then the second of each, and nothing twice."""
+    merged: dict[Hashable, T] = {}
+    for each in filter(None, chain.from_iterable(zip_longest(*lists))):
+        merged.setdefault(key(each), each)
+    return tuple(merged.values())
 
 
-def _favoured(scope: SearchScope, context: ScoringContext) -> list[SearchScope]:
-    """List the parts of a scope whose rows can rank high on a weak match."""
-    question, parts = context.question, [scope.of_people()]
-    if question.named:
-        parts.append(scope.said_by(question.named))
-    if question.periods:
-        parts.append(
-            scope.said_during([(each.start, each.end + TOLD_FOR) for each in question.periods])
-        )
-    if context.advice:
-        parts.append(scope.said_by(context.person).preferences(TextFlag.STATES_PREFERENCE.value))
-    return parts
+def _identity(memory: ScoredFact | Episode) -> Hashable:
+    if isinstance(memory, ScoredFact):
+        return memory.fact.id
+    return tuple((each.id, each.text) for each in memory.messages)
+
+
+async def _closest_chunks(
+    conn: Connection, found: ScoredCandidates, messages: Iterable[Message]
+) -> dict[MessageId, int]:
+    long = [each.id for each in messages if len(each.text) > CHUNK_BYTES]
+    return (
+        await candidates.closest_chunks(conn, long, found.vector) if long and found.vector else {}
+    )
 
 
 def _fact_ids(found: ScoredCandidates, topics: Iterable[int]) -> list[FactId]:
-    return list(found.facts.id[np.isin(found.facts.topic, list(topics))].tolist())
+    rows = np.isin(found.facts.topic, list(topics)) & found.facts.wanted
+    return list(found.facts.id[rows].tolist())
 
 
 async def _outdated(conn: Connection, superseded: list[FactId], current: list[Fact]) -> list[Fact]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
 from rapport_memory.audience import Audience
-from rapport_memory.ids import ThreadId
+from rapport_memory.ids import AccountId, RoomId, ThreadId
+from rapport_memory.recall.dates import Period
 from rapport_memory.records import Fact, Message
 
 
@@ -18,6 +19,16 @@ class Window:
 
 
 @dataclass(frozen=True)
+class SearchFilter:
+    """What a search is narrowed to. None does not narrow, and an empty list leaves nothing."""
+
+    authors: Sequence[AccountId] | None = None
+    rooms: Sequence[RoomId] | None = None
+    period: Period | None = None
+    only_replies: bool = False
+
+
+@dataclass(frozen=True)
 class Query:
     """What to search for, and for whom. `now` and `zone` resolve dates such as "yesterday"."""
 
@@ -27,6 +38,7 @@ class Query:
     zone: tzinfo = UTC
     window: Window | None = None
     follows: str = field(default="", repr=False)  # the message before, for "and her birthday?"
+    filter: SearchFilter = field(default_factory=SearchFilter)
 
 
 @dataclass(frozen=True)
@@ -55,12 +67,14 @@ class ScoredFact:
 
 @dataclass(frozen=True)
 class RecallResult:
-    """What is relevant to a turn, best first. The prompt takes as much of each as fits."""
+    """What is relevant to a turn, in the order in which it should get room in the prompt."""
 
     facts: tuple[ScoredFact, ...] = ()  # current ones only, notes too
     preferences: tuple[ScoredFact | Episode, ...] = ()
     episodes: tuple[Episode, ...] = ()
     profile: tuple[Fact, ...] = ()  # relevant or not, oldest first
+    breadth: float = 0  # from 0 to 1: how much the question asks for an overview
+    has_more: bool = False  # more was relevant than is listed
 
 
 @dataclass(frozen=True)

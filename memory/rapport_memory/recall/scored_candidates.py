@@ -1,15 +1,15 @@
-"""Everything that an audience may have, scored for one question."""
+"""The candidates of a search, scored for one question."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rapport_memory.db.candidates import FactCandidates, Flags, Floats, Integers, MessageCandidates
-from rapport_memory.recall.embeddings import Calibration
+from rapport_memory.db.vectors import QueryVector
+from rapport_memory.recall.embeddings import EmbeddedQuery
 from rapport_memory.recall.scores import ScoringContext, score_facts, score_messages
 from rapport_memory.recall.sessions import Sessions
-from rapport_memory.recall.similarity import Match, match
+from rapport_memory.recall.similarity import Match, QueryTerms, match
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ScoredCandidates:
     sources: Integers  # each fact's row among the messages, or -1
     fact_match: Match
     fact_scores: Floats
+    vector: QueryVector | None
 
     def replaced_facts(self) -> Flags:
         """Mark the facts whose topic has a newer statement."""
@@ -52,10 +53,10 @@ def score_candidates(
     context: ScoringContext,
     messages: MessageCandidates,
     facts: FactCandidates,
-    terms: NDArray[np.uint32],
-    calibration: Calibration | None,
+    terms: QueryTerms,
+    embedded: EmbeddedQuery | None,
 ) -> ScoredCandidates:
-    both = match([messages, facts], terms, calibration)
+    both = match([messages, facts], terms, embedded)
     fact_match = both[len(messages.id) :]
     sources = _rows(messages.id, facts.source)
     message_match = _boost_sources(fact_match, sources, both[: len(messages.id)])
@@ -70,6 +71,7 @@ def score_candidates(
         sources,
         fact_match,
         score_facts(context, facts, fact_match),
+        embedded.vector if embedded else None,
     )
 
 

@@ -21,7 +21,7 @@ from rapport_memory.recall.dates import Period
 from rapport_memory.recall.query_parser import ParsedQuery
 from rapport_memory.recall.sessions import Sessions
 from rapport_memory.recall.similarity import Match
-from rapport_memory.recall.text_features import TextFlag
+from rapport_memory.recall.text_features import TextFlag, has_flag
 
 DAY = 86_400
 TOLD_FOR = timedelta(days=7)  # for about so long, people tell of a day
@@ -56,6 +56,7 @@ class ScoringContext:
     question: ParsedQuery
     person: list[AccountId]
     advice: float  # from 0 to 1: how much it asks for a suggestion
+    breadth: float  # from 0 to 1: how much it asks for an overview
     now: float
     half_life_days: float | None
 
@@ -66,7 +67,7 @@ def message_signals(
     """Compute each signal of `WEIGHTS` for every message."""
 
     def has(flag: TextFlag) -> Floats:
-        return ((messages.traits & flag.value) > 0).astype(np.float64)
+        return has_flag(messages, flag).astype(np.float64)
 
     strength = _strength(match)
     advised = context.advice * np.isin(messages.account, context.person)
@@ -143,7 +144,10 @@ def _near(periods: list[Period], said_at: Floats) -> Floats:
 def _time_adjustment(
     context: ScoringContext, rows: Candidates, match: Match, lasting: Flags | bool
 ) -> Floats:
-    """Fade what is old, unless it lasts, has all the question's words or is asked for by date."""
+    """Fade what is old, unless it lasts, has all the question's words or is asked for by date.
+
+    Nothing fades for an overview.
+    """
     question = context.question
     dated = within(question.periods, rows.said_at)
     bonus = ONLY_DATE * dated * question.wants_recap
@@ -151,7 +155,7 @@ def _time_adjustment(
         return bonus
     half_lives = np.maximum(context.now - rows.said_at, 0) / (context.half_life_days * DAY)
     faded = (1 - np.exp2(-half_lives.clip(max=50))) * (1 - match.coverage) * ~(dated | lasting)
-    return np.asarray(bonus - MAX_DECAY * faded)
+    return np.asarray(bonus - MAX_DECAY * faded * (1 - context.breadth))
 
 
 def _weigh(signals: dict[str, Floats]) -> Floats:

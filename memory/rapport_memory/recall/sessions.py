@@ -63,3 +63,10 @@ class Sessions:
     def best_in_session(self, values: Floats) -> Floats:
         """Give each message the highest value in its session."""
         return np.maximum.reduceat(values[self._order], self._openings)[self.session]
+
+    def rank_in_session(self, values: Floats) -> Integers:
+        """Count, for each message, those of its session that have a higher value."""
+        order = np.lexsort((-values, self.session))
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order)) - self._openings[self.session[order]]
+        return ranks

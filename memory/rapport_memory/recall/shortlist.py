@@ -54,7 +54,7 @@ async def make_shortlist(
     rarity = rarity_of(counts.having, counts.texts)
     weighted = {term: _Term(rarity[at], shares[at]) for at, term in enumerate(terms) if shares[at]}
 
-    ids = {*also, *await shortlist.newest(conn, wanted, NEWEST)}
+    ids = {*also, *await shortlist.newest(conn, wanted, max(NEWEST, at_least))}
     for part, sampled in zip([wanted, *favoured], [in_wanted, *in_favoured], strict=True):
         if part is wanted or sampled < MOST_OF_A_SCOPE * in_wanted or not in_wanted:
             ids.update(await search.by_meaning(part, sampled, vector) if vector else ())

@@ -82,14 +82,18 @@ def terms_of(text: str) -> list[str]:
     return terms
 
 
+def looks_english(text: str) -> bool:
+    tokens = _TOKEN.findall(_CLITIC.sub(" it", text.casefold()))
+    return sum(word in STOP_WORDS for _, word in tokens) >= max(ENGLISH_STOP_WORDS * len(tokens), 2)
+
+
 def roots_of(text: str) -> list[str]:
     """List further terms, by which words of other languages are found whatever their endings.
 
     Where the alphabet does not tell the language, a word's first letters stand for its stem.
     """
     text = unicodedata.normalize("NFKC", text).casefold()
-    words = [word for _, word in _TOKEN.findall(_CLITIC.sub(" it", text)) if word]
-    is_english = sum(word in STOP_WORDS for word in words) >= ENGLISH_STOP_WORDS * len(words)
+    words, is_english = [word for _, word in _TOKEN.findall(text) if word], looks_english(text)
     roots: list[str] = _BEFORE_PARTICLE.findall(text)
     for word in dict.fromkeys(words):
         if language := _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0]):

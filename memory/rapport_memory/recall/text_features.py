@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import IntFlag
 from string import punctuation
 
+from rapport_memory.db.candidates import Flags, MessageCandidates
 from rapport_memory.db.search_index import TERM_BYTES
 from rapport_memory.encryption import Cipher
 from rapport_memory.recall.dates import MONTHS, WEEKDAYS
@@ -57,6 +58,10 @@ def flags_of(text: str, from_bot: bool) -> TextFlag:
     if not stated:
         return found | TextFlag.ONLY_ASKS
     return found | TextFlag.ABOUT_SELF if any(map(_FIRST_PERSON.search, stated)) else found
+
+
+def has_flag(messages: MessageCandidates, flag: TextFlag) -> Flags:
+    return (messages.traits & flag.value) > 0
 
 
 def chunks_of(text: str, size: int) -> list[str]:

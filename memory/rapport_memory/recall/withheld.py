@@ -5,7 +5,7 @@ from dataclasses import replace
 from rapport_memory.db import accounts, candidates, facts
 from rapport_memory.db.database import Database
 from rapport_memory.recall.cutoff import select
-from rapport_memory.recall.recall import Recall
+from rapport_memory.recall.recall import TURN_TIMEOUT_SECONDS, Recall
 from rapport_memory.recall.results import Query
 from rapport_memory.records import Fact, Message
 
@@ -18,7 +18,7 @@ async def find_withheld(db: Database, recall: Recall, asked: Query) -> Fact | Me
     here = asked.audience
     async with db.connection() as conn:
         direct = await accounts.direct_audience(conn, here.speaker)
-    found, _ = await recall.score_candidates(replace(asked, audience=direct))
+    found = await recall.scorer.score(replace(asked, audience=direct), TURN_TIMEOUT_SECONDS)
     chosen = select(found)
     async with db.connection() as conn:
         if chosen.topics:
@@ -26,7 +26,7 @@ async def find_withheld(db: Database, recall: Recall, asked: Query) -> Fact | Me
             known = {fact.claim for fact in await facts.history(conn, here, topic)}
             newest = (await facts.history(conn, direct, topic))[-1:]
             return next((fact for fact in newest if fact.claim not in known), None)
-        best = [exchange.found for exchange in chosen.episodes[:1]]
+        best = [each.found for each in sorted(chosen.episodes, key=lambda each: -each.score)[:1]]
         if not best or await candidates.read_messages(conn, here, best):
             return None
         return next(iter((await candidates.read_messages(conn, direct, best)).values()), None)

@@ -18,6 +18,7 @@ from rapport_memory.models.features import Feature
 from rapport_memory.models.meter import TokenUsage, was_shortened
 from rapport_memory.models.replies import ModelReply
 from rapport_service import platforms
+from rapport_service.checks.languages import check_languages
 from rapport_service.checks.learning import check_learning
 from rapport_service.models import NO_MODEL, chat_models, embedder_of
 from rapport_service.settings import TRYOUT, Settings
@@ -76,8 +77,11 @@ async def check_models(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def check_embedder(settings: Settings) -> AsyncIterator[Finding]:
-    [vector] = await embedder_of(settings).embed(["Does this work?"])
+    embedder = embedder_of(settings)
+    [vector] = await embedder.embed(["Does this work?"])
     yield Finding("Embedder", f"{settings.embedder} gives {len(vector)} dimensions.")
+    async for finding in check_languages(settings, embedder):
+        yield finding
 
 
 def deprecation(chat: ChatModel) -> list[Finding]:

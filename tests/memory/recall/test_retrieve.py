@@ -150,7 +150,8 @@ async def test_asking_about_oneself_brings_what_one_has_told_of_oneself(world, s
 async def test_age_orders_equal_matches_but_hides_no_exact_one(world, searcher):
     await chat(world, "ana", "My locker code is 4417.", at=ago(3000))
     await chat(world, "ana", "The gym lockers are tiny.", "The door code changed.")
-    assert (await searcher.recalled("ana", "locker code"))[0] == "My locker code is 4417."
+    assert (await searcher.ranking("ana", "locker code"))[0] == "My locker code is 4417."
+    assert "My locker code is 4417." in await searcher.recalled("ana", "locker code")
 
     old = await world.say("ben", "I parked by the river.", thread="1", at=ago(900))
     new = await world.say("ben", "I parked by the river.", thread="2")

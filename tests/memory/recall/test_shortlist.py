@@ -60,7 +60,7 @@ async def test_a_shortlist_ranks_first_what_the_whole_does(world, searcher, monk
     assert list((await indexes(world.db)).values()) == [True, True] * is_built
 
     for query in queries:
-        ranked, _ = await searcher.recall.score_candidates(query)
+        ranked = await searcher.recall.scorer.score(query)
         assert len(ranked.messages.id) < 50
         short = await searcher.recall.search(query, 50)
         assert not any("secret" in hit.message.text for hit in short)

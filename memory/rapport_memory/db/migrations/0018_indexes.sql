@@ -29,6 +29,9 @@ CREATE TABLE fact_chunks (
     PRIMARY KEY (id, place)
 ) WITH (toast_tuple_target = 8160, parallel_workers = 0);
 
+-- Starting parallel workers takes longer than a search's scan of a few thousand rows.
+ALTER TABLE message_search SET (parallel_workers = 0);
+
 -- For a message's neighbours, the start of its session, and a period.
 CREATE INDEX ON message_search (thread_id, position);
 CREATE INDEX ON message_search (thread_id, said_at);
