@@ -32,6 +32,7 @@ from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import count_tokens, shorten
 
 FRAME_TOKENS = 130  # the time, the headings and the notes around the parts
+LEAST_RESERVE = 130  # a few short memories, and the note that there are more
 RESULT_TOKENS = 40  # the least for a tool's result: its id, and the note that it was cut
 INSTRUCTIONS_SHARE = 0.5  # of the memories' room, at most
 SUMMARY = "Earlier in this conversation, summarised:"
@@ -76,7 +77,8 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     )
     room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
     room -= count_tokens(json.dumps(options.tools))
-    reserve = room // 10  # so that a long message never crowds out everything else
+    # So that a long message never crowds out everything else.
+    reserve = max(room // 10, min(room // 3, LEAST_RESERVE))
 
     views = FileViews(draft.files, budget, with_images=options.with_images)
     asked, omissions = _question(turn, room - reserve - min(views.tokens_of_question, room // 2))

@@ -13,7 +13,7 @@ import numpy as np
 
 from rapport_memory.db.candidates import Candidates, Flags, Floats, Integers, MessageCandidates
 from rapport_memory.ids import FactId
-from rapport_memory.recall.repeats import earlier_askings, later_words
+from rapport_memory.recall.repeats import earlier_askings, later_words, possible_askings
 from rapport_memory.recall.scored_candidates import ScoredCandidates, best_first, best_of_each_topic
 from rapport_memory.recall.scores import ScoringContext, within
 from rapport_memory.recall.similarity import Match
@@ -72,7 +72,9 @@ def select(scored: ScoredCandidates) -> Selection:
     askings, copies = earlier_askings(scored)
     telling = relevant & ~askings
     if telling.any() or relevant_facts.any():
-        best = max(_best(scores, telling), _best(scored.fact_scores, relevant_facts))
+        sure = telling & ~possible_askings(scored)
+        said = _best(scores, sure if sure.any() else telling)
+        best = max(said, _best(scored.fact_scores, relevant_facts))
     else:
         best, copies = _best(scores, relevant), np.zeros_like(copies)  # that talk is all there is
     spread = np.where(from_bot, _for(context, REPLY_SPREAD), _for(context, SPREAD))

@@ -8,6 +8,7 @@ from rapport_memory.recall.similarity import rarity_of
 from rapport_memory.recall.text_features import TextFlag, has_flag
 
 REWORDED, SAME = 0.8, 0.95  # closeness
+POSSIBLY_REWORDED = 0.4  # closeness or coverage
 MOST_TERMS = 0.8  # coverage
 NEARLY_AS_GOOD = 0.7  # of the best message's evidence
 SHARED_TERMS = 0.2  # of the best message's terms, by their rarity
@@ -38,9 +39,22 @@ def earlier_askings(scored: ScoredCandidates) -> tuple[Flags, Flags]:
 
     def with_answers(marked: Flags) -> Flags:
         asked = marked & is_short & ~from_bot & ~by_another
-        return np.asarray(asked | from_bot & (scored.sessions.at(-1, asked * 1.0) > 0))
+        return np.asarray(asked | from_bot & (scored.sessions.at(-1, asked.astype(np.float64)) > 0))
 
     return with_answers(alike), with_answers(copies)
+
+
+def possible_askings(scored: ScoredCandidates) -> Flags:
+    """Mark the short, close messages that the bot answered, with its answers.
+
+    Each may be a statement, or this question in other words, as "I need to know when it is" is.
+    """
+    messages, match, sessions = scored.messages, scored.message_match, scored.sessions
+    from_bot = has_flag(messages, TextFlag.FROM_BOT)
+    is_short = messages.term_count <= 2 * len(match.terms) + 8
+    is_close = np.maximum(match.closeness, match.coverage) >= POSSIBLY_REWORDED
+    asked = is_short & is_close & ~from_bot & (sessions.at(1, from_bot.astype(np.float64)) > 0)
+    return np.asarray(asked | from_bot & (sessions.at(-1, asked.astype(np.float64)) > 0))
 
 
 def later_words(scored: ScoredCandidates, best: Integers, allowed: Flags) -> Integers:
