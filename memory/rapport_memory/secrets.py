@@ -28,12 +28,13 @@ _SECRET = re.compile(
     | (?i: pass(?:word|wd|wort|phrase) | _(?:pass|pwd) | contraseña | mot\ de\ passe | senha
           | [пП]ароль | 密码 | パスワード )
       (?: \ (?:for|to|of) (?:\ [\w.'-]{1,30}){1,4}? )?
-      (?: ["']? (?:\ ?[:=：]\ ?) ["'`]?
+      (?: ["'*]{0,2} (?:\ is)? \ ?[:=：] (?:\*{1,2}\ )? \ {0,2} ["'`]?  # also in bold
         | (?:\ (?:is|ist|es|est)\ |[是は]\ ?) (?: ["'`]
             | (?=\S{0,60}[\d_@\#$%^&*+]) | (?=\S{0,60}[a-z][A-Z]) | (?=\S{16}) ) )
-      (?P<password> (?!\[secret\]) [^\s"'`]{4,} )
+      (?P<password> (?! \[secret\] | -----BEGIN ) [^\s"'`]{4,} )
     | (?i: (?: (?:api|access|private|secret|signing)[\ _-]?key | secret | token )
-          ["']? (?:\ is\ |\ ?[:=]\ ?) ["'`]? | bearer\ | authorization:\ basic\ )
+          ["'*]{0,2} (?: \ is:?\ | \ ?[:=] (?:\*{1,2}\ )? \ {0,2} ) ["'`]?
+          | bearer\ | authorization:\ basic\ )
       (?=[^\s"'`]{0,200}\d) (?=[^\s"'`]{0,200}[A-Za-z]) (?P<key> [^\s"'`]{8,} )
     | (?<![\w/+=.-]) (?=[A-Z\d]{0,60}[a-z]) (?=[a-z\d]{0,60}[A-Z]) (?=(?:[A-Za-z]{0,20}\d){3})
       [A-Za-z0-9]{32,}                                              # long, random and unlabelled
@@ -62,7 +63,7 @@ _KEY = r"(?<![a-z]) (?: key | token | secret | credential | schlüssel | clave |
 _NEAR_KEY = re.compile(_KEY, _FLAGS)
 _KEY_IS = re.compile(
     _KEY
-    + r"""(?:\ (?:for|to|of) (?:\ [\w.'-]+){1,4})? ["']? (?:\ is:?\ |\ ?:\ ?|\ ?=\ ?) ["'`]? $
+    + r"""(?:\ (?:for|to|of) (?:\ [\w.'-]+){1,4})? ["'*]{0,2} (?:\ is:?\ |\ ?[:=]) ["'`*\ ]* $
     """,
     _FLAGS,
 )
@@ -91,7 +92,7 @@ _SHORT_NUMBER = re.compile(r"(?<![\w.,/-]) \d{3,8} (?! \w | [.,/-]\d )", _FLAGS)
 _CODE_IS = re.compile(
     _CODE_NAME
     + r"""(?: [\ -] (?:code|number|код) )? (?: \ (?:for|to|of|on) (?:\ [\w.'-]+){1,4}? )?
-    (?: \ (?:is|was|to|ist|es|est) (?:\ now)? :? | 's | \ ?[:=：是は] )? \ ? ["'`*]* $""",
+    \** (?: \ (?:is|was|to|ist|es|est) (?:\ now)? :? | 's | \ ?[:=：是は] )? ["'`*\ ]* $""",
     _FLAGS,
 )
 _IS_CODE = re.compile(r"\ is\ (?:my|our|the)\ (?:\w+\ )?" + _CODE_NAME, _FLAGS)
