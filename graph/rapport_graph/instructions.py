@@ -38,6 +38,10 @@ LIMITS = (
     "channels, set reminders or write later, so never promise or claim to. If a note says that "
     "something was left out, and it matters, say so."
 )
+LOOKUP_FAILED = (
+    "Who can read this could not be looked up just now, so some of what you know is withheld from "
+    "this one answer. If you seem to lack something, say that, and that asking again may help."
+)
 NO_TOOLS = (
     "You cannot erase memories. If asked to forget something, say that nothing was erased, and "
     "that /memory forget followed by its words does it."
@@ -49,7 +53,7 @@ def instructions(persona: str, turn: Turn, *, has_tools: bool, is_brief: bool) -
         return persona  # the try-out model recites any more, or takes memory for its only subject
     limits = LIMITS.format("Unless one of your tools does it, y" if has_tools else "Y")
     parts = [persona, MEMORY, TRUST, limits if has_tools else f"{limits} {NO_TOOLS}", _place(turn)]
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + [LOOKUP_FAILED] * turn.audience.lookup_failed)
 
 
 def _place(turn: Turn) -> str:

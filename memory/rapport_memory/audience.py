@@ -11,7 +11,13 @@ class Audience:
     speaker: Account
     room: Room
     hears_others: bool = True  # the operator can limit a channel's recall to the speaker's words
-    is_member: bool = False  # a lookup has just found the speaker a full member of their DM's space
+    # A lookup has just found the speaker a full member of their DM's space. None: it failed.
+    is_member: bool | None = False
+
+    @property
+    def lookup_failed(self) -> bool:
+        """Whether things are withheld only because the platform did not say who the readers are."""
+        return self.room.kind is None or self.is_member is None
 
     @property
     def kind(self) -> RoomKind:
@@ -26,7 +32,7 @@ class Audience:
     def is_inside(self) -> bool:
         """Whether all who can read the room are known to be full members of its space."""
         if self.is_direct:
-            return self.is_member or self.room.ref.space.platform is Platform.LOCAL
+            return bool(self.is_member) or self.room.ref.space.platform is Platform.LOCAL
         return self.kind is not RoomKind.EXTERNAL
 
     @property

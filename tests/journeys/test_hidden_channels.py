@@ -1,10 +1,14 @@
 """Discord channels that not every member can read, or not back in time."""
 
+from unittest.mock import patch
+
 import pytest
 
+from rapport_bots.discord.client import DiscordClient
+from rapport_bots.platform.errors import TransientError
 from tests.fakes.discord import world as w
 from tests.fakes.model import ToolCall
-from tests.running import until
+from tests.running import idle, until
 
 WORDS = "I keep a ferret called Marzipan."
 QUESTION = "What is the ferret called?"
@@ -67,3 +71,32 @@ async def test_earlier_words_reach_no_newcomer_until_the_history_can_be_read(on_
     await becomes(place, place.general, "open")
     await place.ask(place.ben, place.general, "Hello", thread=first)
     assert "Marzipan" in model.prompts[-1].text
+
+
+async def cards_with(place, words):
+    await idle(place.db)
+    return [each.text for each in place.ephemerals(place.ana) if words in each.text]
+
+
+async def test_the_asker_is_told_once_that_the_history_is_hidden(on_discord):
+    place = on_discord
+    await place.start()
+    first = await place.ask(place.ana, place.general, WORDS)
+    await deny_history(place, place.general)
+    await becomes(place, place.general, "no_history")
+    for _ in range(2):
+        await place.ask(place.ana, place.general, QUESTION, thread=first)
+    assert len(await cards_with(place, "I see no earlier messages")) == 1
+
+
+async def test_a_failed_lookup_is_named_to_the_model_and_the_asker(on_discord, model):
+    place = on_discord
+    await place.start()
+    first = await place.ask(place.ana, place.general, WORDS)
+    with patch.object(DiscordClient, "room_kind", side_effect=TransientError("503")):
+        async with place.db.connection() as conn:
+            await conn.execute("UPDATE rooms SET checked_at = now() - interval '2 minutes'")
+        await place.ask(place.ana, place.general, QUESTION, thread=first)
+    prompt = model.prompts[-1].text
+    assert "Marzipan" not in prompt and "could not be looked up" in prompt
+    assert await cards_with(place, "without the earlier messages")

@@ -88,7 +88,10 @@ async def test_a_failed_lookup_withholds_the_notes_for_that_turn_only(on_slack, 
     await place.ask(place.ana, place.dm(place.ana), "Hello")
     place.fail("users.info", "error")
     assert not await is_told(place, model, place.ana)
+    assert "could not be looked up" in model.prompts[-1].text
     assert await is_told(place, model, place.ana)
+    assert "could not be looked up" not in model.prompts[-1].text
+    assert sum("couldn't look up" in each.text for each in place.ephemerals(place.ana)) == 1
 
 
 async def test_a_discord_dm_is_inside_no_server(on_discord, model):

@@ -48,8 +48,8 @@ class RoomKinds:
             log.warning("Room %d counts as external for this turn: %s", room.id, error)
             return replace(room, kind=None)
 
-    async def is_member(self, speaker: Account, room: Room) -> bool:
-        """Ask whether a DM's one reader is a full member of its space. No answer means no."""
+    async def is_member(self, speaker: Account, room: Room) -> bool | None:
+        """Ask whether a DM's one reader is a full member of its space. None means no answer."""
         space = room.ref.space
         client = self._clients.get(space.platform)
         if not (room.ref.is_direct and space.key and client):
@@ -59,7 +59,7 @@ class RoomKinds:
                 return await client.roles_in(space, speaker.ref) is not None
         except (PlatformError, TimeoutError) as error:
             log.warning("Room %d counts as a guest's for this turn: %r", room.id, error)
-            return False
+            return None
 
     async def refresh(self, platform: Platform) -> None:
         """Look up some of the rooms whose kind is unknown or old."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from datetime import date
 
 from rapport_bots.commands import MemoryCommands
 from rapport_bots.commands.matcher import starts_with_forget
@@ -13,6 +14,7 @@ from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_graph.turn import Answer, Turn
 from rapport_memory.db import accounts
 from rapport_memory.db.database import Database
+from rapport_memory.ids import AccountId, RoomId
 from rapport_memory.refs import Platform
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,14 @@ GREETING = (
 NO_ERASING = (
     "Nothing was erased: my model can't start that. Use /memory forget, followed by a few words "
     "of what should go."
+)
+LOOKUP_FAILED = (
+    "I couldn't look up who can read this just now, so I answered without {}. If that answer "
+    "lacks something, ask again."
+)
+HIDDEN_HISTORY = (
+    "Not everyone may read the history of the channel where you just asked, so there I see no "
+    "earlier messages, only your question and what it quotes."
 )
 SEND_TRIES = 3
 
@@ -38,6 +48,7 @@ class FollowUps:
     ) -> None:
         self._db, self._clients = db, clients
         self._commands, self._private_answers = commands, private_answers
+        self._told_on: dict[tuple[AccountId, RoomId], date] = {}  # of a hidden history
 
     async def send(self, turn: Turn, answer: Answer) -> None:
         """Greet a newcomer, name what was not read, and offer what the answer leads to."""
@@ -47,6 +58,8 @@ class FollowUps:
                 is_new = await accounts.mark_greeted(conn, speaker.id)
             if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
                 await self.send_ephemeral(caller, Card(GREETING))
+        if withheld := self._withheld(turn):
+            await self.send_ephemeral(caller, Card(withheld))
         if unread := answer.unread:
             items = tuple(Item(file.name, file.reason) for file in unread[:MAX_ITEMS])
             await self.send_ephemeral(caller, Card("I couldn't read all of the files.", items))
@@ -64,6 +77,19 @@ class FollowUps:
             await self.send_ephemeral(caller, Card(NO_ERASING))
         elif offer := await self._private_answers.offer(turn):
             await self.send_ephemeral(caller, offer)
+
+    def _withheld(self, turn: Turn) -> str:
+        """Say what a room's readers kept from a prompt. What is always so is said once a day."""
+        audience = turn.audience
+        if audience.lookup_failed:
+            history = "" if audience.reads_history else "the earlier messages, "
+            elsewhere = "" if audience.is_direct else " or what I know from elsewhere"
+            return LOOKUP_FAILED.format(f"{history}the admins' notes{elsewhere}")
+        if audience.reads_history or not turn.thread.last_position:
+            return ""
+        key = audience.speaker.id, audience.room.id
+        told_on, self._told_on[key] = self._told_on.get(key), turn.today
+        return "" if told_on == turn.today else HIDDEN_HISTORY
 
     async def tell(self, turn: Turn, text: str) -> None:
         await self.send_ephemeral(_asker(turn), Card(text))
