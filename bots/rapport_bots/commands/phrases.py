@@ -26,6 +26,7 @@ def erased_in_words(erased: ErasedCounts) -> str:
         (erased.facts, pluralize(erased.facts, "fact")),
         (erased.messages, pluralize(erased.messages, "message")),
         (erased.redacted, f"part of {pluralize(erased.redacted, 'message')}"),
+        (erased.files, f"what I kept from {pluralize(erased.files, 'file')}"),
         (erased.replies, f"{pluralize(erased.replies, 'reply', 'replies')} of mine"),
         (
             erased.redacted_replies,
@@ -35,6 +36,11 @@ def erased_in_words(erased: ErasedCounts) -> str:
     words = join_with_and([phrase for count, phrase in parts if count]) or "nothing"
     if erased.to_others:
         words += f", including {pluralize(erased.to_others, 'reply', 'replies')} to other people"
+    if erased.relearned:
+        words += (
+            f". I learn {pluralize(erased.relearned, 'other fact')} anew without those words, "
+            "and any that was shared by itself needs sharing again"
+        )
     return words
 
 

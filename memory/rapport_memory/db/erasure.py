@@ -12,7 +12,8 @@ from rapport_memory.refs import MessageRef, SpaceRef
 
 Found = tuple[list[Message], list[Fact]]
 
-# More messages than a thread's window is ever rebuilt from, once its checkpoint has been dropped.
+# More messages than a thread's window is rebuilt from, once its checkpoint has been dropped. A file
+# counts as one there, and in a thread the window may go back to talk that no search finds.
 REBUILT_FROM = 150
 
 _REFS = "(channel, key) IN (SELECT unnest(%(channels)s::text[]), unnest(%(keys)s::text[]))"
@@ -136,6 +137,16 @@ async def derived_from(conn: Connection, ids: Collection[MessageId]) -> Found:
     )
 
 
+async def describing(conn: Connection, ids: Collection[MessageId]) -> list[Message]:
+    """Read the answers to the questions for which the images of these passages were read."""
+    condition = """m.from_bot AND m.parent_id = ANY(ARRAY(
+        SELECT asked.id FROM images JOIN messages p ON p.id = message_id, LATERAL (
+            SELECT id FROM messages WHERE thread_id = p.thread_id AND position > p.position
+                AND file_id IS NULL ORDER BY position LIMIT 1) asked
+        WHERE message_id = ANY(%s) AND asked.id < p.id))"""
+    return await messages.select(conn, condition, [list(ids)]) if ids else []
+
+
 async def note(conn: Connection, space: SpaceRef, topic: int) -> Found:
     """Read every version of a space's note, and their source messages."""
     condition = "f.topic = %s AND f.room_id = (SELECT id FROM rooms WHERE (space, key) = (%s, %s))"
@@ -197,9 +208,12 @@ async def rebuilt_without(
         return set()
     return set(
         await conn.column(
-            """SELECT t.id FROM unnest(%s::bigint[], %s::integer[], %s::integer[]) t (id, low, high)
-            WHERE EXISTS (SELECT FROM messages
-                WHERE thread_id = t.id AND position > low AND position <= high OFFSET %s)""",
+            """SELECT t.id FROM unnest(%s::bigint[], %s::integer[], %s::integer[]) w (id, low, high)
+            JOIN threads t USING (id)
+            WHERE EXISTS (SELECT FROM messages WHERE thread_id = t.id
+                    AND position > low AND position <= high AND file_id IS NULL OFFSET %s)
+                AND (t.key = '' OR NOT EXISTS (SELECT FROM messages
+                    WHERE thread_id = t.id AND position <= low AND thread_only OFFSET 0))""",
             [list(newest), list(newest.values()), [invalidated[t] for t in newest], REBUILT_FROM],
         )
     )
@@ -308,8 +322,8 @@ async def record(
     await conn.execute(
         """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies,
             redacted_replies)
-        VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s, %(redacted)s, %(facts)s,
-            %(replies)s, %(redacted_replies)s)""",
+        VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s::integer + %(files)s, %(redacted)s,
+            %(facts)s, %(replies)s, %(redacted_replies)s)""",
         {"whose": whose, "by": by, "reason": reason, **counts},
     )
 

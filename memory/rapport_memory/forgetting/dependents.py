@@ -3,10 +3,11 @@
 They may hold its words, so they go too, and are learned again from what is left.
 """
 
-from collections.abc import Collection, Iterable, Set
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from rapport_memory.db import erasure, facts, lost_facts, provenance
+from rapport_memory.db import erasure, lost_facts, provenance
 from rapport_memory.db.database import Connection
 from rapport_memory.db.lost_facts import LostFact
 from rapport_memory.forgetting.keywords import keywords_in
@@ -16,23 +17,17 @@ from rapport_memory.ids import FactId
 from rapport_memory.records import Fact
 
 
-async def dependents_of(conn: Connection, plan: ErasurePlan, going: Set[FactId]) -> list[Fact]:
-    """Read the facts that depend on a plan's messages, but for those that are `going` anyway."""
-    changed = [*plan.messages, *(message.id for message in plan.new_texts)]
-    found = await facts.depending_on(conn, changed) if changed else []
-    return [fact for fact in found if fact.id not in going and fact.id not in plan.facts]
-
-
 def passed_on(erased: Iterable[ErasedWords], dependents: Collection[Fact]) -> list[ErasedWords]:
     """Give the erased words again that these facts may have carried into prompts."""
-    borrowed = {
-        f.id: keywords_in(f"{f.text} {f.english}") - keywords_in(f.quote) for f in dependents
-    }
+    borrowers: dict[str, list[FactId]] = defaultdict(list)
+    for fact in dependents:
+        for keyword in keywords_in(f"{fact.text} {fact.english}") - keywords_in(fact.quote):
+            borrowers[keyword].append(fact.id)
     found = []
     for words in erased:
         lost = keywords_in(words.text) - keywords_in(words.kept)
-        if ids := tuple(id for id, keywords in borrowed.items() if not keywords.isdisjoint(lost)):
-            found.append(replace(words, source=None, fact_ids=ids))
+        if ids := {id for keyword in lost for id in borrowers.get(keyword, ())}:
+            found.append(replace(words, source=None, fact_ids=tuple(sorted(ids))))
     return found
 
 

@@ -6,7 +6,7 @@ from operator import add
 
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.ids import AccountId, FactId, MessageId
-from rapport_memory.records import Message
+from rapport_memory.records import Fact, Message
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class ErasedCounts:
     redacted: int = 0  # people's messages that lost some words
     redacted_replies: int = 0
     to_others: int = 0  # of the replies, whole or redacted: those that answered someone else
+    files: int = 0  # that lost some of their text, or all
+    relearned: int = 0  # other facts, which were worded after reading these words
 
     def __add__(self, other: "ErasedCounts") -> "ErasedCounts":
         return ErasedCounts(*map(add, astuple(self), astuple(other)))
@@ -35,6 +37,7 @@ class Losses:
     _left: dict[MessageId, str] = field(default_factory=dict)  # of those that lose a part
     _answered: dict[MessageId, AccountId] = field(default_factory=dict)  # by each reply
     _file_of: dict[MessageId, int] = field(default_factory=dict)  # each passage
+    _relearned: set[tuple[MessageId, int]] = field(default_factory=set)  # by source and claim
 
     def add(self, plan: ErasurePlan) -> "Losses":
         self.owners |= plan.owners
@@ -48,6 +51,9 @@ class Losses:
         self._answered |= {each.id: each.account_id for each in touched if each.from_bot}
         return self
 
+    def add_dependents(self, dependents: Iterable[Fact]) -> None:
+        self._relearned |= {(f.message_id, f.claim) for f in dependents if f.message_id}
+
     def left_of(self, message: Message) -> str:
         """Give what stays of a message, with its tools' results."""
         if message.id in self.messages:
@@ -59,14 +65,12 @@ class Losses:
         replies, redacted = self._answered.keys(), self._left.keys() - self.messages
         to_others = sum(each not in self.owners for each in self._answered.values())
         return ErasedCounts(
-            messages=self._count(self.messages - replies),
+            messages=len(self.messages - replies - self._file_of.keys()),
             facts=len(self.facts),
             replies=len(self.messages & replies),
-            redacted=self._count(redacted - replies),
+            redacted=len(redacted - replies - self._file_of.keys()),
             redacted_replies=len(redacted & replies),
             to_others=to_others if self.owners else 0,
+            files=len(set(self._file_of.values())),
+            relearned=len(self._relearned),
         )
-
-    def _count(self, ids: Iterable[MessageId]) -> int:
-        """Count messages, with all of a file's passages as one."""
-        return len({(id in self._file_of, self._file_of.get(id, id)) for id in ids})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rapport_memory.db import erasure, messages, provenance, threads
 from rapport_memory.db.database import Connection
+from rapport_memory.files import without_heading
 from rapport_memory.forgetting.redaction import find, has_words
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.sentences import sentences_in, without
@@ -36,6 +37,11 @@ class ErasurePlan:
         said = {each.room_id for each in (*self.messages.values(), *self.new_texts)}
         return said | {each.room_id for each in (*self.facts.values(), *self.new_quotes)}
 
+    @property
+    def changed(self) -> set[MessageId]:
+        """The messages that go or are rewritten."""
+        return {*self.messages, *(message.id for message in self.new_texts)}
+
     def add(self, said: Iterable[Message] = (), stated: Iterable[Fact] = ()) -> None:
         """Add these rows, and nothing that came from them."""
         self.messages |= {message.id: message for message in said}
@@ -48,15 +54,14 @@ class ErasurePlan:
         whole = {message.id: message for message in said}
         whole |= {message.id: message for message in await erasure.attached_to(conn, whole)}
         answers, learned = await erasure.derived_from(conn, whole)
+        # An image has no words to look for, so the answer that read it stands for them.
+        described = await erasure.describing(conn, [m.id for m in whole.values() if m.file])
         statements = {fact.id: fact for fact in (*stated, *learned) if fact.id not in self.facts}
-        self.add([*whole.values(), *answers], statements.values())
+        self.add([*whole.values(), *answers, *described], statements.values())
         self.new_texts = {m: text for m, text in self.new_texts.items() if m.id not in whole}
         sources = await provenance.sources(conn, statements)
-        self.erased_words += [
-            ErasedWords(message.text, message.room_id, (message.id, message.thread_id))
-            for message in whole.values()
-            if not message.from_bot
-        ]
+        self.erased_words += [_words_in(each) for each in whole.values() if not each.from_bot]
+        self.erased_words += map(_words_in, described)
         self.erased_words += [words_of(fact, sources.get(fact.id)) for fact in statements.values()]
 
     async def add_copies(self, conn: Connection) -> None:
@@ -118,6 +123,14 @@ async def plan_for(conn: Connection, found: erasure.Found) -> ErasurePlan:
     plan = ErasurePlan()
     await plan.add_with_derived(conn, *found)
     return plan
+
+
+def _words_in(message: Message) -> ErasedWords:
+    """Give a message's words. Of a file's heading only the name and the place are its own."""
+    text = message.text
+    if message.file and (body := without_heading(text)) != text:
+        text = f"{message.file.label}\n{body}"
+    return ErasedWords(text, message.room_id, (message.id, message.thread_id))
 
 
 def words_of(

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 
-from rapport_memory.db import erasure, provenance, threads
+from rapport_memory.db import erasure, facts, provenance, threads
 from rapport_memory.db.database import Connection, Database, Place
 from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.cause import Cause, Reason
-from rapport_memory.forgetting.dependents import dependents_of, erase_dependents, passed_on
+from rapport_memory.forgetting.dependents import erase_dependents, passed_on
 from rapport_memory.forgetting.losses import Losses
 from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.pages import pages
@@ -57,7 +57,7 @@ class ErasureRun:
 
     async def preview(self, planners: Sequence[Planner]) -> Losses:
         """Work out what these steps would take, and change nothing."""
-        await self._survey(planners, self.losses.add)
+        self.losses.add_dependents(await self._survey(planners, self.losses.add))
         async for replies in pages(self._found()):
             async with self._db.connection() as conn:
                 self.losses.add(await self._cut(conn, ErasurePlan(), replies))
@@ -98,12 +98,12 @@ class ErasureRun:
         """Do all of a step that can be done before its transaction, and list the rooms to fence."""
         async with self._db.connection() as conn:
             draft = await planner(conn)
-            dependents = await self._dependents_of(conn, draft)
         self.losses.owners |= draft.owners
         self._going.update(draft.messages)
         self._going_facts.update(draft.facts)
         await self._trace(draft.erased_words)
-        await self._follow([*dependents, *self._dependents])
+        await self._follow(self._dependents)
+        await self._follow_dependents(draft.changed)
         for message_id in draft.edited:
             async with self._db.connection() as conn:
                 ids = await provenance.recalling_only_facts(conn, draft.facts, message_id)
@@ -124,12 +124,15 @@ class ErasureRun:
         if not (plan.rooms <= fenced and self._traced.issuperset(plan.erased_words)):
             return False
         self._going.update(plan.messages)
+        self._going_facts.update(plan.facts)
         return all([await tracer.finish(conn) for tracer in self._tracers])
 
     async def _survey(
         self, planners: Sequence[Planner], note: Callable[[ErasurePlan], object]
-    ) -> None:
+    ) -> list[Fact]:
+        """Trace the words of all the steps, and list the facts that would be learned again."""
         erased: list[ErasedWords] = []
+        changed: set[MessageId] = set()
         async for [planner] in pages(planners, 1):
             async with self._db.connection() as conn:
                 plan = await planner(conn)
@@ -137,7 +140,9 @@ class ErasureRun:
             self._going.update(plan.messages)
             self._going_facts.update(plan.facts)
             erased += plan.erased_words
+            changed |= plan.changed
         await self._trace(erased)
+        return await self._follow_dependents(changed)
 
     async def _trace(self, erased: Sequence[ErasedWords]) -> None:
         if new := [words for words in dict.fromkeys(erased) if words not in self._traced]:
@@ -146,10 +151,23 @@ class ErasureRun:
             self._tracers.append(tracer)
             self._traced.update(new)
 
-    async def _dependents_of(self, conn: Connection, plan: ErasurePlan) -> list[Fact]:
-        if self._cause.reason is Reason.RETENTION:  # a profile outlasts all its messages
+    async def _dependents_of(self, conn: Connection, changed: Collection[MessageId]) -> list[Fact]:
+        """Read the facts that depend on these messages, but for those that go anyway."""
+        if not changed or self._cause.reason is Reason.RETENTION:  # a profile outlasts its messages
             return []
-        return await dependents_of(conn, plan, self._going_facts)
+        return [f for f in await facts.depending_on(conn, changed) if f.id not in self._going_facts]
+
+    async def _follow_dependents(self, changed: set[MessageId]) -> list[Fact]:
+        """Follow and list the facts that depend on these messages, or on a reply to be cut."""
+        found: dict[FactId, Fact] = {}
+        asked: set[MessageId] = set()
+        while new := changed.union(reply.id for reply in self._found()) - asked:
+            asked |= new
+            async for ids in pages(list(new)):
+                async with self._db.connection() as conn:
+                    found |= {fact.id: fact for fact in await self._dependents_of(conn, ids)}
+            await self._follow(list(found.values()))
+        return list(found.values())
 
     async def _follow(self, dependents: Sequence[Fact]) -> None:
         """Trace the erased words into the replies that recalled facts which may hold them."""
@@ -173,8 +191,9 @@ class ErasureRun:
     async def _write(self, conn: Connection, plan: ErasurePlan, is_last: bool) -> None:
         """Carry a plan out and record it. A request for a named person is recorded even if idle."""
         cause, erased = self._cause, Losses().add(plan).counts
-        dependents = await self._dependents_of(conn, plan)
+        dependents = await self._dependents_of(conn, plan.changed)
         self._dependents += dependents
+        self.losses.add_dependents(dependents)
         if erased:
             await self._invalidate(conn, plan)
             await erase_dependents(conn, plan, dependents)

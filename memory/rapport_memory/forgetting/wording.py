@@ -28,6 +28,7 @@ class Word(NamedTuple):
     forms: frozenset[str]  # the terms that it counts as a use of: "smoker" is one of "smoke"
     codes: tuple[str, ...] = ()  # those of its terms that are a number, a code or an address
     is_capitalized: bool = False
+    name: tuple[str, ...] = ()  # its terms inside a sentence, if that makes it a name: "Li" has one
 
 
 class Wording(NamedTuple):
@@ -70,10 +71,12 @@ class Vocabulary:
 
     def wording(self, sentence: str) -> Wording:
         words = list(map(self._word, _WORD.findall(sentence)))
-        sequence = tuple(term for word in words for term in word.terms)
+        sequence = tuple(
+            term for at, word in enumerate(words) for term in (at and word.name) or word.terms
+        )
         names = {code for word in words for code in word.codes}
         if not sentence.isupper():
-            names.update(term for word in words[1:] if word.is_capitalized for term in word.terms)
+            names.update(term for word in words[1:] for term in word.name)
         opening = words[0].terms if words and words[0].is_capitalized else ()
         return Wording(sequence, frozenset(sequence), frozenset(names), frozenset(opening))
 
@@ -88,7 +91,10 @@ def _word(word: str) -> Word:
     if len(parts) > 1 and re.search(r"[\d@]", word) and len(whole := "".join(parts)) > 2:
         codes.append(whole)  # so "4,821" is "4821"
     terms = list(dict.fromkeys([*terms, *codes, *sorted(symbols_in(word))]))
-    return Word(tuple(terms), forms_of(word).union(terms), tuple(codes), word[:1].isupper())
+    is_capitalized = word[:1].isupper()
+    name = (terms or parts * (len(word) > 1)) if is_capitalized else ()
+    forms = forms_of(word).union(terms)
+    return Word(tuple(terms), forms, tuple(codes), is_capitalized, tuple(name))
 
 
 def _unspaced(run: str, script: str) -> Word:

@@ -4,6 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from rapport_memory.db import files
+from rapport_memory.files import Image
+from rapport_memory.forgetting import ErasedCounts
 from tests.memory.forgetting.stored import age, queue_turn, rows, texts
 
 
@@ -54,3 +57,31 @@ async def test_cutting_a_fact_takes_the_copy_and_keeps_the_files(world, forgette
     fact = await world.fact(asked, "Has a quokka", "quokka")
     await forgetter.forget(await world.account("ana"), [fact.topic])
     assert (await texts(world))[:3] == ["I keep a […]", "Invoice for a wombat", "What was it?"]
+
+
+async def ask_with_file(world, passage, image=None):
+    """Store a question as a turn does: its file comes later, and stands before it."""
+    asked = await world.say("ana", "Well?")
+    stored = await world.say("ana", passage, parent_id=asked.id, file_id=1, file_key="F1")
+    async with world.db.connection() as conn:
+        await conn.execute("UPDATE messages SET position = 0 WHERE id = %s", [stored.id])
+        await files.add_images(conn, {stored.id: image} if image else {})
+    return asked
+
+
+@pytest.mark.parametrize("whole_message", [False, True])
+async def test_an_image_takes_the_answer_that_read_it_and_what_repeats_that(
+    world, forgetter, whole_message
+):
+    asked = await ask_with_file(world, "[Attached file a.png]\n", Image("image/png", 1, 1, b"x"))
+    await world.reply(asked, "A passport, with the number X4471902.")
+    await world.reply(await world.say("ana", "Again?"), "It was X4471902. Anything else?")
+    await (forgetter.deleted([asked.ref]) if whole_message else forgetter.file_deleted("F1"))
+    assert await texts(world) == ["Well?"] * (not whole_message) + ["Again?", "[…] Anything else?"]
+
+
+async def test_a_file_counts_as_a_file_and_its_heading_takes_only_its_name(world, forgetter):
+    asked = await ask_with_file(world, "[Attached file layoffs.txt]\nQuillfeather goes.")
+    await world.reply(asked, "I have read layoffs.txt now. You can attach another file.")
+    assert await forgetter.file_deleted("F1") == ErasedCounts(files=1, redacted_replies=1)
+    assert await texts(world) == ["Well?", "[…] You can attach another file."]

@@ -202,3 +202,16 @@ async def test_a_preview_counts_the_same_and_changes_nothing(world, forgetter, f
     plan = await forgetter.preview(await world.account("ana"), [fact.topic])
     assert await world.dump() == before
     assert plan.counts == await forget(fact) == ErasedCounts(facts=1, replies=1, redacted=1)
+
+
+async def test_a_preview_follows_the_facts_that_depend_on_the_words(world, forgetter):
+    said = await world.say("ana", "We went to Tromsø", "open:general")
+    agreed = await world.say("ben", "I loved it there", "open:general")
+    fact = await world.fact(agreed, "Ben loved Tromsø", depends_on=[said.id, agreed.id])
+    asked = await world.say("ben", "What do I love?")
+    await world.reply(asked, "You loved Tromsø. Bye.", recalled_facts=[fact.id])
+    ana = await world.account("ana")
+
+    counts = (await forgetter.preview(ana, message_ids=[said.id])).counts
+    assert counts == ErasedCounts(messages=1, redacted_replies=1, to_others=1, relearned=1)
+    assert await forgetter.forget(ana, message_ids=[said.id]) == counts

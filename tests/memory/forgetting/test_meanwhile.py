@@ -208,3 +208,14 @@ async def test_a_long_erasure_restarts_a_shared_threads_turns_only_while_in_thei
         await messages.add_entered(conn, batch)
     await Forgetter(db, jobs, metrics, batch=20).forget_all(await world.account("ana"))
     assert await rows(world, "SELECT erasures FROM threads") == [(1,)]
+
+
+@pytest.mark.parametrize(("first", "later"), [({}, {"file_id": 1}), ({"thread_only": True}, {})])
+async def test_a_window_that_reaches_further_back_is_dropped_at_every_step(world, first, later):
+    """It does across a file's passages, and to what people said among themselves in a thread."""
+    said = await world.say("ana", "I keep a quokka", "open:general", "1", **first)
+    async with world.db.fenced() as conn:
+        thread = await threads.get(conn, said.thread_id)
+        new = messages.NewMessage(thread, said.account_id, "Hi", said.said_at, **later)
+        await messages.add_entered(conn, [new] * 200)
+        assert not await erasure.rebuilt_without(conn, [said], {thread.id: 201})

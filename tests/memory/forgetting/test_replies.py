@@ -51,6 +51,11 @@ async def test_only_the_piece_that_repeats_goes(left_of, reply, left):
     assert (await left_of("My locker is ZEBRA-41", reply)).text == left
 
 
+@pytest.mark.parametrize("said", ["I'm Bo", "Yesterday I had a long quarrel with Bo's brother"])
+async def test_a_name_of_two_letters_is_a_name(left_of, said):
+    assert (await left_of(said, "Good night, Bo. Take a box.")).text == "[…] Take a box."
+
+
 async def test_a_tools_results_lose_their_lines_too(left_of):
     results = 'status: ok\n{"city": "Troms\\u00f8"}\nrows: 1'
     left = await left_of("I moved to Tromsø", "Done.", tool_results=results)
