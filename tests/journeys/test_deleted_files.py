@@ -89,3 +89,26 @@ async def test_an_edit_leaves_a_messages_files(place, world):
     await gone(world, "ZEBRA")
     await idle(place.db)
     assert "Quillfeather" in await world.dump()
+
+
+async def test_an_earlier_message_that_is_deleted_while_it_is_being_stored_goes(on_slack, world):
+    place, store = on_slack, FileIntake.store
+    await place.start()
+    root = await place.say(place.ben, place.general, "Payday")
+    said = await place.say(place.ben, place.general, "Quillfeather earns most", thread=root)
+
+    async def has_waited_or_ended():
+        async with place.db.connection() as conn:
+            return await conn.execute(
+                """SELECT FROM tombstones UNION ALL SELECT FROM pg_locks l, pg_database d
+                WHERE NOT granted AND l.database = d.oid AND datname = current_database()"""
+            )
+
+    async def after_a_deletion(*args):
+        await place.delete(said)
+        await until(has_waited_or_ended, 10)
+        await store(*args)
+
+    with patch.object(FileIntake, "store", after_a_deletion):
+        await place.ask(place.ana, place.general, "Who?", thread=root)
+    await gone(world, "Quillfeather")

@@ -223,7 +223,7 @@ async def test_a_forgotten_file_is_not_fetched_again_for_a_thread_under_it(
     shown = await place.command(place.ana, dm, "/memory show book.pdf")
     assert "1 message match" in shown.text and shown.text.count("In book.pdf") == 1
     question = await place.command(place.ana, dm, "/memory forget book.pdf")
-    assert "erase 1 message" in question.text
+    assert "erase what I kept from 1 file" in question.text
     await place.press(place.ana, question, question.buttons[0])
     await place.ask(place.ana, dm, "And?", thread=root)
     assert "Rule 1" not in model.prompts[-1].text + await world.dump()

@@ -37,6 +37,11 @@ class FileIntake:
     _wanted: list[tuple[Attachment, bool]] = field(default_factory=list)  # and if pointed at
     _passages: list[list[NewPassage]] = field(default_factory=list)
 
+    @property
+    def sources(self) -> list[MessageRef]:
+        """The other messages whose files are about to be stored."""
+        return [file.message for file, _ in self._wanted if file.message]
+
     async def choose(
         self, db: Database, pointed_at: Sequence[Attachment], earlier: Sequence[HistoryMessage]
     ) -> None:

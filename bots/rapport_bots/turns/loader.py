@@ -75,7 +75,9 @@ async def _enter_question(
     intake: FileIntake,
 ) -> None:
     """Give a question its place in the thread, after its context, which stays in that thread."""
-    async with db.fenced(question.room_id) as conn:
+    # The deletion of a message that is not stored yet knows no room, and names only its channel.
+    refs = [*(each.ref for each in earlier.messages), *intake.sources]
+    async with db.fenced(question.room_id, *{ref.channel for ref in refs}) as conn:
         if not await fence.is_intact(conn, said=[question]):
             raise SourceChanged
         await enter_context(conn, thread, question, earlier, quotes)
