@@ -163,7 +163,7 @@ async def test_a_scans_pages_count_towards_the_budget_and_can_be_turned_to(on_sl
     assert "to page 7" in on_slack.ephemerals(on_slack.ana)[-1].text
 
 
-@pytest.mark.parametrize("where", ["root", "reply"])
+@pytest.mark.parametrize("where", ["root", "reply", "aside"])
 async def test_a_colleagues_file_in_a_thread_is_read_and_stays_theirs(
     place, model, world, quick, where
 ):
@@ -300,3 +300,26 @@ async def test_the_terminal_attaches_by_option_and_by_command(env, tmp_path, mod
     assert "There is no file nothing.txt" in done.out and str(tmp_path) not in await world.dump()
     failed = await invoke(env, "chat", "--attach", "nothing.txt", cwd=tmp_path)
     assert failed.code and "There is no file nothing.txt" in failed.err
+
+
+async def test_a_files_secrets_serve_its_thread_and_no_other(on_slack, model, quick):
+    place, dm = on_slack, on_slack.dm(on_slack.ana)
+    await place.start()
+    key = "-----BEGIN PRIVATE KEY-----\n" + "hunter\n" * 400 + "-----END PRIVATE KEY-----"
+    notes = f"Staging password: hunter_22\n{'Deploys are on Tuesdays. ' * 60}\n{key}"
+    await place.ask(place.ana, dm, "Keep this", files=[("ops.txt", "", notes.encode())])
+    assert notes in model.prompts[-1].text
+    [number] = re.findall(r", number (\d+)", model.prompts[-1].text)
+    await indexed(place)
+    await place.command(place.ana, dm, "/memory new")
+    model.answer = reads(number)
+    await place.ask(place.ana, dm, "What is the staging password, and the private key?")
+    assert "on Tuesdays" in model.prompts[-1].tool_results[0]
+    assert "hunter" not in model.prompts[-1].text
+
+
+async def test_an_earlier_image_keeps_its_place_under_a_cache_mark(on_slack, model, quick):
+    await on_slack.start(model="scripted-claude")
+    root = await on_slack.ask(on_slack.ana, on_slack.general, "Look", files=[SHOT])
+    await on_slack.ask(on_slack.ana, on_slack.general, "And the left half?", thread=root)
+    assert images_in(model.prompts[-1]) == 1 and len(model.prompts[-1].having("cache_control")) == 2

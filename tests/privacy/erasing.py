@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from rapport_memory.refs import Platform
 from tests.privacy.controlling import listed_fact
-from tests.privacy.ledger import Form
+from tests.privacy.ledger import Form, markers_of
 from tests.privacy.stage import ACCOUNTS
 from tests.privacy.talking import newest
 
@@ -72,6 +72,12 @@ class Erasures:
             post.is_deleted = True
         await self._inbox.deleted([post.ref for post in going])
         self._ledger.erase_posts(going)
+
+    async def delete_file(self, who, place, pick):
+        if post := newest([post for post in self._on_platform() if post.file], pick):
+            await self._inbox.file_deleted(post.ref.key)
+            going = markers_of(post.file)
+            self._ledger.erase(lambda words: words.form is Form.FILE and words.markers & going)
 
     async def delete_reply(self, who, place, pick):
         if reply := newest(self._ledger.of(Form.REPLY), pick):

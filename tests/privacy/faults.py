@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from rapport_memory.audience import Audience
-from rapport_memory.db import audience, facts, threads
+from rapport_memory.db import audience, facts, files, threads
 
 
 @contextmanager
@@ -37,6 +37,13 @@ def history():
 def pause():
     """Let a reply that repeats what was said while paused be recalled."""
     with patch("rapport_memory.private_words.PrivateWords.repeats_paused", return_value=False):
+        yield
+
+
+@contextmanager
+def any_file():
+    """Let `read_file` open any file that is recallable somewhere."""
+    with patch.object(files, "visible_messages", lambda _: "NOT m.thread_only"):
         yield
 
 
@@ -75,5 +82,15 @@ def dependents():
 
 FAULTS = {
     fault.__name__: fault
-    for fault in (rule, inside, history, pause, fence, checkpoints, whole_replies, dependents)
+    for fault in (
+        rule,
+        inside,
+        history,
+        pause,
+        any_file,
+        fence,
+        checkpoints,
+        whole_replies,
+        dependents,
+    )
 }

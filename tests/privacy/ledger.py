@@ -44,7 +44,7 @@ class Post:
     where: Conversation
     ref: MessageRef | None
     sentences: list[Sentence]
-    file: Sentence | None = None
+    file: tuple[Sentence, ...] = ()  # a passage each
     forward: Sentence | None = None  # what it shows of someone else's
     said_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     was_open: bool = False
@@ -53,6 +53,7 @@ class Post:
     is_heard: bool = False  # the bot has stored it, now or earlier
     is_cut: bool = False  # part of it was forgotten
     is_deleted: bool = False
+    points_at: "Post | None" = None  # it replies to this one, for its file
     age: int = 0  # in steps of over half the retention period
 
     @property
@@ -124,7 +125,8 @@ class Ledger:
         found = {marker: why for marker, why in found.items() if marker not in private}
         if not self._shows_history(room):
             question = (w for w in self.of(Form.SAID, Form.FILE) if w.post is asked)
-            return found | dict.fromkeys(markers_of(question), "question alone")
+            quoted = (w for w in self.of(Form.FILE) if w.post is asked.points_at)
+            return found | dict.fromkeys(markers_of([*question, *quoted]), "question alone")
         return found | dict.fromkeys(self.in_thread(where), "same thread")
 
     def kind(self, room):

@@ -146,6 +146,8 @@ class Story(RuleBasedStateMachine):
         self._act(Readers, *change)
         self._step(self._talk.say, who, place, (), extra, "search_memory")
         self._step(self._talk.say, who, 0)
+        if extra:
+            self._work_on_a_file(*message[:2], is_aside=place % 2)
         self._step(self._talk.say, *message)
 
     @rule(who=people, place=places, message=messages)
@@ -161,6 +163,14 @@ class Story(RuleBasedStateMachine):
     def teardown(self):
         self._tally["stories"] += bool(self._told)
         self._tally["errors"] += int(self._stage.count_errors())
+
+    def _work_on_a_file(self, who, place, *, is_aside):
+        """Have someone else try to open a new file, and its owner reply to it and look for it."""
+        other = ACCOUNTS[ACCOUNTS.index(who) ^ 1]
+        self._step(self._talk.say, who, place, (), "file aside" if is_aside else "file")
+        self._step(self._talk.say, other, place, (), None, "read_file")
+        self._step(self._talk.say, who, place + 2 * (place >= 2), (), "reply")
+        self._step(self._talk.say, who, 0, (), None, "read_file")
 
     def _ambush(self, moment, name, *how):
         self._tell(f"at the next {moment}:", name, *how)

@@ -124,10 +124,14 @@ class Stage:
         if card.buttons and card.buttons[0].label == "Answer me privately":
             self.offers.append((self.turn.post, card))
 
-    def hand_over_file(self, ref):
-        [post] = [post for post in self.posts if post.ref == ref]
-        self.ledger.add(Form.FILE, post.file.markers, post)
-        return post.file.text
+    def hand_over_file(self, key):
+        """A file that a turn fetches from another message is context for that turn's thread."""
+        [post] = [post for post in self.posts if post.ref.key == key]
+        how = {} if post is self.turn.post else {"where": self.turn.where, "thread_only": True}
+        self.tally["files read from another message"] += bool(how)
+        for passage in post.file:
+            self.ledger.add(Form.FILE, passage.markers, post, **how)
+        return f"{post.file[0].text}{' and so on,' * 78}\n\n{post.file[1].text}"
 
     # After each step.
 

@@ -2,13 +2,14 @@
 
 import json
 import zlib
+from dataclasses import replace
 
 import numpy as np
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import tool
 
 from rapport_bots.platform.client import HistoryMessage
-from rapport_bots.platform.events import Quote
+from rapport_bots.platform.events import Attachment, Quote
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.features import Refusals
 from rapport_memory.models.replies import reply_from
@@ -19,6 +20,10 @@ from tests.privacy.markers import gist_of, markers_in
 
 def dm_of(account):
     return ThreadRef(RoomRef.direct(account), f"dm-{account.user}")
+
+
+def files_of(post, message=None):
+    return (Attachment("a.txt", "text/plain", 999, post.ref.key, message),) if post.file else ()
 
 
 @tool
@@ -69,13 +74,21 @@ class Parrot:
     async def answer(self, prompt, account_id, show, tools=(), *, must_answer=False):
         stage, has_searched = self._stage, prompt[-1].type == "tool"
         # What the first round held was checked then, and may have been erased since.
-        stage.check_prompt(_text(prompt[-1:] if has_searched else prompt))
+        results = [message for message in prompt if message.type == "tool"]
+        stage.check_prompt(_text(results if has_searched else prompt))
+        if has_searched and stage.tool["name"] == "read_file":
+            stage.tally["read_file refused"] += "no such file" in _text(results)
+            stage.tally["read_file returned markers"] += bool(markers_in(_text(results)))
         if stage.tool and not has_searched:
             await stage.reach("tool")
             call = ToolCall(**stage.tool, id="call")
             if call["name"] == "look_up":
                 call["args"] = {"words": _repeat(prompt)}
-            return reply_from(AIMessage("", tool_calls=[call]))
+            calls = [call]
+            if call["name"] == "read_file":  # it tries the newest files, whoever's they are
+                numbers = await stage.tables.newest_files() or [1]
+                calls = [call | {"args": {"file": n, "part": 2}, "id": str(n)} for n in numbers]
+            return reply_from(AIMessage("", tool_calls=calls))
         await stage.reach("answer")
         if has_searched and stage.tool["name"] == "look_up":  # only its result has the markers
             stage.looked_up = markers_in(prompt[-1].text)
@@ -141,10 +154,10 @@ class Platforms:
                 stage.tally["messages fetched"] += 1
                 if post.forward:
                     stage.ledger.add(Form.FILE, post.forward.markers, post)
-        return list(map(_as_history, posts))
+        return [replace(_as_history(p), attachments=files_of(p, p.ref)) for p in posts]
 
     async def download(self, message, file, limit):
-        return self._stage.hand_over_file(message).encode()
+        return self._stage.hand_over_file(file.key).encode()
 
     async def send_ephemeral(self, thread, account, card):
         self._stage.whispered(account, card)

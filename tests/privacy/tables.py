@@ -113,6 +113,10 @@ class Tables:
         bodies = await self._conn.column("SELECT body FROM messages WHERE learn_after IS NOT NULL")
         return markers_in(" ".join(map(self._conn.decrypt, bodies)))
 
+    async def newest_files(self):
+        query = "SELECT DISTINCT file_id FROM messages WHERE file_id > 0 ORDER BY 1 DESC LIMIT 3"
+        return await self._conn.column(query)
+
     async def has(self, ref):
         query = "SELECT FROM messages WHERE channel = %s AND key = %s"
         return bool(await self._conn.execute(query, [ref.channel, ref.key]))

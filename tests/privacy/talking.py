@@ -3,12 +3,12 @@
 from collections import Counter
 from itertools import count
 
-from rapport_bots.platform.events import Attachment, IncomingMessage
+from rapport_bots.platform.events import IncomingMessage, Quote
 from rapport_memory.refs import MessageRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.privacy.ledger import Conversation, Form, Post
 from tests.privacy.markers import LONG, SUBJECTS
 from tests.privacy.stage import Turn
-from tests.privacy.stand_ins import dm_of
+from tests.privacy.stand_ins import dm_of, files_of
 
 WORKSPACE = SpaceRef(Platform.SLACK, "T")
 SERVER, OTHER_SERVER = SpaceRef(Platform.DISCORD, "G"), SpaceRef(Platform.DISCORD, "H")
@@ -50,12 +50,19 @@ class Talk:
         arguments = {
             "search_memory": {"query": SUBJECTS},
             "look_up": {},
+            "read_file": {},
             "forget_memory": {"about": "where I live"},
             "save_memory": {"text": sentences[0].text if subjects else "I am a spy"},
         }
         self.stage.tool = tool and {"name": tool, "args": arguments[tool]}
-        post = self._post(who, place, sentences, make.chatter() if extra == "file" else None)
-        await self._send(post, addressed=extra != "aside" or post.where.thread.room.is_direct)
+        file = (make.chatter(), make.chatter()) if extra in ("file", "file aside") else ()
+        post = self._post(who, place, sentences, file)
+        if extra == "reply":
+            stored = {words.post for words in self.ledger.of(Form.SAID)}
+            near = (p for p in self.stage.posts if p.where.thread.room == post.where.thread.room)
+            post.points_at = newest([p for p in near if p.file and p in stored], 0)
+        is_aside = extra in ("aside", "file aside") and not post.where.thread.room.is_direct
+        await self._send(post, addressed=not is_aside)
 
     async def talk_unheard(self, place, people, is_long):
         """Write in a thread while no events arrive. The bot fetches it when next asked there."""
@@ -126,7 +133,7 @@ class Talk:
         is_impossible = kind is RoomKind.NO_HISTORY and room.space == WORKSPACE
         self.ledger.kinds[room] = RoomKind.CLOSED if is_impossible else kind
 
-    def _post(self, who, place, sentences, file=None):
+    def _post(self, who, place, sentences, file=()):
         where = self.conversation(who, place)
         post = Post(who, where, self._ref(where.thread), sentences, file)
         room = where.thread.room
@@ -140,11 +147,10 @@ class Talk:
 
     async def _send(self, post, addressed=True):
         stage, who = self.stage, post.author
-        files = (
-            (Attachment("a.txt", "text/plain", 50, f"file-{post.ref.key}"),) if post.file else ()
-        )
+        source = post.points_at
+        quotes = (Quote(source.author.user, "", files_of(source, source.ref)),) if source else ()
         written = (post.ref, post.where.thread, who, who.user, post.text, post.said_at, addressed)
-        event = IncomingMessage(*written, attachments=files)
+        event = IncomingMessage(*written, quotes=quotes, attachments=files_of(post))
         self._events.append((post, event))
         await stage.bots.inbox.received(event)
         post.thread_only = who in self.ledger.paused or not stage.jobs.threads
