@@ -19,6 +19,7 @@ from rapport_memory.recall.examples import (
     OVERVIEWS,
     PREFERENCES,
     REQUESTS,
+    SMALL_TALK,
 )
 from rapport_memory.recall.terms import looks_english
 
@@ -26,7 +27,8 @@ RIDGE = 0.5
 SLOW_FAILURE_SECONDS = 5
 BACKOFF_SECONDS = 60
 VARYING_WIDTH = "The embedder's vectors vary in width. Serve one model."
-KINDS = PREFERENCES, REQUESTS, OTHERS, OVERVIEWS, DETAILS
+KINDS = PREFERENCES, REQUESTS, OTHERS, OVERVIEWS, DETAILS, SMALL_TALK
+LIKE_SMALL_TALK = 0.75  # closeness to any of its examples
 NARROW_TO_BROAD = 0.4, 0.6
 FOREIGN = 0.2  # so close to unrelated texts in some language, a text is alike only in language
 
@@ -66,12 +68,15 @@ class Calibration:
     preference: Classifier  # a standing like, dislike or constraint
     request: Classifier  # for a suggestion
     overview: Classifier  # a question whose answer is spread over a history
+    small_talk: Vectors
 
     @classmethod
     def fit(cls, model: str, examples: Vectors) -> Self:
         """Take the vectors of `KINDS`, in order."""
         ends = np.cumsum(list(map(len, KINDS)))
-        preferences, requests, others, overviews, details = np.split(examples, ends[:-1])
+        preferences, requests, others, overviews, details, small_talk = np.split(
+            examples, ends[:-1]
+        )
         varied, width = examples[: ends[2]], examples.shape[1]
         return cls(
             zlib.crc32(f"{model}/{width}/halfvec".encode()) // 2 or 1,
@@ -80,6 +85,7 @@ class Calibration:
             Classifier.fit(preferences, requests, others),
             Classifier.fit(requests, preferences, others),
             Classifier.fit(overviews, details, requests, others),
+            small_talk,
         )
 
     def closeness(self, similarity: Floats) -> Floats:
@@ -96,6 +102,7 @@ class EmbeddedQuery:
     is_foreign: bool  # the embedder does not know its language
     advice: float
     breadth: float
+    is_small_talk: bool = False
 
 
 class Embeddings:
@@ -135,7 +142,9 @@ class Embeddings:
             return EmbeddedQuery(query, level, is_foreign=True, advice=0, breadth=0)
         advice = calibration.request.score(vectors)
         breadth = calibration.overview.score(vectors, NARROW_TO_BROAD)
-        return EmbeddedQuery(query, calibration.unrelated, False, advice, breadth)
+        likeness = calibration.closeness((calibration.small_talk @ vectors[0]).astype(np.float64))
+        is_small_talk = bool(likeness.max() >= LIKE_SMALL_TALK)
+        return EmbeddedQuery(query, calibration.unrelated, False, advice, breadth, is_small_talk)
 
     async def foreign_levels(self, vectors: Vectors) -> Floats:
         """Give 0 for each text in a language that the embedder knows.

@@ -133,6 +133,13 @@ DETAILS = (
     "How can I improve my essay?",
 )
 
+# What people say without asking or telling anything.
+SMALL_TALK = (
+    *("Good morning", "Good evening!", "Good night", "Hello there", "How's it going?"),
+    *("Got it", "OK, got it", "Okay, understood", "Sounds good", "Makes sense", "No problem"),
+    *("Thanks a lot!", "Great, perfect", "Nice one!", "haha, that's funny", "See you later"),
+)
+
 # In each language, sentences with nothing in common. An embedder that does not know the language
 # finds them all alike, and like any other text in it.
 LANGUAGES = {

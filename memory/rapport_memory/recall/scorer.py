@@ -52,6 +52,8 @@ class Scorer:
             query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
         )
         embedded = await self.embed(question.text, timeout)
+        if embedded and embedded.is_small_talk:
+            question = replace(question, has_subject=False)
         context = ScoringContext(
             question,
             audience.speaker.person,

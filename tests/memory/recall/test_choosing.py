@@ -105,3 +105,10 @@ def test_a_message_is_split_only_where_it_holds_several_queries():
     assert {*subqueries("Am I vegan? Who keeps bees?")[:2]} == {"Am I vegan?", "Who keeps bees?"}
     assert len(subqueries("Why? " * 5000 + "\n\n".join(f"Is it {n}?" for n in range(99)))) == 5
     assert subqueries("1 " * 900) == ["1 " * 900]
+
+
+async def test_small_talk_recalls_nothing_though_its_words_were_said(world, searcher):
+    await chat(world, "ana", "I had a good run this morning.", "I got it from the bakery.")
+    for text in ("Good morning!", "ok, got it"):
+        assert await searcher.recalled("ana", text) == []
+    assert await searcher.recalled("ana", "How was my morning run?")
