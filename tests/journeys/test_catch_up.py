@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from rapport_bots.catch_up import scheduler
+from rapport_bots.access.limits import TOO_FAST
+from rapport_bots.catch_up import scan, scheduler
 from rapport_bots.inbox import Inbox
 from rapport_bots.slack.backlog import SlackBacklog
 from rapport_memory.db import accounts
@@ -148,6 +149,35 @@ async def test_what_slacks_retention_removed_is_not_taken_for_deleted(on_slack, 
     assert "I keep a QUOKKA" in stored and "I play CELLO" in stored
 
 
+async def test_a_thread_whose_root_slack_hides_is_not_taken_for_deleted(on_slack, db, world):
+    place, general = on_slack, on_slack.general
+    root = await place.say(place.ben, general, "Pets?", age=100 * DAY)
+    await place.say(place.ben, general, "Lunch?", age=50 * DAY)
+    await place.start()
+    await place.ask(place.ana, general, "I keep a QUOKKA", thread=root)
+    await go_down(place, db)
+    del place.workspace.channels[general].messages[root.key]
+    await caught_up(place, db)
+    assert "I keep a QUOKKA" in await world.dump()
+
+
+async def test_missed_questions_count_towards_the_minute_they_were_asked_in(place, db):
+    await caught_up(place, db)
+    await go_down(place, db, HOUR)
+    ana, general = place.ana, place.general
+    aside = await place.say(ana, general, "q2", age=DAY)
+    old = [await place.say(ana, general, "q1", mention=True, age=HOUR - 120 * n) for n in range(3)]
+    await caught_up(place, db, listener_of(place))
+    query = "INSERT INTO allowances (account_id, recent) SELECT id, ARRAY[now()] FROM accounts"
+    await sql(db, f"{query} RETURNING 1")  # she has just asked something else
+    await place.start("worker", messages_per_minute=1)
+    await place.answered(old[-1])
+    assert [LATE.sub("", post.text) for post in place.bot_messages()] == ["re q1"] * 3
+    await place.edit(aside, "q2", mention=True)  # this asks now, however old the message is
+    await place.answered(aside)
+    assert place.answers(aside) == [TOO_FAST]
+
+
 async def test_what_was_erased_is_neither_fetched_nor_answered_again(place, db, model, world):
     dm = place.dm(place.ana)
     await place.start()
@@ -212,6 +242,34 @@ async def test_a_live_message_is_answered_while_history_cannot_be_read(on_slack,
     place.api.failures.clear()
     await place.answered(missed)
     assert [post.text for post in place.bot_messages()] == ["re q2", "re q1"]
+
+
+async def test_a_channel_that_cannot_be_read_is_waited_for_only_once(
+    on_slack, db, monkeypatch, caplog
+):
+    monkeypatch.setattr(scheduler, "WAIT_SECONDS", 0.1)
+    place = on_slack
+    roots = [await place.say(place.ben, place.general, "Lunch?", age=DAY) for _ in range(3)]
+    place.forget_events()
+    place.fail("conversations.history", "error", times=1000)
+    await place.start()
+    for root in roots:
+        await place.ask(place.ana, place.general, "q1", thread=root)
+    assert caplog.text.count("go ahead of any missed") == 1
+
+
+async def test_reading_many_threads_leaves_calls_for_live_work(on_slack, db, monkeypatch):
+    place, general = on_slack, on_slack.general
+    await caught_up(place, db)
+    await go_down(place, db)
+    for _ in range(5):
+        root = await place.say(place.ben, general, "Lunch?")
+        await place.say(place.ben, general, "Anyone?", thread=root)
+    pauses = []
+    monkeypatch.setattr(scan, "UNPACED", 3)
+    monkeypatch.setattr(SlackBacklog, "pace", property(lambda _: pauses.append(1) or 0))
+    await caught_up(place, db)
+    assert len(pauses) == 3
 
 
 async def test_two_listeners_finish_what_one_was_stopped_in(place, db, model, monkeypatch):

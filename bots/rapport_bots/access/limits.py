@@ -10,6 +10,7 @@ from rapport_memory.ids import AccountId
 from rapport_memory.records import Account
 from rapport_memory.refs import Platform, ThreadRef
 
+MINUTE = timedelta(minutes=1)
 TOO_FAST = "You're writing faster than I'm allowed to answer. Please try again in a minute."
 OWN_DAY_SPENT = "You've used today's allowance. It renews at midnight UTC; /memory still works."
 DAY_SPENT = "I've used today's allowance. It renews at midnight UTC; /memory still works."
@@ -25,18 +26,20 @@ class RateLimits:
         self._db, self._policy = db, policy
         self._limits_tokens = bool(policy.tokens_per_day or policy.total_tokens_per_day)
 
-    async def admit(self, account: Account, thread: ThreadRef, said_at: datetime) -> Refusal | None:
-        """Count a message, unless it is over a limit."""
+    async def admit(
+        self, account: Account, thread: ThreadRef, asked_at: datetime
+    ) -> Refusal | None:
+        """Count a message, unless it is over a limit. A late one counts in its own minute."""
         most = self._policy.messages_per_minute
         if thread.platform is Platform.LOCAL or not (most or self._limits_tokens):
             return None
         async with self._db.transaction() as conn:
             recent, noticed = await access.lock_allowance(conn, account.id)
-            recent = [at for at in recent if said_at - at < timedelta(minutes=1)]
+            recent = [at for at in recent if asked_at - at < MINUTE]
             notice = await self._spent(conn, account.id)
-            if most and len(recent) >= most:
+            if most and sum(at - asked_at < MINUTE for at in recent) >= most:
                 notice = notice or TOO_FAST
-            counted = recent if notice else [*recent, said_at]
+            counted = recent if notice else [*recent, asked_at]
             await access.set_allowance(conn, account.id, counted, noticed=bool(notice))
         return Refusal("" if noticed else notice) if notice else None
 

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from rapport_bots.platform.backlog import LOOK_BACK, Backlog, ConversationRef, Gap, Listing
 from rapport_bots.platform.errors import PlatformError, TransientError
@@ -22,7 +23,7 @@ OVERLAP = timedelta(minutes=10)  # for events that were still on their way, and 
 LANDING = timedelta(minutes=1)  # how long after its worker's lease a post can be dated
 MAX_THREADS, MAX_MESSAGES = 500, 200  # that are checked for changes; the messages in each thread
 MAX_PEOPLE = 1_000
-UNPACED = 20  # conversations that are read at once, before the backlog's pace applies
+UNPACED = 20  # steps of each kind that are taken at once, before the backlog's pace applies
 WHOLE_ERASURES = (Reason.FORGET_ALL.value, Reason.OPERATOR.value)
 
 
@@ -51,24 +52,25 @@ class Scan:
         self._filled: dict[ConversationRef, Sequence[ConversationRef]] = {}  # with their threads
         self._checked: set[ThreadRef] = set()
         self._failure: TransientError | None = None
+        self._channels_read, self._threads_read = count(1), count(1)
         self.unheard = 0  # messages to the bot, from after the last that was heard
         self.is_done = False
 
     async def run(self) -> None:
         """Read everywhere. If one conversation has to wait, raise after reading the others."""
-        gap, self._failure, count = await self._gap(), None, 0
+        gap, self._failure = await self._gap(), None
         async for conversation in self._backlog.conversations(gap):
-            await self._step(self._fill_below(conversation), count := count + 1)
+            number = 0 if conversation in self._filled else next(self._channels_read)
+            await self._step(self._fill_below(conversation), number)
         if not self._failure:
             async with self._db.connection() as conn:
                 await catch_up.advance(conn, self._platform, None, self._backlog.bookmark)
         if self.unheard:
             log.info("Found %d messages that were missed on %s.", self.unheard, self._platform)
         if self.unheard or not self._is_poll:
-            for count, thread in enumerate(
-                each for each in gap.threads if each not in self._checked
-            ):
-                await self._step(self._check_alone(thread), count + 1)
+            unchecked = (each for each in gap.threads if each not in self._checked)
+            for number, thread in enumerate(unchecked, 1):
+                await self._step(self._check_alone(thread), number)
         if self._failure:
             raise self._failure
         self.is_done = True
@@ -90,18 +92,19 @@ class Scan:
                     await self._report(message)
             self._filled[conversation] = listing.threads
 
-    async def _step(self, work: Awaitable[None], count: int) -> None:
+    async def _step(self, work: Awaitable[None], number: int) -> None:
         try:
             await work
         except TransientError as error:
             self._failure = error
-        if count >= UNPACED:
+        if number >= UNPACED:
             await asyncio.sleep(self._backlog.pace)
 
     async def _fill_below(self, conversation: ConversationRef) -> None:
         await self.fill(conversation)
         for thread in self._filled[conversation]:
-            await self._step(self.fill(thread), 0)
+            if thread not in self._filled:
+                await self._step(self.fill(thread), next(self._threads_read))
 
     async def _report(self, message: IncomingMessage) -> None:
         await self._check(message.thread)  # the answer must not repeat what was deleted there

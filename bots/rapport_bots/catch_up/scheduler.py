@@ -42,7 +42,7 @@ class CatchUp:
         self._connected = asyncio.Event()
         self._heard_at: datetime | None = None
         self._is_in_doubt = False  # an event may have been lost, or taken out of its order
-        self._overtaken: set[ConversationRef] = set()
+        self._overtaken: set[str] = set()  # whole channels, since their events wait in one line
 
     def connected(self) -> None:
         """Note that events flow from now on, and that earlier ones may have been missed."""
@@ -70,7 +70,7 @@ class CatchUp:
         is read now, even if the scan has ended.
         """
         async with AsyncExitStack() as stack:
-            if conversation not in self._overtaken:
+            if conversation.channel not in self._overtaken:
                 try:
                     async with asyncio.timeout(WAIT_SECONDS) as patience:
                         if not (self._scan.is_done and is_listed):
@@ -78,8 +78,8 @@ class CatchUp:
                         await stack.enter_async_context(self._lock(conversation))
                 except TimeoutError:
                     log.warning("Events in %s go ahead of any missed there.", conversation.channel)
-                    self._overtaken.add(conversation)
-            self._is_in_doubt |= conversation in self._overtaken
+                    self._overtaken.add(conversation.channel)
+            self._is_in_doubt |= conversation.channel in self._overtaken
             try:
                 yield
             except Exception:

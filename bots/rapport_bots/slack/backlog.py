@@ -77,12 +77,15 @@ class SlackBacklog:
         """Slack's retention and its free plan also hide messages, but always the oldest.
 
         So one that is absent was deleted only if something older is there, or the very next one.
+        A thread is as old as its root, without which Slack may show none of it.
         """
         stored = sorted(refs, key=lambda ref: ref.key)
         shown = await self._list(thread.channel, thread.key, stored[0].key)
         absent = [ref for ref in stored if ref.key not in shown]
         states: dict[MessageRef, MessageState | None] = {}
-        oldest = "" if absent and await self._reaches_before(absent[0]) else min(shown, default="~")
+        oldest = min(shown, default="~")
+        if absent and await self._reaches_before(thread.channel, thread.key or absent[0].key):
+            oldest = ""
         for ref, following in zip_longest(stored, stored[1:]):
             if (message := shown.get(ref.key)) and message.get("subtype") != "tombstone":
                 is_edited = _edited(message) > _ts(since)
@@ -96,8 +99,8 @@ class SlackBacklog:
                 states[ref] = None
         return states
 
-    async def _reaches_before(self, ref: MessageRef) -> bool:
-        page = await self._api.conversations_history(channel=ref.channel, latest=ref.key, limit=1)
+    async def _reaches_before(self, channel: str, ts: str) -> bool:
+        page = await self._api.conversations_history(channel=channel, latest=ts, limit=1)
         return bool(page["messages"])
 
     async def _list(self, channel: str, root: str, oldest: str = "0") -> dict[str, Json]:

@@ -154,7 +154,7 @@ class TurnRunner:
             return await sink.send(NOTICE)
         if question.position is None:
             refusal = await self._deps.limits.admit(
-                context.speaker, context.thread.ref, question.said_at
+                context.speaker, context.thread.ref, _asked_at(pending, context) or question.said_at
             )
             # A pause may still have been queued when the message arrived.
             if refusal or context.speaker.paused:
