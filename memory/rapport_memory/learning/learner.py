@@ -70,7 +70,7 @@ class Learner:
         self._zone = zone
         self._may_spend = may_spend
         self._extractor = FactExtractor(chat, metrics, verbatim=verbatim)
-        self._may_compare = not self._extractor.is_verbatim
+        self._trusts_model = chat.is_configured and not self._extractor.is_verbatim
         self._recorder = FactRecorder(db, chat, index, recall, metrics)
 
     async def learn(self, message_id: MessageId) -> list[Fact]:
@@ -114,7 +114,7 @@ class Learner:
             [saved],
             check,
             depends_on=[message.id],
-            may_ask=self._may_compare,
+            may_ask=self._trusts_model,
             awaited=True,
         )
         return kept[0] if kept else None
@@ -138,11 +138,11 @@ class Learner:
             raise RapportError("That fact is someone else's. Choose one of your own.")
         if replaces and replaces.kind is FactKind.TEAM and replaces.room_id != audience.room.id:
             raise RapportError("A team fact belongs to its channel. Tell me the change there.")
-        may_ask = not slot and await self._has_tokens(speaker.id)
-        if kind is FactKind.NOTE:
-            statement = replace(statement, pinned=True)
-        elif may_ask:
+        may_ask = self._trusts_model and not slot and await self._has_tokens(speaker.id)
+        if may_ask and kind is not FactKind.NOTE:
             statement = await self._labelled(statement, speaker, now)
+        if kind in (FactKind.NOTE, FactKind.TEAM):  # these are in nobody's profile
+            statement = replace(statement, slot=None, pinned=kind is FactKind.NOTE)
         statement = replace(statement, kind=kind or statement.kind, slot=slot or statement.slot)
         if old := replaces:
             statement = replace(statement, kind=old.kind, slot=old.slot, pinned=old.pinned)
@@ -164,7 +164,7 @@ class Learner:
             [statement],
             write_note,
             link=Link(statement, old, old.text == statement.text) if old else None,
-            may_ask=may_ask and self._may_compare,
+            may_ask=may_ask,
             awaited=True,
         )
         if not kept:
@@ -179,7 +179,7 @@ class Learner:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 found = await self._extractor.extract(author.id, author.name, today, typed.text)
         except (ModelError, TimeoutError):
-            log.warning("The model did not label a fact, so it is stored as an ordinary one.")
+            log.warning("The model did not label a fact, so its wording alone does.")
             return typed
         return labelled(typed, found)
 
@@ -225,7 +225,7 @@ class Learner:
             statements,
             finish,
             depends_on=list(source.revisions),
-            may_ask=self._may_compare,
+            may_ask=self._trusts_model,
         )
 
     def _day(self, author: Account, moment: datetime) -> date:

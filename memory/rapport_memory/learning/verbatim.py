@@ -40,10 +40,11 @@ _PASSING = re.compile(
 )
 _PROPER = r"(?-i:[A-Z])\w+"
 _LABELS = {
-    "name": rf"(?:my name is|call me) {_PROPER}",
-    "city": rf"i(?: live in| (?:just )?moved to|(?:'m| am) based in) {_PROPER}",
-    "occupation": r"i work as an? ",
-    "instruction": r"always|never|from now on",
+    "name": rf"(?:my name(?: is|'s)|(?:please )?call me|i go by) {_PROPER}",
+    "city": rf"i(?: live in| (?:just )?moved to|(?:'m| am) (?:based|living) in) {_PROPER}",
+    "occupation": r"i work as an? |my (?:occupation|profession) is ",
+    "language": r"always (?:answer|reply) in \w+(?:ish|ch|an|ese|ic)\W*$",
+    "instruction": r"always|never|from now on|i (?:prefer|like|want) \w+ (?:answers|replies)",
     "preference": r"i (?:\w+ )?(?:like|love|hate|prefer)\b|i(?:'m| am) (?:allergic|veg)",
 }
 _INTRODUCTION = re.compile(rf"(?i)i(?:'m| am) {_PROPER}(?: {_PROPER})?(?:,|$)")
@@ -65,6 +66,17 @@ async def extract_verbatim(
         for start, end in clauses
         if any(first < end and start < last for first, last in quoted)
     ]
+
+
+def label_by_wording(text: str) -> str:
+    """Label a typed fact where no model does. Only one plain statement can fill the profile."""
+    label = _label(text, 0, len(text))
+    if label == "instruction" and not re.search(r"(?i)\b(?:answer|repl[iy])", text):
+        return "preference"  # "Never eats meat"
+    is_single = len(_SENTENCE.findall(text)) == 1 and not _JOINT.search(text)
+    if label == "preference" or (is_single and not re.search(r"(?i)\?|\b(?:if|until)\b", text)):
+        return label
+    return "fact"
 
 
 def _clauses(own: OwnWords) -> Iterator[Span]:

@@ -8,8 +8,12 @@ import pytest
 
 from rapport_memory.db import accounts, facts, learning_queue, messages
 from rapport_memory.errors import RapportError
+from rapport_memory.learning import Learner
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.index import Index
 from rapport_memory.recall.results import Query
 from rapport_memory.records import FactKind, Slot
+from rapport_service.models import MissingChat
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
 
@@ -202,11 +206,39 @@ async def test_dictated_words_are_stored_as_written_with_the_model_down(world, l
         "I ship art",
     ]
     *_, fact = [await learner.remember(audience, f" {text}\n") for text in written]
-    assert await world.current("ana") == written
+    assert await world.current("ana") == written[1:]
     async with db.connection() as conn:
         note = await messages.get(conn, fact.message_id)
         assert await learning_queue.count_waiting(conn) == 0
     assert (note.text, note.ref, note.room_id) == ("I ship art", None, audience.room.id)
+
+
+async def test_with_no_model_fixed_wordings_label_dictated_words(
+    world, db, embedder, recall, metrics, caplog
+):
+    learner = Learner(db, MissingChat(None), Index(db, Embeddings(embedder)), recall, metrics)
+    audience = await world.audience("ana")
+    for text, labels in {
+        "I live in Oslo": ("fact", "city"),
+        "I moved to Porto.": ("fact", "city"),
+        "Call me Sam": ("fact", "name"),
+        "I work as a nurse": ("fact", "occupation"),
+        "Always answer in French": ("preference", "language"),
+        "I prefer short answers": ("preference", "style"),
+        "I love olives": ("preference", None),
+        "Never eats meat": ("preference", None),
+        "I live in Rome and I ski": ("fact", None),
+        "I live in Rome until May": ("fact", None),
+        "My sister lives in Rome": ("fact", None),
+    }.items():
+        fact = await learner.remember(audience, text)
+        assert (fact.kind, fact.slot) == labels, text
+    for kind in (FactKind.TEAM, FactKind.NOTE):
+        assert not (await learner.remember(audience, f"I live in A{kind}", kind=kind)).slot
+    assert {"I live in Oslo", "I moved to Porto."} & {*await world.current("ana")} == {
+        "I moved to Porto."
+    }
+    assert "The model did not" not in caplog.text
 
 
 @pytest.mark.parametrize(
