@@ -68,13 +68,14 @@ async def lock(conn: Connection, audience: Audience, *, with_team: bool) -> None
 async def newest_facts(conn: Connection, audience: Audience, *, with_team: bool) -> list[Fact]:
     """Read the newest statement on each topic that a speaker's new facts are compared with.
 
-    They come from all of the speaker's rooms, so never use them for a prompt that writes text.
+    Without `with_team`, a topic on which a colleague spoke last is left out. They come from all of
+    the speaker's rooms, so never use them for a prompt that writes text.
     """
     return await facts.select(
         conn,
         f"""f.id = ANY(ARRAY(SELECT DISTINCT ON (topic) id FROM facts f
-            WHERE {_COMPARABLE} AND (%(team)s OR f.account_id IN (%(own)s, %(linked)s::bigint))
-            ORDER BY topic, said_at DESC, id DESC))""",
+            WHERE {_COMPARABLE} ORDER BY topic, said_at DESC, id DESC))
+        AND (%(team)s OR f.account_id IN (%(own)s, %(linked)s::bigint))""",
         _speaking(audience) | {"team": with_team},
     )
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from itertools import count, zip_longest
+from weakref import WeakValueDictionary
 
 from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, learning_context
@@ -24,7 +26,7 @@ from rapport_memory.records import Fact, FactKind, Message
 log = logging.getLogger(__name__)
 
 MAX_COMPARED = 100
-MAX_ROUNDS = 3  # of comparing with what other jobs add meanwhile; then rules alone place a fact
+MAX_ROUNDS = 3  # of comparing with what others add meanwhile; then rules alone place a fact
 PATIENCE_SECONDS = 8  # for a call that someone waits for
 
 # Returns the message that the facts rest on, or None if nothing may be written after all.
@@ -39,6 +41,7 @@ class FactRecorder:
     ) -> None:
         self._db, self._chat, self._metrics = db, chat, metrics
         self._index, self._recall = index, recall
+        self._locks = WeakValueDictionary[tuple[str, int], asyncio.Lock]()
 
     async def record(
         self,
@@ -66,27 +69,38 @@ class FactRecorder:
                 return []
             return await learning_context.newest_facts(conn, audience, with_team=with_team)
 
-        for attempt in count(1):
-            async with self._db.fenced() as conn:
-                await learning_context.lock(conn, audience, with_team=with_team)
-                known = await read_known(conn)
-                by_rule = links_by_rule(statements, known, owner)
-                repeats = {each.new for each in by_rule if each.is_repeat}
-                undecided = [each for each in statements if each not in repeats]
-                unjudged = list({f.claim: f for f in known if f.claim not in judged}.values())
-                if not (may_ask and undecided and unjudged and attempt <= MAX_ROUNDS):
-                    if (message := await source(conn)) is None:
-                        return None
-                    links = settled(by_rule, opinions)
-                    kept, added = await _write(
-                        conn, audience, message, statements, links, depends_on
-                    )
-                    break
-            judged.update(fact.claim for fact in unjudged)
-            opinions += await self._compare(audience, unjudged, undecided, awaited)
+        may_wait = is_compared and may_ask and not awaited
+        async with self._in_turn(audience, with_team) if may_wait else nullcontext():
+            for attempt in count(1):
+                async with self._db.fenced() as conn:
+                    await learning_context.lock(conn, audience, with_team=with_team)
+                    known = await read_known(conn)
+                    by_rule = links_by_rule(statements, known, owner)
+                    repeats = {each.new for each in by_rule if each.is_repeat}
+                    undecided = [each for each in statements if each not in repeats]
+                    unjudged = list({f.claim: f for f in known if f.claim not in judged}.values())
+                    if not (may_ask and undecided and unjudged and attempt <= MAX_ROUNDS):
+                        if (message := await source(conn)) is None:
+                            return None
+                        links = settled(by_rule, opinions)
+                        kept, added = await _write(
+                            conn, audience, message, statements, links, depends_on
+                        )
+                        break
+                judged.update(fact.claim for fact in unjudged)
+                opinions += await self._compare(audience, unjudged, undecided, awaited)
         self._metrics.facts.labels("learned").inc(len({fact.claim for fact in added}))
         await self._index.add(*added)
         return kept
+
+    @asynccontextmanager
+    async def _in_turn(self, audience: Audience, with_team: bool) -> AsyncIterator[None]:
+        """Wait for this process's other jobs on the same facts, so that one comparison does."""
+        keys = [("person", min(audience.speaker.person))] + [("room", audience.room.id)] * with_team
+        async with AsyncExitStack() as held:
+            for key in keys:
+                await held.enter_async_context(self._locks.setdefault(key, asyncio.Lock()))
+            yield
 
     async def _compare(
         self, audience: Audience, known: list[Fact], new: list[Statement], awaited: bool
@@ -150,6 +164,7 @@ async def _write(
         repeated = next((link.fact for link in own.values() if link.is_repeat), None)
         topics: list[int | None] = [*sorted({f.topic for f in linked if f.claim in own})]
         claim = repeated.claim if repeated else None
+        had_pin = repeated and repeated.pinned and repeated.account_id in audience.speaker.person
         for topic in topics or [new.topic]:
             row = facts.NewFact(
                 message.account_id,
@@ -163,7 +178,7 @@ async def _write(
                 # Only the newest statement is read, so a repeat carries on what the others had.
                 new.slot or (repeated.slot if repeated else None),
                 new.confidence,
-                new.pinned or bool(repeated and repeated.pinned),
+                new.pinned or bool(had_pin),
                 topic,
                 claim,
                 new.english,

@@ -11,7 +11,7 @@ from rapport_memory.learning.recorder import MAX_COMPARED
 from rapport_memory.models.errors import ModelError
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
-from rapport_memory.records import Slot
+from rapport_memory.records import FactKind, Slot
 from tests.fakes.learning import proposal, scripted_learning
 from tests.fakes.model import Failure
 
@@ -242,3 +242,25 @@ async def test_a_personal_fact_never_replaces_a_colleagues(world, tell, script, 
     script.relations[f"(team) {THURSDAYS}", "I never deploy"] = "conflicts"
     await tell("Both", "ben", room="open:eng")
     assert THURSDAYS in await world.current("cy", "open:eng")
+
+
+async def test_nor_does_it_through_its_authors_outdated_team_fact(world, tell, script, deploys):
+    await tell(THURSDAYS, room="open:eng")
+    await tell(TUESDAYS, "ben", room="open:eng")
+    script.relations[f"(team) {THURSDAYS}", "I never deploy"] = "conflicts"
+    await tell("I never deploy", room="open:eng")
+    assert await world.current("cy", "open:eng") == [TUESDAYS, "I never deploy"]
+
+
+async def test_a_repeat_takes_its_own_authors_pin_and_no_colleagues(world, tell, deploys):
+    said = await world.say("ana", THURSDAYS, "open:eng")
+    await world.fact(said, kind=FactKind.TEAM, pinned=True)
+    [own], [bens] = [await tell(THURSDAYS, person, room="open:eng") for person in ("ana", "ben")]
+    assert (own.claim, own.pinned, bens.pinned) == (bens.claim, True, False)
+
+
+async def test_messages_learned_at_once_take_two_calls_each(world, learner, tell, script):
+    await tell("I row")
+    sources = await say_all(world, [f"I own boat {number}" for number in range(4)])
+    await asyncio.gather(*(learner.learn(source.id) for source in sources))
+    assert [len(each["known"]) for each in script.asked("comparison")] == [1, 2, 3, 4]
