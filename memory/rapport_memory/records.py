@@ -146,6 +146,7 @@ class Fact:
     english: str = field(default="", repr=False)  # a translation, for search
     ends_on: date | None = None  # the last day on which it holds
     depends_on: tuple[MessageId, ...] = ()  # the messages that a model read to word it
+    share_lapsed: bool = False  # it was shared, and has since been learned again
 
     def has_ended(self, today: date) -> bool:
         return self.ends_on is not None and self.ends_on < today

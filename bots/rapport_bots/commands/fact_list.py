@@ -126,6 +126,10 @@ class FactList:
             if fact_id == fact.id or (fact_id is None and is_from_own_dm)
         }
 
+    def has_lapsed(self, fact: Fact) -> bool:
+        """Say whether a fact lost its shares by being learned again."""
+        return fact.share_lapsed and not self.shared_with(fact)
+
     def line(self, fact: Fact) -> str:
         return f"{self.numbers[fact.topic]}. {mask_secrets(fact.text)}"
 
@@ -135,6 +139,7 @@ class FactList:
             self._end(fact),
             self._update(fact),
             "pinned" * self.is_pinned(fact),
+            "no longer shared: learned again after an erasure" * self.has_lapsed(fact),
         ]
         details = [self.origin(fact), f"used {self._where_used(fact)}", *filter(None, marks)]
         return Item(self.line(fact), " · ".join(details))

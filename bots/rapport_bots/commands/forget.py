@@ -10,10 +10,11 @@ from rapport_bots.commands.phrases import account_in_words, erased_in_words, plu
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
 from rapport_bots.registry import traits_of
-from rapport_memory.db import accounts, confirmations, threads
+from rapport_memory.db import accounts, confirmations, lost_facts, threads
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
 from rapport_memory.db.erasure import Scope
+from rapport_memory.errors import RapportError
 from rapport_memory.forgetting import ErasedCounts, Forgetter, Losses
 from rapport_memory.records import Fact, Message
 from rapport_memory.text import unescaped
@@ -57,14 +58,21 @@ class ForgetCommands:
 
     async def _pressed(self, request: Invocation) -> Card:
         fact_list = await FactList.of(self._db, request)
-        return await self._offer(fact_list, Matches([fact_list.pressed()], []))
+        try:
+            pressed = fact_list.pressed()
+        except RapportError as error:
+            raise RapportError(f"{error} {await self._relearning(request)}".strip()) from None
+        return await self._offer(fact_list, Matches([pressed], []))
 
     async def _complete(self, request: Invocation) -> list[Choice]:
         return (await FactList.of(self._db, request)).choices(words=("thread", "all"))
 
     async def _offer(self, fact_list: FactList, found: Matches) -> Card:
         if not found.facts and not found.messages:
-            return Card("Nothing that I remember matches that. /memory show lists your facts.")
+            return Card(
+                "Nothing that I remember matches that. /memory show lists your facts.",
+                footer=await self._relearning(fact_list.request),
+            )
         account, topics = fact_list.request.account, [fact.topic for fact in found.facts]
         plan = await self._forgetter.preview(account, topics)
         if said := _left_over(found.messages, plan, KeywordFilter(fact_list.request.argument)):
@@ -115,11 +123,22 @@ class ForgetCommands:
         )
 
     async def _forget(self, request: Invocation, pending: Confirmation) -> Card:
-        return _report(
-            await self._forgetter.forget(
-                request.account, pending.topics, pending.message_ids, pending.newest_fact
-            )
+        erased = await self._forgetter.forget(
+            request.account, pending.topics, pending.message_ids, pending.newest_fact
         )
+        card = _report(erased)
+        return replace(card, footer=f"{await self._relearning(request)} {card.footer}".strip())
+
+    async def _relearning(self, request: Invocation) -> str:
+        """Name the facts that are missing only for now, so that nobody takes them for forgotten."""
+        async with self._db.connection() as conn:
+            lost = await lost_facts.of_person(conn, request.account.person)
+        if not lost:
+            return ""
+        return (
+            f"I am learning {pluralize(len(lost), 'other fact')} again, without the erased words"
+            " that I had read for context. Check /memory show in a minute."
+        ) + " What you had shared must be shared again." * any(each.was_shared for each in lost)
 
     async def _forget_thread(self, request: Invocation, pending: Confirmation) -> Card:
         assert pending.thread_id is not None

@@ -69,6 +69,10 @@ class ShowCommands:
         notes, prefix = [f"{pluralize(kept, 'message')} kept"], f"{group} ".lstrip()
         if waiting:
             notes.append(f"{waiting:,} still being learned")
+        if lapsed := sorted(
+            fact_list.numbers[f.topic] for f in fact_list.current if fact_list.has_lapsed(f)
+        ):
+            notes.append(f"/memory share {','.join(map(str, lapsed[:MAX_ITEMS]))} to share again")
         if request.account.paused:
             notes.append("paused until /memory resume")
         if pages > 1:

@@ -42,10 +42,11 @@ class NewFact:
     english: str = field(default="", repr=False)
     ends_on: date | None = None
     depends_on: Sequence[MessageId] = ()
+    share_lapsed: bool = False
 
 
 _SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, slot, body, quote,
-        said_at, confidence, pinned, was_open, english, ends_on, depends_on,
+        said_at, confidence, pinned, was_open, english, ends_on, depends_on, share_lapsed,
         a.name AS speaker, a.key AS speaker_key, {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
@@ -61,10 +62,11 @@ async def add(conn: Connection, new: NewFact) -> Fact:
     [row] = await conn.rows(
         """WITH added AS (
             INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
-                confidence, pinned, body, quote, english, ends_on, depends_on, topic, claim)
+                confidence, pinned, body, quote, english, ends_on, depends_on, share_lapsed,
+                topic, claim)
             VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
                 %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
-                %(english)s, %(ends_on)s, %(depends_on)s::bigint[],
+                %(english)s, %(ends_on)s, %(depends_on)s::bigint[], %(share_lapsed)s,
                 coalesce(%(topic)s, nextval('fact_groups')),
                 coalesce(%(claim)s, nextval('fact_groups')))
             RETURNING *) """
@@ -168,4 +170,5 @@ def _fact(conn: Connection, row: DictRow) -> Fact:
         english=conn.decrypt(row["english"]),
         ends_on=date.fromisoformat(conn.decrypt(row["ends_on"])) if row["ends_on"] else None,
         depends_on=tuple(row["depends_on"] or ()),
+        share_lapsed=row["share_lapsed"],
     )

@@ -11,10 +11,19 @@ async def add(
     conn: Connection, account_id: AccountId, space: SpaceRef, fact_ids: Iterable[FactId | None]
 ) -> None:
     """Share these statements. None stands for the account's DM facts, now and later."""
+    ids = list(fact_ids)
     await conn.execute(
         "INSERT INTO shares SELECT %s, %s, unnest(%s::bigint[]) ON CONFLICT DO NOTHING",
-        [account_id, str(space), list(fact_ids)],
+        [account_id, str(space), ids],
     )
+    query = "UPDATE facts SET share_lapsed = false WHERE id = ANY(%s::bigint[]) AND share_lapsed"
+    await conn.execute(query, [ids])
+
+
+async def among(conn: Connection, fact_ids: Iterable[FactId]) -> set[FactId]:
+    """Pick the statements that are shared by name."""
+    query = "SELECT fact_id FROM shares WHERE fact_id = ANY(%s::bigint[])"
+    return set(await conn.column(query, [list(fact_ids)]))
 
 
 async def of(conn: Connection, account_id: AccountId) -> list[tuple[SpaceRef, FactId | None]]:

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from rapport_memory.db import erasure, lost_facts, provenance
+from rapport_memory.db import erasure, lost_facts, provenance, shares
 from rapport_memory.db.database import Connection
 from rapport_memory.db.lost_facts import LostFact
 from rapport_memory.forgetting.keywords import keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.repeats import ErasedWords
-from rapport_memory.ids import FactId
+from rapport_memory.ids import FactId, MessageId
 from rapport_memory.records import Fact
 
 
@@ -39,6 +39,7 @@ async def erase_dependents(conn: Connection, plan: ErasurePlan, dependents: list
     # A later erasure of something else that they depended on must still find the replies.
     reworded = [fact.id for fact in plan.facts.values() if plan.edited and fact.depends_on]
     await provenance.move_recalls_to_context(conn, [*reworded, *(f.id for f in dependents)])
+    shared = await shares.among(conn, [fact.id for fact in dependents])
     await erasure.delete(conn, [], [fact.id for fact in dependents])
     await lost_facts.drop(conn, plan.edited)  # those are read anew as a whole
     cut = [
@@ -46,9 +47,19 @@ async def erase_dependents(conn: Connection, plan: ErasurePlan, dependents: list
         for each in await lost_facts.of(conn, texts)
         if each.quote not in texts[each.message_id]
     ]
+    rows: dict[tuple[MessageId, int], list[Fact]] = {}  # a statement has one on each of its topics
+    for fact in dependents:
+        if fact.message_id:
+            rows.setdefault((fact.message_id, fact.claim), []).append(fact)
     lost = [
-        LostFact(f.id, f.message_id, f.topic, f.pinned, plan.new_quotes.get(f, f.quote))
-        for f in {(each.message_id, each.claim): each for each in dependents}.values()
-        if f.message_id
+        LostFact(
+            same[-1].id,
+            message_id,
+            same[-1].topic,
+            any(fact.pinned for fact in same),
+            any(fact.id in shared or fact.share_lapsed for fact in same),
+            plan.new_quotes.get(same[-1], same[-1].quote),
+        )
+        for (message_id, _), same in rows.items()
     ]
     await lost_facts.add(conn, [*cut, *lost])

@@ -4,8 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from rapport_memory.db import accounts, erasure, facts, messages, provenance
+from rapport_memory.db import accounts, erasure, facts, lost_facts, messages, provenance
 from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.lost_facts import LostFact
 from rapport_memory.forgetting.keywords import KeywordFinder
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for, words_of
@@ -73,18 +74,21 @@ class Selection:
             raise SelectionChanged
         plan = await self.plan_messages(conn, ids)
         if self._topics:
+            # A version that waits to be learned again would return, unless its words go too.
+            topics = self._topics | {fact.topic for fact in self._going}
+            lost = [f for f in await lost_facts.of_person(conn, self._person) if f.topic in topics]
             said, stated = await erasure.said_since(
                 conn,
                 self._person,
                 (self._last_message, self._last_fact),
-                self._concerned,
+                [*self._concerned, *(each.message_id for each in lost)],
                 [fact.id for fact in self._going],
             )
             going = _versions(stated, self._topics, self._newest_fact)
             if not {fact.id for fact in going} <= {fact.id for fact in self._going}:
                 raise SelectionChanged
             staying = [m for m in said if m.id not in self._chosen and m.id not in plan.messages]
-            await _cut_out(conn, plan, going, staying, stated)
+            await _cut_out(conn, plan, going, lost, staying, stated)
         return plan
 
 
@@ -92,6 +96,7 @@ async def _cut_out(
     conn: Connection,
     plan: ErasurePlan,
     going: Sequence[Fact],
+    lost: Sequence[LostFact],
     said: Sequence[Message],
     stated: Sequence[Fact],
 ) -> None:
@@ -103,8 +108,9 @@ async def _cut_out(
         by_source[sources[fact.id][0] if fact.id in sources else None].append(fact)
 
     cutter = _Cutter(plan, going)
-    for message in said if going else ():
-        cutter.redact(message, by_source.get(message.id, []))
+    for message in said if going or lost else ():
+        quotes = [each.quote for each in lost if each.message_id == message.id]
+        cutter.redact(message, by_source.get(message.id, []), quotes)
     for fact in going:
         source = sources.get(fact.id)
         learned = by_source[source[0]] if source else []
@@ -149,12 +155,13 @@ class _Cutter:
         held = ((each, self._finder.find(each.text, self._keywords)) for each in said)
         return [m.id for m, words in held if words and self._said_again(m.text, [], words, [])]
 
-    def redact(self, message: Message, learned: Sequence[Fact]) -> None:
+    def redact(self, message: Message, learned: Sequence[Fact], quotes: Sequence[str]) -> None:
+        """Cut the statements, and these quotes too, out of a message and its facts."""
         text = message.text
         going = [fact for fact in learned if fact.id in self._statements]
         siblings = [fact for fact in learned if fact not in going]
         held = self._finder.find(text, self._keywords)
-        spans: list[Span] = []
+        spans = [span for quote in quotes for span in find(quote, text)]
         for fact in going:  # a quote that cannot be placed could be anywhere
             spans += find(fact.quote, text) or ([(0, len(text))] if has_words(fact.quote) else [])
         if held:

@@ -81,11 +81,13 @@ def restored(
     for overlap, fact, each in sorted(pairs, key=lambda pair: -pair[0]):
         if overlap and each not in heirs and fact not in heirs.values():
             heirs[each] = fact
-    return [
-        replace(each, pinned=heirs[each].pinned, topic=heirs[each].topic)
-        for each in statements
-        if each in heirs
-    ]
+    return [_in_place_of(heirs[each], each) for each in statements if each in heirs]
+
+
+def _in_place_of(lost: LostFact, statement: Statement) -> Statement:
+    """Shares do not carry over: their owner agreed to one wording, and this may say more."""
+    topic = lost.topic if lost.keeps_topic else None
+    return replace(statement, pinned=lost.pinned, topic=topic, share_lapsed=lost.was_shared)
 
 
 def _demoted(statement: Statement) -> Statement:

@@ -184,6 +184,7 @@ async def _write(
                 new.english,
                 new.ends_on,
                 () if new.is_verbatim else depends_on,
+                new.share_lapsed,
             )
             added.append(await facts.add(conn, row))
             claim = added[-1].claim

@@ -47,6 +47,7 @@ class Statement:
     ends_on: date | None = None
     pinned: bool = False
     topic: int | None = None  # the one to take if it is linked to no other fact
+    share_lapsed: bool = False
 
     @property
     def is_verbatim(self) -> bool:

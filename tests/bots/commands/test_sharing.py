@@ -4,9 +4,13 @@ import pytest
 
 from rapport_bots.commands import share_action
 from rapport_bots.platform.cards import MAX_ACTION_LENGTH
+from rapport_memory.learning import Learner
+from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.recall import Recall
 from rapport_memory.records import Slot
 from rapport_memory.refs import SpaceRef
-from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person
+from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person, words_on
+from tests.fakes.learning import scripted_learning
 from tests.memory.forgetting.stored import rows
 
 SERVER = SpaceRef.parse("discord:G")
@@ -108,3 +112,28 @@ async def test_a_linked_accounts_channels_stay_out_of_sight(world, ana):
     await world.fact(await world.say(ANA_ON_DISCORD, "I row", "closed:club", space=SERVER))
     for text in ("show", "show row", "forget row"):
         assert "I row" not in await ana.reads(text)
+
+
+async def test_the_owner_is_told_of_a_fact_that_is_learned_again_and_of_its_lost_share(
+    world, ana, db, chat, model, embedder, index, metrics
+):
+    context = await world.say(ANA, "I smoke")
+    await world.fact(context)
+    said = await world.say(ANA, "I row daily")
+    await world.fact(said, "I am a rower", depends_on=[context.id, said.id])
+    await ana.types("share 2")
+    [rower, _] = (await ana.types("show")).items
+
+    done = await ana.presses(await ana.types("forget 1"), "Forget")
+    assert "1 other fact again" in done.footer and "shared again" in done.footer
+    assert "1 other fact again" in await ana.reads("forget 2")
+    assert "1 other fact again" in words_on(await ana.presses(rower, "Forget"))
+
+    model.structured = scripted_learning
+    await Learner(db, chat, index, Recall(db, Embeddings(embedder)), metrics).learn(said.id)
+    card = await ana.types("show")
+    assert "no longer shared" in card.items[0].detail and "/memory share 2" in card.footer
+    assert await world.current(ANA, "open:general") == []
+    await ana.types("share 2")
+    await ana.types("unshare 2")
+    assert "no longer shared" not in await ana.reads("show")

@@ -193,3 +193,27 @@ async def test_a_profile_outlasts_the_expiry_of_its_context(world, tell, forgett
     await tell("Lisbon")
     await forgetter.expire(timedelta(0))
     assert await world.current("ana") == ["I live in Lisbon"]
+
+
+async def test_an_outdated_fact_returns_as_history_whatever_the_comparison_says(
+    world, learner, forgetter, borrowed
+):
+    bens, fact = borrowed
+    await world.fact(await world.say("ana", "Not any more"), replaces=fact)
+    await forgetter.deleted([bens.ref])
+    [again] = await learner.learn(fact.message_id)
+    assert (again.topic, await world.current("ana")) == (fact.topic, ["Not any more"])
+
+
+@pytest.mark.parametrize("has_other_version", [True, False])
+async def test_a_fact_forgotten_while_it_waits_does_not_return(
+    world, learner, forgetter, borrowed, has_other_version
+):
+    bens, fact = borrowed
+    if has_other_version:
+        await world.fact(await world.say("ana", "Not any more"), replaces=fact)
+    await forgetter.deleted([bens.ref])
+    await forgetter.forget(await world.account("ana"), [fact.topic])
+    await drain(learner)
+    assert await world.current("ana") == []
+    assert "Me too" not in await world.dump()
