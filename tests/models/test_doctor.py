@@ -74,5 +74,5 @@ async def test_a_model_that_misreads_the_stories_is_told_to_keep_to_wording(trou
     model.structured = takes_all_for_a_home
     [found] = await troubles(model.env)
     assert "read 2 of 5" in found and "a role-play" in found
-    assert found.endswith("set RAPPORT_VERBATIM_FACTS=true.")
+    assert found.endswith("only plain English statements, set RAPPORT_VERBATIM_FACTS=true.")
     assert await troubles(model.env | {"RAPPORT_VERBATIM_FACTS": "true"}) == []

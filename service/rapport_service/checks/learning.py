@@ -66,6 +66,9 @@ async def check_learning(chat: ChatModel, *, verbatim: bool) -> Finding:
     if len(missed) <= MOST_MISTAKES:
         return Finding(SUBJECT, score + f" It would learn more without {SETTING}." * verbatim)
     if verbatim:
-        return Finding(SUBJECT, f"{score} {SETTING} keeps only people's own wording.")
-    advice = f"Set RAPPORT_BACKGROUND_MODEL to a better model, or set {SETTING}=true."
+        return Finding(SUBJECT, f"{score} {SETTING} keeps only people's own English wording.")
+    advice = (
+        "Set RAPPORT_BACKGROUND_MODEL to a better model or, to learn only plain English "
+        f"statements, set {SETTING}=true."
+    )
     return Finding(SUBJECT, f"{score} It misread {', '.join(missed)}. {advice}", warning=True)
