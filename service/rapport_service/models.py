@@ -61,10 +61,6 @@ class MissingChat(ChatModel):
     async def ready(self) -> None:
         raise ModelError(NO_MODEL)
 
-    @property
-    def is_configured(self) -> bool:
-        return False
-
 
 def chat_models(
     settings: Settings, meter: Meter, stack: AsyncExitStack, *, may_try_out: bool

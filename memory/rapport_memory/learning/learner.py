@@ -70,7 +70,8 @@ class Learner:
         self._zone = zone
         self._may_spend = may_spend
         self._extractor = FactExtractor(chat, metrics, verbatim=verbatim)
-        self._trusts_model = chat.is_configured and not self._extractor.is_verbatim
+        # Where no model is set, `chat` has no name.
+        self._trusts_model = bool(chat.config.name) and not self._extractor.is_verbatim
         self._recorder = FactRecorder(db, chat, index, recall, metrics)
 
     async def learn(self, message_id: MessageId) -> list[Fact]:

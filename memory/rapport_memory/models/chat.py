@@ -53,11 +53,6 @@ class ChatModel:
         self._stack = AsyncExitStack()
         self._lowered_to, self._lowered_until = 0, 0.0
 
-    @property
-    def is_configured(self) -> bool:
-        """Whether there is a model to call at all."""
-        return True
-
     async def ready(self) -> None:
         """Return once the model can be called. One that starts on demand does so here."""
         if "_clients" not in vars(self):  # on the event loop, the imports would stall all else
