@@ -32,7 +32,7 @@ async def test_an_erased_marker_is_nowhere_though_a_later_fact_borrowed_it(db, i
         assert tally["facts that borrow"] == 1
         with (
             faults.dependents() if is_broken else nullcontext(),
-            pytest.raises(Violation, match="has left|still borrows")
+            pytest.raises(Violation, match=r"has left|still borrows")
             if is_broken
             else nullcontext(),
         ):
