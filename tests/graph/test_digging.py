@@ -103,3 +103,15 @@ async def test_an_overview_gets_more_room_and_the_prompt_says_what_had_none(talk
     await talk("Give me a summary of how my marathon training has gone.", thread="broad")
     assert re.findall(r"run (\d+):", model.prompts[-1].text) == list(map(str, range(60)))
     assert MORE_TO_FIND not in model.prompts[-1].text
+
+
+@pytest.mark.parametrize("query", ["", "invoice"])
+async def test_pages_repeat_and_skip_nothing_among_equal_results(call, world, query):
+    # As a file's passages are, or imported messages that have only a day.
+    for day in (2, 1, 3):
+        for number in range(14):
+            await world.say("ana", "Invoice paid", thread=f"{day} {number}", at=march(day))
+    asked = {"query": query, "until": "2025-03-31"}
+    pages = [await call("search_memory", **asked, page=page) for page in (1, 2, 3)]
+    numbers = re.findall(r"#(\d+),", "".join(pages))
+    assert len(numbers) == len(set(numbers)) == 42

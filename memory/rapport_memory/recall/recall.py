@@ -22,7 +22,7 @@ from rapport_memory.recall.results import (
     ScoredFact,
     SimilarTopics,
 )
-from rapport_memory.recall.scored_candidates import ScoredCandidates, best_first, best_of_each_topic
+from rapport_memory.recall.scored_candidates import ScoredCandidates, best_of_each_topic
 from rapport_memory.recall.scorer import Scorer
 from rapport_memory.recall.similarity import match
 from rapport_memory.recall.subqueries import subqueries
@@ -127,7 +127,9 @@ class Recall:
         self, query: Query, found: ScoredCandidates, limit: int, only: str | None
     ) -> list[Hit]:
         wanted = np.where(found.messages.wanted, found.message_scores, -np.inf)
-        rows = best_first(wanted, 0 if only == "facts" else limit)
+        # Equals keep one order whatever the limit, or pages would repeat some and skip others.
+        rows = np.lexsort((-found.messages.id, -wanted))[: 0 if only == "facts" else limit]
+        rows = rows[np.isfinite(wanted[rows])]
         scores = dict(zip(found.messages.id[rows].tolist(), wanted[rows], strict=True))
         lines = found.fact_scores if only else found.fact_scores_among_messages()
         lines = np.where(found.facts.wanted, lines, -np.inf)
@@ -140,7 +142,8 @@ class Recall:
         messages = {id: replace(each, text=mask_secrets(each.text)) for id, each in read.items()}
 
         hits = []
-        for fact in map(_masked, current):
+        places = {topic: place for place, topic in enumerate(topics)}
+        for fact in map(_masked, sorted(current, key=lambda each: places[each.topic])):
             score = float(lines[topics[fact.topic]])
             source = fact.message_id or MessageId(0)
             if only == "facts" or score >= scores.get(source, -np.inf):
