@@ -62,6 +62,8 @@ async def build(
         for prefix in ("halfvec", "subvector"):  # of pgvector's names
             definition = definition.replace(prefix, f"{schema}.{prefix}")
         await conn.execute(f"CREATE INDEX CONCURRENTLY IF NOT EXISTS {name} ON {definition}")
+        if name == vector_index(table, embedder):  # or `ANALYZE` keeps copies of vectors
+            await conn.execute(f"ALTER INDEX {name} ALTER 1 SET STATISTICS 0")
     if wanted:
         await conn.execute(f"ANALYZE {table}, {table.chunks}")
     return list(wanted)

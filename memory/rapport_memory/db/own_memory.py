@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rapport_memory.audience import Audience
-from rapport_memory.db import facts, messages
+from rapport_memory.db import facts, index_builds, messages, shortlist
 from rapport_memory.db.audience import (
     PERSON,
     ROOM,
@@ -14,7 +14,7 @@ from rapport_memory.db.audience import (
     visible_messages,
 )
 from rapport_memory.db.database import Connection
-from rapport_memory.db.search_index import TERM_BYTES
+from rapport_memory.db.search_index import TERM_BYTES, SearchTable
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Fact, Message
 from rapport_memory.refs import ThreadRef
@@ -60,18 +60,22 @@ async def own_message_ids(conn: Connection, audience: Audience) -> list[MessageI
 async def may_hold(conn: Connection, audience: Audience, terms: Iterable[str]) -> set[MessageId]:
     """List those of their messages that the index has under all these terms, or cannot speak for.
 
-    It lacks what is kept for its thread alone, what is still to be indexed, and tools' results.
+    It lacks what is kept for its thread alone, and tools' results. A message that waits to be
+    embedded has no terms yet, or those of an earlier version.
     """
     hashes = [conn.cipher.keyed_hash(term, TERM_BYTES) for term in set(terms)]
-    has_all = " AND ".join(
-        ["true", *(f"position(%(t{n})s in s.terms) > 0" for n in range(len(hashes)))]
+    indexes = await index_builds.existing(conn, SearchTable.MESSAGES)
+    has_all = shortlist.has_all(
+        hashes, by_index=indexes.get(index_builds.terms_index(SearchTable.MESSAGES), False)
     )
+    own = _own(audience)
     return set(
         await conn.value(
-            f"""SELECT ARRAY(SELECT id FROM messages m LEFT JOIN message_search s USING (id)
-                WHERE {_own(audience)}
-                    AND (s.terms IS NULL OR m.tool_results IS NOT NULL OR {has_all}))""",
-            audience_params(audience, **{f"t{n}": each for n, each in enumerate(hashes)}),
+            f"""SELECT ARRAY(SELECT id FROM message_search m WHERE {own} AND {has_all}
+                UNION ALL SELECT id FROM message_search m WHERE {own} AND embedder = 0
+                UNION ALL SELECT id FROM messages m WHERE {own}
+                    AND (thread_only OR position IS NULL OR tool_results IS NOT NULL))""",
+            audience_params(audience),
         )
     )
 

@@ -55,7 +55,7 @@ async def count_having(
     if by_index:
         counts = (
             f"""(SELECT count(*) FROM (SELECT FROM {scope.table} f WHERE {scope.condition}
-                AND lexemes(terms) @@ '{term.hex()}'::tsquery LIMIT {most:d}) few)"""
+                AND {has_all([term], by_index)} LIMIT {most:d}) few)"""
             for term in terms
         )
         return list(await conn.value(f"SELECT ARRAY[{', '.join(counts)}]", scope.params))
@@ -122,7 +122,7 @@ async def best_by_terms(
 
 
 async def newest(conn: Connection, scope: SearchScope, limit: int) -> list[int]:
-    order = "id" if scope.table is SearchTable.FACTS else "said_at"  # whichever has an index
+    order = "id" if scope.table is SearchTable.FACTS else "said_at DESC, id"  # as it is indexed
     return await conn.column(
         f"""SELECT id FROM {scope.table} f WHERE {scope.condition}
         ORDER BY {order} DESC LIMIT {limit:d}""",
@@ -148,6 +148,13 @@ async def with_neighbours(
                 AND said_at >= m.said_at - interval '{pause_seconds:d} s' ORDER BY said_at LIMIT 1))
             FROM message_search m WHERE id = ANY(%s::bigint[])"""
     return await conn.column(query, [list(ids)])
+
+
+def has_all(terms: Sequence[bytes], by_index: bool) -> str:
+    """Test for some terms. Without the inverted index, its expression is slow to work out."""
+    if by_index and terms:
+        return f"lexemes(terms) @@ '{' & '.join(term.hex() for term in terms)}'::tsquery"
+    return " AND ".join(map(_has, terms)) or "true"
 
 
 def _has(term: bytes) -> str:

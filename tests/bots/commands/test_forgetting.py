@@ -26,6 +26,16 @@ async def test_forget_lists_asks_and_says_what_went(world, ana):
     assert "smok" not in (await world.dump()).lower()
 
 
+@pytest.mark.parametrize("always_read", [matcher.ALWAYS_READ, 0])
+async def test_a_word_is_forgotten_with_its_particle(world, index, ana, monkeypatch, always_read):
+    monkeypatch.setattr(matcher, "ALWAYS_READ", always_read)
+    for text in ("제 차는 파란색이에요", "차표를 샀어요", "새 차 샀어요"):
+        await world.say(ANA, text)
+    await index.catch_up()
+    await ana.presses(await ana.types("forget 차"), "Forget")
+    assert await texts(world) == ["차표를 샀어요"]
+
+
 async def test_the_facts_of_a_matching_message_are_listed_with_it(world, ana):
     await world.fact(await world.say(ANA, "I row. Bay 4417"), "Rows", "I row")
     assert lines_on(await ana.types("forget 4417")) == ["1. Rows", "You said: I row. Bay 4417"]

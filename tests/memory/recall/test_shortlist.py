@@ -5,9 +5,11 @@ from itertools import product
 
 import pytest
 
-from rapport_memory.db import index_builds
+from rapport_memory.db import index_builds, own_memory
 from rapport_memory.db.search_index import SearchTable
 from rapport_memory.recall import index, shortlist
+from rapport_memory.recall.terms import terms_of
+from rapport_memory.recall.text_features import hash_terms
 from tests.memory.recall.conftest import Searcher
 
 ROOM = "closed:team"
@@ -110,3 +112,48 @@ async def test_the_indexes_follow_the_embedder_and_mend_themselves(world, search
     after = await indexes(world.db)
     assert (len(after), all(after.values()), len(after.keys() & before.keys())) == (2, True, 1)
     assert (await changed.ranking("ben", "cat", ROOM))[0] == "My cat is Miso."
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+async def test_a_persons_words_are_looked_up_in_the_inverted_index(world, searcher, is_built):
+    await chatter(world)
+    wanted = await world.say("ben", "A heron nests by the printer.", ROOM)
+    await world.say("ben", "A heron.", ROOM)
+    await world.say("cy", "Another heron nests by the printer.", ROOM)
+    await searcher.index.catch_up()
+    if is_built:
+        await searcher.index.build_indexes()
+    audience = await world.audience("ben")
+    scans = "SELECT coalesce(pg_stat_get_xact_numscans(to_regclass('message_search_gin')), 0)"
+    async with world.db.transaction() as conn:
+        before = await conn.value(scans)
+        assert await own_memory.may_hold(conn, audience, ["heron", "printer"]) == {wanted.id}
+        assert (await conn.value(scans) > before) == is_built
+
+
+async def test_terms_from_before_an_upgrade_rule_no_message_out(world, searcher):
+    said = await world.say("ben", "제 차는 파란색이에요")
+    audience = await world.audience("ben")
+    async with world.db.connection() as conn:  # the first release stored no roots
+        terms = hash_terms(conn.cipher, terms_of(said.text))
+        await conn.execute("UPDATE message_search SET terms = %s", [terms])
+        assert await own_memory.may_hold(conn, audience, ["차"]) == {said.id}
+    await searcher.index.catch_up()
+    async with world.db.connection() as conn:
+        assert await own_memory.may_hold(conn, audience, ["차"]) == {said.id}
+        assert await own_memory.may_hold(conn, audience, ["집"]) == set()
+
+
+async def test_the_planner_keeps_no_copy_of_a_vector(world, searcher):
+    await chatter(world)
+    said = await world.say("ana", "Notes")
+    for text in CHATTER[:25]:
+        await world.fact(said, text)
+    await searcher.index.catch_up()
+    await searcher.index.build_indexes()
+    async with world.db.connection() as conn:
+        sampled = await conn.column(
+            """SELECT DISTINCT attname::text FROM pg_stats
+            WHERE tablename ~ '^(message|fact)_chunks'"""
+        )
+    assert sorted(sampled) == ["embedder", "id", "place"]

@@ -29,6 +29,10 @@ CREATE TABLE fact_chunks (
     PRIMARY KEY (id, place)
 ) WITH (toast_tuple_target = 8160, parallel_workers = 0);
 
+-- `ANALYZE` would keep copies of some vectors in the catalogue, where no erasure reaches them.
+ALTER TABLE message_chunks ALTER vector SET STATISTICS 0;
+ALTER TABLE fact_chunks ALTER vector SET STATISTICS 0;
+
 -- Starting parallel workers takes longer than a search's scan of a few thousand rows.
 ALTER TABLE message_search SET (parallel_workers = 0);
 
