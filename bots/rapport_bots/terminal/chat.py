@@ -24,6 +24,7 @@ from rapport_memory.refs import TERMINAL, MessageRef, ThreadRef
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
+INDEXING_SECONDS = 3  # between lines. After an upgrade, a whole history waits to be embedded.
 _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -60,8 +61,7 @@ class TerminalChat:
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
         elif line:
             await self._say(line)
-        while await self.memory.index.catch_up():
-            pass
+        await self.memory.index.catch_up_for(INDEXING_SECONDS)
 
     def _attach(self, typed: str) -> str:
         """Take a path as it is typed, or else as a shell would, since dragging a file quotes it."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -68,11 +69,8 @@ class Index:
 
         Return how many made progress. Zero means that nothing more can be done for now.
         """
-        async with self._db.connection() as conn:
-            new = self._not_in_progress(await search_index.lacking_terms(conn, limit))
-        if new:
-            await self._index(new)
-            return len(new)
+        if new := await self._add_new(limit):
+            return new
         try:
             embedder = (await self._embeddings.calibration()).id
         except EmbedderUnavailable as error:
@@ -83,6 +81,14 @@ class Index:
                 await search_index.lacking_vectors(conn, embedder, limit)
             )
         return await self._index(waiting)
+
+    async def catch_up_for(self, seconds: float) -> None:
+        """Index all new texts. Spend about so long on those that only wait to be embedded again."""
+        while await self._add_new(BATCH):
+            pass
+        deadline = time.monotonic() + seconds
+        while await self.catch_up(BATCH) and time.monotonic() < deadline:
+            pass
 
     @asynccontextmanager
     async def catching_up(self) -> AsyncIterator[None]:
@@ -125,6 +131,12 @@ class Index:
 
     def _not_in_progress(self, entries: list[IndexEntry]) -> list[IndexEntry]:
         return [entry for entry in entries if entry not in self._in_progress]
+
+    async def _add_new(self, limit: int) -> int:
+        async with self._db.connection() as conn:
+            new = self._not_in_progress(await search_index.lacking_terms(conn, limit))
+        await self._index(new)
+        return len(new)
 
     async def _add_stored(self, source: SearchTable, ids: Sequence[int]) -> None:
         async with self._db.connection() as conn:

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from rapport_memory.db import erasure, search_index
-from rapport_memory.recall import recall
+from rapport_memory.recall import index, recall
 from tests.memory.recall.conftest import Searcher
 from tests.memory.recall.test_discretion import TOKEN
 
@@ -100,6 +100,24 @@ async def test_a_late_vector_is_not_written(world, searcher, endpoint, erasure, 
     endpoint.may_answer.set()
     await indexing
     assert await widths(world.db) == left
+
+
+async def test_new_texts_do_not_wait_for_a_history_to_be_embedded_again(
+    world, searcher, monkeypatch
+):
+    monkeypatch.setattr(index, "BATCH", 2)
+    for number in range(5):
+        await world.say("ana", f"Old {number}")
+    await searcher.index.catch_up()
+    async with world.db.connection() as conn:  # as the migration leaves them
+        await conn.execute("UPDATE message_search SET embedder = 0; DELETE FROM message_chunks")
+    for number in range(3):
+        await world.say("ana", f"New {number}")
+    await searcher.index.catch_up_for(seconds=0)
+    embedded = await widths(world.db)
+    assert (embedded[:5].count(None), embedded[5:]) == (3, [384] * 3)
+    await searcher.index.catch_up_for(seconds=60)
+    assert await widths(world.db) == [384] * 8
 
 
 async def test_a_rewritten_message_is_indexed_anew(world, searcher):
