@@ -116,8 +116,9 @@ async def ask(
             # Often a tool call that was not allowed, so offer none.
             options, bad_replies = replace(options, tools=()), bad_replies + 1
 
-    if refused := first_images - prompt.images:
-        await draft.files.refuse(refused)
+    # A smaller prompt may also have fewer images, but nothing was wrong with those.
+    if first_images and not options.with_images:
+        await draft.files.refuse(first_images)
     elif options.budget.total < ceiling and asked.with_images == options.with_images:
         chat.lower_prompt_tokens(options.budget.total)
     if were_tools_refused:

@@ -10,7 +10,7 @@ from rapport_memory.files import FilePlace
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
 
-QUOTING, WITH_FILES = "[Quoting ", "[With the files: "  # how what a message shows begins
+QUOTING, WITH_FILE = "[Quoting ", "[With the file: "  # how what a message shows begins
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Message:
 
     @property
     def is_shown_with_parent(self) -> bool:
-        """Say whether this is a quote or the names of files, stored under their message."""
+        """Say whether this is a quote or a file's name, stored under its message."""
         is_under_one = self.parent_id and not (self.from_bot or self.ref)
-        return bool(is_under_one) and self.text.startswith((QUOTING, WITH_FILES))
+        return bool(is_under_one) and self.text.startswith((QUOTING, WITH_FILE))
 
 
 def by_file(messages: Iterable[Message]) -> list[list[Message]]:

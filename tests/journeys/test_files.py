@@ -8,7 +8,8 @@ import pytest
 from langchain_core.tools import tool
 
 from rapport_bots.files import limits, reader
-from tests.fakes.model import Failure, ToolCall
+from rapport_memory.refs import MessageRef, Platform, SpaceRef
+from tests.fakes.model import Failure, ToolCall, in_turn
 from tests.running import idle, invoke, until
 from tests.samples import parse_here, pdf, picture, word, workbook
 
@@ -152,6 +153,18 @@ async def test_a_model_that_refuses_an_image_is_not_sent_it_again(on_slack, mode
     assert "shot.png" in again.text and "cannot be shown" in again.text and "tools" in again.body
 
 
+async def test_images_that_a_smaller_prompt_has_no_room_for_are_not_taken_for_refused(
+    on_slack, model, quick
+):
+    place, dm = on_slack, on_slack.dm(on_slack.ana)
+    await place.start(prompt_tokens=32_000)
+    model.answer = in_turn(Failure(413, message="Request too large"), "Done.")
+    await place.ask(place.ana, dm, "Read", files=[("scan.pdf", "application/pdf", pdf(scans=8))])
+    assert images_in(model.prompts[-2]) > images_in(model.prompts[-1]) > 0
+    told = " ".join(card.text for card in place.ephemerals(place.ana))
+    assert "I left out page" in told and "does not accept images" not in told
+
+
 async def test_a_scans_pages_count_towards_the_budget_and_can_be_turned_to(on_slack, model, quick):
     await on_slack.start(prompt_tokens=4000)
     model.answer = reads(page="8")
@@ -184,19 +197,113 @@ async def test_a_colleagues_file_in_a_thread_is_read_and_stays_theirs(
     assert "quokkas" not in await world.dump()
 
 
-async def test_a_forwarded_file_is_read(place, model, world, quick):
-    await place.start()
-    bens = await place.say(place.ben, place.general, "Draft", files=[LEASE])
+def forward_of(place, message):
     if hasattr(place, "workspace"):
-        share = {"is_share": True, "channel_id": place.general, "ts": bens.key, "text": "Draft"}
-        forward = {"attachments": [share | {"files": [bens.files[0].json()]}]}
-    else:
-        forward = {"forwarded": "Draft", "forwarded_files": bens.files}
-    asked = await place.ask(place.ana, place.dm(place.ana), "Review this", **forward)
+        share = {"is_share": True, "channel_id": place.general, "ts": message.key, "text": "Draft"}
+        return {"attachments": [share | {"files": [message.files[0].json()]}]}
+    return {"forwarded": "Draft", "forwarded_files": message.files}
+
+
+async def forget(place, person, channel, what):
+    question = await place.command(person, channel, f"/memory forget {what}")
+    await place.press(person, question, question.buttons[0])
+
+
+@pytest.mark.parametrize("how", ["deleted", "forgotten"])
+async def test_a_forwarded_file_stays_in_its_thread_and_goes_without_the_original(
+    place, model, world, quick, how
+):
+    await place.start()
+    ana, dm = place.ana, place.dm(place.ana)
+    bens = await place.say(place.ben, place.general, "Draft", files=[LEASE])
+    asked = await place.ask(ana, dm, "Review this", **forward_of(place, bens))
     assert "900 quokkas" in model.prompts[-1].text
-    await place.delete(asked)
-    await place.settle(place.ana, place.dm(place.ana))
+    await indexed(place)
+    await place.command(ana, dm, "/memory new")
+    await place.ask(ana, dm, "How much is the deposit?")
+    assert "900 quokkas" not in model.prompts[-1].text
+
+    await (place.delete(asked) if how == "deleted" else forget(place, ana, dm, "lease.pdf"))
+    await place.settle(ana, dm)
     assert "quokkas" not in await world.dump()
+    await place.ask(ana, place.general, "Review this", thread=bens)
+    assert "900 quokkas" in model.prompts[-1].text
+
+
+async def test_a_file_that_is_forwarded_earlier_in_a_thread_goes_with_its_original(
+    on_slack, model, world, quick
+):
+    place, ben, general = on_slack, on_slack.ben, on_slack.general
+    await place.start()
+    original = await place.say(ben, general, "Draft", files=[LEASE])
+    root = await place.say(ben, general, "FYI", files=[SHOT], **forward_of(place, original))
+    await place.ask(place.ana, general, "Review this", thread=root)
+    await place.edit(root, "For your information")
+    await place.ask(place.ana, general, "And the deposit?", thread=root)
+    assert "900 quokkas" in model.prompts[-1].text
+    await place.delete(original)
+    await place.settle(place.ana, general)
+    assert not re.search("quokkas|lease.pdf", await world.dump())
+
+
+async def test_a_file_that_is_replied_to_stays_its_authors(on_discord, model, world, quick):
+    place, ana, general = on_discord, on_discord.ana, on_discord.general
+    await place.start()
+    bens = await place.say(place.ben, general, "", files=[LEASE])
+    asked = await place.ask(ana, general, "Review this", reply_to=bens)
+    assert re.search(r'"lease.pdf", number \d+, from Ben', model.prompts[-1].text)
+    await place.ask(ana, general, "Shorter", thread=asked, mention=False)  # she is alone there
+
+    await forget(place, place.ben, general, "all")
+    await place.ask(ana, general, "Once more", reply_to=bens)
+    assert "needs attaching again" in model.prompts[-1].text
+    assert "quokkas" not in await world.dump()
+
+
+async def test_a_colleagues_deleted_file_takes_its_name_along(place, model, world, quick):
+    await place.start()
+    root = await place.say(place.ben, place.general, "Drafts", files=[LEASE, SHOT])
+    await place.ask(place.ana, place.general, "Review this", thread=root)
+    await place.delete_file(root, "lease.pdf")
+    await place.ask(place.ana, place.general, "And now?", thread=root)
+    assert "shot.png" in model.prompts[-1].text
+    assert "lease.pdf" not in model.prompts[-1].text + await world.dump()
+
+
+async def test_a_shared_channels_earlier_file_is_read_under_its_name(on_slack, model, quick):
+    place = on_slack
+    await place.start()
+    root = await place.say(place.ben, place.general, "Drafts")
+    bare = {"id": place.methods.add_file(*LEASE).id, "file_access": "check_file_info"}
+    place.said_unheard(place.ben, root, "Mine", files=[bare])
+    await place.ask(place.ana, place.general, "Review this", thread=root)
+    assert '[Attached file "lease.pdf"' in model.prompts[-1].text
+
+
+async def test_a_file_follows_its_channel_to_a_new_id(on_slack, world, quick):
+    place = on_slack
+    await place.start()
+    asked = await place.ask(place.ana, place.general, "Read", files=[LEASE])
+    inbox, space = place.server.bots.inbox, SpaceRef(Platform.SLACK, place.team)
+    await inbox.channel_moved(space, place.general, "C0MOVED")
+    await inbox.files_changed(MessageRef("C0MOVED", asked.key), [])
+    assert "quokkas" not in await world.dump()
+
+
+async def test_an_imported_forward_still_goes_with_its_message(on_slack, world, quick):
+    place, anas, bens = on_slack, on_slack.dm(on_slack.ana), on_slack.dm(on_slack.ben)
+    await place.start()
+    await place.ask(place.ana, anas, "ZEBRA", attachments=[{"is_share": True, "text": "Okapi"}])
+    await place.command(place.ana, anas, "/memory export")
+    *_, export = place.files(place.ana)[-1]
+    await forget(place, place.ana, anas, "all")
+    shown = len(place.ephemerals(place.ben))
+    await place.say(place.ben, bens, "memory import", files=[("a.jsonl", "text/plain", export)])
+    await place.until(lambda: place.ephemerals(place.ben)[shown:])
+    await idle(place.db)
+    assert "Okapi" in await world.dump()
+    await forget(place, place.ben, bens, "ZEBRA")
+    assert "Okapi" not in await world.dump()
 
 
 async def test_a_file_that_is_replied_to_is_stored_once_and_goes_with_its_message(

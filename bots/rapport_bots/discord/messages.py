@@ -91,9 +91,8 @@ def attachments_of(message: Json) -> tuple[Attachment, ...]:
     return tuple(attachment_of(file, file["id"], ref_of(message)) for file in files_in(message))
 
 
-def _clips(forwarded: Json, holder: Json) -> tuple[Attachment, ...]:
-    files = (attachment_of(file, file["id"], ref_of(holder)) for file in forwarded["attachments"])
-    return tuple(file for file in files if file.is_voice)
+def _forwarded_files(forwarded: Json, holder: Json) -> tuple[Attachment, ...]:
+    return tuple(attachment_of(f, f["id"], ref_of(holder)) for f in forwarded["attachments"])
 
 
 @dataclass(frozen=True)
@@ -116,10 +115,7 @@ class MessageParser:
 
         That is a sticker, or any message that a missing content intent has blanked.
         """
-        text, quotes = self.text(message), self._quotes(message)
-        # A forwarded voice message is not the sender's words, so it stays with its quote.
-        quoted = {file.key for quote in quotes for file in quote.attachments}
-        files = [file for file in files_in(message) if file["id"] not in quoted]
+        text, quotes, files = self.text(message), self._quotes(message), message["attachments"]
         if not (message["content"] or text or files or quotes):
             return None
         if message["id"] == thread.key and title:  # a forum post's first message
@@ -172,7 +168,7 @@ class MessageParser:
     def _quotes(self, message: Json) -> list[Quote]:
         """List what a message shows that its author did not write."""
         quotes = [
-            Quote(FORWARDED, self._whole(each), _clips(each, message), is_kept=True)
+            Quote(FORWARDED, self._whole(each), _forwarded_files(each, message), is_kept=True)
             for each in forwarded_in(message)
         ]
         if not is_from_bot(message):
@@ -182,8 +178,9 @@ class MessageParser:
 
     def _replied_to(self, source: Json) -> Quote:
         is_alert = is_from_bot(source) and source["author"]["id"] != self.bot
-        speaker = name_of(source["author"])
-        return Quote(speaker, self._whole(source), attachments_of(source), is_kept=is_alert)
+        speaker, files = name_of(source["author"]), attachments_of(source)
+        author = account_of(source["author"]) if files and not is_from_bot(source) else None
+        return Quote(speaker, self._whole(source), files, is_kept=is_alert, author=author)
 
     def _whole(self, message: Json) -> str:
         """Return all that a quoted message shows, with what it forwards."""

@@ -46,6 +46,7 @@ class Quote:
     # that is only replied to: its author could not erase the copy.
     is_kept: bool = False
     clip: str | None = None  # the key of the voice message that it is the transcript of
+    author: AccountRef | None = None  # the person who is replied to. Its files stay theirs.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from rapport_bots.slack import messages, voice
 from rapport_bots.slack.api import Json, SlackApi
 from rapport_bots.slack.content import own_text
 from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.files import with_file_info
 from rapport_memory.refs import MessageRef, RoomRef, SpaceRef
 
 RETRY_PAUSES = (0.2, 1.0)
@@ -118,8 +119,7 @@ async def translate(
     event: Json, api: SlackApi, directory: SlackDirectory, *, is_shared: bool
 ) -> IncomingMessage | None:
     """Translate a person's message, first looking up what its event leaves out."""
-    files = [await _with_file_info(file, api) for file in event.get("files", ())]
-    return await messages.incoming(event | {"files": files}, directory, is_shared=is_shared)
+    return await messages.incoming(await with_file_info(api, event), directory, is_shared=is_shared)
 
 
 async def with_transcripts(text: str, message: Json, api: SlackApi) -> str:
@@ -128,15 +128,6 @@ async def with_transcripts(text: str, message: Json, api: SlackApi) -> str:
         with suppress(PermanentError):
             text = lines([text, await voice.transcript(api, clip.key, patience=0)])
     return text
-
-
-async def _with_file_info(file: Json, api: SlackApi) -> Json:
-    """Complete a file from a shared channel, which arrives as a bare id."""
-    if file.get("file_access") == "check_file_info":
-        # If this is refused, so is its download, and then the sender is told.
-        with suppress(PermanentError):
-            file = (await api.files_info(file=file["id"]))["file"]
-    return file
 
 
 def _said(message: Json) -> tuple[str, list[str]]:

@@ -1,15 +1,27 @@
 """Fetch an attachment. The request carries the bot's token, so it goes to Slack's hosts only."""
 
+from contextlib import suppress
 from urllib.parse import urljoin
 
 import aiohttp
 
 from rapport_bots.platform.errors import PermanentError
-from rapport_bots.slack.api import SlackApi, error_for_response, platform_errors
+from rapport_bots.slack.api import Json, SlackApi, error_for_response, platform_errors
 
 HOSTS = ("files", "files-origin")  # Enterprise Grid redirects to the second
 MAX_REDIRECTS = 3
 TIMEOUT = aiohttp.ClientTimeout(total=600, connect=15, sock_read=30)
+
+
+async def with_file_info(api: SlackApi, message: Json) -> Json:
+    """Complete a message's files, which in a shared channel come as bare ids."""
+    files = list(message.get("files", ()))
+    for at, file in enumerate(files):
+        if file.get("file_access") == "check_file_info":
+            # If this is refused, so is its download, and then the asker is told.
+            with suppress(PermanentError):
+                files[at] = (await api.files_info(file=file["id"]))["file"]
+    return message | {"files": files}
 
 
 async def download(api: SlackApi, key: str, limit: int) -> bytes:

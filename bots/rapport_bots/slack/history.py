@@ -11,6 +11,7 @@ from rapport_bots.platform.retries import with_retries
 from rapport_bots.slack import messages
 from rapport_bots.slack.api import Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.files import with_file_info
 from rapport_memory.refs import ThreadRef
 
 
@@ -26,10 +27,8 @@ async def read_history(
         if not thread.key and len(found) >= wanted.limit:  # a channel lists its newest first
             break
     newest_first = sorted(found, key=lambda key: (key == thread.key, key), reverse=True)
-    return [
-        await messages.history_message(found[key], thread.channel, directory)
-        for key in sorted(newest_first[: wanted.limit])
-    ]
+    kept = [await with_file_info(api, found[key]) for key in sorted(newest_first[: wanted.limit])]
+    return [await messages.history_message(each, thread.channel, directory) for each in kept]
 
 
 def _listed(api: SlackApi, thread: ThreadRef, wanted: HistoryRange) -> AsyncIterator[Json]:

@@ -5,7 +5,9 @@ file's text is, so that it is erased with it, and an edit of the words leaves it
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from rapport_bots.files.intake import is_erased
 from rapport_bots.markdown.writing import block_quote
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, Quote
@@ -16,7 +18,7 @@ from rapport_memory.db.database import Connection
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.db.threads import OTHER_BOTS
 from rapport_memory.ids import AccountId, MessageId
-from rapport_memory.records import QUOTING, WITH_FILES, Message, Thread
+from rapport_memory.records import QUOTING, WITH_FILE, Message, Thread
 from rapport_memory.refs import AccountRef
 from rapport_memory.text import clean
 
@@ -80,26 +82,30 @@ async def _shown_with(
     quotes: Sequence[Quote],
     files: Sequence[Attachment] = (),
 ) -> list[NewMessage]:
-    """Make a row for each quote that is kept, and one with the names of the files."""
-    texts = [
-        (f"{QUOTING}{name_of(quote.speaker)}]\n{block_quote(quote.text)}", quote.clip)
+    """Make a row for each quote that is kept, and for each file's name."""
+    row = NewMessage(
+        thread,
+        message.account_id,
+        "",
+        message.said_at,
+        thread_only=True,
+        is_context=True,
+        parent_id=message.id,
+    )
+    kept = [
+        replace(
+            row,
+            text=f"{QUOTING}{name_of(quote.speaker)}]\n{block_quote(quote.text)}",
+            file_key=quote.clip,
+        )
         for quote in quotes
         if quote.is_kept and quote.text
         if not (quote.clip and message.ref)
         or not await deleted_files.has_tombstone(conn, quote.clip, message.ref)
     ]
-    if files:
-        texts.append((f"{WITH_FILES}{', '.join(file.name for file in files)}]", None))
-    return [
-        NewMessage(
-            thread,
-            message.account_id,
-            text,
-            message.said_at,
-            thread_only=True,
-            is_context=True,
-            parent_id=message.id,
-            file_key=clip,
-        )
-        for text, clip in texts
+    # With the file's id, so that deleting the file takes its name too.
+    return kept + [
+        replace(row, text=f"{WITH_FILE}{file.name}]", file_key=file.key, file_message=file.message)
+        for file in files
+        if not await is_erased(conn, file, message.ref)
     ]

@@ -33,8 +33,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         earlier = await read_history(
             deps, context, audience, pending.ref, is_called_in=payload.reads_thread
         )
-        quoted = [file for quote in payload.quotes for file in quote.attachments]
-        await intake.choose(deps.db, [*payload.attachments, *quoted], earlier.messages)
+        await intake.choose(deps.db, payload.attachments, payload.quotes, earlier.messages)
         await intake.fetch(deps.file_reader, deps.clients[thread.ref.platform], pending.ref)
         await _enter_question(deps.db, thread, question, earlier, payload.quotes, intake)
         thread = replace(thread, has_gap=thread.has_gap or bool(earlier.gaps))

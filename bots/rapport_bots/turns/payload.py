@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from rapport_bots.platform.events import Attachment, Quote
-from rapport_memory.refs import MessageRef
+from rapport_memory.refs import AccountRef, MessageRef, Platform
 from rapport_memory.text import clean
 
 
@@ -27,8 +27,15 @@ class TurnPayload:
         if not stored:
             return cls()
         fields = json.loads(stored)
-        quotes = tuple(Quote(**each | {"attachments": _files(each)}) for each in fields["quotes"])
+        quotes = tuple(map(_quote, fields["quotes"]))
         return cls(**fields | {"quotes": quotes, "attachments": _files(fields)})
+
+
+def _quote(fields: dict[str, Any]) -> Quote:
+    if author := fields.get("author"):
+        fields["author"] = AccountRef(**author | {"platform": Platform(author["platform"])})
+    fields["attachments"] = _files(fields)
+    return Quote(**fields)
 
 
 def _files(holder: dict[str, Any]) -> tuple[Attachment, ...]:

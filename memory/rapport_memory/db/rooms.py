@@ -125,6 +125,12 @@ async def move(conn: Connection, space: SpaceRef, old: str, new: str) -> None:
     ):
         for table in ("threads", "messages", "turns"):
             await conn.execute(f"UPDATE {table} SET channel = %(new)s WHERE channel = %(old)s", ids)
+        await conn.execute(
+            """UPDATE messages
+            SET file_message = %(new)s || substr(file_message, length(%(old)s) + 1)
+            WHERE starts_with(file_message, %(old)s || '/')""",
+            ids,
+        )
     await conn.execute(
         """INSERT INTO tombstones SELECT %(new)s, key FROM tombstones WHERE channel = %(old)s
         ON CONFLICT DO NOTHING""",

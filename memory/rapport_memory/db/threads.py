@@ -56,7 +56,7 @@ async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
     return set(
         await conn.column(
             """SELECT DISTINCT account_id FROM messages JOIN accounts a ON a.id = account_id
-            WHERE thread_id = %s AND NOT from_bot AND a.key <> %s""",
+            WHERE thread_id = %s AND NOT from_bot AND file_id IS NULL AND a.key <> %s""",
             [thread_id, OTHER_BOTS],
         )
     )
@@ -64,7 +64,8 @@ async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
 
 async def began_after(conn: Connection, thread_id: ThreadId, moment: datetime) -> bool:
     """Say whether the bot was first called into a thread after a moment."""
-    query = "SELECT min(said_at) > %s FROM messages WHERE thread_id = %s AND NOT is_context"
+    query = """SELECT min(said_at) > %s FROM messages
+        WHERE thread_id = %s AND NOT is_context AND file_id IS NULL"""
     return bool(await conn.value(query, [moment, thread_id]))
 
 

@@ -61,6 +61,7 @@ class MessageEntry:
     may_reach: frozenset[SpaceRef] = frozenset()  # where its facts could be used until now
     tool_results: str = field(default="", repr=False)
     file: FileEntry | None = None
+    shown_with: UUID | None = None  # the message that shows it, if it is a quote or a file's name
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,7 @@ class _Export:
             may_reach=self._reach(message.room, message.was_open),
             tool_results=message.tool_results or "",
             file=self._file(message.file) if message.file and message.role == "user" else None,
+            shown_with=message.shown_with if message.role == "user" else None,
         )
 
     def _file(self, file: format.FileRecord) -> FileEntry:

@@ -98,6 +98,8 @@ class _RecordBuilder:
         uids = await external_ids.issue(conn, "message", read)
         keys = await store_keys.of(conn, "message", read)
         passages = await self._of_passages(conn, [each for each in read.values() if each.file])
+        shown = {m.id: m.parent_id or 0 for m in read.values() if m.is_shown_with_parent}
+        showing = await external_ids.issue(conn, "message", shown.values()) if shown else {}
         page = await self._new_rooms(conn, (message.room_id for message in read.values()))
         for message in filter(None, map(read.get, ids)):
             detail, ref = details[message.id], message.ref
@@ -116,6 +118,7 @@ class _RecordBuilder:
                     key=keys.get(message.id),
                     tool_results=message.tool_results or None,
                     file=passages.get(message.id),
+                    shown_with=showing.get(shown.get(message.id, 0)),
                 )
             )
         return page

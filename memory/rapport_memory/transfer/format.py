@@ -78,6 +78,7 @@ class MessageRecord(BaseModel):
     key: Text | None = None
     tool_results: Text | None = None
     file: FileRecord | None = Field(default=None, exclude_if=lambda file: file is None)
+    shown_with: UUID | None = Field(default=None, exclude_if=lambda id: id is None)
 
 
 class FactRecord(BaseModel):

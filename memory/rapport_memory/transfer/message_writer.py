@@ -17,7 +17,7 @@ from rapport_memory.transfer.duplicates import (
     needs_learning,
     statuses_of,
 )
-from rapport_memory.transfer.entries import FileEntry, MessageEntry, RecallEntry
+from rapport_memory.transfer.entries import MessageEntry, RecallEntry
 from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.results import ImportResult, Skip
 from rapport_memory.transfer.targets import ImportTargets, not_after_now
@@ -83,9 +83,9 @@ class MessageWriter:
         arrived: dict[UUID, ExternalId] = {}
         for entry, status in zip(run, found, strict=True):
             message_id = self._count(status, next(added) if status == "new" else None)
-            if entry.file:
+            if entry.file or entry.shown_with:
                 if status == "new" and message_id:
-                    await self._complete_passage(message_id, entry.file)
+                    await self._complete(message_id, entry)
             elif not entry.from_bot:
                 self._questions[_thread_side(entry)] = message_id
             elif status == "new" and message_id and (q := self._questions.get(_thread_side(entry))):
@@ -103,14 +103,14 @@ class MessageWriter:
         if self._passages:
             await self._tie_passages(run[0].owner)
 
-    async def _complete_passage(self, message_id: MessageId, file: FileEntry) -> None:
-        if file.image:
-            await files.add_images(self._conn, {message_id: file.image})
-        if file.came_with:
-            self._passages.setdefault(file.came_with, []).append(message_id)
+    async def _complete(self, message_id: MessageId, entry: MessageEntry) -> None:
+        if entry.file and entry.file.image:
+            await files.add_images(self._conn, {message_id: entry.file.image})
+        if holder := entry.file.came_with if entry.file else entry.shown_with:
+            self._passages.setdefault(holder, []).append(message_id)
 
     async def _tie_passages(self, owner: AccountRef) -> None:
-        """Tie passages to the messages that brought them, which may follow them in an export."""
+        """Tie passages and quotes to their messages, which may follow them in an export."""
         holders = await external_ids.find(self._conn, owner, self._passages)
         parents = {
             passage: holder.message_id

@@ -17,13 +17,18 @@ CREATE TABLE images (
 ALTER TABLE images ALTER data SET STORAGE EXTERNAL;
 
 -- The platform still has a file that was erased here, in whole or in part. Its tombstone keeps a
--- reply to its message, or the reading of its thread, from fetching it again.
+-- reply to its message, or the reading of its thread, from fetching it again. It is set on the
+-- message that the file is stored with, so that erasing a forward leaves the original readable.
+-- A message that is erased with its file has a tombstone of its own.
 CREATE FUNCTION tombstone_file() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO tombstones
     SELECT split_part(OLD.file_message, '/', 1),
         substr(OLD.file_message, strpos(OLD.file_message, '/') + 1) || '/' || OLD.file_key
-    WHERE OLD.file_message || OLD.file_key IS NOT NULL
+    WHERE OLD.parent_id IS NULL AND OLD.file_message || OLD.file_key IS NOT NULL
+    UNION ALL
+    SELECT channel, key || '/' || OLD.file_key FROM messages
+    WHERE id = OLD.parent_id AND key || OLD.file_key IS NOT NULL
     ON CONFLICT DO NOTHING;
     RETURN NULL;
 END $$;
