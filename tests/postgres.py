@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,12 @@ FAST = {
 }
 
 
+def _fast_folder():
+    """Prefer memory, where there is plenty: a disk can take seconds to delete a cluster."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 8 * 2**30 else None
+
+
 class ThrowawayPostgres:
     """A server of one's own, with pgvector, that can stop and start again at the same `url`.
 
@@ -29,7 +36,7 @@ class ThrowawayPostgres:
     """
 
     def __init__(self, **settings):
-        self._home = tempfile.TemporaryDirectory(prefix="rapport-postgres-")
+        self._home = tempfile.TemporaryDirectory(prefix="rapport-postgres-", dir=_fast_folder())
         self._server = EmbeddedPostgres(Path(self._home.name), {**FAST, **settings})
         self.url = ""
 

@@ -1,4 +1,4 @@
-from rapport_memory.db import threads
+from rapport_memory.db import accounts, threads
 from tests.fakes.model import ToolCall, in_turn
 
 FILLER = " blah" * 150
@@ -14,7 +14,9 @@ async def checkpoint_size(db):
         )
 
 
-async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db):
+async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db, world):
+    async with db.connection() as conn:  # so that no time goes on recall, which no checkpoint holds
+        await accounts.set_paused(conn, (await world.account("ana")).id, True)
     for number in range(500):
         await talk(f"Message {number}", thread="long")
     size = await checkpoint_size(db)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack
-from tests.running import idle, serving
+from tests.running import idle, serving, until
 
 
 class Place:
@@ -26,6 +26,16 @@ class Place:
         self.db = self.server.core.memory.db
         if wait:
             await self.fake.connected()
+
+    async def start_and_catch_up(self, **settings):
+        """Start on a new database, and wait until catching up makes no more calls."""
+        await self.start(**settings)
+
+        async def has_scanned():
+            async with self.db.connection() as conn:
+                return await conn.value("SELECT bool_or(heard_until > first_heard) FROM listeners")
+
+        await until(has_scanned)
 
     async def stop(self):
         await self._stack.aclose()

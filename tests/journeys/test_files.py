@@ -15,10 +15,8 @@ from tests.samples import parse_here, pdf, picture, word, workbook
 
 LEASE = ("lease.pdf", "application/pdf", pdf("Lease for Unit 4.", "The deposit is 900 quokkas."))
 SHOT = ("shot.png", "image/png", picture())
-PAGES = [
-    "\n".join(f"Rule {page}.{line} applies to all of the members." for line in range(12))
-    for page in range(1, 118)
-]
+# Pages differ only at their ends, which spares the tests' embedder most of the work.
+PAGES = ["Rule 1 applies to all of the club's members.\n" * 11 + f"See {n}." for n in range(1, 118)]
 PAGES[89] += "\nThe harbour master is Okapi."
 BOOK = ("book.pdf", "application/pdf", pdf(*PAGES))
 

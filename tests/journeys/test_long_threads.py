@@ -73,7 +73,9 @@ async def test_a_summary_that_cannot_be_finished_is_owned_up_to(on_slack, model,
     await place.start(prompt_tokens=4_000, tokens_per_day=1_000 * (cause == "tokens"))
     root, _ = await thread_of(place, 1_000)
     model.plain = Failure(400) if cause == "model" else "They talked."
-    await place.ask(place.ana, place.general, SUMMARISE, thread=root)
+    # Not `ask`, which would wait for learning, and so for tomorrow's tokens.
+    await place.say(place.ana, place.general, SUMMARISE, thread=root, mention=True)
+    await place.until(lambda: "I left out" in told(place))
     summarised = points(summaries(model)[0]) if cause == "tokens" else []
     missing = 1_000 - len(summarised) - len(points(model.prompts[-1]))
     assert f"I left out {missing} of its earlier messages" in told(place)
@@ -128,7 +130,7 @@ async def test_a_blocked_persons_words_stay_out_and_the_asker_is_told(place, mod
 
 
 async def test_a_rate_limit_is_waited_out_and_an_outage_is_made_up_for(place, model):
-    await place.start()
+    await place.start_and_catch_up()
     root, _ = await thread_of(place, 5)
     place.fail(history_call(place), "error", times=4)
     await place.ask(place.ana, place.general, SUMMARISE, thread=root)

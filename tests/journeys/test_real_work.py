@@ -18,8 +18,8 @@ SIX_PAGES = "\n\n".join(
 
 
 def program(version):
-    lines = (f"total_{n} = convert(rows[{n}], rate={version})" for n in range(150))
-    return "```python\n" + "\n".join(lines) + "\n```"
+    lines = (f"total_{n} = convert(rows[{n}], rate)" for n in range(149))
+    return "```python\n" + "\n".join(lines) + f"\nprint({version})\n```"
 
 
 @tool
