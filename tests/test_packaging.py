@@ -133,13 +133,14 @@ print(*(each.OWNER for each in ({", ".join(USERS_MODULES)})))
     assert Path(file).is_relative_to(installed.parent)
     assert names == ["MemoryStore", "RapportError", "open_store", "user_label"]
     assert owners == "user user user user"
+    assert "doctor" in run(installed / "rapport", "--help", cwd=project, env=env)
 
 
 async def test_the_command_migrates_and_answers_beside_a_users_modules(
-    installed, project, libraries, env, empty_database_url
+    from_git, project, libraries, env, empty_database_url
 ):
     env |= {"PYTHONPATH": f"{project}:{libraries}", "DATABASE_URL": empty_database_url}
-    command = (installed / "rapport", "chat")
+    command = (from_git / "rapport", "chat")
     assert await asyncio.to_thread(run, *command, cwd=project, env=env, input="Hi") == "Noted.\n"
 
 

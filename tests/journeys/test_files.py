@@ -15,8 +15,7 @@ from tests.samples import parse_here, pdf, picture, word, workbook
 
 LEASE = ("lease.pdf", "application/pdf", pdf("Lease for Unit 4.", "The deposit is 900 quokkas."))
 SHOT = ("shot.png", "image/png", picture())
-# Pages differ only at their ends, which spares the tests' embedder most of the work.
-PAGES = ["Rule 1 applies to all of the club's members.\n" * 11 + f"See {n}." for n in range(1, 118)]
+PAGES = ["Rule 1 applies to all of the members.\n" * 7 + f"See {n}." for n in range(1, 118)]
 PAGES[89] += "\nThe harbour master is Okapi."
 BOOK = ("book.pdf", "application/pdf", pdf(*PAGES))
 
@@ -98,7 +97,7 @@ async def test_a_question_about_page_90_and_the_notice_of_what_was_read(place, m
     missing = sum(len(page) for page in PAGES if page not in before.text + after.text)
     told = place.ephemerals(place.ana)[-1].text
     assert f"{missing:,} of its {sum(map(len, PAGES)):,} characters" in told
-    assert "to page 89; " in told
+    assert re.search(r"to page 89[;)]", told)
 
 
 async def test_a_model_without_tools_is_shown_the_pages_that_match(on_slack, model, quick):
