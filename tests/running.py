@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from rapport_service import cli
+from rapport_memory.models.embedder import LocalEmbedder
+from rapport_service import cli, models
 from rapport_service.logs import OWN
 from rapport_service.server import open_server
 from rapport_service.settings import Settings
@@ -52,8 +53,12 @@ def settings_from(env):
 @asynccontextmanager
 async def serving(env, *parts):
     async with AsyncExitStack() as stack:
-        with patch("rapport_service.models.LocalEmbedder", lambda *_: default_embedder()):
+        # Not `patch`: two servers that start at once would leave each other's replacement behind.
+        models.LocalEmbedder = lambda *_: default_embedder()
+        try:
             server = await stack.enter_async_context(open_server(settings_from(env), parts))
+        finally:
+            models.LocalEmbedder = LocalEmbedder
         running = asyncio.create_task(server.run())
         try:
             yield server

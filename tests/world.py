@@ -47,7 +47,7 @@ class World:
                 MessageRef(channel, f"m{next(self._keys)}"),
                 **{"was_open": audience.kind is RoomKind.OPEN} | fields,
             )
-            [message_id] = await messages.add_entered(conn, [new])
+            [message_id] = await messages.append(conn, [new])
             return await messages.get(conn, message_id)
 
     async def reply(self, question, text, **fields):
@@ -61,7 +61,7 @@ class World:
                 parent_id=question.id,
                 **fields,
             )
-            [message_id] = await messages.add_entered(conn, [new])
+            [message_id] = await messages.append(conn, [new])
             return await messages.get(conn, message_id)
 
     async def fact(self, source, text=None, quote=None, repeats=None, replaces=None, **fields):

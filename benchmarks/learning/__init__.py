@@ -90,9 +90,9 @@ async def tell(
             thread = await threads.ensure(conn, audience.room, "", turn.thread)
             author, was_open = audience.speaker.id, not audience.is_direct
             new = NewMessage(thread, author, turn.text, said_at, was_open=was_open)
-            [said] = filter(None, await messages.add_entered(conn, [new]))
+            [said] = filter(None, await messages.append(conn, [new]))
             reply = NewMessage(thread, author, turn.reply, said_at, from_bot=True, parent_id=said)
-            await messages.add_entered(conn, [reply] if turn.reply else [])
+            await messages.append(conn, [reply] if turn.reply else [])
         turn_of[said] = number
         try:
             await learner.learn(said)

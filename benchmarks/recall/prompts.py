@@ -87,9 +87,7 @@ class Asker:
         async with self._memory.db.transaction() as conn:
             thread = await threads.ensure(conn, audience.room, CHANNEL, key)
             new = NewMessage(thread, audience.speaker.id, text, at, from_bot=from_bot)
-            [said] = await messages.get_many(
-                conn, filter(None, await messages.add_entered(conn, [new]))
-            )
+            [said] = await messages.get_many(conn, filter(None, await messages.append(conn, [new])))
         return Turn(audience, thread, said, UTC)
 
 

@@ -116,7 +116,7 @@ async def store(
             )
             for record in records
         ]
-        ids = [id for id in await messages.add_entered(conn, batch) if id]
+        ids = [id for id in await messages.append(conn, batch) if id]
     await index.add_messages(ids)
     keys = [record["id"] for record in records]
     return Stored(conversation, Audience(asker, room), dict(zip(keys, ids, strict=True)))

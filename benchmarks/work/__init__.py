@@ -14,7 +14,7 @@ from benchmarks.work.jobs import JOBS, Job
 from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.db import accounts, threads
-from rapport_memory.db.messages import NewMessage, add_entered
+from rapport_memory.db.messages import NewMessage, append
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import FactKind
 from rapport_memory.refs import TERMINAL, AccountRef, Platform
@@ -79,7 +79,7 @@ async def _answer(core: Core, job: Job) -> str:
         for speaker, text in job.thread:
             author = await accounts.ensure(conn, AccountRef.parse(speaker.replace("bot", "ana")))
             said = NewMessage(thread, author.id, text, datetime.now(UTC), from_bot=speaker == "bot")
-            await add_entered(conn, [said])
+            await append(conn, [said])
     await core.memory.index.catch_up()
 
     client = TerminalClient(Console(file=screen), Path.cwd())

@@ -37,7 +37,7 @@ def _said(source: Source) -> tuple[int | None, str]:
 
 
 @dataclass
-class Section:
+class MemorySection:
     text: str = ""
     tokens: int = 0
     sources: list[Source] = field(default_factory=list)
@@ -53,7 +53,7 @@ class MemoryFormatter:
         self._is_direct = turn.audience.is_direct
         self._written: set[tuple[int | None, str]] = set()
 
-    def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> Section:
+    def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> MemorySection:
         """Take as many as fit, and write them in the order they were said."""
         used, misfits = count_tokens(title) + 1, 0
         taken: list[tuple[Source, str]] = []
@@ -76,10 +76,10 @@ class MemoryFormatter:
             else:
                 misfits += 1
         if not taken:
-            return Section(is_partial=misfits > 0)
+            return MemorySection(is_partial=misfits > 0)
         taken.sort(key=lambda pair: (pair[0].said_at, pair[0].id))
         text = "\n".join([title, *(line for _, line in taken)])
-        return Section(text, used, [source for source, _ in taken], is_partial=misfits > 0)
+        return MemorySection(text, used, [source for source, _ in taken], is_partial=misfits > 0)
 
     def numbered(self, source: Source, tokens: int) -> str:
         """Write a tool's result: with its time, and the number by which its message is opened."""
@@ -88,7 +88,7 @@ class MemoryFormatter:
         at = f"{source.said_at.astimezone(self._zone):%H:%M}"
         return f"- {label}{self._date(source.said_at)} {at}, {self._words(source, tokens)}"
 
-    def instructions(self, oldest_first: Sequence[Fact], tokens: int) -> Section:
+    def instructions(self, oldest_first: Sequence[Fact], tokens: int) -> MemorySection:
         """Write the newest standing instructions that fit, and count those that do not."""
         holding = [fact for fact in reversed(oldest_first) if not fact.has_ended(self._today)]
         note_tokens = count_tokens(LEFT_OUT)

@@ -19,7 +19,7 @@ from rapport_graph.documents import Content, Shown, blocks_of
 from rapport_graph.excerpts import Excerpt, Passage, excerpt, share_out
 from rapport_graph.file_views import FileViews
 from rapport_graph.instructions import instructions
-from rapport_graph.memories import MemoryFormatter, Section
+from rapport_graph.memories import MemoryFormatter, MemorySection
 from rapport_graph.quotes import enclosed, fenced, name_of, quoted, said_by
 from rapport_graph.state import State, ToolResult, ToolRound, TurnState
 from rapport_graph.transcript import Transcript, alternating
@@ -215,7 +215,7 @@ def _exchange(
     return messages
 
 
-def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
+def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[MemorySection]:
     """Fill the sections, each passing on what it does not use. The least important comes first."""
     memories, found = MemoryFormatter(turn), draft.recalled
     wishes = [fact for fact in found.profile if fact.slot and fact.slot.is_instruction]
@@ -232,12 +232,12 @@ def _memories(turn: Turn, draft: TurnState, tokens: int) -> list[Section]:
     return sections
 
 
-def _more_to_find(options: PromptOptions) -> list[Section]:
+def _more_to_find(options: PromptOptions) -> list[MemorySection]:
     note = MORE_TO_FIND if options.tools else MORE_UNSEEN
-    return [] if options.is_brief else [Section(note, count_tokens(note))]
+    return [] if options.is_brief else [MemorySection(note, count_tokens(note))]
 
 
-def _context(turn: Turn, sections: Sequence[Section], options: PromptOptions) -> str:
+def _context(turn: Turn, sections: Sequence[MemorySection], options: PromptOptions) -> str:
     """Write what stands before the question, under plain headings: small models copy tags."""
     recalled = [section.text for section in sections if section.text]
     if options.is_brief:

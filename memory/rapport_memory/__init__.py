@@ -1,6 +1,6 @@
 """What Rapport knows about people, who may hear it, and how it is forgotten.
 
-`records.py` has the things that are stored, and `db/audience.py` the rule for who may hear them.
+`records.py` has what is stored, and `db/audience_rule.py` the rule for who may hear them.
 Start with those two. `assembly.py` puts the parts together:
 
     recall/      finds the messages and facts that matter to a turn

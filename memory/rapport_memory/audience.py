@@ -1,4 +1,4 @@
-"""Who is asking, and who will read the answer. `rapport_memory.db.audience` turns it into SQL."""
+"""Who is asking, and who will read the answer. The rule itself is in `db/audience_rule.py`."""
 
 from dataclasses import dataclass
 

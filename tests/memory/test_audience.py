@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rapport_memory.db import facts, messages, rooms
-from rapport_memory.db.audience import audience_params, visible_messages
+from rapport_memory.db.audience_rule import audience_params, visible_messages
 from rapport_memory.records import Slot
 from rapport_memory.refs import Platform, RoomKind, SpaceRef
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from rapport_memory.audience import Audience
-from rapport_memory.db import audience, facts, files, threads
+from rapport_memory.db import audience_rule, facts, files, threads
 
 
 @contextmanager
@@ -12,10 +12,10 @@ def rule():
     """Let a person's own words follow them into any room."""
 
     def heard(asking, row, authored):
-        own = f"{row}.account_id = {audience.SPEAKER} AND {authored}"
-        return f"({row}.room_id = {audience.ROOM} OR {own})"
+        own = f"{row}.account_id = {audience_rule.SPEAKER} AND {authored}"
+        return f"({row}.room_id = {audience_rule.ROOM} OR {own})"
 
-    with patch.object(audience, "_heard", heard):
+    with patch.object(audience_rule, "_heard", heard):
         yield
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 
-from rapport_bots.commands.confirm import MINUTES_TO_CONFIRM
+from rapport_bots.commands.confirmation import MINUTES_TO_CONFIRM
 from rapport_bots.commands.dispatcher import OUTDATED
 from rapport_bots.commands.phrases import erased_in_words, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand

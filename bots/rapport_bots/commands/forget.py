@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rapport_bots.commands.confirm import ActionHandler, ask
+from rapport_bots.commands.confirmation import ActionHandler, ask
 from rapport_bots.commands.fact_list import GONE, FactList
 from rapport_bots.commands.matcher import KeywordFilter, Matcher, Matches
 from rapport_bots.commands.phrases import account_in_words, erased_in_words, pluralize

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
-from rapport_bots.commands.confirm import ConfirmCommands
+from rapport_bots.commands.confirmation import ConfirmCommands
 from rapport_bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split_first_word
 from rapport_bots.commands.forget import ForgetCommands
 from rapport_bots.commands.link import LinkCommands

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from rapport_bots.commands.confirm import ActionHandler, ask
+from rapport_bots.commands.confirmation import ActionHandler, ask
 from rapport_bots.commands.fact_list import GONE, FactList
 from rapport_bots.commands.phrases import numbers_in, pluralize, space_word
 from rapport_bots.commands.subcommand import Invocation, Subcommand

@@ -4,7 +4,7 @@ Mentions and times stay in Discord's form, such as `<@1>`, for `MessageParser` t
 """
 
 from rapport_bots.discord.rest import Json
-from rapport_bots.markdown.writing import field, lines, link, styled
+from rapport_bots.markdown.writer import field, lines, link, styled
 
 
 def own_text(message: Json) -> str:

@@ -10,7 +10,7 @@ from discord import MessageType
 from rapport_bots.discord import content
 from rapport_bots.discord.channels import account_of
 from rapport_bots.discord.rest import Json
-from rapport_bots.markdown.writing import lines
+from rapport_bots.markdown.writer import lines
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_memory.refs import MessageRef, RoomKind, ThreadRef

@@ -97,7 +97,7 @@ class FileIntake:
                 )
                 for passage in passages
             ]
-            stored = zip(await messages.add_entered(conn, rows), passages, strict=True)
+            stored = zip(await messages.append(conn, rows), passages, strict=True)
             await files.add_images(conn, {id: p.image for id, p in stored if id and p.image})
 
     def _candidates(

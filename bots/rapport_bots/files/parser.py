@@ -22,9 +22,9 @@ from rapport_bots.files.sections import (
     NEEDS_PASSWORD,
     NO_IMAGES,
     UNSUPPORTED,
-    Gap,
     Section,
     Unreadable,
+    UnreadPart,
 )
 from rapport_memory.files import NOT_READ, Image, NewPassage
 
@@ -69,7 +69,7 @@ def load(line: bytes) -> NewPassage:
     return NewPassage(**fields)
 
 
-def _read(data: bytes, suffix: str, images: bool) -> Iterable[Section | Gap]:
+def _read(data: bytes, suffix: str, images: bool) -> Iterable[Section | UnreadPart]:
     """Go by the content, and by the name only where that says nothing: labels are often wrong."""
     import chardet
 
@@ -105,18 +105,18 @@ def _check_office_file(data: bytes) -> None:
         raise Unreadable(NEEDS_PASSWORD)
 
 
-def _sections(module: str, *arguments: object) -> Iterable[Section | Gap]:
+def _sections(module: str, *arguments: object) -> Iterable[Section | UnreadPart]:
     reader = importlib.import_module(f"rapport_bots.files.formats.{module}")
-    sections: Iterable[Section | Gap] = reader.read(*arguments)
+    sections: Iterable[Section | UnreadPart] = reader.read(*arguments)
     return sections
 
 
-def _within_limit(parts: Iterable[Section | Gap]) -> tuple[list[NewPassage], list[str]]:
+def _within_limit(parts: Iterable[Section | UnreadPart]) -> tuple[list[NewPassage], list[str]]:
     """Take sections until the limit on text is reached, so that a reader stops there too."""
     passages: list[NewPassage] = []
     gaps, left = [], limits.CHARACTERS
     for part in parts:
-        if isinstance(part, Gap):
+        if isinstance(part, UnreadPart):
             gaps.append(part.reason)
         elif (text := _tidy(part.text)) or part.image:
             passages += passages_of(replace(part, text=text[:left]))

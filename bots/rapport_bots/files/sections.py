@@ -20,11 +20,11 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Gap:
+class UnreadPart:
     """Something of a file that was not read."""
 
     reason: str  # a clause for its sender, such as "only its first frame was read"
 
 
 class Unreadable(Exception):
-    """Nothing of a file can be read. The message is the reason, as in a `Gap`."""
+    """Nothing of a file can be read. The message is the reason, as in a `UnreadPart`."""

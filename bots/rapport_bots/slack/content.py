@@ -6,7 +6,7 @@ Mentions, links and entities stay in Slack's form, such as `<@U1>`, for `plain_t
 import re
 from typing import Any
 
-from rapport_bots.markdown.writing import block_quote, field, lines, link, styled, table
+from rapport_bots.markdown.writer import block_quote, field, lines, link, styled, table
 from rapport_bots.slack.api import Json
 from rapport_bots.slack.mrkdwn import TOKEN, as_markdown, escape
 

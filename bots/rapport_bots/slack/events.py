@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from weakref import WeakValueDictionary
 
 from rapport_bots.catch_up import CatchUp
-from rapport_bots.markdown.writing import lines
+from rapport_bots.markdown.writer import lines
 from rapport_bots.platform.backlog import ConversationRef
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import EventSink, IncomingMessage

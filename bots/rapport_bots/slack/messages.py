@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from rapport_bots.markdown.writing import lines
+from rapport_bots.markdown.writer import lines
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote

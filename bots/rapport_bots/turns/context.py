@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rapport_bots.files.intake import is_erased
-from rapport_bots.markdown.writing import block_quote
+from rapport_bots.markdown.writer import block_quote
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, Quote
 from rapport_bots.turns.history import History
@@ -36,7 +36,7 @@ async def enter_context(
         # One that was fetched as context, and has become a question since, has them already.
         stored = await erasure.attached_to(conn, [question.id])
         if not any(each.is_shown_with_parent for each in stored):
-            await messages.add_entered(conn, shown)
+            await messages.append(conn, shown)
     if earlier.read_through:
         has_gap = earlier.has_lasting_gap
         await history.mark_read(conn, thread.id, earlier.read_through, has_gap=has_gap)

@@ -62,7 +62,7 @@ class ReplySink:
             if not await fence.is_intact(conn, thread, said=said, fact_ids=new.recalled_facts):
                 raise SourceChanged
             [reply] = await messages.get_many(
-                conn, filter(None, await messages.add_entered(conn, [new]))
+                conn, filter(None, await messages.append(conn, [new]))
             )
         return reply
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from rapport_bots.markdown.writing import lines
+from rapport_bots.markdown.writer import lines
 from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError

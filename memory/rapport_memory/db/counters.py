@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from rapport_memory.db import learning_queue
-from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
 from rapport_memory.refs import SpaceRef
 
@@ -12,7 +12,7 @@ _TODAY = "(now() AT TIME ZONE 'UTC')::date"
 
 
 @dataclass(frozen=True)
-class Backlog:
+class QueueDepth:
     """The work of one kind that is due."""
 
     kind: str
@@ -42,7 +42,7 @@ async def is_up(conn: Connection) -> bool:
     return not await conn.execute("DELETE FROM clock_slots WHERE false")
 
 
-async def backlogs(conn: Connection) -> list[Backlog]:
+async def backlogs(conn: Connection) -> list[QueueDepth]:
     rows = await conn.rows(
         """SELECT kind, depth, coalesce(extract(epoch FROM now() - since), 0)::float AS age FROM (
             SELECT 'answer', count(*), min(queued_at) FROM turns
@@ -54,7 +54,7 @@ async def backlogs(conn: Connection) -> list[Backlog]:
                 SELECT stored_at FROM facts WHERE embedder = 0) s
         ) due (kind, depth, since)"""
     )
-    return [Backlog(**row) for row in rows]
+    return [QueueDepth(**row) for row in rows]
 
 
 async def totals(conn: Connection) -> Totals:

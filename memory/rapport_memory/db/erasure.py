@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from rapport_memory.db import facts, messages
-from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.records import Fact, Message
@@ -223,7 +223,7 @@ async def has_tombstone(conn: Connection, ref: MessageRef) -> bool:
     return bool(await conn.value(f"SELECT true FROM tombstones WHERE {_REFS}", _of([ref])))
 
 
-async def clear_extras(
+async def clear_payloads(
     conn: Connection, ids: Collection[MessageId] = (), refs: Collection[MessageRef] = ()
 ) -> None:
     """Drop the quotes and files that pending turns hold for these messages."""

@@ -11,7 +11,7 @@ from datetime import date, datetime
 from psycopg.rows import DictRow
 
 from rapport_memory.audience import Audience
-from rapport_memory.db.audience import (
+from rapport_memory.db.audience_rule import (
     PERSON,
     audience_params,
     current_facts,

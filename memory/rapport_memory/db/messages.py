@@ -82,7 +82,7 @@ async def add_many(conn: Connection, batch: Sequence[NewMessage]) -> list[Messag
     return [row["id"] if row else None for row in rows]
 
 
-async def add_entered(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
+async def append(conn: Connection, batch: Sequence[NewMessage]) -> list[MessageId | None]:
     """Store messages as `add` does, each at the end of its thread."""
     if ids := await add_many(conn, batch):
         await _give_positions(conn, "id = ANY(%s)", [list(filter(None, ids))])

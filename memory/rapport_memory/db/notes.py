@@ -2,7 +2,7 @@
 
 from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, rooms
-from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
 from rapport_memory.records import Fact
 from rapport_memory.refs import AccountRef, RoomKind, RoomRef, SpaceRef

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rapport_memory.audience import Audience
 from rapport_memory.db import facts, index_builds, messages, shortlist
-from rapport_memory.db.audience import (
+from rapport_memory.db.audience_rule import (
     PERSON,
     ROOM,
     SPEAKER,

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from rapport_memory.audience import Audience
-from rapport_memory.db.audience import (
+from rapport_memory.db.audience_rule import (
     audience_params,
     quotable_facts,
     visible_facts,

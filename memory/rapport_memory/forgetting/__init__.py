@@ -4,7 +4,8 @@ Start at `forgetter.py`, which has a method for each cause. Each names the rows 
 more `ErasurePlan`s (`plan`), and an `ErasureRun` (`run`) applies them behind the fence. `selection`
 plans what a person chose to forget, `edits` what an edit removes, and `redaction` cuts a fact out
 of messages. `tracer` and `exposure` find the replies whose prompts held the words, and `repeats`
-their `sentences` that repeat them, by `wording` and `meaning`. docs/privacy.md has the rules.
+their `sentences` that repeat them, by `vocabulary` and `sentence_vectors`.
+docs/privacy.md has the rules.
 """
 
 from rapport_memory.forgetting.forgetter import Forgetter

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from rapport_memory.db.provenance import StoredReply
-from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.repeats import (
     EMBEDDED_FOR_PARAPHRASES,
     EMBEDDED_FOR_WORDS,
@@ -22,7 +21,8 @@ from rapport_memory.forgetting.repeats import (
     Suspect,
     paraphrase_suspects,
 )
-from rapport_memory.forgetting.wording import Vocabulary
+from rapport_memory.forgetting.sentence_vectors import SentenceVectors
+from rapport_memory.forgetting.vocabulary import Vocabulary
 from rapport_memory.ids import FactId, MessageId, ThreadId
 
 NEAR_REPLIES = 50  # about a window's worth; later ones have the words only through a summary
@@ -66,7 +66,11 @@ class RoomReplay:
     """Collects in `lost` the sentences that each reply must lose. It blocks, so use a thread."""
 
     def __init__(
-        self, origins: Origins, vocabulary: Vocabulary, meanings: Meanings, going: Collection[int]
+        self,
+        origins: Origins,
+        vocabulary: Vocabulary,
+        meanings: SentenceVectors,
+        going: Collection[int],
     ) -> None:
         self._origins, self._meanings, self._going = origins, meanings, going
         self._judge = RepeatJudge(vocabulary, meanings)

@@ -26,10 +26,10 @@ from rapport_memory.db.erasure import Scope
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.edits import plan_edit
 from rapport_memory.forgetting.losses import ErasedCounts, Losses
-from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for
 from rapport_memory.forgetting.run import Cleanup, ErasureRun, Planner
 from rapport_memory.forgetting.selection import Selection, SelectionChanged
+from rapport_memory.forgetting.sentence_vectors import SentenceVectors
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
@@ -148,7 +148,7 @@ class Forgetter:
 
         async def keep_out(conn: Connection) -> None:
             await messages.tombstone(conn, refs)  # a deletion can overtake its message
-            await erasure.clear_extras(conn, refs=refs)
+            await erasure.clear_payloads(conn, refs=refs)
 
         run = self._run(Cause(Reason.DELETED))
         await run.apply(plan, {ref.channel for ref in refs}, keep_out)
@@ -300,7 +300,7 @@ class Forgetter:
     def _run(
         self, cause: Cause, person: Collection[AccountId] = (), emptied: Collection[RoomId] = ()
     ) -> ErasureRun:
-        parts = self._db, self._jobs, self._metrics, Meanings(self._embeddings)
+        parts = self._db, self._jobs, self._metrics, SentenceVectors(self._embeddings)
         return ErasureRun(*parts, self._batch, cause, person, emptied)
 
 

@@ -105,7 +105,7 @@ class ErasurePlan:
         cleared = [message.id for message in erased]
         if not is_edit:  # a file's question too, or its turn would fetch the file again
             cleared += [each.parent_id for each in erased if each.parent_id and not each.from_bot]
-        await erasure.clear_extras(conn, cleared)
+        await erasure.clear_payloads(conn, cleared)
         if self.new_quotes:  # a turn checks that its facts exist, which says nothing of quotes
             await threads.invalidate(conn, await erasure.threads_answering(conn, self.new_quotes))
         for message_id in self.edited:

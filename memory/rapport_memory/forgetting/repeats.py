@@ -7,9 +7,9 @@ from statistics import median
 from typing import NamedTuple
 
 from rapport_memory.forgetting.keywords import symbols_in
-from rapport_memory.forgetting.meaning import UNREADABLE, Meanings, gibberish
+from rapport_memory.forgetting.sentence_vectors import UNREADABLE, SentenceVectors, gibberish
 from rapport_memory.forgetting.sentences import sentences_in
-from rapport_memory.forgetting.wording import SAMPLES, Vocabulary, Wording
+from rapport_memory.forgetting.vocabulary import SAMPLES, Vocabulary, Wording
 from rapport_memory.ids import FactId, MessageId, RoomId, ThreadId
 from rapport_memory.text import unescaped
 
@@ -94,7 +94,7 @@ class Suspect(NamedTuple):
 class RepeatJudge:
     """Judges one room's replies. It blocks, so call it in a thread."""
 
-    def __init__(self, vocabulary: Vocabulary, meanings: Meanings) -> None:
+    def __init__(self, vocabulary: Vocabulary, meanings: SentenceVectors) -> None:
         self._vocabulary, self._meanings = vocabulary, meanings
 
     def index(self, words: ErasedWords) -> SentenceIndex:

@@ -10,10 +10,10 @@ from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.dependents import erase_dependents, passed_on
 from rapport_memory.forgetting.losses import Losses
-from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.forgetting.sentence_vectors import SentenceVectors
 from rapport_memory.forgetting.tracer import Tracer
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
@@ -37,7 +37,7 @@ class ErasureRun:
         db: Database,
         jobs: Jobs,
         metrics: Metrics,
-        meanings: Meanings,
+        meanings: SentenceVectors,
         batch: int,
         cause: Cause,
         person: Collection[AccountId] = (),

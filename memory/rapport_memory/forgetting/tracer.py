@@ -8,10 +8,10 @@ from rapport_memory.db import provenance
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.exposure import Origins, RoomReplay
-from rapport_memory.forgetting.meaning import Meanings
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.repeats import ErasedWords
-from rapport_memory.forgetting.wording import Vocabulary
+from rapport_memory.forgetting.sentence_vectors import SentenceVectors
+from rapport_memory.forgetting.vocabulary import Vocabulary
 from rapport_memory.ids import MessageId, RoomId
 
 USUAL_TEXTS, USUAL_CHARACTERS = 1000, 1000  # of a room's talk, which shows what is rare in it
@@ -28,7 +28,7 @@ class Tracer:
         self,
         db: Database,
         erased: Collection[ErasedWords],
-        meanings: Meanings,
+        meanings: SentenceVectors,
         going: Collection[MessageId],
         emptied: Collection[RoomId],
     ) -> None:

@@ -157,7 +157,7 @@ class Learner:
             note = messages.NewMessage(
                 thread, speaker.id, statement.text, said_at, was_open=was_open
             )
-            [note_id] = await messages.add_entered(conn, [note])
+            [note_id] = await messages.append(conn, [note])
             return await messages.get(conn, note_id) if note_id else None
 
         kept = await self._recorder.record(

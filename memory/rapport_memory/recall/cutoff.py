@@ -46,7 +46,7 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenMemories:
     """What passed the cut-off, as ids. `topics` maps each chosen topic of facts to its score."""
 
     topics: dict[int, float]
@@ -56,7 +56,7 @@ class Selection:
     has_more: bool  # relevant messages or facts were too many to take
 
 
-def select(scored: ScoredCandidates) -> Selection:
+def select(scored: ScoredCandidates) -> ChosenMemories:
     """Choose the relevant facts, preferences and messages. All three may be empty."""
     messages, facts, context = scored.messages, scored.facts, scored.context
     from_bot = has_flag(messages, TextFlag.FROM_BOT)
@@ -103,7 +103,7 @@ def select(scored: ScoredCandidates) -> Selection:
         **best_of_each_topic(facts, _only(applicable_facts, scored.fact_scores), MAX_PREFERENCES),
         **dict(list(stated.items())[:MAX_FACTS]),
     }
-    return Selection(
+    return ChosenMemories(
         {topic: float(scored.fact_scores[row]) for topic, row in topics.items()},
         tastes,
         exchanges,

@@ -151,7 +151,7 @@ class EpisodeHandler:
             new = messages.NewMessage(
                 thread, speaker.id, text, datetime.now(UTC), was_open=was_open
             )
-            added = list(filter(None, await messages.add_entered(conn, [new])))
+            added = list(filter(None, await messages.append(conn, [new])))
             await store_keys.assign(conn, speaker.id, key, "message", added[0])
         if existing:
             await self._forgetter.forget(speaker, message_ids=[message.id for message in existing])

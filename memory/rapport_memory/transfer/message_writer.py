@@ -78,7 +78,7 @@ class MessageWriter:
             lambda: [self._learn and needs_learning(entry) for entry in new]
         )
         rows = [await self._new(*each) for each in zip(new, learn, strict=True)]
-        added = iter(await messages.add_entered(self._conn, rows))
+        added = iter(await messages.append(self._conn, rows))
         parents: dict[MessageId, MessageId] = {}
         arrived: dict[UUID, ExternalId] = {}
         for entry, status in zip(run, found, strict=True):

@@ -1,5 +1,5 @@
 from rapport_memory.db import accounts, fence, messages, shares, threads
-from rapport_memory.db.audience import NOTES_KEY
+from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.forgetting import ErasedCounts
 from rapport_memory.records import FactKind
 from rapport_memory.refs import SpaceRef

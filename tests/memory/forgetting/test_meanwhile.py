@@ -205,7 +205,7 @@ async def test_a_long_erasure_restarts_a_shared_threads_turns_only_while_in_thei
         thread = await threads.get(conn, people[0].thread_id)
         said = [people[0]] * 200 + [people[1]] * 200
         batch = [messages.NewMessage(thread, m.account_id, "Hi", m.said_at) for m in said]
-        await messages.add_entered(conn, batch)
+        await messages.append(conn, batch)
     await Forgetter(db, jobs, metrics, batch=20).forget_all(await world.account("ana"))
     assert await rows(world, "SELECT erasures FROM threads") == [(1,)]
 
@@ -217,5 +217,5 @@ async def test_a_window_that_reaches_further_back_is_dropped_at_every_step(world
     async with world.db.fenced() as conn:
         thread = await threads.get(conn, said.thread_id)
         new = messages.NewMessage(thread, said.account_id, "Hi", said.said_at, **later)
-        await messages.add_entered(conn, [new] * 200)
+        await messages.append(conn, [new] * 200)
         assert not await erasure.rebuilt_without(conn, [said], {thread.id: 201})

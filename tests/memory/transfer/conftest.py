@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from rapport_memory.db import messages, shares
-from rapport_memory.db.audience import audience_params, visible_messages
+from rapport_memory.db.audience_rule import audience_params, visible_messages
 from rapport_memory.db.startup import open_database
 from rapport_memory.encryption import Cipher
 from rapport_memory.forgetting import Forgetter

@@ -7,14 +7,14 @@ import PIL.Image
 import PIL.ImageOps
 
 from rapport_bots.files import limits
-from rapport_bots.files.sections import Gap, Section, Unreadable
+from rapport_bots.files.sections import Section, Unreadable, UnreadPart
 from rapport_memory.files import Image
 
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP", "AVIF")
 _TOO_LARGE = f"it has more than {limits.IMAGE_PIXELS // 1_000_000} million pixels"
 
 
-def read(data: bytes) -> Iterator[Section | Gap]:
+def read(data: bytes) -> Iterator[Section | UnreadPart]:
     try:
         opened = PIL.Image.open(io.BytesIO(data), formats=FORMATS)
     except PIL.Image.DecompressionBombError:
@@ -32,9 +32,9 @@ def read(data: bytes) -> Iterator[Section | Gap]:
         image = for_model(PIL.ImageOps.exif_transpose(opened), is_photo=is_photo)
         yield Section(f"page {number + 1}" if pages > 1 else "", "", image)
     if pages > limits.SCANNED_PAGES:
-        yield Gap(f"only its first {limits.SCANNED_PAGES} pages were read")
+        yield UnreadPart(f"only its first {limits.SCANNED_PAGES} pages were read")
     elif frames > pages and opened.format != "MPO":  # a phone's photo with its depth map
-        yield Gap("only its first frame was read")
+        yield UnreadPart("only its first frame was read")
 
 
 def for_model(picture: PIL.Image.Image, *, is_photo: bool = False) -> Image:

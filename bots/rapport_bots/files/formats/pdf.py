@@ -10,7 +10,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from rapport_bots.files import limits
-from rapport_bots.files.sections import NEEDS_PASSWORD, NO_IMAGES, Gap, Section, Unreadable
+from rapport_bots.files.sections import NEEDS_PASSWORD, NO_IMAGES, Section, Unreadable, UnreadPart
 from rapport_memory.files import Image
 
 STAMP_CHARACTERS = 100  # a scan can have a little text, such as a page number or an app's name
@@ -18,7 +18,7 @@ _HYPHEN_AT_LINE_END = "\x02"
 _TICKS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 
 
-def read(data: bytes, images: bool) -> Iterator[Section | Gap]:
+def read(data: bytes, images: bool) -> Iterator[Section | UnreadPart]:
     try:
         pdf = pdfium.PdfDocument(data)  # one that only forbids editing opens without a password
     except pdfium.PdfiumError as error:
@@ -27,7 +27,7 @@ def read(data: bytes, images: bool) -> Iterator[Section | Gap]:
         raise
     pdf.init_forms()
     if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
-        yield Gap("it is a form that only Adobe's reader shows, so print it to a PDF")
+        yield UnreadPart("it is a form that only Adobe's reader shows, so print it to a PDF")
     may_render, unseen = limits.SCANNED_PAGES * images, []
     for number, page in enumerate(pdf, 1):
         text = page.get_textpage().get_text_bounded().replace(_HYPHEN_AT_LINE_END, "").strip()
@@ -41,7 +41,7 @@ def read(data: bytes, images: bool) -> Iterator[Section | Gap]:
         page.close()
     if unseen:
         why = f"I read {limits.SCANNED_PAGES} of a file" if images else NO_IMAGES
-        yield Gap(f"its scanned pages ({_ranges(unseen)}) were not read, since {why}")
+        yield UnreadPart(f"its scanned pages ({_ranges(unseen)}) were not read, since {why}")
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:

@@ -18,7 +18,7 @@ LONGEST_CHARACTERS = 500
 UNREADABLE = 0.35  # a sentence that is this close to gibberish in its script was not understood
 
 
-class Meanings:
+class SentenceVectors:
     """Embeds sentences in batches: `reserve` them, `load` them, and then compare them."""
 
     def __init__(self, embeddings: Embeddings | None) -> None:
