@@ -83,7 +83,7 @@ class RoomReplay:
         self.lost: dict[StoredReply, set[str]] = {}
 
     def advance(self, replies: Sequence[StoredReply], *, may_embed: bool) -> Sequence[StoredReply]:
-        """Judge replies until `Meanings.load` is needed, and return those that are left."""
+        """Judge replies until vectors must be loaded, and return those that are left."""
         for at, reply in enumerate(replies):
             thread = self._thread(reply)
             while thread.unsaid and thread.unsaid[-1] < reply.id:
