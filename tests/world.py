@@ -10,8 +10,8 @@ from itertools import count
 
 from cryptography.exceptions import InvalidTag
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, messages, rooms, threads
+from rapport_memory.records import Audience
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
 
 

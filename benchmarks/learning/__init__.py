@@ -11,7 +11,6 @@ from benchmarks.learning.replay import RecordedAnswers
 from benchmarks.learning.stories import LabelledStory, Learned, read_stories, set_names
 from benchmarks.models import background_model
 from benchmarks.recall.sets import default_embedder, throwaway_database
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, messages, rooms, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.messages import NewMessage
@@ -24,6 +23,7 @@ from rapport_memory.models.meter import TokenUsage
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
+from rapport_memory.records import Audience
 from rapport_memory.refs import AccountRef, Platform, RoomKind, RoomRef, SpaceRef
 from rapport_service.settings import load_settings
 from tests.fakes.model import NAME, FakeModel

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import candidates
 from rapport_memory.db.candidates import Integers, MessageCandidates
 from rapport_memory.db.database import Database
@@ -14,6 +13,7 @@ from rapport_memory.db.search_scope import SearchScope
 from rapport_memory.recall.results import Query
 from rapport_memory.recall.scored_candidates import best_first, score_candidates
 from rapport_memory.recall.scorer import Scorer
+from rapport_memory.records import Audience
 
 BATCH = 50_000
 

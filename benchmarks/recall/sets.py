@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, messages, rooms, threads
 from rapport_memory.db.database import Database
 from rapport_memory.db.facts import NewFact
@@ -20,6 +19,7 @@ from rapport_memory.db.startup import open_database
 from rapport_memory.ids import MessageId
 from rapport_memory.models.embedder import DEFAULT_MODEL, Embedder, LocalEmbedder
 from rapport_memory.recall.index import Index
+from rapport_memory.records import Audience
 from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, SpaceRef
 from rapport_service.embedded.home import cache_folder
 from rapport_service.embedded.postgres import EmbeddedPostgres

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from typing import NamedTuple
 
-from rapport_memory.audience import Audience
 from rapport_memory.ids import FileId
-from rapport_memory.records import Fact, Message, Thread
+from rapport_memory.records import Audience, Fact, Message, Thread
 
 Source = Message | Fact
 

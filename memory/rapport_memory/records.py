@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from rapport_memory.files import FilePlace
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
-from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, ThreadRef
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, ThreadRef
 
 QUOTING, WITH_FILE = "[Quoting ", "[With the file: "  # how what a message shows begins
 
@@ -48,6 +48,45 @@ class Room:
     name: str = field(repr=False)
     kind: RoomKind | None  # None until it has been looked up, and again after a change
     checked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Who is asking, and who will read the answer. `db/audience_rule.py` takes one."""
+
+    speaker: Account
+    room: Room
+    hears_others: bool = True  # the operator can limit a channel's recall to the speaker's words
+    # A lookup has just found the speaker a full member of their DM's space. None: it failed.
+    is_member: bool | None = False
+
+    @property
+    def lookup_failed(self) -> bool:
+        """Whether things are withheld only because the platform did not say who the readers are."""
+        return self.room.kind is None or self.is_member is None
+
+    @property
+    def kind(self) -> RoomKind:
+        """A room whose readers are not known counts as external."""
+        return self.room.kind or RoomKind.EXTERNAL
+
+    @property
+    def is_direct(self) -> bool:
+        return self.kind is RoomKind.DIRECT
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether all who can read the room are known to be full members of its space."""
+        if self.is_direct:
+            return bool(self.is_member) or self.room.ref.space.platform is Platform.LOCAL
+        return self.kind is not RoomKind.EXTERNAL
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether all who can read the room are known to be able to read what it said earlier."""
+        if self.room.kind is None:  # only Discord can deny a reader that
+            return self.room.ref.space.platform is not Platform.DISCORD
+        return self.room.kind is not RoomKind.NO_HISTORY
 
 
 @dataclass(frozen=True)

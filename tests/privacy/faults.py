@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import audience_rule, facts, files, threads
+from rapport_memory.records import Audience
 
 
 @contextmanager

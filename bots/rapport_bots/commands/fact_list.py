@@ -16,14 +16,13 @@ from rapport_bots.commands.phrases import (
 )
 from rapport_bots.commands.subcommand import Invocation
 from rapport_bots.platform.cards import Choice, Item
-from rapport_memory.audience import Audience
 from rapport_memory.db import facts, own_memory, rooms, shares
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
 from rapport_memory.files import without_heading
 from rapport_memory.ids import FactId, RoomId
 from rapport_memory.recall.terms import fold
-from rapport_memory.records import Fact, FactKind, Message, Room, Slot, by_file
+from rapport_memory.records import Audience, Fact, FactKind, Message, Room, Slot, by_file
 from rapport_memory.refs import RoomKind, SpaceRef
 from rapport_memory.secrets import mask_secrets
 

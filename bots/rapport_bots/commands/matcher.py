@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from rapport_bots.commands.fact_list import FactList
 from rapport_bots.platform.cards import Caller
-from rapport_memory.audience import Audience
 from rapport_memory.db import own_memory
 from rapport_memory.db.database import Database
 from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
@@ -15,7 +14,7 @@ from rapport_memory.forgetting.pages import pages
 from rapport_memory.ids import MessageId
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.records import Fact, Message, Slot
+from rapport_memory.records import Audience, Fact, Message, Slot
 from rapport_memory.text import unescaped
 
 GUESSES = 8

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
-from rapport_memory.audience import Audience
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Audience
 from rapport_memory.refs import Platform
 
 

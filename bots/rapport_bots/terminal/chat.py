@@ -14,11 +14,10 @@ from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.assembly import Memory
-from rapport_memory.audience import Audience
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.errors import RapportError
 from rapport_memory.models.errors import ModelError
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Audience
 from rapport_memory.refs import TERMINAL, MessageRef, ThreadRef
 
 log = logging.getLogger(__name__)

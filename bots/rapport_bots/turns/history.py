@@ -11,9 +11,9 @@ from rapport_bots.platform.errors import PermanentError, TransientError
 from rapport_bots.platform.events import Quote
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.voice import no_clips
-from rapport_memory.audience import Audience
 from rapport_memory.db import threads
 from rapport_memory.db.turn_context import TurnContext
+from rapport_memory.records import Audience
 from rapport_memory.refs import AccountRef, MessageRef, Platform
 
 log = logging.getLogger(__name__)

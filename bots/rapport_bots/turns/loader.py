@@ -11,12 +11,11 @@ from rapport_bots.turns.history import History, read_history
 from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_graph.turn import Turn
-from rapport_memory.audience import Audience
 from rapport_memory.db import fence, files, messages
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
-from rapport_memory.records import Message, Thread
+from rapport_memory.records import Audience, Message, Thread
 from rapport_memory.refs import MessageRef
 
 

@@ -2,11 +2,10 @@
 
 from psycopg.rows import DictRow
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import rooms
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Audience
 from rapport_memory.refs import AccountRef, Platform, RoomRef
 from rapport_memory.zones import zone_in
 

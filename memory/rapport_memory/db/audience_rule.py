@@ -3,7 +3,7 @@
 Each function returns a condition or a subquery. Pass `audience_params` with it.
 """
 
-from rapport_memory.audience import Audience
+from rapport_memory.records import Audience
 from rapport_memory.refs import RoomKind
 
 NOTES_KEY = "#notes"  # the room, and the account, that holds a space's notes

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import store_reads
 from rapport_memory.db.database import Connection
 from rapport_memory.db.search_index import TERM_BYTES
 from rapport_memory.db.search_scope import SearchScope
 from rapport_memory.db.vectors import QueryVector, vector_params
 from rapport_memory.ids import AccountId, MessageId, RoomId
-from rapport_memory.records import Message
+from rapport_memory.records import Audience, Message
 
 _POSTGRES_EPOCH = 946_684_800  # it counts microseconds from 2000
 

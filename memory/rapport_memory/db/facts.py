@@ -10,7 +10,6 @@ from datetime import date, datetime
 
 from psycopg.rows import DictRow
 
-from rapport_memory.audience import Audience
 from rapport_memory.db.audience_rule import (
     PERSON,
     audience_params,
@@ -20,7 +19,7 @@ from rapport_memory.db.audience_rule import (
 )
 from rapport_memory.db.database import Connection, Params
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
-from rapport_memory.records import Fact, FactKind, Slot
+from rapport_memory.records import Audience, Fact, FactKind, Slot
 from rapport_memory.text import clean
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import messages
 from rapport_memory.db.audience_rule import audience_params, visible_messages
 from rapport_memory.db.database import Connection
 from rapport_memory.files import Image
 from rapport_memory.ids import FileId, MessageId, ThreadId
-from rapport_memory.records import Message
+from rapport_memory.records import Audience, Message
 from rapport_memory.refs import MessageRef
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import facts, messages
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import MessageId
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Audience, Fact, Message
 
 LOOK_BACK = 30  # messages of the thread
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 from psycopg.rows import DictRow
 
-from rapport_memory.audience import Audience
 from rapport_memory.db.audience_rule import PERSON, ROOM, audience_params
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, RoomId
+from rapport_memory.records import Audience
 
 
 async def accounts_named(

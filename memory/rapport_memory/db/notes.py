@@ -1,10 +1,9 @@
 """A space's notes, stored as the facts of a placeholder account in a placeholder room."""
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, rooms
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
-from rapport_memory.records import Fact
+from rapport_memory.records import Audience, Fact
 from rapport_memory.refs import AccountRef, RoomKind, RoomRef, SpaceRef
 
 

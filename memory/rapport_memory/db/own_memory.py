@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import facts, index_builds, messages, shortlist
 from rapport_memory.db.audience_rule import (
     PERSON,
@@ -16,7 +15,7 @@ from rapport_memory.db.audience_rule import (
 from rapport_memory.db.database import Connection
 from rapport_memory.db.search_index import TERM_BYTES, SearchTable
 from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Audience, Fact, Message
 from rapport_memory.refs import ThreadRef
 
 NUMBERING_LOCK = 0x7261_7071

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from rapport_memory.audience import Audience
 from rapport_memory.db.audience_rule import (
     audience_params,
     quotable_facts,
@@ -15,7 +14,7 @@ from rapport_memory.db.audience_rule import (
 from rapport_memory.db.learning_queue import COMPARABLE, comparable_params
 from rapport_memory.db.search_index import SearchTable
 from rapport_memory.ids import AccountId, RoomId, ThreadId
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Audience
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import messages
 from rapport_memory.db.audience_rule import audience_params, visible_messages
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import MessageId
-from rapport_memory.records import Message
+from rapport_memory.records import Audience, Message
 from rapport_memory.refs import AccountRef, Platform
 
 

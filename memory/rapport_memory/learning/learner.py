@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, fence, learning_queue, lost_facts, messages, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.errors import RapportError
@@ -24,7 +23,7 @@ from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
-from rapport_memory.records import Account, Fact, FactKind, Message, Slot
+from rapport_memory.records import Account, Audience, Fact, FactKind, Message, Slot
 from rapport_memory.refs import RoomKind
 from rapport_memory.text import clean
 

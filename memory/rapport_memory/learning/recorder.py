@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from itertools import count, zip_longest
 from weakref import WeakValueDictionary
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, learning_context
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import MessageId
@@ -21,7 +20,7 @@ from rapport_memory.models.errors import ModelError
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.results import Query
-from rapport_memory.records import Fact, FactKind, Message
+from rapport_memory.records import Audience, Fact, FactKind, Message
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import learning_context, lost_facts, rooms
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.lost_facts import LostFact
@@ -13,7 +12,7 @@ from rapport_memory.ids import MessageId
 from rapport_memory.learning.extractor import ASSISTANT
 from rapport_memory.learning.own_words import GAP, OwnWords
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.records import Account, Message
+from rapport_memory.records import Account, Audience, Message
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import shorten
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, names, store_reads
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
@@ -13,7 +12,7 @@ from rapport_memory.recall.dates import Period
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.results import Hit, Query, SearchFilter
 from rapport_memory.recall.terms import fold
-from rapport_memory.records import Message
+from rapport_memory.records import Audience, Message
 from rapport_memory.secrets import mask_secrets
 
 PAGE = 15

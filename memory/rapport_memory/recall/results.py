@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
-from rapport_memory.audience import Audience
 from rapport_memory.ids import AccountId, RoomId, ThreadId
 from rapport_memory.recall.dates import Period
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Audience, Fact, Message
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import facts, messages, store_keys, store_reads, threads
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
@@ -14,7 +13,7 @@ from rapport_memory.ids import MessageId
 from rapport_memory.learning import Learner
 from rapport_memory.learning.statements import LABELS
 from rapport_memory.recall.index import Index
-from rapport_memory.records import Account, Fact, Message
+from rapport_memory.records import Account, Audience, Fact, Message
 from rapport_memory.refs import RoomKind
 from rapport_memory.secrets import find_secrets
 from rapport_memory.store.values import RESERVED_PREFIX, id_in, validated_text, value_of

@@ -20,7 +20,6 @@ from langgraph.store.base import (
     SearchOp,
 )
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts, facts, store_keys, store_reads
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
@@ -30,7 +29,7 @@ from rapport_memory.local import local_room
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.results import Query
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Audience, Fact, Message
 from rapport_memory.refs import AccountRef
 from rapport_memory.store import namespaces
 from rapport_memory.store.handlers import EpisodeHandler, FactHandler

@@ -1,11 +1,10 @@
 """The person and the room that `--user` and `--room` name."""
 
-from rapport_memory.audience import Audience
 from rapport_memory.db import accounts
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
 from rapport_memory.local import local_room
-from rapport_memory.records import Account
+from rapport_memory.records import Account, Audience
 from rapport_memory.refs import AccountRef
 
 
