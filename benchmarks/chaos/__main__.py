@@ -13,7 +13,7 @@ RECOVERY_SECONDS = 30
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--messages", type=int, default=2000)
-parser.add_argument("--rate", type=float, default=6, help="messages a second")
+parser.add_argument("--rate", type=float, default=3, help="messages a second")
 parser.add_argument("--outage", type=float, default=3, help="seconds that a database restart takes")
 options = parser.parse_args()
 if options.rate <= 0:
