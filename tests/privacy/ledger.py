@@ -225,7 +225,8 @@ class Ledger:
     def erase(self, is_going):
         """Take words, and from replies each marker of which no original is left."""
         before = markers_of(self.of(*ORIGINALS))
-        self.erased |= markers_of(filter(is_going, self.of(*ORIGINALS, Form.COPY)))
+        # A fact's borrowed words are its words too, so replies may lose them with it.
+        self.erased |= all_markers_of([*filter(is_going, self.of(*ORIGINALS, Form.COPY))])
         self._drop(is_going)
         lost = before - markers_of(self.of(*ORIGINALS)) - self.expired
         for reply in self.of(Form.REPLY):
