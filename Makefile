@@ -5,6 +5,8 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 # Test processes. More than the cores, since the tests also wait for real timers.
 WORKERS ?= 3
+LARGE_IMPORTS := discord, fastembed, langchain_anthropic, langchain_google_genai, langchain_openai, \
+	rapport_service.server, slack_bolt.async_app
 VENV := .venv
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/requirements.txt
@@ -13,7 +15,7 @@ TOOLS := $(VENV)/requirements-dev.txt
 # Without cached bytecode, every start would compile the libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install chat serve test test-live lint bench chaos pin
+.PHONY: help install chat serve test test-slow test-live lint bench chaos pin
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
@@ -28,7 +30,12 @@ serve: $(RUNTIME) ## Run everything that is configured
 	@exec $(BIN)/rapport serve $(ARGS)
 
 test: $(TOOLS) ## Run the tests
+	@# Once, or in a new environment each test process would compile these libraries for itself.
+	@$(if $(ARGS),,$(BIN)/python -W ignore -c 'import $(LARGE_IMPORTS)')
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+test-slow: $(TOOLS) ## Run the few tests that are too slow for `make test`
+	$(BIN)/pytest -n $(WORKERS) -m slow $(ARGS)
 
 test-live: $(TOOLS) ## Run the tests that need a real model: the environment's, or the try-out
 	$(BIN)/pytest -m live --timeout 7200 $(ARGS)

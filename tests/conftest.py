@@ -39,7 +39,6 @@ MODEL_SETTINGS = (
 OWN_MODEL = {name: value for name, value in os.environ.items() if name.startswith(MODEL_SETTINGS)}
 # These start first, so that no worker is left alone with one of them at the end.
 SLOWEST = (
-    "tests/test_chaos.py",
     "tests/test_packaging.py",
     "tests/graph/test_window.py",
     "tests/journeys/",

@@ -14,6 +14,7 @@ def said(key, question, attempt=1, words=slice(None), **fields):
     return Post(key, " ".join(question.words(attempt)[words]), **fields)
 
 
+@pytest.mark.slow
 async def test_every_message_is_answered_once_through_a_kill_and_a_database_restart(tmp_path):
     outcome = await chaos.run(
         tmp_path, seed=1, messages=70, rate=2, outage=1, large=("kill_worker", "restart_database")

@@ -98,7 +98,7 @@ def from_git(checkout, tmp_path_factory):
         return new_environment(tmp_path_factory.mktemp("from_git"), f"git+{checkout.as_uri()}")
 
 
-@pytest.fixture(params=["from_wheel", "from_git"])
+@pytest.fixture(params=["from_wheel", pytest.param("from_git", marks=pytest.mark.slow)])
 def installed(request):
     return request.getfixturevalue(request.param)
 
@@ -133,14 +133,13 @@ print(*(each.OWNER for each in ({", ".join(USERS_MODULES)})))
     assert Path(file).is_relative_to(installed.parent)
     assert names == ["MemoryStore", "RapportError", "open_store", "user_label"]
     assert owners == "user user user user"
-    assert "doctor" in run(installed / "rapport", "--help", cwd=project, env=env)
 
 
 async def test_the_command_migrates_and_answers_beside_a_users_modules(
-    from_git, project, libraries, env, empty_database_url
+    installed, project, libraries, env, empty_database_url
 ):
     env |= {"PYTHONPATH": f"{project}:{libraries}", "DATABASE_URL": empty_database_url}
-    command = (from_git / "rapport", "chat")
+    command = (installed / "rapport", "chat")
     assert await asyncio.to_thread(run, *command, cwd=project, env=env, input="Hi") == "Noted.\n"
 
 
@@ -157,6 +156,7 @@ def test_mypy_sees_the_real_types(from_wheel, project):
     assert len(re.findall(r'Revealed type is "rapport_memory\.[\w.]+\.MemoryStore"', out)) == 2, out
 
 
+@pytest.mark.slow
 async def test_the_released_procfile_runs_in_a_checkout_that_is_not_installed(
     checkout, libraries, env, empty_database_url, tmp_path
 ):

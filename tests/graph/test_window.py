@@ -14,8 +14,9 @@ async def checkpoint_size(db):
         )
 
 
-async def test_five_hundred_turns_keep_one_small_checkpoint(talk, db, world):
-    for number in range(500):
+@pytest.mark.parametrize("turns", [100, pytest.param(500, marks=pytest.mark.slow)])
+async def test_many_turns_keep_one_small_checkpoint(talk, db, world, turns):
+    for number in range(turns):
         if number % 10 == 9:
             await talk(f"Message {number}", thread="long")
         else:  # a turn of this kind writes no checkpoint, and only leaves its messages
