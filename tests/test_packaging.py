@@ -143,6 +143,7 @@ async def test_the_command_migrates_and_answers_beside_a_users_modules(
     assert await asyncio.to_thread(run, *command, cwd=project, env=env, input="Hi") == "Noted.\n"
 
 
+@pytest.mark.slow
 def test_mypy_sees_the_real_types(from_wheel, project):
     (project / "agent.py").write_text(
         "import rapport\n\n"

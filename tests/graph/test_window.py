@@ -1,3 +1,5 @@
+import pytest
+
 from rapport_memory.db import threads
 from tests.fakes.model import ToolCall, in_turn
 

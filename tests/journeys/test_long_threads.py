@@ -36,7 +36,7 @@ def history_call(place):
     return "history" if hasattr(place.fake, "gateway") else "conversations.replies"
 
 
-@pytest.mark.parametrize("count", [60, 1_200])
+@pytest.mark.parametrize("count", [60, pytest.param(1_200, marks=pytest.mark.slow)])
 async def test_a_thread_that_fits_is_read_whole_and_stays_for_a_follow_up(place, model, count):
     await place.start(prompt_tokens=100_000)
     root, _ = await thread_of(place, count)
