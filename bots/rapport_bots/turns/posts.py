@@ -5,7 +5,6 @@ was intended but never recorded is looked for before it is made again.
 """
 
 from datetime import datetime
-from functools import lru_cache
 
 from rapport_bots.platform.client import PostId, ReplyRenderer
 from rapport_bots.turns.lateness import apology
@@ -28,13 +27,11 @@ class Posts:
         self.ids = [PostId(post) for post in turn.posts]
         self._db, self._lease, self._turn_id, self._renderer = db, lease, turn.id, renderer
         self._intended = turn.intended
-        self._parts = lru_cache(1)(renderer.parts)  # the last interim text is often the final one
         self._drawn: dict[PostId, tuple[str, bool]] = {}
         self._asked_at, self._apology = asked_at, ""
 
     def use_plain_text(self) -> bool:
         """Draw without formatting from now on, if the platform has such a choice."""
-        self._parts.cache_clear()
         self._drawn.clear()
         return self._renderer.use_plain_text()
 
@@ -42,7 +39,7 @@ class Posts:
         """Make the posts read this. It is safe to call again after any failure."""
         if self._asked_at and not (self._drawn or self._apology):
             self._apology = apology(self._asked_at)
-        parts = self._parts(markdown and self._apology + markdown)
+        parts = self._renderer.parts(markdown and self._apology + markdown)
         for index, text in enumerate(parts):
             await self._draw_part(index, text, final or index < len(parts) - 1)
         if final:
