@@ -13,11 +13,15 @@ from langgraph.types import Command
 
 from rapport_graph.budget import Budget
 from rapport_graph.checkpoints import FencedSaver, config_for
+from rapport_graph.file_tool import FILE_TOOL
 from rapport_graph.instructions import DEFAULT_PERSONA
 from rapport_graph.long_threads import LongThreads
+from rapport_graph.memory_tools import memory_tools
 from rapport_graph.model_call import BACKOFF_SECONDS, ask
+from rapport_graph.operator_tools import operator_tool
 from rapport_graph.prompt import PromptOptions, described
 from rapport_graph.recall_metrics import RecallMetrics
+from rapport_graph.search_tools import search_tools
 from rapport_graph.state import State, TurnState, WindowMessage
 from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
 from rapport_graph.thread_files import ThreadFiles
@@ -30,7 +34,6 @@ from rapport_memory.models.errors import DeadlinePassed, ModelError
 from rapport_memory.recall.lookup import Lookup
 from rapport_memory.recall.results import Query, Window
 from rapport_memory.records import Thread
-from rapport_memory.store import MemoryStore
 from rapport_memory.text import close_fence, shorten
 
 TURN_SECONDS = 600.0
@@ -56,7 +59,9 @@ class Assistant:
     ) -> None:
         self._db, self._recall, self._metrics = memory.db, memory.recall, memory.metrics
         self._chat, self._config = chat, config
-        self._toolbox = Toolbox(Lookup(memory.db, memory.recall), config.tools, config.tool_seconds)
+        lookup = Lookup(memory.db, memory.recall)
+        own = [*search_tools(lookup), *memory_tools(memory.store), FILE_TOOL]
+        self._toolbox = Toolbox(own, [*map(operator_tool, config.tools)], config.tool_seconds)
         self._observer = RecallMetrics(memory.metrics)
         self.summarizer = Summarizer(memory.db, background, self._save, config.summary_delay)
         self.turn_seconds = config.turn_seconds
@@ -160,7 +165,7 @@ class Assistant:
         options = PromptOptions(
             self._config.persona,
             self._budget,
-            self._toolbox.schemas if chat.takes_tools else (),
+            self._toolbox.schemas(runtime.context) if chat.takes_tools else (),
             is_last_round=len(draft.rounds) == MAX_ROUNDS,
             is_brief=chat.config.is_small,
         )
@@ -181,9 +186,9 @@ class Assistant:
         return Command(update={"draft": draft}, goto="finish")
 
     async def _use_tools(self, state: State, runtime: Runtime[Turn]) -> State:
-        draft, store = state["draft"], cast(MemoryStore, runtime.store)
+        draft = state["draft"]
         assert draft.calls
-        draft.rounds.append(await self._toolbox.run(draft.calls, runtime.context, store, draft))
+        draft.rounds.append(await self._toolbox.run(draft.calls, runtime.context, draft))
         return {"draft": draft}
 
     async def _finish(self, state: State, runtime: Runtime[Turn]) -> State:

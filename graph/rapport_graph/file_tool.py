@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from rapport_graph.documents import LABEL_TOKENS, Document, Part, fitting, text_of
 from rapport_graph.quotes import fenced
 from rapport_graph.thread_files import ThreadFiles
+from rapport_graph.tool import Tool
 from rapport_memory.ids import FileId
 
 MOST_TOKENS = 8_000
@@ -60,3 +61,6 @@ class ReadFile(BaseModel, title="read_file", coerce_numbers_to_str=True):
         end = parts[-1].number
         rest = f"It goes on at part {end + 1}." if end < len(every) else "That is its end."
         return parts, f"Parts {start} to {end} of {len(every)}:{fenced(text_of(parts))}\n{rest}"
+
+
+FILE_TOOL = Tool.of(ReadFile, lambda call, _, draft: call.run(draft.files))

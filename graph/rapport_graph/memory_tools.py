@@ -6,6 +6,7 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 
 from rapport_graph.state import TurnState
+from rapport_graph.tool import Tool
 from rapport_graph.turn import Turn
 from rapport_memory.store import MemoryStore, user_label
 
@@ -35,10 +36,11 @@ class ForgetMemory(BaseModel, title="forget_memory"):
         return "Nothing is erased yet. After your reply they are shown what matches, to confirm."
 
 
-MEMORY_TOOLS: dict[str, type[SaveMemory | ForgetMemory]] = {
-    "save_memory": SaveMemory,
-    "forget_memory": ForgetMemory,
-}
+def memory_tools(store: MemoryStore) -> list[Tool]:
+    async def run(call: SaveMemory | ForgetMemory, turn: Turn, draft: TurnState) -> str:
+        return await call.run(turn, store.within(turn.audience, turn.question), draft)
+
+    return [Tool.of(SaveMemory, run), Tool.of(ForgetMemory, run)]
 
 
 def _user(turn: Turn) -> str:

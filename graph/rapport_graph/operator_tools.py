@@ -9,13 +9,21 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import Tool as SimpleTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic_core import to_json
 
+from rapport_graph.tool import Tool
 from rapport_graph.turn import Turn
 
 
-async def run_tool(tool: BaseTool, arguments: dict[str, Any], turn: Turn) -> str:
+def operator_tool(tool: BaseTool) -> Tool:
+    schema = convert_to_openai_tool(tool)
+    return Tool(schema, lambda arguments, turn, _: _run(tool, arguments, turn), is_kept=True)
+
+
+async def _run(tool: BaseTool, arguments: dict[str, Any], turn: Turn) -> str:
     audience = turn.audience
     who = {"user": str(audience.speaker.ref), "room_kind": audience.kind.published.value}
     config = RunnableConfig(configurable=who)
@@ -64,7 +72,7 @@ def _plain(value: object) -> object:
 
 
 def _is_async(tool: BaseTool) -> bool:
-    if isinstance(tool, StructuredTool | Tool):
+    if isinstance(tool, StructuredTool | SimpleTool):
         return tool.coroutine is not None
     return type(tool)._arun is not BaseTool._arun
 

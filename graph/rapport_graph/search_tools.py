@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from rapport_graph.memories import MESSAGE_TOKENS, MemoryFormatter
 from rapport_graph.state import TurnState
+from rapport_graph.tool import Tool
 from rapport_graph.turn import Turn
 from rapport_memory.errors import RapportError
 from rapport_memory.ids import MessageId
@@ -84,7 +85,8 @@ class OpenConversation(BaseModel, title="open_conversation"):
         return "\n".join([*earlier, *lines, *later])
 
 
-SEARCH_TOOLS: dict[str, type[SearchMemory | OpenConversation]] = {
-    "search_memory": SearchMemory,
-    "open_conversation": OpenConversation,
-}
+def search_tools(lookup: Lookup) -> list[Tool]:
+    async def run(call: SearchMemory | OpenConversation, turn: Turn, draft: TurnState) -> str:
+        return await call.run(turn, lookup, draft)
+
+    return [Tool.of(SearchMemory, run), Tool.of(OpenConversation, run)]

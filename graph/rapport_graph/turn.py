@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rapport_memory.ids import FileId
 from rapport_memory.records import Audience, Fact, Message, Thread
+
+if TYPE_CHECKING:
+    from rapport_graph.tool import Tool
 
 Source = Message | Fact
 
@@ -31,6 +34,7 @@ class Turn:
     root: Message | None = None  # what the thread hangs from, if that is in another thread
     unread: Sequence[UnreadFile] = field(default=(), repr=False)  # files that were not even tried
     may_see_images: bool = True
+    tools: Sequence["Tool"] = field(default=(), repr=False)  # beside the graph's own
 
     @property
     def today(self) -> date:

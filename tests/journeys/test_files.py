@@ -388,7 +388,7 @@ async def test_an_operators_tool_keeps_the_name_read_file(on_slack, model):
     model.answer = lambda r: "Done." if r.tool_results else ToolCall("read_file", {"path": "a"})
     await on_slack.ask(on_slack.ana, on_slack.general, "Open it")
     assert model.prompts[-1].tool_results == ["From the disk."]
-    assert "read_attached_file" in str(model.prompts[-1].body["tools"])
+    assert "rapport_read_file" in str(model.prompts[-1].body["tools"])
 
 
 async def test_the_terminal_attaches_by_option_and_by_command(env, tmp_path, model, world, quick):

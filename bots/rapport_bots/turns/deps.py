@@ -1,6 +1,6 @@
 """The services that a turn uses."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rapport_bots.access.control import AccessControl
@@ -12,12 +12,16 @@ from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.turns.follow_ups import FollowUps
 from rapport_graph.assistant import Assistant
+from rapport_graph.tool import Tool
+from rapport_graph.turn import Turn
 from rapport_memory.db.database import Database
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.transcriber import Transcriber
 from rapport_memory.recall.index import Index
 from rapport_memory.refs import Platform
+
+ToolSource = Callable[[Turn], Awaitable[Sequence[Tool]]]  # the tools that it offers to one turn
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,4 @@ class TurnDeps:
     file_reader: FileReader
     metrics: Metrics
     transcriber: Transcriber | None = None
+    tool_sources: Sequence[ToolSource] = ()

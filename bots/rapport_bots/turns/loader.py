@@ -42,7 +42,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         brought = await files.just_before(conn, question) if question else []
     if question is None:
         raise SourceChanged
-    return Turn(
+    turn = Turn(
         audience,
         thread,
         question,
@@ -53,6 +53,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         unread=intake.unread,
         may_see_images=deps.policy.images,
     )
+    return replace(turn, tools=[tool for of in deps.tool_sources for tool in await of(turn)])
 
 
 async def _root_elsewhere(conn: Connection, thread: Thread) -> Message | None:
