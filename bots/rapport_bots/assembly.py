@@ -56,7 +56,7 @@ class Bots:
             memory.recall,
             clients,
             extra=ImportExportCommands(
-                Importer(db, jobs), Exporter(db), clients, access, limits
+                Importer(db, jobs, policy.team), Exporter(db), clients, access, limits
             ).subcommands,
             disabled=policy.disabled_commands,
             linking=policy.linking,

@@ -109,6 +109,7 @@ class Inbox:
                 was_open=await _was_open(conn, context.room, message.room_kind),
                 thread_only=author.paused or not needs_answer,
                 is_context=not needs_answer,
+                for_team=self._policy.team.includes(thread),
             )
             if not needs_answer:
                 await messages.add(conn, new)

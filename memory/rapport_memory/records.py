@@ -125,6 +125,7 @@ class Message:
     tool_results: str = field(default="", repr=False)
     declined: bool = False  # the model's provider objected, so its thread's window leaves it out
     file: FilePlace | None = None  # set if it is a passage of a file
+    for_team: bool = False  # it was stored while its channel gave to team memory
 
     @property
     def is_shown_with_parent(self) -> bool:

@@ -120,6 +120,7 @@ class Settings(BaseSettings):
     embedder: str = DEFAULT_EMBEDDER
     embedder_url: HttpUrl | None = None
     embedder_key: Token | None = None
+    team_memory: bool = True
     half_life_days: Days = 180
     retention_days: Days = 365
     grace_days: Days = 7

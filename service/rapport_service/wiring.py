@@ -98,6 +98,7 @@ def build_policy(settings: Settings) -> Policy:
         in_line=settings.in_line_channels,
         without_mention=settings.no_mention_channels,
         own_words_only=settings.own_words_channels,
+        team_memory=settings.team_memory,
         disabled_commands=settings.disabled_commands,
         linking=settings.linking,
         messages_per_minute=settings.messages_per_minute,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
 from rapport_memory.refs import AccountRef
+from rapport_memory.team import TeamMemory
 
 # The `/memory` subcommands that can be turned off. Seeing and erasing always stay.
 OPTIONAL_COMMANDS = frozenset(
@@ -43,6 +44,7 @@ class Policy:
     in_line: frozenset[str] = frozenset()  # channel ids, or "*" for all, as are the next two
     without_mention: frozenset[str] = frozenset()
     own_words_only: frozenset[str] = frozenset()
+    team_memory: bool = True
     disabled_commands: frozenset[str] = frozenset()
     linking: bool = False
     messages_per_minute: int = 0  # 0: no limit, here and in the next two
@@ -51,6 +53,10 @@ class Policy:
     zone: tzinfo = UTC  # for people whose platform does not tell theirs
     images: bool = True
     learned_reaction: str | None = None
+
+    @property
+    def team(self) -> TeamMemory:
+        return TeamMemory(self.team_memory, self.own_words_only)
 
     def rules(self, channel: str) -> ChannelRules:
         names = (channel, "*")

@@ -151,6 +151,7 @@ class FileIntake:
             thread_only=holder.thread_only or at is not None,
             parent_id=holder.id,
             file_message=at or holder.ref,
+            for_team=holder.for_team,
         )
 
     async def _in_room(self, conn: Connection, ref: MessageRef) -> Message | None:

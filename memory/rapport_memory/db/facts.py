@@ -62,10 +62,11 @@ async def add(conn: Connection, new: NewFact) -> Fact:
         """WITH added AS (
             INSERT INTO facts (account_id, room_id, message_id, said_at, was_open, kind, slot,
                 confidence, pinned, body, quote, english, ends_on, depends_on, share_lapsed,
-                topic, claim)
+                for_team, topic, claim)
             VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
                 %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
                 %(english)s, %(ends_on)s, %(depends_on)s::bigint[], %(share_lapsed)s,
+                EXISTS (SELECT FROM messages WHERE id = %(message_id)s AND for_team),
                 coalesce(%(topic)s, nextval('fact_groups')),
                 coalesce(%(claim)s, nextval('fact_groups')))
             RETURNING *) """

@@ -37,6 +37,7 @@ class NewMessage:
     file_key: str | None = None  # the platform's id for the file whose text this is
     file_message: MessageRef | None = None  # where the platform has that file
     file_id: FileId | None = None
+    for_team: bool = False  # set it to `TeamMemory.includes(thread.ref)`; its facts inherit it
 
 
 SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
@@ -49,7 +50,7 @@ _INSERT = """
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         file_id,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        file_message, tool_results, file_key, may_hold_secret, while_paused, is_context)
+        file_message, tool_results, file_key, may_hold_secret, while_paused, is_context, for_team)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(file_id)s::bigint,
         %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
@@ -58,7 +59,7 @@ _INSERT = """
         %(thread_only)s AND NOT %(from_bot)s AND (
             EXISTS (SELECT FROM accounts WHERE id = %(account)s AND paused)
             OR EXISTS (SELECT FROM messages WHERE id = %(parent)s AND while_paused)),
-        %(is_context)s
+        %(is_context)s, %(for_team)s
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
@@ -179,7 +180,8 @@ async def make_question(conn: Connection, new: NewMessage) -> MessageId | None:
     """Turn a stored message that was only context into a question, which has no position yet."""
     message_id: MessageId | None = await conn.value(
         """UPDATE messages SET is_context = false, position = NULL,
-            thread_only = %(thread_only)s OR while_paused, was_open = was_open AND %(was_open)s
+            thread_only = %(thread_only)s OR while_paused, was_open = was_open AND %(was_open)s,
+            for_team = for_team AND %(for_team)s
         WHERE channel = %(channel)s AND key = %(key)s AND is_context AND NOT EXISTS (
             SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
         RETURNING id""",
@@ -241,6 +243,7 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "was_open": new.was_open,
         "thread_only": new.thread_only,
         "is_context": new.is_context,
+        "for_team": new.for_team,
         "channel": new.ref and new.ref.channel,
         "key": new.ref and new.ref.key,
         "messages": list(new.recalled_messages) or None,
@@ -275,4 +278,5 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         tool_results=conn.decrypt(row["tool_results"]),
         declined=row["declined"],
         file=row["file_id"] and place_of(row["file_id"], text),
+        for_team=row["for_team"],
     )

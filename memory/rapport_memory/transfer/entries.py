@@ -62,6 +62,7 @@ class MessageEntry:
     tool_results: str = field(default="", repr=False)
     file: FileEntry | None = None
     shown_with: UUID | None = None  # the message that shows it, if it is a quote or a file's name
+    for_team: bool = True  # False if its file says that it was kept out of team memory
 
 
 @dataclass(frozen=True)

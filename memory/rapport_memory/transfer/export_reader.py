@@ -98,6 +98,7 @@ class _Export:
             message.time,
             from_bot=message.role == "assistant",
             was_open=message.was_open and place.kind is RoomKind.OPEN,
+            for_team=message.for_team,
             thread_only=message.thread_only,
             learned=message.learned,
             uid=message.id,

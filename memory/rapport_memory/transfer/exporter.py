@@ -113,6 +113,7 @@ class _RecordBuilder:
                     time=message.said_at.astimezone(UTC),
                     text=message.text,
                     was_open=bool(message.was_open),
+                    for_team=message.for_team,
                     thread_only=message.thread_only,
                     learned=detail["learned"],
                     key=keys.get(message.id),

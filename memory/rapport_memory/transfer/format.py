@@ -73,6 +73,7 @@ class MessageRecord(BaseModel):
     time: Timestamp
     text: Text
     was_open: bool = False
+    for_team: bool = False
     thread_only: bool = False
     learned: bool = True
     key: Text | None = None

@@ -11,6 +11,7 @@ from rapport_memory.forgetting.cause import Reason
 from rapport_memory.jobs import Jobs
 from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef
+from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 from rapport_memory.transfer.entries import FactEntry, MessageEntry, RecallEntry, SettingsEntry
 from rapport_memory.transfer.estimate import estimate_import
 from rapport_memory.transfer.fact_writer import FactWriter
@@ -26,9 +27,10 @@ WHOLE_ERASURES = [Reason.FORGET_ALL.value, Reason.OPERATOR.value, Reason.ADMIN.v
 
 
 class Importer:
-    def __init__(self, db: Database, jobs: Jobs) -> None:
+    def __init__(self, db: Database, jobs: Jobs, team: TeamMemory = NO_TEAM_MEMORY) -> None:
         self._db = db
         self._jobs = jobs
+        self._team = team
         self._writing = asyncio.Lock()  # so that waiting imports hold no connection
 
     async def import_file(
@@ -73,7 +75,7 @@ class Importer:
         result, done = ImportResult(), 0
         async with long_write(self._db) as conn:
             targets, after = ImportTargets(conn), await imports.last_message_id(conn)
-            messages = MessageWriter(conn, targets, result, request.learn, after)
+            messages = MessageWriter(conn, targets, result, request.learn, after, self._team)
             facts = FactWriter(conn, targets, result, after)
             async for batch in batches(source, request):
                 result.skipped.update(entry for entry in batch if isinstance(entry, Skip))

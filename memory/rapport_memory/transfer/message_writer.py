@@ -11,6 +11,7 @@ from rapport_memory.db.long_write import WriteConflict
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.ids import FileId, MessageId
 from rapport_memory.refs import AccountRef, MessageRef
+from rapport_memory.team import TeamMemory
 from rapport_memory.transfer.duplicates import (
     AlreadyStored,
     EntryStatus,
@@ -33,6 +34,7 @@ class MessageWriter:
         result: ImportResult,
         learn: bool,
         after: MessageId,
+        team: TeamMemory,
     ) -> None:
         """`after` is the last message that was stored before this import began."""
         self._conn = conn
@@ -40,6 +42,7 @@ class MessageWriter:
         self._result = result
         self._learn = learn
         self._after = after
+        self._team = team
         self._questions: dict[int, MessageId | None] = {}  # by `_thread_side`
         self._file_ids: dict[int, FileId] = {}  # by the export's numbers
         self._passages: dict[UUID, list[MessageId]] = {}  # by the message that they wait for
@@ -135,8 +138,9 @@ class MessageWriter:
             self._result.model_calls += 1
         if (file := entry.file) and file.number not in self._file_ids:
             self._file_ids[file.number] = await files.new_id(self._conn)
+        thread = await self._targets.thread(entry.place, *entry.thread)
         return NewMessage(
-            await self._targets.thread(entry.place, *entry.thread),
+            thread,
             owner.id,
             entry.text,
             not_after_now(entry.said_at, self._result),
@@ -149,6 +153,7 @@ class MessageWriter:
             file_key=file.key if file else None,
             file_message=file.message if file else None,
             file_id=self._file_ids[file.number] if file else None,
+            for_team=entry.for_team and self._team.includes(thread.ref),
         )
 
     def _count(self, status: EntryStatus, added: MessageId | None) -> MessageId | None:

@@ -13,7 +13,7 @@ from rapport_memory.transfer import Exporter, Importer, ImportEstimate
 from rapport_service.commands.user_options import known_account
 from rapport_service.models import NO_MODEL, MissingChat
 from rapport_service.settings import load_settings
-from rapport_service.wiring import open_core
+from rapport_service.wiring import build_policy, open_core
 
 REPORT_SECONDS = 2
 MOST_FAILURES = 3  # in a row
@@ -50,7 +50,8 @@ async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -
     report = ImportProgress()
     async with open_core(settings) as core:
         memory = core.memory
-        imported = await Importer(memory.db, memory.jobs).import_file(
+        team = build_policy(core.settings).team
+        imported = await Importer(memory.db, memory.jobs, team).import_file(
             file,
             user=person,
             room=room,
