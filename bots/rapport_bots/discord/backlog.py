@@ -12,6 +12,7 @@ from discord.utils import time_snowflake
 
 from rapport_bots.discord import messages, translation
 from rapport_bots.discord.gateway import Gateway
+from rapport_bots.discord.pages import archived_threads
 from rapport_bots.discord.renderer import PAGE
 from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.backlog import ConversationRef, Gap, Listing, MessageState
@@ -137,16 +138,12 @@ class DiscordBacklog:
     async def _archived(self, channel: discord.abc.GuildChannel, since: datetime) -> list[Json]:
         """List the public threads archived since a time, and the bot's latest private ones."""
         found: list[Json] = []
-        path = f"/channels/{channel.id}"
-        end: dict[str, str] = {}
+        path, before = f"/channels/{channel.id}", ""
         with suppress(PermanentError):
             while True:
-                page = await self._get(f"{path}/threads/archived/public", limit=PAGE, **end)
-                found += page["threads"]
-                if not (page["has_more"] and page["threads"]):
-                    break
-                end = {"before": found[-1]["thread_metadata"]["archive_timestamp"]}
-                if datetime.fromisoformat(end["before"]) < since:
+                listed, before = await archived_threads(self._get, channel.id, since, before)
+                found += listed
+                if not before:
                     break
             if channel.type is discord.ChannelType.text:
                 page = await self._get(f"{path}/users/@me/threads/archived/private", limit=PAGE)

@@ -9,6 +9,7 @@ from rapport_bots.discord.rest import Json
 from rapport_memory.refs import AccountRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 _THREADS = (ChannelType.public_thread.value, ChannelType.news_thread.value)
+_FORUMS = (ChannelType.forum.value, ChannelType.media.value)
 
 
 def account_of(user: Json) -> AccountRef:
@@ -50,6 +51,15 @@ def room_kind(guild: str, channel: Json, roles: Sequence[Json], open_role: str |
 
 def is_private_thread(channel: Json) -> bool:
     return bool(channel["type"] == ChannelType.private_thread.value)
+
+
+def is_forum(channel: Json) -> bool:
+    """Say whether a channel has only threads, and no messages of its own."""
+    return channel["type"] in _FORUMS
+
+
+def has_threads(channel: Json) -> bool:
+    return channel["type"] in (ChannelType.text.value, ChannelType.news.value, *_FORUMS)
 
 
 def roles_named(name_or_id: str, roles: Sequence[Json]) -> list[str]:

@@ -9,9 +9,11 @@ from yarl import URL
 
 from rapport_bots.discord import cards, channels, messages
 from rapport_bots.discord.config import DiscordConfig
+from rapport_bots.discord.directory import DiscordDirectory
 from rapport_bots.discord.history import HistoryReader
+from rapport_bots.discord.pages import DiscordPages
 from rapport_bots.discord.renderer import DiscordRenderer
-from rapport_bots.discord.rest import NO_PINGS, ErrorCode, RestClient
+from rapport_bots.discord.rest import NO_PINGS, RestClient
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import (
     HistoryMessage,
@@ -20,8 +22,9 @@ from rapport_bots.platform.client import (
     ReplyRenderer,
     ReplyTarget,
 )
-from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
+from rapport_bots.platform.errors import PermanentError, TransientError
 from rapport_bots.platform.events import Attachment
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
@@ -33,6 +36,7 @@ class DiscordClient:
     def __init__(self, config: DiscordConfig) -> None:
         self._config = config
         self.rest = RestClient(config)
+        self.directory = DiscordDirectory(self.rest)
 
     async def __aenter__(self) -> Self:
         self._config.bot_token()
@@ -47,28 +51,27 @@ class DiscordClient:
     async def room_kind(self, room: RoomRef) -> RoomKind:
         if room.is_direct:
             return RoomKind.DIRECT
-        channel = await self.rest.get(f"/channels/{room.key}")
-        if is_private := channels.is_private_thread(channel):  # it has its channel's permissions
-            channel = await self.rest.get(f"/channels/{channel['parent_id']}")
+        channel = await self.directory.governing(room)
+        is_private = channel["id"] != room.key
         roles = await self.rest.get(f"/guilds/{room.space.key}/roles")
         kind = channels.room_kind(room.space.key, channel, roles, self._config.open_role)
         return RoomKind.CLOSED if is_private and kind is RoomKind.OPEN else kind
 
     async def roles_in(self, space: SpaceRef, account: AccountRef) -> frozenset[str] | None:
-        if not (space.key.isdigit() and account.user.isdigit()):
-            return None
-        with suppress_codes(
-            ErrorCode.UNKNOWN_MEMBER, ErrorCode.UNKNOWN_USER, ErrorCode.UNKNOWN_GUILD
-        ):
-            member = await self.rest.get(f"/guilds/{space.key}/members/{account.user}")
-            return frozenset(member["roles"])
-        return None
+        return await self.directory.roles_in(space.key, account.user)
 
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         if thread.key == wanted.before.key:
             return []
-        has_intent = self._config.message_content is not False
-        return await HistoryReader(self.rest, thread, wanted, has_intent).read()
+        reader = HistoryReader(self.rest, thread, wanted.longest_wait)
+        return await reader.read(wanted, has_content_intent=self._config.reads_content)
+
+    async def read_page(
+        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
+    ) -> HistoryPage:
+        if not self._config.reads_content:  # all but the mentions of the bot would be blank
+            raise PermanentError("no_content_intent")
+        return await DiscordPages(self.directory, thread, period).read(cursor)
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         if file.size > limit:

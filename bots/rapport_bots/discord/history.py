@@ -19,31 +19,33 @@ from rapport_memory.refs import ThreadRef
 class HistoryReader:
     rest: RestClient
     thread: ThreadRef
-    wanted: HistoryRange
-    has_content_intent: bool
+    longest_wait: float  # seconds, for one rate limit to pass
 
-    async def read(self) -> list[HistoryMessage]:
-        own, limit = await self.rest.bot_id(), self.wanted.limit
-        is_from_start = bool(self.thread.key) and not self.wanted.after
-        root = (
-            [each for each in await self._root() if _was_said(each, own)] if is_from_start else []
-        )
+    async def read(self, wanted: HistoryRange, *, has_content_intent: bool) -> list[HistoryMessage]:
+        own = await self.rest.bot_id()
+        is_from_start = bool(self.thread.key) and not wanted.after
+        root = [each for each in await self.root() if _was_said(each, own)] if is_from_start else []
         latest: list[Json] = []
-        async for message in self._newest_first():
-            if len(root) + len(latest) >= limit:
+        async for message in self._newest_first(wanted):
+            if len(root) + len(latest) >= wanted.limit:
                 break
             if message["id"] != self.thread.key and _was_said(message, own):
                 latest.append(message)
         found = root + latest[::-1]
-        parser = await self._parser(found)
-        read = list(filter(None, map(parser.history_message, found)))
-        if len(read) < len(found) and not self.has_content_intent:
+        read = await self.translate(found)
+        if len(read) < len(found) and not has_content_intent:
             raise PermanentError("no_content_intent")
-        return await self._with_title(read, own) if read and is_from_start else read
+        return await self.with_title(read) if read and is_from_start else read
 
-    async def _newest_first(self) -> AsyncIterator[Json]:
+    async def translate(self, shown: list[Json]) -> list[HistoryMessage]:
+        """Read the messages that someone other than the bot said, and that are not blank."""
+        own = await self.rest.bot_id()
+        said = [each for each in shown if _was_said(each, own)]
+        return list(filter(None, map((await self._parser(said)).history_message, said)))
+
+    async def _newest_first(self, wanted: HistoryRange) -> AsyncIterator[Json]:
         path = f"/channels/{self.thread.key or self.thread.channel}/messages"
-        end, after = int(self.wanted.before.key), int(self.wanted.after or 0)
+        end, after = int(wanted.before.key), int(wanted.after or 0)
         # Without Read Message History, Discord lists nothing. Asking for the last one too shows it.
         if not (page := await self._get(path, before=end + 1, limit=PAGE)):
             raise PermanentError("no_history")
@@ -56,19 +58,20 @@ class HistoryReader:
                 return
             page = await self._get(path, before=page[-1]["id"], limit=PAGE)
 
-    async def _root(self) -> list[Json]:
+    async def root(self) -> list[Json]:
         """Fetch the message a thread began with: in its channel, or in a forum, inside itself."""
         for channel in (self.thread.channel, self.thread.key):
             with suppress(PermanentError):
                 return [await self._get(f"/channels/{channel}/messages/{self.thread.key}")]
         return []
 
-    async def _with_title(self, read: list[HistoryMessage], own: str) -> list[HistoryMessage]:
+    async def with_title(self, read: list[HistoryMessage]) -> list[HistoryMessage]:
         """Add the thread's name to its first message.
 
         Not one that the bot gave it: that repeats a question, which may have been forgotten since.
         """
         first, channel = read[0], await self._get(f"/channels/{self.thread.key}")
+        own = await self.rest.bot_id()
         if channel.get("owner_id") == own or first.text.startswith(channel["name"]):
             return read
         title = messages.title_of(channel["name"])
@@ -84,7 +87,7 @@ class HistoryReader:
         return messages.MessageParser(await self.rest.bot_id(), look_up=names.get)
 
     async def _get(self, path: str, **query: str | int) -> Any:
-        return await with_retries(partial(self.rest.get, path, **query), self.wanted.longest_wait)
+        return await with_retries(partial(self.rest.get, path, **query), self.longest_wait)
 
 
 def _was_said(message: Json, own: str) -> bool:

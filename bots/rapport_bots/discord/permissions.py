@@ -26,13 +26,20 @@ class ChannelAccess:
         self._granted = {role["id"]: int(role["permissions"]) for role in roles}
         self._bots = {role["id"] for role in roles if "bot_id" in (role.get("tags") or {})}
         self._of_roles: dict[str, Overwrite] = {}
-        self._of_members = {_NONE}
+        self._of_members: dict[str, Overwrite] = {}
         for each in channel.get("permission_overwrites", []):
             bits = int(each["allow"]), int(each["deny"])
             if each["type"] == _MEMBER_OVERWRITE:
-                self._of_members.add(bits)
+                self._of_members[each["id"]] = bits
             else:
                 self._of_roles[each["id"]] = bits
+
+    def admits(self, member: str, held: Iterable[str]) -> bool:
+        """Say whether one member, who holds these roles, can read the channel and its history."""
+        held, needed = list(held), self._to_read | _HISTORY
+        if any(self._granted.get(role, 0) & _ADMIN for role in (self._everyone, *held)):
+            return True
+        return _apply(self._sum(held, 0), [self._of_members.get(member, _NONE)]) & needed == needed
 
     def admits_all(self, role: str) -> bool:
         """Say whether every holder of a role can read the channel and its history."""
@@ -55,7 +62,8 @@ class ChannelAccess:
     def _sums(self, holdings: Iterable[list[str]], granted: int = 0) -> set[int]:
         """Work out the permissions for each list of roles, under each member's own overwrite."""
         by_roles = {self._sum(held, granted) & (self._to_read | _HISTORY) for held in holdings}
-        return {_apply(bits, [own]) for bits in by_roles for own in self._of_members}
+        owns = {_NONE, *self._of_members.values()}
+        return {_apply(bits, [own]) for bits in by_roles for own in owns}
 
     def _sum(self, held: list[str], granted: int) -> int:
         bits = reduce(or_, (self._granted.get(r, 0) for r in (self._everyone, *held)), granted)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NewType, Protocol
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment, Quote
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 if TYPE_CHECKING:
@@ -132,6 +133,15 @@ class PlatformClient(Protocol):
         """Read a thread's earlier messages, oldest first: all that are wanted, or else fail.
 
         Leave out the bot's own, which may repeat something that has been forgotten since.
+        """
+
+    async def read_page(
+        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
+    ) -> HistoryPage:
+        """Read one page of a period, of a channel's top level or of a thread. It asks no audience.
+
+        A rate limit of more than a few seconds is a `TransientError` with its `retry_after`. A
+        history that the bot may not read is a `PermanentError`, and a deleted thread is empty.
         """
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:

@@ -13,6 +13,7 @@ from rapport_bots.slack import messages
 from rapport_bots.slack.api import Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_bots.slack.events import translate, with_transcripts
+from rapport_bots.slack.messages import time_of, ts_of
 from rapport_bots.slack.renderer import TAG
 from rapport_memory.refs import MessageRef, ThreadRef
 
@@ -46,15 +47,15 @@ class SlackBacklog:
 
         for key in sorted(channels, key=urgency):
             yield ConversationRef(key)
-        oldest_root = _ts(datetime.now(UTC) - LOOK_BACK)
+        oldest_root = ts_of(datetime.now(UTC) - LOOK_BACK)
         for thread in gap.threads:
             if thread.channel in channels and "" < thread.key < oldest_root:
                 yield ConversationRef.of(thread)
 
     async def read(self, conversation: ConversationRef, since: datetime) -> Listing:
         """Read far back at a top level: a thread's news shows only on its root."""
-        channel, root, oldest = conversation.channel, conversation.key, _ts(since)
-        shown = await self._list(channel, root, _ts(datetime.now(UTC) - LOOK_BACK))
+        channel, root, oldest = conversation.channel, conversation.key, ts_of(since)
+        shown = await self._list(channel, root, ts_of(datetime.now(UTC) - LOOK_BACK))
         bot = (await self._directory.identity()).user
         found, threads, posts = [], [], {}
         for ts, message in sorted(shown.items()):
@@ -62,11 +63,11 @@ class SlackBacklog:
             if not root and max(message.get("latest_reply", ""), ts) > oldest and thread.key:
                 threads.append(thread)
             if not root and bot in message.get("reply_users", ()):
-                posts[thread] = _time(ts)
+                posts[thread] = time_of(ts)
             if (thread.key if thread.key != ts else "") != root:
                 continue  # a thread's own root, or a reply that was also sent to the channel
             if message.get("metadata", {}).get("event_type") == TAG and message.get("user") == bot:
-                posts[conversation] = _time(ts)
+                posts[conversation] = time_of(ts)
             elif max(ts, _edited(message)) > oldest:
                 found.append(await self._translate(channel, message))
         return Listing([*filter(None, found)], [*dict.fromkeys(reversed(threads))], posts)
@@ -88,7 +89,7 @@ class SlackBacklog:
             oldest = ""
         for ref, following in zip_longest(stored, stored[1:]):
             if (message := shown.get(ref.key)) and message.get("subtype") != "tombstone":
-                is_edited = _edited(message) > _ts(since)
+                is_edited = _edited(message) > ts_of(since)
                 edited = await self._translate(thread.channel, message) if is_edited else None
                 if edited:
                     text = await with_transcripts(edited.text, message, self._api)
@@ -131,11 +132,3 @@ class SlackBacklog:
 
 def _edited(message: Json) -> str:
     return str(message.get("edited", {}).get("ts", ""))
-
-
-def _ts(moment: datetime) -> str:
-    return f"{moment.timestamp():.6f}"
-
-
-def _time(ts: str) -> datetime:
-    return datetime.fromtimestamp(float(ts), UTC)

@@ -17,12 +17,14 @@ from rapport_bots.platform.client import (
 )
 from rapport_bots.platform.errors import PlatformError, suppress_codes
 from rapport_bots.platform.events import Attachment
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
 from rapport_bots.slack import files, voice
 from rapport_bots.slack.api import SlackApi, platform_errors
 from rapport_bots.slack.blocks import card_messages
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_bots.slack.history import read_history
+from rapport_bots.slack.pages import SlackPages
 from rapport_bots.slack.renderer import SlackRenderer
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
@@ -63,6 +65,11 @@ class SlackClient:
 
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         return await read_history(self.api, self.directory, thread, wanted)
+
+    async def read_page(
+        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
+    ) -> HistoryPage:
+        return await SlackPages(self.api, self.directory, thread, period).read(cursor)
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         return await files.download(self.api, file.key, limit)

@@ -88,8 +88,8 @@ async def incoming(
         author=author,
         author_name=person.name,
         text=text,
-        said_at=_time(event),
-        edited_at=_time(event["edited"]) if "edited" in event else None,
+        said_at=time_of(event["ts"]),
+        edited_at=time_of(event["edited"]["ts"]) if "edited" in event else None,
         addressed=is_direct or calls_bot,
         room_name="" if is_direct else (await directory.channel_label(channel)).get("name", ""),
         room_kind=kind,
@@ -116,15 +116,20 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
         author=me.account(author),
         author_name=name or (await directory.person(author)).name,
         text=text,
-        said_at=_time(message),
+        said_at=time_of(message["ts"]),
         is_bot=is_bot,
         attachments=attachments_of(message, MessageRef(channel, message["ts"])),
         quotes=await _quotes(attached, directory) + _spoken(message),
     )
 
 
-def _time(message: Json) -> datetime:
-    return datetime.fromtimestamp(float(message["ts"]), UTC)
+def time_of(ts: str) -> datetime:
+    return datetime.fromtimestamp(float(ts), UTC)
+
+
+def ts_of(moment: datetime) -> str:
+    """Write a time as a `ts` of full width, so that it compares with others as text."""
+    return f"{max(moment.timestamp(), 0):017.6f}"
 
 
 async def _quotes(attached: Iterable[Json], directory: SlackDirectory) -> tuple[Quote, ...]:

@@ -19,6 +19,7 @@ from rapport_bots.platform.client import (
 )
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
 from rapport_bots.terminal.renderer import TerminalRenderer, draw_card
 from rapport_memory.errors import RapportError
 from rapport_memory.local import kind_of
@@ -64,6 +65,11 @@ class TerminalClient:
 
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         return []
+
+    async def read_page(
+        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
+    ) -> HistoryPage:
+        return HistoryPage(thread)
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:
         try:

@@ -66,6 +66,8 @@ class Api:
             ("application", "GET", "/oauth2/applications/@me", self._application),
             ("gateway", "GET", "/gateway/bot", self._gateway),
             ("guilds", "GET", "/users/@me/guilds", self._guilds),
+            ("guild", "GET", "/guilds/{guild}", self._described),
+            ("active", "GET", "/guilds/{guild}/threads/active", self._active_threads),
             ("roles", "GET", "/guilds/{guild}/roles", lambda call: self._guild(call)["roles"]),
             ("channels", "GET", "/guilds/{guild}/channels", lambda c: self._guild(c)["channels"]),
             ("member", "GET", "/guilds/{guild}/members/{user}", self._member),
@@ -159,6 +161,12 @@ class Api:
         if call.path["guild"] != self.world.guild or not self.world.in_guild:
             raise ApiError(404, 10004)
         return self.world.guild_json()
+
+    def _described(self, call):
+        return {key: self._guild(call)[key] for key in ("id", "name", "owner_id", "roles")}
+
+    def _active_threads(self, call):
+        return {"threads": self._guild(call)["threads"], "members": []}
 
     def _member(self, call):
         self._guild(call)

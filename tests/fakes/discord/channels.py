@@ -88,7 +88,11 @@ class Channels:
         parent = self._channel(call, w.READ_HISTORY).id
         threads = [each for each in self.world.channels.values() if each.parent == parent]
         found = [each for each in threads if each.archived and each.type == kind]
-        return {"threads": list(map(self.world.channel_json, found)), "has_more": False}
+        before, limit = call.query.get("before", "9"), int(call.query.get("limit", 50))
+        found = [each for each in found if each.archived_at < before]
+        found.sort(key=lambda each: each.archived_at, reverse=True)
+        listed = list(map(self.world.channel_json, found[:limit]))
+        return {"threads": listed, "has_more": len(found) > limit}
 
     def type(self, call):
         self.typing.append(self._channel(call, w.SEND).id)

@@ -126,6 +126,18 @@ class FakeDiscord:
         place.messages[message.key] = message
         return message
 
+    def said_earlier(self, user, channel, text, age, thread=None):
+        """Put a message in a channel's past, `age` seconds ago, with no event."""
+        world, place = self.world, self.world.channels[channel]
+        if thread:
+            place = world.channels.get(thread.key) or world.add_channel(
+                "Thread", thread.key, type=w.PUBLIC_THREAD, parent=channel
+            )
+        message = w.Message(world.new_id(age), user, place, text)
+        place.messages[message.key] = message
+        place.last_message = max(message.key, place.last_message or "")
+        return message
+
     async def alert(self, channel, text="", thread=None, **shape):
         """Post as another app. `shape` takes `embeds` and `components`."""
         return await self.say(

@@ -40,6 +40,7 @@ class Channel:
     recipient: str | None = None
     overwrites: list = field(default_factory=list)
     archived: bool = False
+    archived_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     owner: str | None = None  # of a thread
     last_message: str | None = None  # which may have been deleted since
     nsfw: bool = False
@@ -174,7 +175,7 @@ class World:
             }
             return data | ({"bitrate": 64000, "user_limit": 0} if channel.type == VOICE else {})
         archive = {"archived": channel.archived, "auto_archive_duration": 1440}
-        archive["archive_timestamp"] = datetime.now(UTC).isoformat()
+        archive["archive_timestamp"] = channel.archived_at
         counts = {"message_count": len(channel.messages), "member_count": 1}
         return data | counts | {"owner_id": channel.owner or self.owner, "thread_metadata": archive}
 

@@ -137,6 +137,13 @@ class FakeSlack:
         place = self.workspace.channels[root.channel]
         return self.workspace.add_message(place, user, as_typed(text), thread=root.key, extra=extra)
 
+    def said_earlier(self, user, channel, text, age, thread=None, **extra):
+        """Put a message in a channel's past, `age` seconds ago, with no event."""
+        place, root = self.workspace.channels[channel], thread and thread.key
+        return self.workspace.add_message(
+            place, user, as_typed(text), age, thread=root, extra=extra
+        )
+
     async def alert(self, channel, text="", thread=None, **shape):
         """Post as another app. `shape` takes `blocks` and `attachments`."""
         app = {"bot_id": "B0PAGER", "bot_profile": {"name": "Pager"}}

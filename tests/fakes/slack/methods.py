@@ -65,7 +65,7 @@ class Methods:
         return {"channel": {"id": self.workspace.dm(args["users"]).id}}
 
     def conversations_history(self, args):
-        channel = self._channel(args)
+        channel = self._joined(args)
         top = [
             m
             for m in channel.messages.values()
@@ -76,7 +76,7 @@ class Methods:
         return page
 
     def conversations_replies(self, args):
-        channel = self._channel(args)
+        channel = self._joined(args)
         root = self._get(channel.messages, args["ts"], "thread_not_found")
         replies = self.workspace.replies(channel, root.key)
         page = self._page("messages", self._between(replies, args), args)
@@ -231,6 +231,12 @@ class Methods:
 
     def _channel(self, args):
         return self._get(self.workspace.channels, args["channel"], "channel_not_found")
+
+    def _joined(self, args):
+        channel = self._channel(args)
+        if channel.type != "im" and self.workspace.bot not in self.workspace.members(channel):
+            raise SlackError("not_in_channel" if channel.type == "channel" else "channel_not_found")
+        return channel
 
     def _own(self, args, error):
         message = self._get(self._channel(args).messages, args["ts"], "message_not_found")
