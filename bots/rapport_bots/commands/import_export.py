@@ -48,7 +48,9 @@ class ImportExportCommands:
                 CommandSpec("export", "Get everything held about you, as a file"), self._export
             ),
             Subcommand(
-                CommandSpec("import", "Bring in a Rapport or ChatGPT export", takes_file=True),
+                CommandSpec(
+                    "import", "Bring in a Rapport, ChatGPT or Claude export", takes_file=True
+                ),
                 self._import,
             ),
         ]
@@ -80,7 +82,7 @@ class ImportExportCommands:
         if caller.thread.room != RoomRef.direct(account.ref):
             return Card("Imports work only in our DM, where nobody else sees the file.", footer=how)
         if len(caller.attachments) != 1:
-            return Card("I need one file: a Rapport export, or ChatGPT's.", footer=how)
+            return Card("I need one file: an export of Rapport, ChatGPT or Claude.", footer=how)
         if account.paused:
             return Card("Your memory is paused. Type /memory resume first.")
         if not await self._limits.may_spend(account.id):

@@ -1,8 +1,8 @@
 """Import and export of a person's memory.
 
-For import, start at `importer.py`. `reader` recognises the format, and `lines`, `chatgpt` or
-`export_reader` turns the file into `entries`. A first pass (`estimate`) validates and counts them,
-and a second stores them through `message_writer` and `fact_writer`.
+For import, start at `importer.py`. `formats` recognises the format, and `lines`, `conversations`
+or `export_reader` turns the file into `entries`. A first pass (`estimate`) validates and counts
+them, and a second stores them through `message_writer` and `fact_writer`.
 
 For export, start at `exporter.py`. `format` defines the file, which docs/import-export.md
 describes.

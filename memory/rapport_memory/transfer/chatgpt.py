@@ -1,23 +1,16 @@
-"""ChatGPT's conversations.json: each conversation is a tree, of which one branch is current."""
+"""A conversation of ChatGPT's export."""
 
 import re
-from collections.abc import Iterator
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel
 
-from rapport_memory.errors import RapportError
-from rapport_memory.refs import AccountRef, MessageRef
 from rapport_memory.text import clean
-from rapport_memory.transfer.entries import Entry, MessageEntry, Place
-from rapport_memory.transfer.fields import Name, Timestamp, validated
-from rapport_memory.transfer.json_stream import BadLine, Values
+from rapport_memory.transfer.fields import Name, OptionalTime, validated
+from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.limits import TEXT_CHARACTERS
-from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import Skip
-
-_Time = Annotated[Timestamp | None, BeforeValidator(lambda time: time or None)]
+from rapport_memory.transfer.trees import Node, Tree
 
 # Marks that ChatGPT's own pages draw as links. An entity's second field is the name shown.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]{0,100}", ?"([^"]{0,300})"[^\ue200\ue201]*\ue201')
@@ -36,83 +29,44 @@ class Content(BaseModel):
 class ChatGptMessage(BaseModel):
     author: Author
     content: Content | None = None
-    create_time: _Time = None
+    create_time: OptionalTime = None
     recipient: str | None = None
     metadata: dict[str, Any] | None = None
 
 
-class Node(BaseModel):
-    message: ChatGptMessage | None = None
-    parent: Name | None = None
-
-
 class ChatGptConversation(BaseModel):
-    mapping: dict[Name, Node]
+    mapping: dict[Name, Any]
     conversation_id: Name | None = None
     id: Name | None = None
     current_node: Name | None = None
-    create_time: _Time = None
-    update_time: _Time = None
+    create_time: OptionalTime = None
+    update_time: OptionalTime = None
 
 
-def read(values: Values, request: ImportRequest) -> Iterator[Entry]:
-    """Yield the messages on each conversation's current branch, and a `Skip` for every other."""
-    request.refuse_room()
-    if request.user is None:
-        raise RapportError("A ChatGPT export does not say whose it is. Give --user.")
-    for number, (line, value) in enumerate(values, 1):
-        try:
-            yield from _entries(line, validated(ChatGptConversation, line, value), request.user)
-        except BadLine as bad:  # ChatGPT writes the whole file on one line
-            raise BadLine(line, f"in conversation {number:,}, {bad.fault}") from None
+def tree_of(line: int, value: Any) -> Tree:
+    """Read a conversation, or raise `BadLine`. An odd message keeps its place in the tree."""
+    whole = validated(ChatGptConversation, line, value)
+    nodes = {key: _node(line, node) for key, node in whole.mapping.items()}
+    for key, node in whole.mapping.items():
+        match node:
+            case {"children": list(children)}:  # for a child that does not name its parent
+                for child in filter(None, map(nodes.get, map(str, children))):
+                    child.parent = child.parent or key
+    start = whole.create_time or whole.update_time
+    return Tree("chatgpt", whole.conversation_id or whole.id, nodes, whole.current_node, start)
 
 
-def _entries(line: int, conversation: ChatGptConversation, owner: AccountRef) -> Iterator[Entry]:
-    branch = _current_branch(line, conversation)
-    for key, node in conversation.mapping.items():
-        if node.message and key not in branch:
-            yield Skip.OTHER_BRANCH
-    thread = conversation.conversation_id or conversation.id or next(iter(branch), "")
-    place = Place.direct(owner)
-    channel, time = place.channel("chatgpt"), conversation.create_time or conversation.update_time
-    for key, message in branch.items():
-        if message is None:
-            continue
-        time = message.create_time or time
-        text = _text(message)
-        if isinstance(text, Skip):
-            yield text
-            continue
-        if time is None:
-            raise BadLine(line, '"create_time" is missing; export it again')
-        # Conversations that were branched from one another repeat their nodes' ids.
-        ref = MessageRef(place.channel("chatgpt", thread), key)
-        from_bot = message.author.role == "assistant"
-        yield MessageEntry(line, owner, place, (channel, thread), ref, text, time, from_bot)
-
-
-def _current_branch(
-    line: int, conversation: ChatGptConversation
-) -> dict[str, ChatGptMessage | None]:
-    nodes = conversation.mapping
-    key = conversation.current_node if conversation.current_node in nodes else _newest_leaf(nodes)
-    branch: dict[str, ChatGptMessage | None] = {}
-    while key is not None and key in nodes:
-        if key in branch:
-            raise BadLine(line, "the messages form a loop; export it again")
-        branch[key] = nodes[key].message
-        key = nodes[key].parent
-    return dict(reversed(branch.items()))
-
-
-def _newest_leaf(nodes: dict[str, Node]) -> str | None:
-    def written(key: str) -> float:
-        message = nodes[key].message
-        time: datetime | None = message.create_time if message else None
-        return time.timestamp() if time else 0
-
-    parents = {node.parent for node in nodes.values()}
-    return max((key for key in reversed(nodes) if key not in parents), key=written, default=None)
+def _node(line: int, node: Any) -> Node:
+    if not isinstance(node, dict):
+        return Node(None, BadLine(line, "it is not a JSON object"))
+    parent = clean(str(node["parent"])) if node.get("parent") is not None else None
+    if node.get("message") is None:
+        return Node(parent, None)
+    try:
+        message = validated(ChatGptMessage, line, node["message"])
+    except BadLine as fault:
+        return Node(parent, fault)
+    return Node(parent, _text(message), message.create_time, message.author.role == "assistant")
 
 
 def _text(message: ChatGptMessage) -> str | Skip:

@@ -9,7 +9,7 @@ from uuid import UUID
 from rapport_memory.files import Image
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
-from rapport_memory.transfer.results import Skip
+from rapport_memory.transfer.results import Skip, Unread
 
 IMPORTED = "import:"  # the prefix of a channel id that exists on no platform
 
@@ -45,7 +45,7 @@ class FileEntry:
 
 @dataclass(frozen=True)
 class MessageEntry:
-    line: int
+    line: int | None  # None in another product's export, where a fault only skips the message
     owner: AccountRef  # the author, or whom the assistant answered
     place: Place
     thread: tuple[str, str]  # channel and key
@@ -110,4 +110,4 @@ class SettingsEntry:
     shares_all_with: tuple[SpaceRef, ...]
 
 
-Entry = MessageEntry | FactEntry | RecallEntry | SettingsEntry | Skip
+Entry = MessageEntry | FactEntry | RecallEntry | SettingsEntry | Skip | Unread

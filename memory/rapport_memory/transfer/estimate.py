@@ -1,6 +1,7 @@
 """The first reading of a file: check all of it, and count what learning from it will cost."""
 
 import asyncio
+from collections.abc import Callable
 
 from rapport_memory.db import accounts, external_ids
 from rapport_memory.db.database import Connection, Database
@@ -13,12 +14,15 @@ from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import ImportEstimate
 
 
-async def estimate_import(db: Database, source: Source, request: ImportRequest) -> ImportEstimate:
+async def estimate_import(
+    db: Database, source: Source, request: ImportRequest, progress: Callable[[int], None]
+) -> ImportEstimate:
     """Validate the whole file without storing it, and count its entries and model calls."""
     entries = records = model_calls = 0
     paused: dict[AccountRef, bool] = {}
     async for batch in batches(source, request):
         entries += len(batch)
+        progress(entries)
         records += sum(isinstance(entry, MessageEntry | FactEntry) for entry in batch)
         request.check_count(records)
         if not request.learn:

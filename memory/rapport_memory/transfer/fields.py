@@ -36,10 +36,13 @@ FactText = Annotated[str, Field(min_length=1, max_length=FACT_CHARACTERS), Befor
 Key = Annotated[str, Field(max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Timestamp = Annotated[datetime, AfterValidator(_timestamp)]
+OptionalTime = Annotated[Timestamp | None, BeforeValidator(lambda time: time or None)]
 
 
 def validated(model: type[Model], line: int, value: Any) -> Model:
     """Validate a value, or name its line and field. The error quotes nothing from the file."""
+    if isinstance(value, BadLine):
+        raise value
     if not isinstance(value, dict):
         raise BadLine(line, "it is not a JSON object; write one object on each line")
     try:

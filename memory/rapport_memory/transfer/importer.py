@@ -19,7 +19,7 @@ from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.message_writer import MessageWriter
 from rapport_memory.transfer.reader import batches
 from rapport_memory.transfer.request import ImportRequest
-from rapport_memory.transfer.results import ImportEstimate, ImportResult, Skip
+from rapport_memory.transfer.results import ImportEstimate, ImportResult, Skip, Unread
 from rapport_memory.transfer.targets import ImportTargets
 
 ATTEMPTS = 5
@@ -43,18 +43,20 @@ class Importer:
         by_operator: bool = False,
         announce: Callable[[ImportEstimate], Awaitable[None]] | None = None,
         progress: Callable[[int], None] = lambda _: None,
+        reading: Callable[[int], None] = lambda _: None,
     ) -> ImportResult:
         """Store a file, given by its path or as bytes, and wake the workers to index and learn it.
 
-        `announce` is awaited before anything is stored, and `progress` is told how many entries
-        have been since. On a `RapportError`, a cancellation or a crash, nothing is stored.
+        `reading` is told how many entries have been checked, `announce` is awaited before any is
+        stored, and `progress` is told how many have been since. On a `RapportError`, a cancellation
+        or a crash, nothing is stored.
         """
         async with self._db.connection() as conn:
             last_erasure = await imports.last_erasure_id(conn)
             known = await accounts.find(conn, user) if user else None
         name = known.name if known else user.user if user else ""
         request = ImportRequest(user, room, learn, by_operator, name)
-        expected = await estimate_import(self._db, path, request)
+        expected = await estimate_import(self._db, path, request, reading)
         if announce is not None:
             await announce(expected)
         async with self._writing:
@@ -78,7 +80,8 @@ class Importer:
             messages = MessageWriter(conn, targets, result, request.learn, after, self._team)
             facts = FactWriter(conn, targets, result, after)
             async for batch in batches(source, request):
-                result.skipped.update(entry for entry in batch if isinstance(entry, Skip))
+                for left_out in (entry for entry in batch if isinstance(entry, Skip | Unread)):
+                    result.skip(left_out)
                 for settings in (entry for entry in batch if isinstance(entry, SettingsEntry)):
                     await facts.apply(settings)
                 await messages.write([entry for entry in batch if isinstance(entry, MessageEntry)])

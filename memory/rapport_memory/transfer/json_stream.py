@@ -1,7 +1,8 @@
-"""Read JSON Lines, or the items of one JSON array, a value at a time and with its line."""
+"""Read JSON of any size and layout a value at a time, each with its line."""
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, TextIO
 
@@ -13,7 +14,7 @@ Values = Iterator[tuple[int, Any]]
 CHUNK = 2**18
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is not ambiguous
 _UNDECODED = re.compile("[\ud800-\udfff]")
-_NOT_SPACE = re.compile(r"\S")
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _LEADING = "\ufeff \t\n"  # files joined with `cat` have a byte order mark in the middle
 
 
@@ -22,33 +23,76 @@ class BadLine(RapportError):
 
     def __init__(self, line: int, fault: str) -> None:
         super().__init__(f"Line {line}: {fault}. Nothing was imported.")
-        self.fault = fault
+        self.line, self.fault = line, fault
+
+    @property
+    def cause(self) -> str:
+        """The fault without its fix, for an entry that is skipped."""
+        return self.fault.partition("; ")[0]
 
 
 def values(text: TextIO) -> Values:
-    """Yield each line's value, or each item if the text is one array, with its line number."""
-    is_array = text.read(CHUNK).lstrip().startswith("[")
+    """Yield each value, or each item if the text is one array, with the line where it begins."""
+    for line, value in lenient_values(text):
+        if isinstance(value, BadLine):
+            raise value
+        yield line, value
+
+
+def lenient_values(text: TextIO) -> Values:
+    """Yield as `values` does, but a `BadLine` in place of a value that can be passed over."""
+    if first_character(text) == "[":
+        return _Stream(text).whole_array()
+    return _lines(text) if _has_one_on_a_line(text) else _Stream(text).sequence()
+
+
+def fields(text: TextIO, streamed: str) -> Iterator[tuple[str, Any]]:
+    """Yield the fields of a text's first object. The array `streamed` comes as lenient `Values`."""
+    return _Stream(text).fields(streamed)
+
+
+def first_character(text: TextIO) -> str:
+    """Find the first character that is not space, and go back to the start."""
+    while (start := text.read(4096)) and not start.lstrip(_LEADING):
+        pass
     text.seek(0)
-    return _Array(text).items() if is_array else _lines(text)
+    return start.lstrip(_LEADING)[:1]
+
+
+def _has_one_on_a_line(text: TextIO) -> bool:
+    """Tell JSON Lines from JSON that is indented, or is one long line."""
+    while (line := text.readline(LINE_CHARACTERS + 1)) and not line.strip(_LEADING):
+        pass
+    text.seek(0)
+    if len(line) > LINE_CHARACTERS:
+        return False
+    line = line.strip(_LEADING)
+    try:
+        _decode(line, 0, 1)
+    except json.JSONDecodeError as error:
+        return error.pos < len(line)
+    return True
 
 
 def _lines(text: TextIO) -> Values:
     for number, line in enumerate(iter(lambda: text.readline(LINE_CHARACTERS + 1), ""), 1):
         if len(line.removesuffix("\n")) > LINE_CHARACTERS:
             raise BadLine(number, f"it is longer than {LINE_CHARACTERS:,} characters; split it")
-        _check_decoded(line, number)
         if line := line.lstrip(_LEADING).rstrip():
+            fix = "write one object on each line"
             try:
                 value, end = _decode(line, 0, number)
             except json.JSONDecodeError as error:
-                raise _not_json(number, error, "write one object on each line") from None
-            if end < len(line):
-                raise BadLine(number, "something follows the JSON; write one object on each line")
-            yield number, value
+                value, end = _undecoded(line, number) or _not_json(number, error, fix), len(line)
+            is_alone = end == len(line)
+            yield (
+                number,
+                value if is_alone else BadLine(number, f"something follows the JSON; {fix}"),
+            )
 
 
-class _Array:
-    """Holds one item's text at a time, reading on until it parses."""
+class _Stream:
+    """Holds one value's text at a time, reading on until it parses."""
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
@@ -56,18 +100,44 @@ class _Array:
         self._at = 0
         self._line = 1
 
-    def items(self) -> Values:
+    def whole_array(self) -> Values:
+        yield from self._items()
+        if self._peek():
+            raise BadLine(self._line, "something follows the JSON array; remove it")
+
+    def sequence(self) -> Values:
+        while self._peek():
+            yield self._line, self._item()
+
+    def fields(self, streamed: str) -> Iterator[tuple[str, Any]]:
+        more = self._take("{") and self._peek() == '"'
+        while more:
+            name = str(self._item())
+            if not self._take(":"):
+                raise BadLine(self._line, "a colon is missing; mend it or export it again")
+            if self._peek() == "[" and name == streamed:
+                yield name, (items := self._items())
+                deque(items, maxlen=0)  # what the caller left
+            else:
+                yield name, self._item()
+            more = self._goes_on("}")
+
+    def _items(self) -> Values:
         self._take("[")
         more = not self._take("]")
         while more:
             self._peek()
             yield self._line, self._item()
-            more = self._take(",")
-            if not more and not self._take("]"):
-                fault = "a comma is missing" if self._peek() else "the file is cut short"
-                raise BadLine(self._line, f"{fault}; mend it or export it again")
-        if self._peek():
-            raise BadLine(self._line, "something follows the JSON array; remove it")
+            more = self._goes_on("]")
+
+    def _goes_on(self, closing: str) -> bool:
+        if self._take(closing):
+            return False
+        if not self._take(","):
+            fault = "a comma is missing" if self._peek() else "the file is cut short"
+            raise BadLine(self._line, f"{fault}; mend it or export it again")
+        self._peek()
+        return True
 
     def _item(self) -> Any:
         while True:
@@ -83,8 +153,10 @@ class _Array:
                     fault = "the JSON is broken or cut short here; mend it or export it again"
                     raise BadLine(line, fault) from None
             else:
-                self._advance(end)
-                return value
+                may_go_on = isinstance(value, int | float) and end > len(self._buffer) - 16
+                if not (may_go_on and self._read()):
+                    self._advance(end)
+                    return value
 
     def _take(self, mark: str) -> bool:
         found = self._peek() == mark
@@ -110,12 +182,13 @@ class _Array:
             fault = f"an item is longer than {CONVERSATION_CHARACTERS:,} characters; remove it"
             raise BadLine(self._line, fault)
         more = self._text.read(min(max(CHUNK, len(held)), CONVERSATION_CHARACTERS - len(held)))
-        _check_decoded(more, self._line + held.count("\n"))
-        self._buffer, self._at = held + more, 0
+        if more:
+            self._buffer, self._at = held + more, 0
         return bool(more)
 
 
 def _decode(text: str, start: int, line: int) -> tuple[Any, int]:
+    """Decode a value and find its end. One that is JSON, and yet unfit, becomes a `BadLine`."""
     too_deep = f"it is nested more than {NESTING} levels deep; flatten it"
     try:
         value, end = _DECODER.raw_decode(text, start)
@@ -125,23 +198,27 @@ def _decode(text: str, start: int, line: int) -> tuple[Any, int]:
         raise
     except ValueError:
         raise BadLine(line, "a number has thousands of digits; put it in quotes") from None
-    level = [value]
+    source = text[start:end]
+    if fault := _undecoded(source, line):
+        return fault, end
+    level = [value] if source.count("{") + source.count("[") > NESTING else []
     for _ in range(NESTING + 1):
         nested = [each for each in level if isinstance(each, dict | list)]
         if not nested:
             return value, end
         level = [inner for each in nested for inner in _contents(each)]
-    raise BadLine(line, too_deep)
+    return BadLine(line, too_deep), end
 
 
 def _contents(value: dict[str, Any] | list[Any]) -> Any:
     return value.values() if isinstance(value, dict) else value
 
 
-def _check_decoded(text: str, first_line: int) -> None:
+def _undecoded(text: str, first_line: int) -> BadLine | None:
     if not text.isascii() and (found := _UNDECODED.search(text)):
         line = first_line + text.count("\n", 0, found.start())
-        raise BadLine(line, "it is not UTF-8; save the file as UTF-8")
+        return BadLine(line, "it is not UTF-8; save the file as UTF-8")
+    return None
 
 
 def _not_json(line: int, error: json.JSONDecodeError, fix: str) -> BadLine:

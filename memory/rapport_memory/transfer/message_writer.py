@@ -125,7 +125,7 @@ class MessageWriter:
 
     async def _refuse_reused_ids(self, run: list[MessageEntry], found: list[EntryStatus]) -> None:
         for entry, status in zip(run, found, strict=True):
-            if status is Skip.ID_TAKEN and entry.ref:
+            if status is Skip.ID_TAKEN and entry.ref and entry.line:
                 holder = await messages.find(self._conn, entry.ref)
                 if holder and holder.id > self._after:
                     raise BadLine(entry.line, 'an earlier message has the same "id"; change one')

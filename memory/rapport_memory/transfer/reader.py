@@ -1,12 +1,15 @@
-"""Recognise a file's format by its content, and read it in batches off the event loop."""
+"""Read a file with the reader of its format, in batches off the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TextIO
 
 from rapport_memory.errors import RapportError
-from rapport_memory.transfer import chatgpt, export_reader, files, json_stream, lines
+from rapport_memory.transfer import conversations, export_reader, files, formats, json_stream, lines
 from rapport_memory.transfer.entries import Entry, FactEntry, MessageEntry
 from rapport_memory.transfer.files import Source
+from rapport_memory.transfer.formats import Format
+from rapport_memory.transfer.json_stream import Values
 from rapport_memory.transfer.request import ImportRequest
 
 BATCH_ENTRIES = 250
@@ -33,20 +36,23 @@ def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
 
 
 def _entries(source: Source, request: ImportRequest) -> Iterator[Entry]:
-    def values() -> json_stream.Values:
-        for text in files.texts(source, request.max_bytes):
-            yield from json_stream.values(text)
+    with formats.opened(source, request.max_bytes) as contents:
 
-    match next(values(), None):
-        case None:
-            raise RapportError("The file is empty. Check that it is the one you meant.")
-        case (_, {"type": "rapport-export"}):
-            yield from export_reader.read(values(), request)
-        case (_, {"mapping": _}):
-            yield from chatgpt.read(values(), request)
-        case (line, dict() as first) if first.keys().isdisjoint(lines.MessageLine.model_fields):
-            fields = '"id", "thread", "author", "time" and "text"'
-            fault = f"this is no export of Rapport or ChatGPT, and a message needs {fields}"
-            raise json_stream.BadLine(line, fault)
-        case _:
-            yield from lines.read(values, request)
+        def values(read: Callable[[TextIO], Values] = json_stream.values) -> Values:
+            for member in contents.members:
+                with member.text() as text:
+                    yield from read(text)
+
+        match contents.format:
+            case Format.RAPPORT:
+                yield from export_reader.read(values(), request)
+            case Format.MESSAGES:
+                yield from lines.read(values, request)
+            case Format.CONVERSATIONS:
+                yield from conversations.read(values(json_stream.lenient_values), request)
+            case Format.SLACK | Format.DISCORD:
+                raise RapportError(
+                    "That is an export of Slack or Discord, with other people's words in it. Only "
+                    "the operator can import one, with `rapport import`."
+                )
+        yield from contents.unread

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+MOST_NAMED = 10
+
 
 class Skip(StrEnum):
     """Why a part of a file was left out."""
@@ -18,6 +20,16 @@ class Skip(StrEnum):
     SYSTEM = "from the system"
     TOOL = "from tools or reasoning"
     NOT_SHARED = "would share or publish something"
+    FILE = "attached files"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class Unread:
+    """An entry or a file that could not be read. It is named by its place, and never quoted."""
+
+    where: str
+    why: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,12 @@ class ImportResult:
     model_calls: int = 0
     paused: bool = False  # by an export's settings
     skipped: Counter[Skip] = field(default_factory=Counter)
+    unread: list[Unread] = field(default_factory=list)  # the first few
+
+    def skip(self, what: Skip | Unread) -> None:
+        self.skipped[what if isinstance(what, Skip) else Skip.UNREADABLE] += 1
+        if isinstance(what, Unread) and len(self.unread) < MOST_NAMED:
+            self.unread.append(what)
 
     def __str__(self) -> str:
         """Sum the import up for the person who asked for it."""
@@ -55,6 +73,11 @@ class ImportResult:
         if self.skipped:
             reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.most_common())
             sentences.append(f"Skipped {self.skipped.total():,}: {reasons}.")
+        if self.unread:
+            named = [f"{each.where} ({each.why})" for each in self.unread]
+            if more := self.skipped[Skip.UNREADABLE] - len(named):
+                named.append(f"and {more:,} more")
+            sentences.append(f"Unreadable: {'; '.join(named)}.")
         if self.redated:
             sentences.append(f"Dated in the future, and stored as of now: {self.redated:,}.")
         if self.paused:

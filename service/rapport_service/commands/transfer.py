@@ -39,6 +39,9 @@ class ImportProgress:
         self._entries = forecast.entries
         self(str(forecast), always=True)
 
+    def reading(self, entries: int) -> None:
+        self(f"Read {entries:,}.")
+
     def stored(self, entries: int) -> None:
         self(f"Stored {entries:,} of {self._entries:,}.")
 
@@ -59,6 +62,7 @@ async def import_file(file: Path, user: str | None, room: str, *, learn: bool) -
             by_operator=True,
             announce=report.read,
             progress=report.stored,
+            reading=report.reading,
         )
         indexed = 0
         while done := await memory.index.catch_up():

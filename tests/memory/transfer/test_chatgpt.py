@@ -65,11 +65,26 @@ async def test_a_zip_in_parts_reads_like_its_json(site):
     assert (result.known, result.messages) == (2, 2)
 
 
-async def test_a_loop_is_refused(site):
-    looping = conversation(system=node("answer", "system", ""))
-    with pytest.raises(RapportError, match=r"Line 1: in conversation 2, .* loop"):
-        await site.load(export(conversation("fine"), looping), "ana")
-    assert await site.texts("ana") == []
+async def test_odd_entries_are_named_and_refuse_nothing_else(site):
+    looping = conversation("c2", system=node("answer", "system", ""))
+    odd_inside = conversation("c3", result={"parent": "call", "message": {"author": "SECRET"}})
+    deep = conversation("c4") | {"metadata": json.loads("[" * 70 + "]" * 70)}
+    same_id = conversation("c3", question=node("context", "user", "I live in Bergen"))
+    content = export(None, {"id": "c1", "mapping": None}, looping, odd_inside, deep, same_id)
+    result = await site.load(content, "ana")
+
+    assert await site.texts("ana") == ["I live in Oslo", "Oslo is cold."]
+    assert [each.where.removeprefix("conversation ") for each in result.unread] == [
+        *("1", "2", "3", "4, message 7", "5")
+    ]
+    assert (result.skipped[Skip.UNREADABLE], result.skipped[Skip.ID_TAKEN]) == (5, 1)
+    assert "conversation 3 (its messages form a loop)" in str(result)
+    assert "SECRET" not in str(result)
+
+
+async def test_one_indented_conversation_reads_like_a_list(site):
+    await site.load(json.dumps(conversation(), indent=2).encode("utf-8-sig"), "ana")
+    assert (await site.load(export(conversation()), "ana")).known == 2
 
 
 async def test_it_needs_an_owner_and_stays_out_of_shared_rooms(site):

@@ -3,7 +3,7 @@
 import io
 import json
 from contextlib import suppress
-from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
 from hypothesis import given, settings
@@ -43,6 +43,9 @@ SAVED = {
     "joined with cat": b"".join(b"\xef\xbb\xbf" + jsonl(each) for each in LINES),
     "an indented array": json.dumps(LINES, indent=2).encode(),
     "zipped on a Mac": zipped({"a/chat.jsonl": CLEAN, "__MACOSX/a/._chat.jsonl": b"\0\5"}),
+    "indented objects": "\r\n".join(json.dumps(each, indent=2) for each in LINES).encode("utf-16"),
+    "zipped under any name": zipped({"chat.txt": CLEAN, ".DS_Store": b"\0"}),
+    "a ZIP in a ZIP": zipped({"readme.txt": "Hi", "inner.zip": zipped({"chat.json": CLEAN})}),
 }
 
 
@@ -81,10 +84,18 @@ REFUSED = {
     "Line 3: a comma is missing": b"[\n" + GOOD * 2 + b"]",
     "Line 3: the file is cut short": b"[\n" + GOOD,
     "Line 2: the JSON is broken or cut short": b"[\n" + GOOD[:-9],
-    "Line 1: this is no export of Rapport or ChatGPT": b'[{"chat_messages": ["SECRET"]}]',
+    "Line 1: it is JSON, but of no known format.*Slack.*Claude": b'{\n "chats": ["SECRET"]\n}',
+    "Line 1: it is not JSON, nor a ZIP.*Slack.*Claude": b"author,text\nana,SECRET",
+    'Line 1: "thread" is missing': b'{"id": 1, "text": "SECRET"}',
+    "only a part of a Slack export": b'[{"type": "message", "ts": "1.2", "text": "SECRET"}]',
+    "more than 3 deep": zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({})})})}),
+    "ZIP expands": zipped({"a.zip": zipped({"conversations.json": b" " * 3_000_000}, ZIP_STORED)}),
+    "expands to more than 200": zipped(
+        {"a.zip": zipped({f"{n}.json": bytes(range(256)) * 80 for n in range(300)})}
+    ),
     "The file is empty": b"\n",
     "damaged or incomplete": zipped({"a.jsonl": CLEAN})[:-30],
-    "neither conversations.json": zipped({"SECRET.txt": CLEAN}),
+    "no export in it.*Slack.*Claude": zipped({"SECRET.txt": "a", "SECRET.png": "b"}),
     "unusual compression": zipped({"a.jsonl": CLEAN}, ZIP_BZIP2),
     "expands to more than": zipped({"conversations.json": b" " * 3_000_000}),
 }
@@ -100,9 +111,18 @@ async def test_a_refusal_names_the_cause_and_quotes_nothing(cause):
 async def test_a_path_that_cannot_be_imported_says_why(tmp_path):
     with (tmp_path / "huge").open("wb") as sparse:
         sparse.truncate(limits.FILE_BYTES + 1)
-    for name, cause in {"huge": "1,024 MiB", "missing": "No such file", "": "folder"}.items():
+    (tmp_path / "empty").mkdir()
+    causes = {"huge": "1,024 MiB", "missing": "No such file", "empty": "no export in it"}
+    for name, cause in causes.items():
         with pytest.raises(RapportError, match=cause):
             await read(tmp_path / name)
+
+
+async def test_a_folder_is_read_and_what_else_lies_in_it_is_named(tmp_path):
+    (tmp_path / "a.json").write_bytes(CLEAN)
+    (tmp_path / "b.json").write_text("{}")
+    *said, other = await read(tmp_path)
+    assert (len(said), other.where) == (2, "b.json")
 
 
 def test_one_item_of_an_array_cannot_fill_the_memory(monkeypatch):
@@ -126,6 +146,17 @@ def test_an_array_reads_the_same_wherever_its_chunks_end(items, chunk, indented)
         found = list(json_stream.values(io.StringIO(text)))
     assert [value for _, value in found] == items
     assert all(not indented or text.split("\n")[number - 1] == " {" for number, _ in found)
+
+
+@given(
+    st.dictionaries(st.sampled_from("abc"), JSON), st.lists(JSON, max_size=3), st.integers(1, 20)
+)
+def test_an_object_reads_the_same_wherever_its_chunks_end(before, items, chunk):
+    whole = before | {"items": items, "count": 12345.5}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_stream, "CHUNK", chunk)
+        fields = json_stream.fields(io.StringIO(json.dumps(whole)), "items")
+        assert {k: [each for _, each in v] if k == "items" else v for k, v in fields} == whole
 
 
 @settings(max_examples=300)
