@@ -30,7 +30,7 @@ async def caught_up(conn: Connection, thread: Thread, state: State, budget: Budg
     reach = MOST_THREAD_LINES if is_shared else most
     new = await messages.latest(conn, thread.id, known, reach + 1)
     talk = _talk_of_others(new) if is_shared else set()
-    # No search finds that talk, so the window goes back to its start.
+    # That talk is what the question is about, and no search may find it: go back to its start.
     start = min(talk, default=math.inf)
     since_talk = sum((message.position or 0) >= start for message in new)
     most = min(reach, max(most, since_talk))
@@ -72,7 +72,8 @@ def _talk_of_others(new: Sequence[Message]) -> set[int]:
     return {
         message.position or 0
         for message in new
-        if message.thread_only and not (message.from_bot or message.file or message.id in asked)
+        if message.thread_only or message.is_talk
+        if not (message.from_bot or message.file or message.id in asked)
         if message.parent_id is None or message.parent_id not in asked
     }
 

@@ -10,6 +10,7 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.ids import AccountId
 from rapport_memory.jobs import Jobs
 from rapport_memory.learning import Learner
+from rapport_memory.learning.batch_learner import BatchLearner
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.embedder import Embedder
@@ -31,6 +32,7 @@ class Memory:
     learner: Learner
     forgetter: Forgetter
     store: MemoryStore
+    batch_learner: BatchLearner
     may_spend: Callable[[AccountId], Awaitable[bool]] | None = None  # today, on more calls
 
     @classmethod
@@ -54,4 +56,7 @@ class Memory:
         )
         forgetter = Forgetter(db, jobs, metrics, embeddings=embeddings)
         store = MemoryStore(db, recall, learner, forgetter, index)
-        return cls(db, jobs, metrics, index, recall, learner, forgetter, store, may_spend)
+        batches = BatchLearner(
+            db, chat, index, recall, metrics, zone=zone, may_spend=may_spend, verbatim=verbatim
+        )
+        return cls(db, jobs, metrics, index, recall, learner, forgetter, store, batches, may_spend)

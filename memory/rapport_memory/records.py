@@ -126,6 +126,7 @@ class Message:
     declined: bool = False  # the model's provider objected, so its thread's window leaves it out
     file: FilePlace | None = None  # set if it is a passage of a file
     for_team: bool = False  # it was stored while its channel gave to team memory
+    is_talk: bool = False  # said to other people, not to the bot, and yet recallable
 
     @property
     def is_shown_with_parent(self) -> bool:

@@ -11,7 +11,7 @@ from procrastinate.exceptions import ConnectorException
 from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
-from rapport_memory.db import queue, turns
+from rapport_memory.db import queue, talk, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.ids import ThreadId
 from rapport_memory.refs import Platform
@@ -76,12 +76,18 @@ class Worker:
 
     async def index_and_learn(self) -> None:
         """Make new texts searchable, then learn facts for a while, and queue the rest."""
+        memory = self._core.memory
+        async with self._db.connection() as conn:
+            has_unplaced = await talk.has_unplaced(conn)
+        if has_unplaced:
+            async with self._db.fenced() as conn:
+                await talk.place(conn)
         if not self._indexing.locked():
             async with self._indexing:
-                while await self._core.memory.index.catch_up():
+                while await memory.index.catch_up():
                     pass
         deadline = time.monotonic() + LEARNING_SECONDS
-        while await self._bots.learning_job.learn_one():
+        while await self._bots.learning_job.learn_one() or await memory.batch_learner.learn_next():
             if time.monotonic() > deadline:
                 async with self._db.connection() as conn:
                     return await self._queue.index_and_learn(conn)
@@ -159,7 +165,8 @@ class Worker:
                 age = timedelta(seconds=SWEEP_SECONDS)
                 for thread_id, is_begun in await turns.unattended(conn, platform, age):
                     await self._queue.answer_again(conn, platform, thread_id, is_begun)
-            if is_first or await queue.has_texts_due(conn):  # a new worker may bring a new embedder
+            is_due = is_first or await queue.has_texts_due(conn)  # it may bring a new embedder
+            if is_due or await self._core.memory.batch_learner.is_due(conn):
                 await self._queue.index_and_learn(conn)
             await queue.drop_stalled(conn, STALLED)
             if await queue.with_waiting_jobs(conn, self._queues):

@@ -25,6 +25,8 @@ def scripted_learning(request):
     if request.schema_name == "comparison":
         return {"links": []}
     asked = json.loads(request.texts[-1])
+    if request.schema_name == "team_facts":
+        return {"facts": team_facts_in(asked["conversations"])}
     message = asked["message"]
     if message.isalpha() and "Which city" in str(asked.get("earlier", [])[-1:]):
         return {"facts": [proposal(message, f"I live in {message}", "city")]}
@@ -38,3 +40,15 @@ def proposal(quote, text=None, kind=None, english="", ends=""):
     kinds = (kind for kind, start in _KINDS.items() if re.match(start, quote, re.IGNORECASE))
     kind = kind or next(kinds, "fact")
     return {"quote": quote, "text": text or quote, "english": english, "ends": ends, "kind": kind}
+
+
+def team_facts_in(conversations):
+    """Propose each new message with "Decision:" as a team fact, and each with "I" as personal."""
+    return [
+        proposal(said["text"].rpartition("Decision: ")[2].rstrip("."))
+        | {"kind": "team" if "Decision:" in said["text"] else "personal"}
+        | {"message": said["message"], "uses": []}
+        for conversation in conversations
+        for said in conversation
+        if "earlier" not in said and re.search(r"Decision:|\bI\b", said["text"])
+    ]

@@ -5,12 +5,14 @@ from datetime import datetime, timedelta
 
 from rapport_bots.access.policy import Policy
 from rapport_memory.db import access, accounts, token_use
+from rapport_memory.db.batch_queue import TALK_KEY
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import AccountId
 from rapport_memory.records import Account
 from rapport_memory.refs import Platform, ThreadRef
 
 MINUTE = timedelta(minutes=1)
+TALK_SHARE = 0.5
 TOO_FAST = "You're writing faster than I'm allowed to answer. Please try again in a minute."
 OWN_DAY_SPENT = "You've used today's allowance. It renews at midnight UTC; /memory still works."
 DAY_SPENT = "I've used today's allowance. It renews at midnight UTC; /memory still works."
@@ -44,17 +46,21 @@ class RateLimits:
         return Refusal("" if noticed else notice) if notice else None
 
     async def may_spend(self, account_id: AccountId) -> bool:
-        """Say whether a background call may be made for someone today."""
+        """Say whether a background call may be made for someone today.
+
+        A space's talk has one person's allowance, and leaves half of the total for answers.
+        """
         if not self._limits_tokens:
             return True
         async with self._db.connection() as conn:
-            is_local = (await accounts.get(conn, account_id)).ref.platform is Platform.LOCAL
-            return is_local or not await self._spent(conn, account_id)
+            ref = (await accounts.get(conn, account_id)).ref
+            share = TALK_SHARE if ref.user == TALK_KEY else 1
+            return ref.platform is Platform.LOCAL or not await self._spent(conn, account_id, share)
 
-    async def _spent(self, conn: Connection, account_id: AccountId) -> str:
+    async def _spent(self, conn: Connection, account_id: AccountId, share: float = 1) -> str:
         own, total = await token_use.today(conn, account_id)
         if self._policy.tokens_per_day and own >= self._policy.tokens_per_day:
             return OWN_DAY_SPENT
-        if self._policy.total_tokens_per_day and total >= self._policy.total_tokens_per_day:
+        if self._policy.total_tokens_per_day and total >= share * self._policy.total_tokens_per_day:
             return DAY_SPENT
         return ""

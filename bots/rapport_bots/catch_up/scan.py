@@ -10,10 +10,9 @@ from itertools import count
 from rapport_bots.platform.backlog import LOOK_BACK, Backlog, ConversationRef, Gap, Listing
 from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_bots.platform.events import EventSink, IncomingMessage
-from rapport_memory.db import catch_up, messages
+from rapport_memory.db import catch_up, exclusions, messages
 from rapport_memory.db.catch_up import Progress
 from rapport_memory.db.database import Connection, Database, DatabaseDown
-from rapport_memory.forgetting.cause import Reason
 from rapport_memory.refs import MessageRef, Platform, ThreadRef
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,6 @@ LANDING = timedelta(minutes=1)  # how long after its worker's lease a post can b
 MAX_THREADS, MAX_MESSAGES = 500, 200  # that are checked for changes; the messages in each thread
 MAX_PEOPLE = 1_000
 UNPACED = 20  # steps of each kind that are taken at once, before the backlog's pace applies
-WHOLE_ERASURES = (Reason.FORGET_ALL.value, Reason.OPERATOR.value)
 
 
 class Scan:
@@ -122,13 +120,12 @@ class Scan:
             return []
         async with self._db.connection() as conn:
             is_context = await catch_up.settled(conn, [each.ref for each in found])
-            erased_at = await catch_up.erased_at(conn, self._platform, WHOLE_ERASURES, since)
-            found = [
-                each
+            unsettled = [
+                (each.thread, each)
                 for each in found
-                if (each.ref not in is_context or (is_context[each.ref] and each.addressed))
-                and not (each.author in erased_at and each.said_at < erased_at[each.author])
+                if each.ref not in is_context or (is_context[each.ref] and each.addressed)
             ]
+            found = await exclusions.allowed(conn, unsettled)
             answered = await _answered_unrecorded(conn, conversation, listing, found)
         return [each for each in found if each.ref not in answered]
 

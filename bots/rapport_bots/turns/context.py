@@ -13,7 +13,7 @@ from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, Quote
 from rapport_bots.turns.history import History
 from rapport_graph.quotes import name_of
-from rapport_memory.db import accounts, deleted_files, erasure, history, messages
+from rapport_memory.db import accounts, deleted_files, erasure, exclusions, history, messages
 from rapport_memory.db.database import Connection
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.db.threads import OTHER_BOTS
@@ -48,7 +48,7 @@ async def _add_earlier(
     """Store what is new of these messages, and list the rows that have no position yet."""
     refs = [each.ref for each in earlier]
     known = await history.known(conn, refs)  # so that not even an erased person's name comes back
-    new = [each for each in earlier if each.ref not in known]
+    new = await exclusions.allowed(conn, [(thread.ref, e) for e in earlier if e.ref not in known])
     authors: dict[AccountRef, AccountId] = {}
     await messages.add_many(conn, [await _as_context(conn, thread, e, authors) for e in new])
     # Also those that came as events, of which only the words were stored.

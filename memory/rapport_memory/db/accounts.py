@@ -2,7 +2,7 @@
 
 from psycopg.rows import DictRow
 
-from rapport_memory.db import rooms
+from rapport_memory.db import exclusions, rooms
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId
 from rapport_memory.records import Account, Audience
@@ -61,7 +61,9 @@ async def direct_audience(conn: Connection, account: Account) -> Audience:
 
 
 async def set_paused(conn: Connection, account_id: AccountId, paused: bool) -> None:
-    await conn.execute("UPDATE accounts SET paused = %s WHERE id = %s", [paused, account_id])
+    async with conn.raw.transaction():
+        await conn.execute("UPDATE accounts SET paused = %s WHERE id = %s", [paused, account_id])
+        await exclusions.record_pause(conn, account_id, paused)
 
 
 async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:

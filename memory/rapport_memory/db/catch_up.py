@@ -1,6 +1,6 @@
 """How far each platform has been heard, and what is stored to compare its history with."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -107,16 +107,3 @@ async def last_worked_on(conn: Connection, channel: str, key: str) -> datetime |
         [channel, key],
     )
     return held
-
-
-async def erased_at(
-    conn: Connection, platform: Platform, reasons: Collection[str], since: datetime
-) -> dict[AccountRef, datetime]:
-    """Map accounts to their last erasure for one of these reasons, if it came after a time."""
-    rows = await conn.rows(
-        """SELECT a.tenant, a.key, max(erased_at) AS erased_at
-        FROM erasures JOIN accounts a ON a.id = account_id
-        WHERE a.platform = %s AND reason = ANY(%s) AND erased_at > %s GROUP BY a.id""",
-        [platform.value, list(reasons), since],
-    )
-    return {AccountRef(platform, row["tenant"], row["key"]): row["erased_at"] for row in rows}

@@ -213,7 +213,8 @@ async def rebuilt_without(
             WHERE EXISTS (SELECT FROM messages WHERE thread_id = t.id
                     AND position > low AND position <= high AND file_id IS NULL OFFSET %s)
                 AND (t.key = '' OR NOT EXISTS (SELECT FROM messages
-                    WHERE thread_id = t.id AND position <= low AND thread_only OFFSET 0))""",
+                    WHERE thread_id = t.id AND position <= low AND (thread_only OR is_talk)
+                    OFFSET 0))""",
             [list(newest), list(newest.values()), [invalidated[t] for t in newest], REBUILT_FROM],
         )
     )

@@ -22,10 +22,10 @@ async def known(conn: Connection, refs: Sequence[MessageRef]) -> set[MessageRef]
 async def not_entered(
     conn: Connection, thread_id: ThreadId, refs: Sequence[MessageRef]
 ) -> dict[MessageRef, MessageId]:
-    """Pick the stored messages that have no position, are owed no answer, and lost no words."""
+    """Pick the stored messages that no turn has read, are owed no answer, and lost no words."""
     rows = await conn.rows(
         f"""SELECT m.id, channel, key FROM {_REFS} JOIN messages m USING (channel, key)
-        WHERE thread_id = %(thread)s AND position IS NULL
+        WHERE thread_id = %(thread)s AND (position IS NULL OR is_talk)
             AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)
             AND NOT EXISTS (SELECT FROM tombstones t WHERE (t.channel, t.key) = (m.channel, m.key))
         """,

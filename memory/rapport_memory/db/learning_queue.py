@@ -1,7 +1,7 @@
 """What waits to be learned.
 
 A message waits while `learn_after` is set. It has failed when that is cleared with all its
-attempts used.
+attempts used. For talk, setting it puts the message in `batch_queue` instead.
 """
 
 from collections.abc import Iterable
@@ -42,8 +42,8 @@ async def claim_next(conn: Connection) -> Claim | None:
 
 
 async def claim(conn: Connection, message_id: MessageId) -> Claim | None:
-    """Take a message whether or not it is due."""
-    return await _claim(conn, "%s", message_id)
+    """Take a message whether or not it is due, unless it is talk."""
+    return await _claim(conn, "SELECT id FROM messages WHERE id = %s AND NOT is_talk", message_id)
 
 
 async def _claim(conn: Connection, choice: str, *params: object) -> Claim | None:

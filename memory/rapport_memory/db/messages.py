@@ -37,6 +37,8 @@ class NewMessage:
     file_key: str | None = None  # the platform's id for the file whose text this is
     file_message: MessageRef | None = None  # where the platform has that file
     file_id: FileId | None = None
+    is_talk: bool = False  # `talk.add` stores these. With `learn`, it waits for a batch.
+    is_followed: bool = False  # it is kept only because its channel is followed
     for_team: bool = False  # set it to `TeamMemory.includes(thread.ref)`; its facts inherit it
 
 
@@ -45,12 +47,16 @@ SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
 # Leaves out all of a file's passages `m` but the first, which then stands for the file.
 ONE_FOR_A_FILE = """(m.file_id IS NULL
     OR m.id = (SELECT min(id) FROM messages WHERE file_id = m.file_id))"""
+# Discord's times can tie, and its keys cannot. What a message shows follows that message.
+_NEWEST_FIRST = """said_at DESC,
+    coalesce(key, (SELECT key FROM messages p WHERE p.id = m.parent_id)) DESC, id DESC"""
 _INSERT = """
     INSERT INTO messages (
         thread_id, room_id, account_id, parent_id, said_at, from_bot, was_open, thread_only,
         file_id,
         channel, key, recalled_messages, recalled_facts, recalls_elsewhere, body, learn_after,
-        file_message, tool_results, file_key, may_hold_secret, while_paused, is_context, for_team)
+        file_message, tool_results, file_key, may_hold_secret, while_paused, is_context, for_team,
+        is_talk, is_followed)
     SELECT %(thread)s, %(room)s, %(account)s, %(parent)s, %(said_at)s, %(from_bot)s, %(was_open)s,
         %(thread_only)s, %(file_id)s::bigint,
         %(channel)s::text, %(key)s::text, %(messages)s::bigint[],
@@ -59,7 +65,7 @@ _INSERT = """
         %(thread_only)s AND NOT %(from_bot)s AND (
             EXISTS (SELECT FROM accounts WHERE id = %(account)s AND paused)
             OR EXISTS (SELECT FROM messages WHERE id = %(parent)s AND while_paused)),
-        %(is_context)s, %(for_team)s
+        %(is_context)s OR %(is_talk)s, %(for_team)s, %(is_talk)s, %(is_followed)s
     WHERE NOT EXISTS (SELECT FROM tombstones WHERE channel = %(channel)s AND key = %(key)s)
     ON CONFLICT (channel, key) DO NOTHING RETURNING id"""
 
@@ -100,10 +106,36 @@ async def enter_context(
     condition = """thread_id = %s AND (id < %s OR id = ANY(%s::bigint[]))
         AND NOT EXISTS (SELECT FROM turns WHERE message_id = m.id)"""
     params = [question.thread_id, question.id, list(fetched)]
-    # Discord's times can tie, and its keys cannot. What a message shows follows that message.
-    newest_first = """said_at DESC,
-        coalesce(key, (SELECT key FROM messages p WHERE p.id = m.parent_id)) DESC, id DESC"""
-    await _give_positions(conn, condition, params, newest_first)
+    await _give_positions(conn, condition, params, _NEWEST_FIRST)
+    if fetched:  # they may be older than the thread's talk
+        await _put_in_order(conn, [question.thread_id])
+
+
+async def enter_talk(conn: Connection, thread_ids: Sequence[ThreadId]) -> None:
+    """Give positions to the talk in those of these locked threads that are owed no answer."""
+    condition = """is_talk AND thread_id = ANY(%s)
+        AND NOT EXISTS (SELECT FROM turns WHERE thread_id = m.thread_id)"""
+    await _give_positions(conn, condition, [list(thread_ids)], _NEWEST_FIRST)
+    await _put_in_order(conn, thread_ids)
+
+
+async def _put_in_order(conn: Connection, thread_ids: Sequence[ThreadId]) -> None:
+    """Sort threads by time, but only those that no turn has read: a window relies on positions."""
+    await conn.execute(
+        f"""WITH unread AS (
+            SELECT id FROM unnest(%s::bigint[]) t (id) WHERE NOT EXISTS (
+                SELECT FROM messages WHERE thread_id = t.id AND position > 0 AND NOT is_context)),
+        ranked AS (
+            SELECT id, thread_id, position,
+                row_number() OVER (PARTITION BY thread_id ORDER BY {_NEWEST_FIRST}) AS by_time,
+                row_number() OVER (PARTITION BY thread_id ORDER BY position DESC) AS by_position
+            FROM messages m WHERE thread_id IN (TABLE unread) AND position IS NOT NULL)
+        UPDATE messages m SET position = other.position
+        FROM ranked own JOIN ranked other
+            ON (other.thread_id, other.by_position) = (own.thread_id, own.by_time)
+        WHERE m.id = own.id AND own.by_time <> own.by_position""",
+        [list(thread_ids)],
+    )
 
 
 async def enter_question(conn: Connection, question: Message) -> None:
@@ -180,6 +212,8 @@ async def make_question(conn: Connection, new: NewMessage) -> MessageId | None:
     """Turn a stored message that was only context into a question, which has no position yet."""
     message_id: MessageId | None = await conn.value(
         """UPDATE messages SET is_context = false, position = NULL,
+            thread_id = CASE WHEN is_talk THEN %(thread)s ELSE thread_id END,
+            is_talk = false, is_followed = false, batch_after = NULL,
             thread_only = %(thread_only)s OR while_paused, was_open = was_open AND %(was_open)s,
             for_team = for_team AND %(for_team)s
         WHERE channel = %(channel)s AND key = %(key)s AND is_context AND NOT EXISTS (
@@ -243,6 +277,8 @@ def _values(conn: Connection, new: NewMessage) -> dict[str, object]:
         "was_open": new.was_open,
         "thread_only": new.thread_only,
         "is_context": new.is_context,
+        "is_talk": new.is_talk,
+        "is_followed": new.is_followed,
         "for_team": new.for_team,
         "channel": new.ref and new.ref.channel,
         "key": new.ref and new.ref.key,
@@ -277,6 +313,7 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         ref=MessageRef(row["channel"], row["key"]) if row["key"] is not None else None,
         tool_results=conn.decrypt(row["tool_results"]),
         declined=row["declined"],
+        is_talk=row["is_talk"],
         file=row["file_id"] and place_of(row["file_id"], text),
         for_team=row["for_team"],
     )

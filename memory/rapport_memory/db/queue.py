@@ -47,6 +47,7 @@ async def has_texts_due(conn: Connection) -> bool:
     return bool(
         await conn.value(
             f"""SELECT EXISTS (SELECT FROM messages WHERE learn_after <= now())
+                OR EXISTS (SELECT FROM messages WHERE is_talk AND position IS NULL)
                 OR EXISTS (SELECT FROM message_search WHERE {unindexed})
                 OR EXISTS (SELECT FROM facts WHERE {unindexed})"""
         )

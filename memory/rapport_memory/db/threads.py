@@ -52,12 +52,13 @@ async def set_has_others(conn: Connection, thread_id: ThreadId, has_others: bool
 
 
 async def speakers(conn: Connection, thread_id: ThreadId) -> set[AccountId]:
-    """List the people who have written in a thread."""
+    """List the people who have written in a thread, or nobody if it holds only talk."""
     return set(
         await conn.column(
             """SELECT DISTINCT account_id FROM messages JOIN accounts a ON a.id = account_id
-            WHERE thread_id = %s AND NOT from_bot AND file_id IS NULL AND a.key <> %s""",
-            [thread_id, OTHER_BOTS],
+            WHERE thread_id = %s AND NOT from_bot AND file_id IS NULL AND a.key <> %s
+                AND EXISTS (SELECT FROM messages WHERE thread_id = %s AND NOT is_talk)""",
+            [thread_id, OTHER_BOTS, thread_id],
         )
     )
 

@@ -13,6 +13,7 @@ from rapport_memory.db import (
     accounts,
     deleted_files,
     erasure,
+    exclusions,
     facts,
     links,
     messages,
@@ -103,6 +104,8 @@ class Forgetter:
 
     async def forget_thread(self, account: Account, thread_id: ThreadId) -> ErasedCounts:
         """Erase a person's own part of a thread."""
+        async with self._db.connection() as conn:
+            await exclusions.exclude_past(conn, [account.id], thread_id=thread_id)
         cause = Cause(Reason.FORGET_THREAD, account.id, account.id)
         return await self._erase(Scope([account.id], threads=[thread_id]), cause)
 
@@ -127,6 +130,7 @@ class Forgetter:
         async with self._db.connection() as conn:
             channels = await erasure.rooms_of(conn, space, channels_only=True)
             await shares.drop(conn, account.id, space)
+            await exclusions.exclude_past(conn, [account.id], space)
         cause = Cause(Reason.ADMIN, account.id, by.id)
         return await self._erase(Scope([account.id], channels), cause)
 
@@ -259,6 +263,8 @@ class Forgetter:
                 await links.unlink(conn, account_id)
             await threads.invalidate(conn, await erasure.empty_accounts(conn, ids))
 
+        async with self._db.connection() as conn:  # first, or a fetch under way would refill them
+            await exclusions.exclude_past(conn, ids)
         return await self._erase(Scope(ids), cause, take_the_rest)
 
     async def _erase(

@@ -3,6 +3,7 @@
 Start at `learner.py`. `source_message` gathers a message with its context, the model writes facts
 in `extraction`, and `evidence` checks each one's quote. `recorder` stores them, linked to the facts
 that they repeat or replace (`comparison`, `links`). `verbatim` is the filter for weak models.
+`batch_learner` reads what people say to each other, many messages to a call, for team facts only.
 docs/learning.md describes the behaviour.
 """
 

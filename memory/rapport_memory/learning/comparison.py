@@ -27,6 +27,8 @@ _LINK = object_of(
 )
 SCHEMA = {"title": "comparison"} | object_of(links={"type": "array", "items": _LINK})
 
+Relation = tuple[int, int, bool]  # the lower number, the higher, and whether one repeats the other
+
 
 @dataclass(frozen=True)
 class Link:
@@ -42,18 +44,29 @@ async def compare(
 ) -> list[Link]:
     """Ask which of the known facts the new ones repeat or replace."""
     facts, statements = dict(enumerate(known, 1)), dict(enumerate(new, len(known) + 1))
-    data = {
-        "known": {number: _written(fact) for number, fact in facts.items()},
-        "new": {number: _written(each) for number, each in statements.items()},
-    }
-    items = read_object(await ask(chat, account_id, INSTRUCTIONS, data, SCHEMA), SCHEMA)["links"]
-    if not isinstance(items, list):
-        raise UnusableAnswer
     return [
         Link(statements[later], facts[earlier], is_repeat)
-        for earlier, later, is_repeat in map(_numbers, items)
+        for earlier, later, is_repeat in await relations(chat, account_id, known, new)
         if earlier in facts and later in statements
     ]
+
+
+async def relations(
+    chat: ChatModel,
+    account_id: AccountId,
+    known: Sequence[Fact],
+    new: Sequence[Statement],
+    instructions: str = INSTRUCTIONS,
+) -> list[Relation]:
+    """Ask for links by number. The known facts count from 1, and the new ones go on from there."""
+    data = {
+        "known": {number: _written(fact) for number, fact in enumerate(known, 1)},
+        "new": {number: _written(each) for number, each in enumerate(new, len(known) + 1)},
+    }
+    items = read_object(await ask(chat, account_id, instructions, data, SCHEMA), SCHEMA)["links"]
+    if not isinstance(items, list):
+        raise UnusableAnswer
+    return list(map(_numbers, items))
 
 
 def _written(said: Fact | Statement) -> str:
@@ -61,7 +74,7 @@ def _written(said: Fact | Statement) -> str:
     return team + said.text + (f" (until {said.ends_on})" if said.ends_on else "")
 
 
-def _numbers(item: object) -> tuple[int, int, bool]:
+def _numbers(item: object) -> Relation:
     match item:
         case {"new": int(one), "other": int(two), "relation": "same" | "conflicts" as relation}:
             return min(one, two), max(one, two), relation == "same"

@@ -82,7 +82,7 @@ class FactRecorder:
                         if (message := await source(conn)) is None:
                             return None
                         links = settled(by_rule, opinions)
-                        kept, added = await _write(
+                        kept, added = await write_facts(
                             conn, audience, message, statements, links, depends_on
                         )
                         break
@@ -106,7 +106,7 @@ class FactRecorder:
     ) -> list[Link]:
         owner = audience.speaker
         if len(known) > MAX_COMPARED:
-            known = await self._nearest(audience, known, new)
+            known = await self.nearest(audience, known, new)
         try:
             async with asyncio.timeout(PATIENCE_SECONDS if awaited else None):
                 links = await compare(self._chat, owner.id, known, new)
@@ -117,7 +117,7 @@ class FactRecorder:
             return []
         return [link for link in links if is_allowed(link, owner)]
 
-    async def _nearest(
+    async def nearest(
         self, audience: Audience, known: list[Fact], new: list[Statement]
     ) -> list[Fact]:
         """Choose the profile, then the facts most like each statement in turn, then the newest."""
@@ -136,7 +136,7 @@ class FactRecorder:
         return sorted(best[:MAX_COMPARED], key=lambda fact: (fact.said_at, fact.id))
 
 
-async def _write(
+async def write_facts(
     conn: Connection,
     audience: Audience,
     message: Message,
