@@ -48,6 +48,8 @@ def layers(source: Source, stack: ExitStack) -> Iterator[list[Member]]:
     """
     is_upload = isinstance(source, bytes)
     room = limits.OWN_INNER_ZIP_BYTES if is_upload else limits.WORKSPACE_BYTES
+    # Seeking back in a packed file unpacks it anew. An upload never touches the disk.
+    scratch: Callable[[], IO[bytes]] = io.BytesIO if is_upload else TemporaryFile
     members = _outermost(source, stack)
     yield members
     for depth in range(limits.ZIP_DEPTH):
@@ -60,8 +62,7 @@ def layers(source: Source, stack: ExitStack) -> Iterator[list[Member]]:
         room -= sum(archive.size for archive in archives)
         members = []
         for archive in archives:
-            # Seeking back in a packed file unpacks it anew. An upload never touches the disk.
-            copy = io.BytesIO() if is_upload else stack.enter_context(TemporaryFile())
+            copy = stack.enter_context(scratch())
             with archive.open() as packed:
                 shutil.copyfileobj(packed, copy)
             members += _unzipped(archive, stack.enter_context(ZipFile(copy)))
