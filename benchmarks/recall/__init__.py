@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from benchmarks.recall import prompts, quality, scale, team
+from benchmarks.recall import colleagues, prompts, quality, scale, team
 from benchmarks.recall.sets import (
     SETS,
     default_embedder,
@@ -15,7 +15,7 @@ from rapport_memory.models.embedder import Embedder
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
 
-PARTS = ("prompts", "again", "ranking", "scale")
+PARTS = ("prompts", "again", "ranking", "colleagues", "scale")
 SIZES = 10_000, 500_000
 SERVER = {"shared_buffers": "2GB", "maintenance_work_mem": "1500MB", "fsync": "off"}
 
@@ -23,7 +23,7 @@ SERVER = {"shared_buffers": "2GB", "maintenance_work_mem": "1500MB", "fsync": "o
 async def run(data: Path, parts: Collection[str] = PARTS, embedder: Embedder | None = None) -> None:
     """Print the tables of docs/benchmarks.md for the sets in a data folder."""
     embedder, conversations = embedder or default_embedder(), read_conversations(data, SETS)
-    if set(parts) != {"scale"}:
+    if set(parts) - {"colleagues", "scale"}:
         async with throwaway_database() as db:
             index = Index(db, Embeddings(embedder))
             histories = [await store(db, index, each) for each in conversations]
@@ -33,6 +33,9 @@ async def run(data: Path, parts: Collection[str] = PARTS, embedder: Embedder | N
                 await prompts.run_again(db, embedder, histories)
             if "ranking" in parts:  # last, because it adds facts
                 await quality.run(db, embedder, histories)
+    if "colleagues" in parts:
+        async with throwaway_database() as db:
+            await colleagues.run(db, embedder, [c for c in conversations if c.set == "locomo"])
     if "scale" in parts:
         async with throwaway_database(SERVER) as first, throwaway_database(SERVER) as second:
             small, large = [

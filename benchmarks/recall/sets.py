@@ -92,9 +92,13 @@ async def throwaway_database(settings: Mapping[str, str] | None = None) -> Async
 
 
 async def store(
-    db: Database, index: Index, conversation: Conversation, room_name: str = ""
+    db: Database,
+    index: Index,
+    conversation: Conversation,
+    room_name: str = "",
+    kind: RoomKind = RoomKind.CLOSED,
 ) -> Stored:
-    """Store and index a conversation: one person's in their DM, two people's in a closed room."""
+    """Store and index a conversation: one person's in their DM, two people's in a channel."""
     name, records = conversation.name, conversation.messages
     async with db.fenced() as conn:
         people = {
@@ -104,7 +108,7 @@ async def store(
         asker = next(iter(people.values()))
         shared = RoomRef(SpaceRef(Platform.LOCAL), room_name or name)
         place = RoomRef.direct(asker.ref) if conversation.is_dm else shared
-        room = await rooms.ensure(conn, place, kind=RoomKind.CLOSED)
+        room = await rooms.ensure(conn, place, kind=kind)
         batch = [
             NewMessage(
                 await threads.ensure(conn, room, name, record["thread"]),
@@ -113,6 +117,8 @@ async def store(
                 datetime.fromisoformat(record["time"]),
                 MessageRef(name, record["id"]),
                 from_bot=record.get("role") == "assistant",
+                was_open=room.kind is RoomKind.OPEN,
+                for_team=True,
             )
             for record in records
         ]

@@ -8,6 +8,7 @@ from rapport_bots.access.control import AccessControl
 from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import RoomKinds
+from rapport_bots.access.source_rooms import SourceRooms
 from rapport_bots.commands import MemoryCommands
 from rapport_bots.commands.admin import AdminCommands
 from rapport_bots.commands.import_export import ImportExportCommands
@@ -60,6 +61,7 @@ class Bots:
             ).subcommands,
             disabled=policy.disabled_commands,
             linking=policy.linking,
+            team=policy.team,
             may_add=access.may_add_fact,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
@@ -75,6 +77,7 @@ class Bots:
             access=access,
             limits=limits,
             room_kinds=room_kinds,
+            source_rooms=SourceRooms(db, room_kinds),
             follow_ups=FollowUps(db, clients, commands, private_answers),
             file_reader=FileReader(images=policy.images),
             metrics=memory.metrics,

@@ -131,7 +131,15 @@ class Inbox:
         return None
 
     async def edited(self, message: MessageRef, text: str) -> None:
-        await self._forgetter.edited(message, clean(text))
+        team, text = self._policy.team, clean(text)
+        if team.left_out or not team.is_on:  # new words must not inherit the mark of the old
+            async with self._db.connection() as conn:
+                stored = await messages.find(conn, message)
+                if stored and stored.for_team and stored.text != text:
+                    thread = await threads.get(conn, stored.thread_id)
+                    if thread and not team.includes(thread.ref):
+                        await messages.keep_from_team(conn, stored.id)
+        await self._forgetter.edited(message, text)
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None:
         await self._forgetter.deleted(messages)

@@ -50,7 +50,7 @@ class MemoryFormatter:
     def __init__(self, turn: Turn) -> None:
         self._zone = turn.zone
         self._today = turn.today
-        self._is_direct = turn.audience.is_direct
+        self._audience = turn.audience
         self._written: set[tuple[int | None, str]] = set()
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> MemorySection:
@@ -107,15 +107,13 @@ class MemoryFormatter:
         return f"- {self._date(source.said_at)}, {self._words(source, most)}"
 
     def _words(self, source: Source, most: int) -> str:
-        name = name_of(source.speaker)
-        # In a DM all that is recalled is the speaker's, and it stands in their own message.
-        author, about = ("I", "me") if self._is_direct else (name, name)
+        (author, about), where = self._names(source), self._where(source)
         if isinstance(source, Message) and source.file:
             label = quoted(mask_secrets(source.file.label))
             text = shorten(without_heading(source.text), most)
-            return f"{author} attached {label} (file {source.file.id}): {quoted(text)}"
+            return f"{author} attached {label} (file {source.file.id}){where}: {quoted(text)}"
         if isinstance(source, Message):
-            who = f"you told {about}" if source.from_bot else f"{author} said"
+            who = f"you told {about}" if source.from_bot else f"{author} said{where}"
             return f"{who}: {quoted(shorten(source.text, most))}"
         if source.kind is FactKind.NOTE:
             note = shorten(source.text, most)
@@ -127,7 +125,26 @@ class MemoryFormatter:
             return f"about {about}: {quoted(text)}{self._end(source)}"
         meaning = "" if text.rstrip(".") in quote else f", so: {quoted(text)}"
         team = " of the team" * (source.kind is FactKind.TEAM)
-        return f"{author} said{team}: {quoted(quote)}{meaning}{self._end(source)}"
+        return f"{author} said{team}{where}: {quoted(quote)}{meaning}{self._end(source)}"
+
+    def _names(self, source: Source) -> tuple[str, str]:
+        """Name whose words they are, as a subject and as an object."""
+        name, speaker = name_of(source.speaker), self._audience.speaker
+        if source.account_id in speaker.person:
+            # In a DM, memories stand in the speaker's own message, which has no name before it.
+            return ("I", "me") if self._audience.is_direct else (name, name)
+        if name.casefold() in (name_of(speaker.name).casefold(), "i", "me"):
+            name += " (not the speaker)"
+        return name, name
+
+    def _where(self, source: Source) -> str:
+        """Name the channel that something was said in, unless it is this one."""
+        if source.room_id == self._audience.room.id:
+            return ""
+        if source.room_name:
+            return f" in #{name_of(source.room_name).removeprefix('#')}"
+        is_own = source.account_id in self._audience.speaker.person
+        return "" if is_own else " in another channel"
 
     def _end(self, fact: Fact) -> str:
         if fact.ends_on is None:

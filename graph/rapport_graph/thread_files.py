@@ -37,6 +37,12 @@ class ThreadFiles:
         return [self.documents[id] for id in self._turn.files if id in self.documents]
 
     @property
+    def from_elsewhere(self) -> list[Message]:
+        """A passage of each file that was opened in another thread, if only for its name."""
+        firsts = (part.source for each in self.documents.values() for part in each.parts[:1])
+        return [each for each in firsts if each.thread_id != self._turn.thread.id]
+
+    @property
     def positions(self) -> list[int]:
         """Those of the thread's own passages that the model has seen."""
         own = (each for each in self.seen.values() if each.thread_id == self._turn.thread.id)

@@ -1,6 +1,6 @@
 """What the graph is given for one turn, and what it returns. None of it enters a checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,6 +35,8 @@ class Turn:
     unread: Sequence[UnreadFile] = field(default=(), repr=False)  # files that were not even tried
     may_see_images: bool = True
     tools: Sequence["Tool"] = field(default=(), repr=False)  # beside the graph's own
+    # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
+    check: Callable[[Sequence[Source]], Awaitable[None]] | None = field(default=None, repr=False)
 
     @property
     def today(self) -> date:

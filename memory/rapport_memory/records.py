@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from rapport_memory.files import FilePlace
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, ThreadRef
+from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 
 QUOTING, WITH_FILE = "[Quoting ", "[With the file: "  # how what a message shows begins
 
@@ -59,6 +60,9 @@ class Audience:
     hears_others: bool = True  # the operator can limit a channel's recall to the speaker's words
     # A lookup has just found the speaker a full member of their DM's space. None: it failed.
     is_member: bool | None = False
+    # Only turns and `rapport search` set it. Commands and the store keep to a person's own memory.
+    team: TeamMemory = NO_TEAM_MEMORY
+    lacks_rooms: bool = False  # some that give to team memory could not be looked up
 
     @property
     def lookup_failed(self) -> bool:
@@ -80,6 +84,11 @@ class Audience:
         if self.is_direct:
             return bool(self.is_member) or self.room.ref.space.platform is Platform.LOCAL
         return self.kind is not RoomKind.EXTERNAL
+
+    @property
+    def hears_team(self) -> bool:
+        """Whether what colleagues said in the space's other open rooms may be recalled here."""
+        return self.is_inside and self.hears_others and self.team.includes_room(self.room.ref)
 
     @property
     def reads_history(self) -> bool:
@@ -127,6 +136,7 @@ class Message:
     file: FilePlace | None = None  # set if it is a passage of a file
     for_team: bool = False  # it was stored while its channel gave to team memory
     is_talk: bool = False  # said to other people, not to the bot, and yet recallable
+    room_name: str = field(default="", repr=False, compare=False)  # "" for a DM
 
     @property
     def is_shown_with_parent(self) -> bool:
@@ -147,7 +157,7 @@ class FactKind(StrEnum):
     FACT = "fact"
     PREFERENCE = "preference"  # a like, a dislike or a constraint
     NOTE = "note"  # written by a space's admins, for everyone in it
-    TEAM = "team"  # about a group's work; it belongs to its room, where anyone can update it
+    TEAM = "team"  # about a group's work; anyone who hears it can update it
 
 
 class Slot(StrEnum):
@@ -188,6 +198,8 @@ class Fact:
     ends_on: date | None = None  # the last day on which it holds
     depends_on: tuple[MessageId, ...] = ()  # the messages that a model read to word it
     share_lapsed: bool = False  # it was shared, and has since been learned again
+    for_team: bool = False  # as its message
+    room_name: str = field(default="", repr=False, compare=False)  # withheld with the quote
 
     def has_ended(self, today: date) -> bool:
         return self.ends_on is not None and self.ends_on < today

@@ -88,6 +88,11 @@ class RoomRef:
     def is_direct(self) -> bool:
         return self.key.startswith("@")
 
+    @property
+    def is_channel(self) -> bool:
+        """Whether it is neither a DM nor the room that holds a space's notes."""
+        return not self.key.startswith(("@", "#"))
+
 
 @dataclass(frozen=True)
 class ThreadRef:

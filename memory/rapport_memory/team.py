@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rapport_memory.refs import ThreadRef
+from rapport_memory.refs import RoomRef, ThreadRef
 
 EVERY_CHANNEL = "*"
 
@@ -19,9 +19,10 @@ class TeamMemory:
 
         Whether its room is open is a separate matter, which the audience rule looks at.
         """
-        return self.is_on and self.left_out.isdisjoint(
-            (place.channel, place.room.key, EVERY_CHANNEL)
-        )
+        return self.includes_room(place.room) and place.channel not in self.left_out
+
+    def includes_room(self, room: RoomRef) -> bool:
+        return self.is_on and self.left_out.isdisjoint((room.key, EVERY_CHANNEL))
 
 
 NO_TEAM_MEMORY = TeamMemory()

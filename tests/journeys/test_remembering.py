@@ -24,7 +24,8 @@ async def test_what_is_said_in_a_channel_is_known_in_another(place, model):
     await place.ask(place.ana, random, "Good morning")
     assert "Sam" in model.prompts[-1].text
     await place.ask(place.ben, random, "What do people call Ana? Sam?")
-    assert "Call me" not in model.prompts[-1].text
+    assert 'Ana said in #general: "Call me Sam."' in model.prompts[-1].text
+    assert "Profile:" not in model.prompts[-1].text
 
 
 async def test_what_is_said_in_a_dm_stays_there(place, model):
@@ -48,7 +49,7 @@ async def test_a_private_channel_keeps_its_words(place, model):
 
 async def test_one_persons_search_reaches_neither_the_next_speaker_nor_the_summary(place, model):
     random = await place.add_channel("random")
-    await place.start(prompt_tokens=2000)
+    await place.start(team_memory=False, prompt_tokens=2000)
     await place.ask(place.ana, random, "My locker is ZEBRA-41.")
     model.answer = in_turn(ToolCall("search_memory", {"query": "locker"}), "Done.")
     root = await place.ask(place.ana, place.general, "Look it up")

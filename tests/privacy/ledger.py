@@ -117,6 +117,7 @@ class Ledger:
         found, room = {}, where.thread.room
         if speaker not in self.paused:
             found |= dict.fromkeys(self._notes(speaker, room), "note")
+            found |= dict.fromkeys(self._of_team(speaker, room), "team")
             found |= dict.fromkeys(self._shared(speaker, room), "shared")
             for reason in ("linked account", "own words", "own open words", "same room"):
                 recalled = (w for w in self.held if self._reason(w, speaker, where) == reason)
@@ -187,11 +188,23 @@ class Ledger:
         return room.space == space and self._known_kind(room) is not RoomKind.EXTERNAL
 
     def _notes(self, speaker, room):
-        """Notes are for rooms that are known to be read by full members alone."""
-        if room.is_direct and (speaker in self.guests or room in self.failing):
-            return set()
         notes = (words for words in self.of(Form.FACT) if words.room.key == NOTES)
-        return markers_of(note for note in notes if self._is_within(room, note.room.space))
+        return markers_of(note for note in notes if self._is_inside(speaker, room, note.room.space))
+
+    def _of_team(self, speaker, room):
+        """People's words, files and team facts from rooms that were open and still are."""
+        return all_markers_of(
+            words
+            for words in self.of(*ORIGINALS)
+            if (words.is_team or words.form is not Form.FACT) and not words.thread_only
+            if words.post.was_open and self._known_kind(words.room) is RoomKind.OPEN
+            if self._is_inside(speaker, room, words.room.space)
+        )
+
+    def _is_inside(self, speaker, room, space):
+        """Say whether a room is known to be read by a space's full members alone."""
+        is_doubtful = room.is_direct and (speaker in self.guests or room in self.failing)
+        return self._is_within(room, space) and not is_doubtful
 
     def _known_kind(self, room):
         if room not in self.kinds:

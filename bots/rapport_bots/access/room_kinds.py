@@ -43,7 +43,7 @@ class RoomKinds:
         if is_fresh(room) and not force:
             return room
         try:
-            return await self._look_up(room)
+            return await self.look_up(room)
         except PlatformError as error:
             log.warning("Room %d counts as external for this turn: %s", room.id, error)
             return replace(room, kind=None)
@@ -67,13 +67,13 @@ class RoomKinds:
             due = await rooms.unchecked(conn, platform, FRESH_OTHERWISE, ROOMS_AT_ONCE)
         for room in due:
             try:
-                await self._look_up(room)
+                await self.look_up(room)
             except TransientError:
                 return
             except PlatformError:
                 continue
 
-    async def _look_up(self, room: Room) -> Room:
+    async def look_up(self, room: Room) -> Room:
         """Find a room's kind and store it, unless its readers have changed meanwhile."""
         for _ in range(TRIES):
             async with self._db.connection() as conn:

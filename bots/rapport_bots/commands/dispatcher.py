@@ -9,6 +9,7 @@ from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
 from rapport_memory.db import accounts
 from rapport_memory.db.database import Database
 from rapport_memory.errors import RapportError
+from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 from rapport_memory.text import clean
 
 MAX_ARGUMENT = 2000
@@ -25,10 +26,12 @@ class Dispatcher:
         summary: str,
         subcommands: Iterable[Subcommand],
         disabled: Collection[str] = (),
+        team: TeamMemory = NO_TEAM_MEMORY,
     ) -> None:
         self.name = name
         self.summary = summary
         self._db = db
+        self._team = team
         self._disabled = frozenset(disabled)
         every = [*subcommands, Subcommand(CommandSpec("help", "List these commands"), self._help)]
         self._enabled = {each.spec.name: each for each in every if each.spec.name not in disabled}
@@ -81,7 +84,7 @@ class Dispatcher:
             # Without their name: looking at an erased memory must not begin to refill it.
             account = await accounts.ensure(conn, caller.account)
             audience = await accounts.direct_audience(conn, account)
-        return Invocation(caller, audience, clean(argument).strip())
+        return Invocation(caller, audience, clean(argument).strip(), self._team)
 
     async def _help(self, request: Invocation) -> Card:
         lines = [f"{self._synopsis(spec)}: {spec.summary}" for spec in self.usages]

@@ -200,7 +200,9 @@ class FactList:
         """Say in words where the audience rule lets a fact be used."""
         room, here = self.rooms.get(fact.room_id), self.request.caller.thread.room.space
         places, spaces = ["in your DMs"], self.shared_with(fact)
-        if room and room.kind is RoomKind.OPEN and fact.was_open and group_of(fact) != "team":
+        is_for_team = room and fact.for_team and self.request.team.includes_room(room.ref)
+        travels = is_for_team or group_of(fact) != "team"
+        if room and room.kind is RoomKind.OPEN and fact.was_open and travels:
             spaces.add(room.ref.space)
         elif room and not room.ref.is_direct:
             places.append(f"in {self._place(room.id)}")

@@ -22,6 +22,7 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.learning import Learner
 from rapport_memory.recall.recall import Recall
 from rapport_memory.refs import Platform
+from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 
 SUMMARY = "See and control what I remember about you"
 
@@ -50,6 +51,7 @@ class MemoryCommands(Dispatcher):
         extra: Iterable[Subcommand] = (),
         disabled: Collection[str] = (),
         linking: bool = False,
+        team: TeamMemory = NO_TEAM_MEMORY,
         may_add: MayAdd | None = None,
     ) -> None:
         off = {*disabled, *(() if linking else ["link"])}  # links made earlier can still be ended
@@ -66,7 +68,7 @@ class MemoryCommands(Dispatcher):
             *extra,
             *ConfirmCommands(db, actions).subcommands(),
         ]
-        super().__init__(db, "memory", SUMMARY, every, off)
+        super().__init__(db, "memory", SUMMARY, every, off, team)
         self._arguments = {"help": ""} | {
             spec.name: _ARGUMENTS.get(spec.name, _ONE_WORD if spec.argument else "")
             for spec in (each.spec for each in every)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rapport_bots.platform.cards import Caller, Card, Choice, CommandSpec
 from rapport_memory.records import Account, Audience
 from rapport_memory.refs import Platform
+from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Invocation:
     caller: Caller
     audience: Audience  # the caller's DM, wherever they typed
     argument: str = field(default="", repr=False)
+    team: TeamMemory = NO_TEAM_MEMORY  # to say where things are used; `audience` has none
 
     @property
     def account(self) -> Account:

@@ -7,6 +7,7 @@ from rapport_bots.access.control import AccessControl
 from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import RoomKinds
+from rapport_bots.access.source_rooms import SourceRooms
 from rapport_bots.files.reader import FileReader
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
@@ -35,6 +36,7 @@ class TurnDeps:
     access: AccessControl
     limits: RateLimits
     room_kinds: RoomKinds
+    source_rooms: SourceRooms
     commands: CommandHandler
     follow_ups: FollowUps
     file_reader: FileReader

@@ -23,6 +23,11 @@ GREETING = (
     "I remember what you tell me: /memory show lists it. What you say in a DM stays private "
     "until you share it."
 )
+TEAM_GREETING = " What you say to me in a public channel can also answer your colleagues elsewhere."
+ROOMS_WITHHELD = (
+    "I couldn't look up some public channels just now, so I answered without what was said there. "
+    "If that answer lacks something, ask again in a minute."
+)
 NO_ERASING = (
     "Nothing was erased: my model can't start that. Use /memory forget, followed by a few words "
     "of what should go."
@@ -57,7 +62,8 @@ class FollowUps:
             async with self._db.connection() as conn:
                 is_new = await accounts.mark_greeted(conn, speaker.id)
             if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
-                await self.send_ephemeral(caller, Card(GREETING))
+                greeting = GREETING + TEAM_GREETING * turn.audience.team.is_on
+                await self.send_ephemeral(caller, Card(greeting))
         if withheld := self._withheld(turn):
             await self.send_ephemeral(caller, Card(withheld))
         if unread := answer.unread:
@@ -83,8 +89,11 @@ class FollowUps:
         audience = turn.audience
         if audience.lookup_failed:
             history = "" if audience.reads_history else "the earlier messages, "
-            elsewhere = "" if audience.is_direct else " or what I know from elsewhere"
+            team = " or what colleagues said" * audience.team.is_on
+            elsewhere = team if audience.is_direct else " or what I know from elsewhere"
             return LOOKUP_FAILED.format(f"{history}the admins' notes{elsewhere}")
+        if audience.lacks_rooms:
+            return ROOMS_WITHHELD
         if audience.reads_history or not turn.thread.last_position:
             return ""
         key = audience.speaker.id, audience.room.id

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from rapport_bots.files.intake import FileIntake
 from rapport_bots.platform.events import Quote
+from rapport_bots.turns.audience import check_prompt, find_audience
 from rapport_bots.turns.context import enter_context
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.history import History, read_history
@@ -15,7 +17,7 @@ from rapport_memory.db import fence, files, messages
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
-from rapport_memory.records import Audience, Message, Thread
+from rapport_memory.records import Message, Thread
 from rapport_memory.refs import MessageRef
 
 
@@ -24,9 +26,9 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
     speaker, thread, question = context.speaker, context.thread, context.question
     assert question
     payload = TurnPayload.load(pending.payload)
-    room = await deps.room_kinds.for_turn(context.room, force=question.was_open is None)
-    hears_others = room.ref.is_direct or deps.policy.rules(thread.ref.channel).hears_others
-    audience = Audience(speaker, room, hears_others, await deps.room_kinds.is_member(speaker, room))
+    audience = await find_audience(
+        deps, speaker, context.room, thread, force=question.was_open is None
+    )
     intake, earlier = FileIntake(thread, question), History()
     if question.position is None:
         earlier = await read_history(
@@ -52,6 +54,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         root if audience.reads_history else None,
         unread=intake.unread,
         may_see_images=deps.policy.images,
+        check=partial(check_prompt, deps, audience),
     )
     return replace(turn, tools=[tool for of in deps.tool_sources for tool in await of(turn)])
 

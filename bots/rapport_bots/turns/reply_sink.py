@@ -18,7 +18,7 @@ from rapport_memory.records import Fact, Message
 
 
 class SourceChanged(Exception):
-    """Something that this turn read has been erased or edited since."""
+    """Something that this turn read has been erased or edited since, or is no longer allowed."""
 
 
 class ReplySink:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Never
 
 from rapport_bots.concurrency import race
+from rapport_bots.turns.audience import check_answer
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
@@ -48,6 +49,7 @@ async def run_turn(
         race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending)),
         _index(deps, turn.question),
     )
+    await check_answer(deps, turn.audience, answer.sources)
     reply = await sink.record(turn, answer)
     await sink.send(answer.text, reply)
     _report(deps, pending, answer)

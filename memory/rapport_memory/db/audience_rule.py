@@ -20,19 +20,34 @@ def audience_params(audience: Audience, **others: object) -> dict[str, object]:
         "linked": speaker.linked_id,
         "person": speaker.person,
         "room": audience.room.id,
+        "left_out": sorted(audience.team.left_out),
     }
 
 
 def visible_messages(audience: Audience, row: str = "m") -> str:
     """Select the messages that may be recalled for this audience."""
-    heard = _heard(audience, row, authored=f"NOT {row}.from_bot")
+    by_person = f"NOT {row}.from_bot"
+    heard = _heard(audience, row, authored=by_person)
+    if audience.hears_team:
+        heard = f"({heard} OR {by_person} AND {in_team_memory(row)})"
     return f"({heard} AND {row}.position IS NOT NULL AND NOT {row}.thread_only)"
 
 
 def quotable_facts(audience: Audience) -> str:
     """Select the facts `f` that this audience may have whole, with quote and source."""
-    # A team fact stays in its room, but for its author's DM, where they see and forget it.
-    return _heard(audience, "f", authored="true" if audience.is_direct else "f.kind <> 'team'")
+    # A team fact reaches other channels only through team memory, or it would outlast a colleague's
+    # change there. Its author's DM always has it, since they see and forget it there.
+    heard = _heard(audience, "f", authored="true" if audience.is_direct else "f.kind <> 'team'")
+    if audience.hears_team:  # a fact about a person stays that person's
+        return f"({heard} OR f.kind = 'team' AND {in_team_memory('f')})"
+    return heard
+
+
+def in_team_memory(row: str) -> str:
+    """Select the rows from channels that gave to team memory and were open, then and now."""
+    return f"""{row}.for_team AND {row}.was_open IS TRUE AND {row}.room_id = ANY(ARRAY(
+        SELECT id FROM rooms WHERE space = {_SPACE} AND kind = 'open' AND id <> {ROOM}
+            AND key <> ALL(%(left_out)s::text[])))"""
 
 
 def visible_facts(audience: Audience) -> str:

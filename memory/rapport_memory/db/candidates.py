@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rapport_memory.db import store_reads
+from rapport_memory.db.audience_rule import SPEAKER, audience_params, in_team_memory
 from rapport_memory.db.database import Connection
 from rapport_memory.db.search_index import TERM_BYTES
 from rapport_memory.db.search_scope import SearchScope
@@ -127,6 +128,13 @@ async def speaker_names(conn: Connection, room_id: RoomId) -> dict[AccountId, st
         {"room": room_id},
     )
     return {row["id"]: conn.decrypt(row["name"]) or row["key"] for row in rows}
+
+
+async def has_team_memory(conn: Connection, audience: Audience) -> bool:
+    """Say whether team memory adds any colleague's message to what an audience may have."""
+    query = f"""SELECT EXISTS (
+        SELECT FROM message_search m WHERE {in_team_memory("m")} AND account_id <> {SPEAKER})"""
+    return audience.hears_team and await conn.value(query, audience_params(audience))
 
 
 async def read_messages(

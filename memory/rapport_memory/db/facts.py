@@ -46,6 +46,7 @@ class NewFact:
 
 _SELECT = """SELECT f.id, account_id, room_id, message_id, topic, claim, kind, slot, body, quote,
         said_at, confidence, pinned, was_open, english, ends_on, depends_on, share_lapsed,
+        for_team, (SELECT name FROM rooms WHERE id = f.room_id) AS room_name,
         a.name AS speaker, a.key AS speaker_key, {quotable} AS quotable
     FROM {source} f JOIN accounts a ON a.id = f.account_id WHERE {condition}
     ORDER BY f.said_at, f.id"""
@@ -171,4 +172,6 @@ def _fact(conn: Connection, row: DictRow) -> Fact:
         ends_on=date.fromisoformat(conn.decrypt(row["ends_on"])) if row["ends_on"] else None,
         depends_on=tuple(row["depends_on"] or ()),
         share_lapsed=row["share_lapsed"],
+        for_team=row["for_team"],
+        room_name=conn.decrypt(row["room_name"]) if row["quotable"] else "",
     )

@@ -8,12 +8,16 @@ from rapport_memory.ids import MessageId
 from rapport_memory.records import Audience, Fact, Message
 
 LOOK_BACK = 30  # messages of the thread
+TEAM_FACTS_LOCK = 0x7261_7019
 
 _RECENT = f"""m.thread_id = %(thread)s
     AND m.position BETWEEN %(position)s::integer - {LOOK_BACK} AND %(position)s::integer - 1"""
-# The facts `f` that a new one may be linked to: its room's team facts, and its author's others.
-# Of a linked account, only those from its DM count.
-_COMPARABLE = """(f.kind = 'team' AND f.room_id = %(room)s OR f.kind <> 'team' AND (
+# The facts `f` that a new one may be linked to: its room's team facts, those in team memory if
+# the room hears that, and its author's others. Of a linked account, only those from its DM count.
+# A room that awaits a lookup counts, since a link that is missed now is missed for good.
+_COMPARABLE = """(f.kind = 'team' AND (f.room_id = %(room)s OR f.for_team AND f.was_open
+    AND f.room_id = ANY(ARRAY(SELECT id FROM rooms WHERE space = %(space)s::text
+        AND (kind = 'open' OR kind IS NULL AND checked_at IS NULL)))) OR f.kind <> 'team' AND (
     f.account_id = %(own)s OR f.account_id = %(linked)s::bigint
         AND EXISTS (SELECT FROM rooms WHERE id = f.room_id AND kind = 'direct')))"""
 
@@ -27,13 +31,14 @@ async def usable(conn: Connection, message: Message, limit: int) -> dict[Message
     """Give the revisions of a message, and of the last before it that its facts may draw on.
 
     Left out are files, what is only kept for its thread, a paused person's words, and what was said
-    before the room became open, if it is open now.
+    before the room became open, or gave to team memory, if it does now.
     """
     rows = await conn.rows(
         f"""SELECT m.id, m.revision FROM messages m JOIN accounts a ON a.id = m.account_id
         WHERE NOT m.thread_only AND NOT a.paused AND (m.id = %(id)s OR {_RECENT} AND NOT m.declined
-            AND m.file_id IS NULL AND (NOT %(open)s OR m.was_open
-                OR m.from_bot AND (SELECT was_open FROM messages WHERE id = m.parent_id)))
+            AND m.file_id IS NULL AND (NOT %(open)s OR EXISTS (
+                SELECT FROM messages WHERE was_open AND (for_team OR NOT %(gives)s)
+                    AND id = CASE WHEN m.from_bot THEN m.parent_id ELSE m.id END)))
         ORDER BY m.position DESC LIMIT %(limit)s + 1""",
         _around(message) | {"limit": limit},
     )
@@ -43,13 +48,17 @@ async def usable(conn: Connection, message: Message, limit: int) -> dict[Message
 async def recalled_in_private(conn: Connection, message: Message) -> list[str]:
     """Read the memories behind the recent replies that not all who get a new fact may hear.
 
-    Those are the ones that were not said in the open, such as a fact that its owner shared.
+    Those are the ones that were not said in the open, such as a fact that its owner shared. Nor
+    may a fact carry words into team memory, or keep a colleague's when their room turns private.
     """
 
     def condition(row: str, column: str) -> str:
         return f"""{row}.id = ANY(ARRAY(SELECT unnest({column}) FROM messages m WHERE {_RECENT}))
-            AND ({row}.room_id <> %(room)s OR %(open)s) AND NOT ({row}.was_open IS TRUE
-                AND EXISTS (SELECT FROM rooms WHERE id = {row}.room_id AND kind = 'open'))"""
+            AND (({row}.room_id <> %(room)s OR %(open)s) AND NOT ({row}.was_open IS TRUE
+                    AND EXISTS (SELECT FROM rooms WHERE id = {row}.room_id AND kind = 'open'))
+                OR %(gives)s AND ({row}.room_id <> %(room)s OR NOT {row}.for_team)
+                OR {row}.for_team AND {row}.room_id <> %(room)s
+                    AND {row}.account_id <> %(author)s)"""
 
     said = await messages.select(conn, condition("m", "recalled_messages"), _around(message))
     stated = await facts.select(conn, condition("f", "recalled_facts"), _around(message))
@@ -57,11 +66,14 @@ async def recalled_in_private(conn: Connection, message: Message) -> list[str]:
 
 
 async def lock(conn: Connection, audience: Audience, *, with_team: bool) -> None:
-    """Let one transaction at a time add a person's facts, and one a room's team facts."""
+    """Let one transaction at a time add a person's facts, and one a room's or a team's."""
     query = "SELECT FROM accounts WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
     await conn.execute(query, [audience.speaker.person])
     if with_team:
         await conn.execute("SELECT FROM rooms WHERE id = %s FOR NO KEY UPDATE", [audience.room.id])
+    if with_team and audience.hears_team:
+        query = "SELECT pg_advisory_xact_lock(%s, hashtext(%s))"
+        await conn.execute(query, [TEAM_FACTS_LOCK, str(audience.room.ref.space)])
 
 
 async def newest_facts(conn: Connection, audience: Audience, *, with_team: bool) -> list[Fact]:
@@ -92,9 +104,16 @@ def _around(message: Message) -> dict[str, object]:
         "room": message.room_id,
         "position": message.position,
         "open": message.was_open is not False,  # it may yet turn out to be
+        "gives": message.for_team and message.was_open is not False,
+        "author": message.account_id,
     }
 
 
 def _speaking(audience: Audience) -> dict[str, object]:
     speaker = audience.speaker
-    return {"own": speaker.id, "linked": speaker.linked_id, "room": audience.room.id}
+    return {
+        "own": speaker.id,
+        "linked": speaker.linked_id,
+        "room": audience.room.id,
+        "space": str(audience.room.ref.space) if audience.hears_team else None,
+    }

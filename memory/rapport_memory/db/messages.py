@@ -42,7 +42,8 @@ class NewMessage:
     for_team: bool = False  # set it to `TeamMemory.includes(thread.ref)`; its facts inherit it
 
 
-SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key
+SELECT = """SELECT m.*, a.name AS speaker, a.key AS speaker_key,
+        (SELECT name FROM rooms WHERE id = m.room_id) AS room_name
     FROM {} m JOIN accounts a ON a.id = m.account_id WHERE {}"""
 # Leaves out all of a file's passages `m` but the first, which then stands for the file.
 ONE_FOR_A_FILE = """(m.file_id IS NULL
@@ -202,6 +203,11 @@ async def keep_to_thread(conn: Connection, message_id: MessageId) -> None:
     )
 
 
+async def keep_from_team(conn: Connection, message_id: MessageId) -> None:
+    """Keep a message, and the facts that are learned from it from now on, out of team memory."""
+    await conn.execute("UPDATE messages SET for_team = false WHERE id = %s", [message_id])
+
+
 async def keep_as_context(conn: Connection, message_id: MessageId) -> None:
     """Keep a message to its thread, as one that was owed no answer."""
     await keep_to_thread(conn, message_id)
@@ -316,4 +322,5 @@ def from_row(conn: Connection, row: DictRow) -> Message:
         is_talk=row["is_talk"],
         file=row["file_id"] and place_of(row["file_id"], text),
         for_team=row["for_team"],
+        room_name=conn.decrypt(row["room_name"]),
     )

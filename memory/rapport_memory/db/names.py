@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from psycopg.rows import DictRow
 
-from rapport_memory.db.audience_rule import PERSON, ROOM, audience_params
+from rapport_memory.db.audience_rule import PERSON, ROOM, audience_params, in_team_memory
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, RoomId
 from rapport_memory.records import Audience
@@ -26,6 +26,23 @@ async def accounts_named(
         audience_params(audience, platform=ref.platform.value, tenant=ref.tenant),
     )
     return [row["id"] for row in rows if _is_named(conn, row, matches)]
+
+
+async def colleagues_named(
+    conn: Connection, audience: Audience, matches: Callable[[str], bool]
+) -> dict[AccountId, str]:
+    """Look among those whose words an audience that hears the team has from other rooms."""
+    query = "SELECT id, name, key FROM accounts WHERE platform = %s"
+    rows = await conn.rows(query, [audience.room.ref.space.platform.value])
+    every = ((row["id"], conn.decrypt(row["name"]) or row["key"]) for row in rows)
+    if not (named := {id: name for id, name in every if matches(name)}):
+        return {}
+    heard = await conn.column(
+        f"""SELECT a FROM unnest(%(named)s::bigint[]) a WHERE (SELECT true FROM message_search m
+            WHERE account_id = a AND {in_team_memory("m")} LIMIT 1)""",
+        audience_params(audience, named=list(named)),
+    )
+    return {id: named[id] for id in heard}
 
 
 async def rooms_named(

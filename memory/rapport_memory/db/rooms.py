@@ -69,6 +69,30 @@ async def set_unknown(conn: Connection, room_id: RoomId) -> None:
     await conn.execute("UPDATE rooms SET kind = NULL, checked_at = now() WHERE id = %s", [room_id])
 
 
+async def withhold(conn: Connection, place: RoomRef | SpaceRef, age: timedelta) -> None:
+    """Stop trusting that a room, or any of a space's, is open, if its last lookup is so old."""
+    space, key = (place.space, place.key) if isinstance(place, RoomRef) else (place, None)
+    await conn.execute(
+        """UPDATE rooms SET kind = NULL, checked_at = NULL WHERE id IN (
+            SELECT id FROM rooms WHERE space = %s AND key = coalesce(%s, key) AND kind = 'open'
+                AND (checked_at IS NULL OR checked_at < now() - %s)
+            ORDER BY id FOR NO KEY UPDATE)""",
+        [str(space), key, age],
+    )
+
+
+async def awaited_by_team(conn: Connection, space: SpaceRef, limit: int) -> list[Room]:
+    """List rooms that have given to team memory, and give nothing now for want of a lookup."""
+    rows = await conn.rows(
+        """SELECT * FROM rooms r WHERE space = %s AND kind IS NULL AND checked_at IS NULL AND (
+            SELECT true FROM message_search
+            WHERE room_id = r.id AND for_team AND was_open IS TRUE LIMIT 1)
+        ORDER BY random() LIMIT %s""",
+        [str(space), limit],
+    )
+    return [from_row(conn, row) for row in rows]
+
+
 async def invalidate(conn: Connection, place: RoomRef | SpaceRef) -> int:
     """Stop trusting a channel's kind, with its private threads', or all of a space's.
 

@@ -40,7 +40,7 @@ class FactRecorder:
     ) -> None:
         self._db, self._chat, self._metrics = db, chat, metrics
         self._index, self._recall = index, recall
-        self._locks = WeakValueDictionary[tuple[str, int], asyncio.Lock]()
+        self._locks = WeakValueDictionary[tuple[str, object], asyncio.Lock]()
 
     async def record(
         self,
@@ -95,7 +95,8 @@ class FactRecorder:
     @asynccontextmanager
     async def _in_turn(self, audience: Audience, with_team: bool) -> AsyncIterator[None]:
         """Wait for this process's other jobs on the same facts, so that one comparison does."""
-        keys = [("person", min(audience.speaker.person))] + [("room", audience.room.id)] * with_team
+        place = audience.room.ref.space if audience.hears_team else audience.room.id
+        keys = [("person", min(audience.speaker.person)), *[("team", place)] * with_team]
         async with AsyncExitStack() as held:
             for key in keys:
                 await held.enter_async_context(self._locks.setdefault(key, asyncio.Lock()))

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rapport_memory.db import learning_context, lost_facts, rooms
 from rapport_memory.db.database import Connection, Database
@@ -12,8 +12,10 @@ from rapport_memory.ids import MessageId
 from rapport_memory.learning.extractor import ASSISTANT
 from rapport_memory.learning.own_words import GAP, OwnWords
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.records import Account, Audience, Message
+from rapport_memory.records import Account, Audience, Message, Room
+from rapport_memory.refs import RoomKind
 from rapport_memory.secrets import mask_secrets
+from rapport_memory.team import TeamMemory
 from rapport_memory.text import shorten
 
 EARLIER_MESSAGES = 6
@@ -46,8 +48,8 @@ async def read(
         room = (await rooms.get_many(conn, [message.room_id])).get(message.room_id)
         if message.from_bot or message.id not in usable or room is None:
             return None
-        audience = Audience(author, room)
-        has_context = context and audience.reads_history
+        audience = audience_of(message, author, room)
+        has_context = context and Audience(author, room).reads_history
         recent = await learning_context.recent(conn, message) if has_context else []
         shown = [each for each in recent if each.id in usable][-context:]
         withheld = [each.text for each in recent if each.id not in usable]
@@ -57,6 +59,13 @@ async def read(
     earlier = await asyncio.to_thread(_as_context, message, shown, recent, withheld)
     revisions = {each.id: each.revision for each in (*shown, message)}
     return SourceMessage(audience, message, revisions, earlier, lost)
+
+
+def audience_of(message: Message, author: Account, room: Room) -> Audience:
+    """Say whose facts a message's are compared with: also the team's, if its room took part."""
+    if room.kind is None and message.was_open:  # it awaits a lookup, and had no outsiders then
+        room = replace(room, kind=RoomKind.OPEN)
+    return Audience(author, room, team=TeamMemory(message.for_team))
 
 
 def _as_context(

@@ -1,7 +1,7 @@
 """Parse a query into search terms, the people and dates that it names, and what it asks for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
@@ -135,6 +135,12 @@ def parse_query(
         asks_when=bool(_ASKS_WHEN.search(text)),
         asks_advice=bool(_ASKS_ADVICE.search(text)),
     )
+
+
+def may_name(text: str) -> Callable[[str], bool]:
+    """Make a quick test for the names that a text might mean. `parse_query` decides."""
+    words = set(re.findall(r"\w+", text.casefold()))
+    return lambda name: not words.isdisjoint(re.findall(r"\w+", name.casefold())[:1])
 
 
 def _is_short(text: str) -> bool:

@@ -60,7 +60,8 @@ class Recall:
 
         A fact that matches at least as well as its source message takes that message's place.
         """
-        return await self._ranked(query, await self.scorer.score(query, None, limit), limit, only)
+        ways = await self.scorer.score_each_way(query, None, limit, own_first=False)
+        return _best_of([await self._ranked(query, each, limit, only) for each in ways], limit)
 
     async def page(self, query: Query, offset: int, limit: int) -> tuple[list[Hit], bool]:
         """Give a part of the ranking, with long messages excerpted, and say whether more follow.
@@ -68,10 +69,13 @@ class Recall:
         A query without words lists the newest messages first.
         """
         wanted = offset + limit + 1
-        found = await self.scorer.score(query, TURN_TIMEOUT_SECONDS, wanted)
+        ways = await self.scorer.score_each_way(
+            query, TURN_TIMEOUT_SECONDS, wanted, own_first=False
+        )
         if not (has_words := bool(query.text.strip())):
-            found = replace(found, message_scores=found.messages.said_at)
-        ranked = await self._ranked(query, found, wanted, None if has_words else "messages")
+            ways = [replace(each, message_scores=each.messages.said_at) for each in ways]
+        found, only = ways[-1], None if has_words else "messages"
+        ranked = _best_of([await self._ranked(query, each, wanted, only) for each in ways], wanted)
         hits = ranked[offset : offset + limit]
         async with self._db.connection() as conn:
             closest = await _closest_chunks(conn, found, (h.message for h in hits if h.message))
@@ -87,13 +91,14 @@ class Recall:
 
         Each query that the message holds is searched for by itself, and they take turns.
         """
-        parts = [await self._retrieve(replace(query, text=text)) for text in subqueries(query.text)]
+        first, *others = [await self._retrieve_each_way(query, t) for t in subqueries(query.text)]
+        parts = [*first, *chain.from_iterable(others)]
         return RecallResult(
             _in_turns([part.facts for part in parts], _identity),
             _in_turns([part.preferences for part in parts], _identity),
             _in_turns([part.episodes for part in parts], _identity),
             parts[0].profile,
-            parts[0].breadth,
+            max(part.breadth for part in first),
             any(part.has_more for part in parts),
         )
 
@@ -152,8 +157,12 @@ class Recall:
         hits += [Hit(float(score), messages[id]) for id, score in scores.items() if id in messages]
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
-    async def _retrieve(self, query: Query) -> RecallResult:
-        found = await self.scorer.score(query, TURN_TIMEOUT_SECONDS)
+    async def _retrieve_each_way(self, query: Query, text: str) -> list[RecallResult]:
+        query = replace(query, text=text)
+        ways = await self.scorer.score_each_way(query, TURN_TIMEOUT_SECONDS, own_first=True)
+        return [await self._retrieve(query, found) for found in ways]
+
+    async def _retrieve(self, query: Query, found: ScoredCandidates) -> RecallResult:
         chosen = select(found)
         async with self._db.connection() as conn:
             fact_ids = _fact_ids(found, chosen.topics)
@@ -182,6 +191,17 @@ class Recall:
             breadth=found.context.breadth if chosen.episodes else 0,
             has_more=chosen.has_more,
         )
+
+
+def _best_of(rankings: Sequence[list[Hit]], limit: int) -> list[Hit]:
+    """Merge rankings, in which each message counts as the one that scores it highest has it."""
+    best: dict[Hashable, int] = {}
+    hits = [(way, hit) for way, ranking in enumerate(rankings) for hit in ranking]
+    merged = []
+    for way, hit in sorted(hits, key=lambda pair: -pair[1].score):
+        if best.setdefault(hit.message.id if hit.message else hit.fact, way) == way:
+            merged.append(hit)
+    return merged[:limit]
 
 
 def _in_turns(lists: Sequence[Sequence[T]], key: Callable[[T], Hashable]) -> tuple[T, ...]:

@@ -2,19 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rapport_memory.db import candidates
+from rapport_memory.db import candidates, names
 from rapport_memory.db.database import Database
 from rapport_memory.db.search_scope import SearchScope
 from rapport_memory.ids import AccountId
 from rapport_memory.models.embedder import EmbedderUnavailable
 from rapport_memory.recall.embeddings import EmbeddedQuery, Embeddings
-from rapport_memory.recall.query_parser import parse_query
+from rapport_memory.recall.query_parser import ParsedQuery, may_name, parse_query
 from rapport_memory.recall.results import Query, SearchFilter
 from rapport_memory.recall.scored_candidates import ScoredCandidates, best_first, score_candidates
 from rapport_memory.recall.scores import TOLD_FOR, ScoringContext
@@ -22,6 +22,8 @@ from rapport_memory.recall.sessions import last_session
 from rapport_memory.recall.shortlist import make_shortlist
 from rapport_memory.recall.similarity import QueryTerms
 from rapport_memory.recall.text_features import TextFlag, hash_terms
+from rapport_memory.records import Audience
+from rapport_memory.team import NO_TEAM_MEMORY
 
 log = logging.getLogger(__name__)
 
@@ -41,16 +43,53 @@ class Scorer:
     ) -> ScoredCandidates:
         """Score what the audience may have: all of it, or a shortlist with the best `at_least`.
 
-        If embedding takes more than `timeout` seconds, score by keywords.
+        Only those who spoke in the room can be named. If embedding takes more than `timeout`
+        seconds, score by keywords.
         """
+        question = _parsed(query, await self._speakers(query.audience))
+        return await self._score(query, question, query.audience, timeout, at_least)
+
+    async def score_each_way(
+        self, query: Query, timeout: float | None = None, at_least: int = 0, *, own_first: bool
+    ) -> list[ScoredCandidates]:
+        """Score a query once for each way in which team memory lets it be meant.
+
+        A name from another room may be a colleague who spoke, or a word to look for, as in "lunch
+        with Ada". With `own_first`, the room's and the speaker's own messages are also scored by
+        themselves, so that a hundred colleagues' "my flight" cannot crowd out the speaker's.
+        """
+        audience, speakers = query.audience, await self._speakers(query.audience)
+        literal = _parsed(query, speakers)
+        async with self._db.connection() as conn:
+            has_team = await candidates.has_team_memory(conn, audience)
+            if has_team:
+                is_named = may_name(f"{query.follows} {query.text}")
+                speakers |= await names.colleagues_named(conn, audience, is_named)
+        ways = [(literal, audience)]
+        if has_team and own_first:
+            # "What did we discuss on Monday?" is about this conversation, not everyone's Monday.
+            own = replace(audience, team=NO_TEAM_MEMORY)
+            ways = [(literal, own), *ways * literal.has_subject]
+        if has_team and (named := _parsed(query, speakers)).named != literal.named:
+            ways.append((named, audience))
+        return [await self._score(query, *way, timeout, at_least) for way in ways]
+
+    async def _speakers(self, audience: Audience) -> dict[AccountId, str]:
+        if audience.is_direct or not audience.hears_others:
+            return {}
+        async with self._db.connection() as conn:
+            return await candidates.speaker_names(conn, audience.room.id)
+
+    async def _score(
+        self,
+        query: Query,
+        question: ParsedQuery,
+        hearer: Audience,
+        timeout: float | None,
+        at_least: int,
+    ) -> ScoredCandidates:
+        """Score `hearer`'s messages, and all of the query's facts: only those show what holds."""
         audience = query.audience
-        speakers: dict[AccountId, str] = {}
-        if not audience.is_direct and audience.hears_others:
-            async with self._db.connection() as conn:
-                speakers = await candidates.speaker_names(conn, audience.room.id)
-        question = parse_query(
-            query.text, audience.speaker.id, speakers, query.now, query.zone, query.follows
-        )
         embedded = await self.embed(question.text, timeout)
         if embedded and embedded.is_small_talk:
             question = replace(question, has_subject=False)
@@ -75,7 +114,7 @@ class Scorer:
             )
             facts = await candidates.facts_in(conn, scope, vector, listed, wanted)
             sources = facts.source[best_first(facts.similarity, FACTS_WITH_SOURCES)].tolist()
-            scope = SearchScope.of_messages(audience, skip)
+            scope = SearchScope.of_messages(hearer, skip)
             wanted = _filtered(scope, query.filter)
             listed = await make_shortlist(
                 conn, scope, wanted, _favoured(wanted, context), vector, hashes, sources, at_least
@@ -105,6 +144,11 @@ class Scorer:
         own = hashes(terms)
         further = np.setdiff1d(hashes(roots), own)
         return QueryTerms(np.concatenate([own, further]), first_root=len(own))
+
+
+def _parsed(query: Query, speakers: Mapping[AccountId, str]) -> ParsedQuery:
+    asker = query.audience.speaker.id
+    return parse_query(query.text, asker, speakers, query.now, query.zone, query.follows)
 
 
 def _filtered(scope: SearchScope, wanted: SearchFilter) -> SearchScope:

@@ -23,9 +23,12 @@ async def find_withheld(db: Database, recall: Recall, asked: Query) -> Fact | Me
     async with db.connection() as conn:
         if chosen.topics:
             topic = max(chosen.topics, key=chosen.topics.__getitem__)
-            known = {fact.claim for fact in await facts.history(conn, here, topic)}
-            newest = (await facts.history(conn, direct, topic))[-1:]
-            return next((fact for fact in newest if fact.claim not in known), None)
+            known = await facts.history(conn, here, topic)
+            for fact in (await facts.history(conn, direct, topic))[-1:]:
+                # A colleague may have said it in the open too, or changed it since.
+                if not any(k.claim == fact.claim or k.said_at > fact.said_at for k in known):
+                    return fact
+            return None
         best = [each.found for each in sorted(chosen.episodes, key=lambda each: -each.score)[:1]]
         if not best or await candidates.read_messages(conn, here, best):
             return None

@@ -35,6 +35,7 @@ from rapport_memory.store import namespaces
 from rapport_memory.store.handlers import EpisodeHandler, FactHandler
 from rapport_memory.store.namespaces import EPISODES, FACTS, Namespace, user_label
 from rapport_memory.store.values import default_key, matches_filter, value_of
+from rapport_memory.team import NO_TEAM_MEMORY
 
 Found = tuple[Fact | Message, float | None]
 
@@ -78,7 +79,8 @@ class MemoryStore(BaseStore):
         if source and source.account_id != audience.speaker.id:
             raise RapportError("The source must be the speaker's own message.")
         view = copy(self)
-        view._audience, view._source, view.seen = audience, source, []
+        view._audience = replace(audience, team=NO_TEAM_MEMORY)  # a namespace is one person's
+        view._source, view.seen = source, []
         return view
 
     async def in_room(self, user: str, room: str) -> Self:

@@ -15,17 +15,20 @@ from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.local import kind_of
 from rapport_memory.models.errors import ModelError
-from rapport_memory.refs import AccountRef, Platform
+from rapport_memory.refs import AccountRef, Platform, RoomKind
 from rapport_memory.text import clean
 from rapport_service.commands.input import input_lines
 from rapport_service.commands.user_options import audience_of
 from rapport_service.settings import load_settings
-from rapport_service.wiring import build_bots, open_core
+from rapport_service.wiring import build_bots, build_policy, open_core
 
 BANNER = (
-    "I remember what you tell me: /memory show lists it. What you say here stays out of shared "
-    "rooms until you share it. /attach PATH adds a file. Ctrl-D leaves."
+    "I remember what you tell me: /memory show lists it. {} /attach PATH adds a file. "
+    "Ctrl-D leaves."
 )
+IN_PRIVATE = "What you say here stays out of shared rooms until you share it."
+IN_A_ROOM = "What you say here can answer anyone in this room."
+IN_THE_OPEN = "What you say here can answer your colleagues, in other rooms too."
 
 
 async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] = ()) -> None:
@@ -47,7 +50,10 @@ async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] =
                 await bots.assistant.summarizer.wait()
             return
         await core.chat.ready()
-        print(BANNER, file=sys.stderr)
+        is_open = audience.kind is RoomKind.OPEN
+        gives = is_open and build_policy(settings).team.includes(conversation.thread)
+        reach = IN_THE_OPEN if gives else IN_PRIVATE if audience.is_direct else IN_A_ROOM
+        print(BANNER.format(reach), file=sys.stderr)
         async for line in _typed_lines(bots):
             try:
                 await conversation.handle(line)

@@ -1,6 +1,7 @@
 """`rapport search`: print what recall finds for a query, with its scores."""
 
 import json
+from dataclasses import replace
 
 from rapport_bots.terminal.renderer import printable
 from rapport_memory.local import kind_of
@@ -10,7 +11,7 @@ from rapport_memory.text import clean
 from rapport_service.commands.input import input_lines
 from rapport_service.commands.user_options import audience_of
 from rapport_service.settings import load_settings
-from rapport_service.wiring import open_core
+from rapport_service.wiring import build_policy, open_core
 
 SHOWN_CHARACTERS = 200
 NOTHING = "Nothing is stored that this user may have in this room."
@@ -24,6 +25,7 @@ async def search(query: str | None, user: str, room: str, limit: int, *, as_json
         while await memory.index.catch_up():  # such as after the embedder has changed
             pass
         audience = await audience_of(memory.db, person, room)
+        audience = replace(audience, team=build_policy(settings).team)
 
         async def show(text: str) -> None:
             asked = Query(audience, text, zone=audience.speaker.zone(settings.time_zone))

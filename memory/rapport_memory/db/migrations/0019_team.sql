@@ -28,3 +28,6 @@ CREATE TRIGGER mirror_message
 AFTER INSERT OR UPDATE OF thread_id, room_id, account_id, said_at, position, revision, from_bot,
     was_open, thread_only, for_team
 ON messages FOR EACH ROW WHEN (NEW.position IS NOT NULL) EXECUTE FUNCTION mirror_message();
+
+-- What colleagues can hear, so that a search of a small space reads no other's rows.
+CREATE INDEX message_search_team_idx ON message_search (room_id) WHERE for_team AND was_open IS TRUE;

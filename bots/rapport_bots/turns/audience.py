@@ -1,0 +1,53 @@
+"""Who will read a turn's answer: found out when the turn begins, and checked while it runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rapport_bots.turns.deps import TurnDeps
+from rapport_bots.turns.reply_sink import SourceChanged
+from rapport_graph.turn import Source
+from rapport_memory.db import accounts, rooms, sources
+from rapport_memory.records import Account, Audience, Room, Thread
+
+
+async def find_audience(
+    deps: TurnDeps, speaker: Account, room: Room, thread: Thread, *, force: bool = False
+) -> Audience:
+    """Look up who can read a room. With `force`, a recent lookup does not do."""
+    room = await deps.room_kinds.for_turn(room, force=force)
+    hears_others = room.ref.is_direct or deps.policy.rules(thread.ref.channel).hears_others
+    is_member = await deps.room_kinds.is_member(speaker, room)
+    audience = Audience(speaker, room, hears_others, is_member, deps.policy.team)
+    if audience.hears_team and await deps.source_rooms.look_up_unknown(room.ref.space):
+        return replace(audience, lacks_rooms=True)
+    return audience
+
+
+async def check_prompt(deps: TurnDeps, audience: Audience, memories: Sequence[Source]) -> None:
+    """Raise `SourceChanged` unless the rooms that a prompt draws on still allow it."""
+    if not (elsewhere := [each for each in memories if each.room_id != audience.room.id]):
+        return
+    # A DM has its person's own words whoever can read the rooms that they were said in.
+    own = audience.speaker.person if audience.is_direct else []
+    room_ids = {each.room_id for each in elsewhere if each.account_id not in own}
+    await deps.source_rooms.refresh(audience.room.ref.space, room_ids)
+    async with deps.db.connection() as conn:
+        if not await sources.are_allowed(conn, audience, elsewhere):
+            raise SourceChanged
+
+
+async def check_answer(deps: TurnDeps, audience: Audience, memories: Sequence[Source]) -> None:
+    """Raise `SourceChanged` unless those who can read the room now may hear what a prompt held."""
+    async with deps.db.connection() as conn:
+        speaker = await accounts.get(conn, audience.speaker.id)
+        room = await rooms.find(conn, audience.room.ref)
+    if room is None:
+        raise SourceChanged
+    now = replace(audience, speaker=speaker)
+    if audience.room.kind not in (None, room.kind):  # than unknown, nothing is narrower
+        now = replace(now, room=await deps.room_kinds.for_turn(room, force=False))
+    if audience.is_member and any(each.account_id not in speaker.person for each in memories):
+        now = replace(now, is_member=await deps.room_kinds.is_member(speaker, room))
+    if audience.reads_history and not now.reads_history:
+        raise SourceChanged
+    await check_prompt(deps, now, memories)
