@@ -198,7 +198,7 @@ class Fact:
     ends_on: date | None = None  # the last day on which it holds
     depends_on: tuple[MessageId, ...] = ()  # the messages that a model read to word it
     share_lapsed: bool = False  # it was shared, and has since been learned again
-    for_team: bool = False  # as its message
+    for_team: bool = False  # as its message, and those that it depends on
     room_name: str = field(default="", repr=False, compare=False)  # withheld with the quote
 
     def has_ended(self, today: date) -> bool:

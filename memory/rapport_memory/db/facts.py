@@ -67,7 +67,9 @@ async def add(conn: Connection, new: NewFact) -> Fact:
             VALUES (%(account_id)s, %(room_id)s, %(message_id)s, %(said_at)s, %(was_open)s,
                 %(kind)s, %(slot)s, %(confidence)s, %(pinned)s, %(text)s, %(quote)s,
                 %(english)s, %(ends_on)s, %(depends_on)s::bigint[], %(share_lapsed)s,
-                EXISTS (SELECT FROM messages WHERE id = %(message_id)s AND for_team),
+                EXISTS (SELECT FROM messages WHERE id = %(message_id)s AND for_team)
+                    AND NOT EXISTS (SELECT FROM messages
+                        WHERE id = ANY(%(depends_on)s::bigint[]) AND NOT (for_team OR from_bot)),
                 coalesce(%(topic)s, nextval('fact_groups')),
                 coalesce(%(claim)s, nextval('fact_groups')))
             RETURNING *) """

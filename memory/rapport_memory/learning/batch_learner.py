@@ -17,6 +17,7 @@ from rapport_memory.learning.evidence import distinct, restored
 from rapport_memory.learning.learner import WAIT
 from rapport_memory.learning.links import links_by_rule, settled
 from rapport_memory.learning.recorder import MAX_COMPARED, FactRecorder, write_facts
+from rapport_memory.learning.source_message import audience_of
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError
@@ -69,7 +70,7 @@ class BatchLearner:
                 await batch_queue.release(conn, batch.space, after=WAIT * bool(room))
             return True
         try:
-            await self._learn(batch, Audience(payer, room))
+            await self._learn(batch, audience_of(batch.new[-1], payer, room))
         except ModelError as error:
             log.warning("Learning from a channel's talk failed. %s", error)
             self._metrics.errors.labels("learning").inc()
