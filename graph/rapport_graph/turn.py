@@ -39,6 +39,11 @@ class Turn:
     check: Callable[[Sequence[Source]], Awaitable[None]] | None = field(default=None, repr=False)
 
     @property
+    def is_unprompted(self) -> bool:
+        """Whether code asked on the speaker's behalf, as it does for a routine."""
+        return bool(self.question.ref and self.question.ref.is_unprompted)
+
+    @property
     def today(self) -> date:
         """The speaker's date when they asked."""
         return self.question.said_at.astimezone(self.zone).date()

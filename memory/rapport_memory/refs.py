@@ -7,6 +7,7 @@ from typing import Self
 from rapport_memory.errors import RapportError
 
 TERMINAL = "terminal"  # the channel of every thread held there
+UNPROMPTED = "unprompted:"  # begins the key of a turn that no platform message began
 
 
 class Platform(StrEnum):
@@ -118,3 +119,8 @@ class MessageRef:
 
     channel: str
     key: str
+
+    @property
+    def is_unprompted(self) -> bool:
+        """Whether it stands for no message of the platform's, and must not be sent there."""
+        return self.key.startswith(UNPROMPTED)

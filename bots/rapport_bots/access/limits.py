@@ -20,7 +20,12 @@ DAY_SPENT = "I've used today's allowance. It renews at midnight UTC; /memory sti
 
 @dataclass(frozen=True)
 class Refusal:
-    notice: str  # "" once the person has been told
+    reason: str
+    is_repeated: bool  # the person has been told
+
+    @property
+    def notice(self) -> str:
+        return "" if self.is_repeated else self.reason
 
 
 class RateLimits:
@@ -43,7 +48,7 @@ class RateLimits:
                 notice = notice or TOO_FAST
             counted = recent if notice else [*recent, asked_at]
             await access.set_allowance(conn, account.id, counted, noticed=bool(notice))
-        return Refusal("" if noticed else notice) if notice else None
+        return Refusal(notice, noticed) if notice else None
 
     async def may_spend(self, account_id: AccountId) -> bool:
         """Say whether a background call may be made for someone today.

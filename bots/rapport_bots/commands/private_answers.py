@@ -64,7 +64,7 @@ class PrivateAnswers:
         audience, question = turn.audience, turn.question
         if not traits_of(turn.thread.ref.platform).has_ephemeral_messages or audience.is_direct:
             return None
-        if audience.speaker.paused:
+        if audience.speaker.paused or turn.is_unprompted:
             return None
         asked = Query(
             audience, question.text, question.said_at, turn.zone, Window(turn.thread.id, 0)

@@ -13,7 +13,7 @@ from discord.utils import time_snowflake
 from rapport_bots.discord import messages, translation
 from rapport_bots.discord.gateway import Gateway
 from rapport_bots.discord.pages import archived_threads
-from rapport_bots.discord.renderer import PAGE
+from rapport_bots.discord.renderer import PAGE, is_answer
 from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.backlog import ConversationRef, Gap, Listing, MessageState
 from rapport_bots.platform.errors import PermanentError
@@ -76,11 +76,8 @@ class DiscordBacklog:
             shown += sorted(page, key=lambda each: -int(each["id"]))
         bot, threads, posts = await self._rest.bot_id(), [], {}
         for message in reversed(shown):
-            if (
-                message["author"]["id"] == bot
-                and messages.is_spoken(message)
-                and message["content"]
-            ):
+            is_own = message["author"]["id"] == bot
+            if is_own and is_answer(message, in_thread=bool(conversation.key)):
                 posts[conversation] = messages.said_at(message)
             if thread := message.get("thread"):
                 below = ConversationRef(key, thread["id"])

@@ -1,5 +1,6 @@
 """Post a reply or notice on Discord."""
 
+import re
 from hashlib import blake2b
 
 from discord import MessageFlags
@@ -9,6 +10,7 @@ from rapport_bots.discord.cards import clip
 from rapport_bots.discord.markdown import discord_parts
 from rapport_bots.discord.messages import is_spoken
 from rapport_bots.discord.rest import NO_PINGS, ErrorCode, Json, RestClient
+from rapport_bots.markdown.splitter import with_mention
 from rapport_bots.platform.client import NoticeTarget, PostId, ReplyTarget
 from rapport_bots.platform.errors import (
     PermanentError,
@@ -46,12 +48,17 @@ class DiscordRenderer:
             # A nonce has at most 25 characters.
             self._nonce = blake2b(target.key.encode(), digest_size=8).hexdigest()
             self._oldest, self._opens_thread = str(time_snowflake(target.earliest)), False
+        self._options, self._mention = _NO_PINGS_OR_PREVIEWS, ""
+        if isinstance(target, NoticeTarget) and target.pings:
+            allowed = NO_PINGS["allowed_mentions"] | {"users": [target.pings.user]}
+            self._options = self._options | {"allowed_mentions": allowed}
+            self._mention = f"<@{target.pings.user}>"
         self._channel = self._thread.key or self._thread.channel
         self._needs_thread = self._opens_thread  # until it is open, or a post shows the place
         self._deleted: set[PostId] = set()
 
     def parts(self, markdown: str) -> list[str]:
-        return discord_parts(markdown)
+        return with_mention(self._mention, markdown, discord_parts)
 
     def use_plain_text(self) -> bool:
         return False
@@ -70,7 +77,7 @@ class DiscordRenderer:
             nonce = message["id"]
 
     async def update(self, post: PostId, text: str, *, final: bool) -> None:
-        path, body = self._follow(post), {"content": text, **_NO_PINGS_OR_PREVIEWS}
+        path, body = self._follow(post), {"content": text, **self._options}
         with suppress_codes(ErrorCode.THREAD_ARCHIVED):
             await self._rest.call("PATCH", path, body, max_wait=0)
             return
@@ -143,7 +150,7 @@ class DiscordRenderer:
 
     async def _create(self, text: str, nonce: str) -> Json:
         channel = await self._reply_channel()
-        body = {"content": text, "nonce": nonce, "enforce_nonce": True, **_NO_PINGS_OR_PREVIEWS}
+        body = {"content": text, "nonce": nonce, "enforce_nonce": True, **self._options}
         if question := self._replies_to(channel):
             # Every part replies, so that it can be told from other answers around it, and so
             # that Discord refuses it once the question is deleted.
@@ -178,18 +185,36 @@ class DiscordRenderer:
                 return None
             for message in sorted(page, key=lambda each: int(each["id"])):
                 since = int(message["id"])
-                if message["author"]["id"] == bot and _is_answer(message, replies_to):
+                if message["author"]["id"] == bot and self._may_be_part(message, replies_to):
                     return _post_id(message)
             if len(page) < PAGE:
                 break
         return None
+
+    def _may_be_part(self, message: Json, replies_to: str | None) -> bool:
+        is_others = self._question is not None and _pings(message)
+        return _has_text(message) and _replied_to(message) == replies_to and not is_others
 
 
 def _post_id(message: Json) -> PostId:
     return PostId(f"{message['channel_id']}/{message['id']}")
 
 
-def _is_answer(message: Json, replies_to: str | None) -> bool:
-    """Tell a part of an answer from the bot's cards and files, which have no content."""
-    source = message.get("message_reference", {}).get("message_id")
-    return is_spoken(message) and bool(message["content"]) and source == replies_to
+def is_answer(message: Json, *, in_thread: bool) -> bool:
+    """Tell the bot's answers from its notices, as far as a message shows."""
+    return _has_text(message) and not _pings(message) and bool(in_thread or _replied_to(message))
+
+
+def _has_text(message: Json) -> bool:
+    """Tell a part of an answer or a notice from the bot's cards and files."""
+    return is_spoken(message) and bool(message["content"])
+
+
+def _pings(message: Json) -> bool:
+    """Only a notice can begin with a mention: any other is defused."""
+    return bool(re.match(r"<@\d", message["content"]))
+
+
+def _replied_to(message: Json) -> str | None:
+    source: str | None = message.get("message_reference", {}).get("message_id")
+    return source

@@ -5,7 +5,7 @@ closing the emphasis, links and code fences that are open at a cut, and reopenin
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
@@ -181,3 +181,11 @@ def _join(pieces: Sequence[Piece], start: int, end: int) -> str:
     first = pieces[start]
     rest = "".join(piece.separator + piece.text for piece in pieces[start + 1 : end])
     return first.reopen + first.text + rest + (pieces[end].close if end < len(pieces) else "")
+
+
+def with_mention(mention: str, markdown: str, split: Callable[[str], list[str]]) -> list[str]:
+    """Begin a text with a mention, which `split` would defuse. It gets a word of the same size."""
+    if not (mention and markdown):
+        return split(markdown)
+    first, *rest = split(f"{'x' * len(mention)} {markdown}")
+    return [mention + first[len(mention) :], *rest]

@@ -1,11 +1,22 @@
 """Write what a platform's message shows as Markdown, for the model to read."""
 
+import re
 from collections.abc import Iterable, Sequence
+
+_MARK_OR_ADDRESS = re.compile(r"(?P<address>https?://[^\s<>\[\]`]+)|[\\`*_~\[\]<]|&(?=#?\w+;)")
 
 
 def lines(parts: Iterable[str | None]) -> str:
     """Put each part that has something in it on lines of its own."""
     return "\n".join(part.strip("\n") for part in parts if part and part.strip())
+
+
+def literal(text: str) -> str:
+    """Escape words, so that within a line of Markdown they show as they were typed.
+
+    Addresses stay as they are, or they would lead nowhere.
+    """
+    return _MARK_OR_ADDRESS.sub(lambda m: m["address"] or f"\\{m[0]}", " ".join(text.split()))
 
 
 def styled(text: str, mark: str) -> str:

@@ -4,9 +4,10 @@ Every string is plain text, often a person's own words: adapters draw it literal
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from rapport_bots.platform.events import Attachment
+from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef, MessageRef, ThreadRef
 
 # What fits both platforms in one message. Adapters continue a longer text in further messages.
@@ -55,6 +56,11 @@ class Caller:
     roles: frozenset[str] = frozenset()
     attachments: tuple[Attachment, ...] = ()
     message: MessageRef | None = None  # set when the command was written as a message
+
+    @classmethod
+    def of(cls, account: Account, thread: ThreadRef, message: MessageRef | None = None) -> Self:
+        """Name the asker of a turn, who has no admin's rights there."""
+        return cls(account.ref, account.name, thread, message=message)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class NoticeTarget:
     thread: ThreadRef  # an existing thread, a channel's top level, or a `direct_thread`
     key: str  # unique to this notice. Members may see it, so it holds ids and no text
     created_at: datetime
+    pings: AccountRef | None = None  # the first part begins with a mention of them
 
     @property
     def earliest(self) -> datetime:
@@ -83,7 +84,10 @@ class ReplyRenderer(Protocol):
         """Seconds between two interim updates."""
 
     def parts(self, markdown: str) -> list[str]:
-        """Split Markdown into messages in the platform's format that fit and can ping nobody."""
+        """Split Markdown into messages in the platform's format that fit.
+
+        They ping nobody, but for the person whom a `NoticeTarget` names.
+        """
 
     def use_plain_text(self) -> bool:
         """Do without formatting from now on, or return False if that is never why a post fails."""

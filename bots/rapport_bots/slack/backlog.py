@@ -14,7 +14,7 @@ from rapport_bots.slack.api import Json, SlackApi, paginate
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_bots.slack.events import translate, with_transcripts
 from rapport_bots.slack.messages import time_of, ts_of
-from rapport_bots.slack.renderer import TAG
+from rapport_bots.slack.renderer import is_answer
 from rapport_memory.refs import MessageRef, ThreadRef
 
 TYPES = "public_channel,private_channel,mpim,im"
@@ -66,7 +66,7 @@ class SlackBacklog:
                 posts[thread] = time_of(ts)
             if (thread.key if thread.key != ts else "") != root:
                 continue  # a thread's own root, or a reply that was also sent to the channel
-            if message.get("metadata", {}).get("event_type") == TAG and message.get("user") == bot:
+            if message.get("user") == bot and is_answer(message):
                 posts[conversation] = time_of(ts)
             elif max(ts, _edited(message)) > oldest:
                 found.append(await self._translate(channel, message))

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from rapport_bots.markdown.splitter import with_mention
 from rapport_bots.platform.client import NoticeTarget, PostId, ReplyTarget
 from rapport_bots.platform.errors import PermanentError, TransientError, suppress_codes
 from rapport_bots.slack.api import NO_UNFURLS, RATE_LIMITED, Json, SlackApi, paginate
@@ -11,6 +12,7 @@ from rapport_bots.slack.markdown import plain_parts, slack_parts
 from rapport_memory.refs import MessageRef
 
 TAG = "rapport_reply"
+NOTICE = "notice:"  # begins what a notice's tag has in place of a question
 STATUS = "is thinking…"
 STATUS_SECONDS = 60  # Slack drops a status after two minutes
 TYPING_REACTION = "eyes"
@@ -33,7 +35,9 @@ class SlackRenderer:
         if isinstance(target, ReplyTarget):
             self._key = self._oldest = target.ref.key  # a message's `ts` is its time too
         else:
-            self._key, self._oldest = f"notice:{target.key}", f"{target.earliest.timestamp():.6f}"
+            self._key, self._oldest = NOTICE + target.key, f"{target.earliest.timestamp():.6f}"
+        pinged = target.pings if isinstance(target, NoticeTarget) else None
+        self._mention = f"<@{pinged.user}>" if pinged else ""
         self._indexes: dict[PostId, int] = {}
         self._streams: dict[PostId, str] = {}  # what each open stream is known to read
         self._signalled_at: float | None = None
@@ -45,7 +49,7 @@ class SlackRenderer:
         return STREAM_PACE if is_streaming else EDIT_PACE
 
     def parts(self, markdown: str) -> list[str]:
-        return plain_parts(markdown) if self._is_plain else slack_parts(markdown)
+        return with_mention(self._mention, markdown, plain_parts if self._is_plain else slack_parts)
 
     def use_plain_text(self) -> bool:
         self._is_plain = True
@@ -199,3 +203,10 @@ class SlackRenderer:
             return False
         wanted = self._tag(index)["event_payload"]
         return not message.get("files") and all(tag.get(k, v) == v for k, v in wanted.items())
+
+
+def is_answer(message: Json) -> bool:
+    """Say whether one of the bot's messages is tagged as the reply to a question."""
+    tag = message.get("metadata") or {}
+    question = (tag.get("event_payload") or {}).get("question", "")
+    return tag.get("event_type") == TAG and not question.startswith(NOTICE)

@@ -118,5 +118,4 @@ class FollowUps:
 
 
 def _asker(turn: Turn) -> Caller:
-    speaker = turn.audience.speaker
-    return Caller(speaker.ref, speaker.name, turn.thread.ref, message=turn.question.ref)
+    return Caller.of(turn.audience.speaker, turn.thread.ref, turn.question.ref)

@@ -70,6 +70,8 @@ async def read_history(
     # Nobody else writes in a DM, so there is nothing to miss once it has been read.
     if not ref.key or ref.platform is Platform.LOCAL or (after and ref.room.is_direct):
         return History()
+    if question.is_unprompted:  # it has no place among the platform's messages
+        return History()
     if ref.key == question.key:
         return History(read_through=question.key)
     if after and (len(after), after) >= (len(question.key), question.key):  # it came late
@@ -90,7 +92,7 @@ async def read_history(
         log.warning("Answering without the thread's earlier messages: %r", error)
         found = History(gaps=[NOT_NOW])
     if found.gaps:
-        asker = Caller(speaker.ref, speaker.name, ref)
+        asker = Caller.of(speaker, ref)
         await deps.follow_ups.send_ephemeral(asker, Card(" ".join(found.gaps)))
     return found
 

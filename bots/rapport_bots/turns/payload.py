@@ -17,6 +17,11 @@ class TurnPayload:
     command: str | None = None  # what follows "memory", if the message is a command
     edited_at: float | None = None  # a timestamp, if the message was first heard of as edited
     if_alone: bool = False  # it wants an answer only if the thread proves to have no other writer
+    # The rest is for turns that no platform message began.
+    due_at: float | None = None  # a timestamp. They all have one, until they are called off.
+    notice: str | None = None  # Markdown to post, with no model call
+    heading: str = ""  # Markdown above the answer, which is not stored
+    pings: bool = False  # the turn's account, and nobody else
 
     def dump(self) -> str:
         """Write it as JSON, or as nothing if it is empty. Turns outlive an upgrade in this form."""

@@ -4,11 +4,9 @@ Neither platform can make a post exactly once. So the intent is recorded first, 
 was intended but never recorded is looked for before it is made again.
 """
 
-from datetime import datetime
-
 from rapport_bots.platform.client import PostId, ReplyRenderer
-from rapport_bots.turns.lateness import apology
 from rapport_bots.turns.lease import Lease, LeaseLost
+from rapport_bots.turns.preamble import Preamble
 from rapport_memory.db import leases, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turns import PendingTurn
@@ -21,14 +19,13 @@ class Posts:
         lease: Lease,
         turn: PendingTurn,
         renderer: ReplyRenderer,
-        asked_at: datetime | None,
+        preamble: Preamble,
     ) -> None:
-        """With `asked_at`, a reply that first appears long after that time says so."""
         self.ids = [PostId(post) for post in turn.posts]
         self._db, self._lease, self._turn_id, self._renderer = db, lease, turn.id, renderer
         self._intended = turn.intended
         self._drawn: dict[PostId, tuple[str, bool]] = {}
-        self._asked_at, self._apology = asked_at, ""
+        self._preamble, self._above = preamble, ""
 
     def use_plain_text(self) -> bool:
         """Draw without formatting from now on, if the platform has such a choice."""
@@ -37,9 +34,11 @@ class Posts:
 
     async def draw(self, markdown: str, *, final: bool) -> None:
         """Make the posts read this. It is safe to call again after any failure."""
-        if self._asked_at and not (self._drawn or self._apology):
-            self._apology = apology(self._asked_at)
-        parts = self._renderer.parts(markdown and self._apology + markdown)
+        if self._preamble.pings and not final:
+            return
+        if not self._drawn:
+            self._above = self._preamble.now()
+        parts = self._renderer.parts(markdown and self._above + markdown)
         for index, text in enumerate(parts):
             await self._draw_part(index, text, final or index < len(parts) - 1)
         if final:

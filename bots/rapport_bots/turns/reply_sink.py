@@ -7,6 +7,7 @@ from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import ReplyRenderer
 from rapport_bots.turns.lease import Lease
 from rapport_bots.turns.posts import Posts
+from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_graph.turn import Answer, Turn
 from rapport_memory.db import fence, messages, turns
@@ -31,11 +32,11 @@ class ReplySink:
         lease: Lease,
         pending: PendingTurn,
         renderer: ReplyRenderer,
-        asked_at: datetime | None,
+        preamble: Preamble,
         tell_asker: Callable[[Card], Awaitable[None]],
     ) -> None:
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
-        self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, asked_at)
+        self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, preamble)
         self._tell_asker = tell_asker
         self.streamer = ReplyStreamer(renderer, self._posts)
 

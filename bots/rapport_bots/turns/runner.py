@@ -7,26 +7,27 @@ import time
 from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 
+from rapport_bots.access.limits import Refusal
 from rapport_bots.concurrency import race
-from rapport_bots.platform.cards import Caller
-from rapport_bots.platform.client import ReplyTarget
+from rapport_bots.platform.cards import Card
+from rapport_bots.platform.retries import with_retries
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
+from rapport_bots.turns.notices import LONGEST_WAIT_SECONDS, post_notice, report_failure
 from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
 from rapport_bots.turns.turn import run_turn
+from rapport_bots.turns.turn_input import TurnInput
 from rapport_memory.db import messages, threads, turn_context, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.ids import ThreadId, TurnId
 from rapport_memory.models.errors import NOTICE, ModelError
-from rapport_memory.records import Account, Thread
+from rapport_memory.records import Message
 from rapport_memory.refs import Platform
-from rapport_memory.secrets import mask_secrets
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ current_turn: ContextVar[TurnId | None] = ContextVar("current_turn", default=Non
 
 MAX_ATTEMPTS = 4
 MAX_RERUNS = 5  # after something that the turn read was erased or edited
-TITLE_CHARACTERS = 80
+NOT_ADMITTED = "I am set not to answer you there."
 
 
 class TurnRunner:
@@ -98,48 +99,42 @@ class TurnRunner:
                 return
 
     async def _attempt(self, lease: Lease, pending: PendingTurn) -> None:
-        """Run a command or answer a question, starting again whenever its sources change."""
-        pending, first = await self._read(pending)
-        if first is None:
+        """Run a command, post a notice or answer a question, anew whenever its sources change."""
+        if (first := await self._read(pending)) is None:
             return None
-        command = TurnPayload.load(pending.payload).command
-        if command is not None and pending.attempts <= MAX_ATTEMPTS:
-            await self._run_command(pending, first.thread, first.speaker, command)
-        if command is not None or pending.attempts > 2 * MAX_ATTEMPTS:
-            async with self._db.fenced(first.room.id) as conn:
+        is_command = first.payload.command is not None
+        if is_command and pending.attempts <= MAX_ATTEMPTS:
+            await self._run_command(first)
+        if is_command or pending.attempts > 2 * MAX_ATTEMPTS:
+            async with self._db.fenced(first.context.room.id) as conn:
                 return await turns.finish(conn, pending)
 
-        title = mask_secrets(first.question.text)[:TITLE_CHARACTERS] if first.question else ""
-        asked = ReplyTarget(pending.ref, first.thread.ref, first.speaker.ref, title)
-        renderer = self._deps.clients[first.thread.ref.platform].renderer(asked)
-        context: TurnContext | None = first
-        asker = Caller(first.speaker.ref, first.speaker.name, first.thread.ref)
-        tell = partial(self._deps.follow_ups.send_ephemeral, asker)
-        asked_at = _asked_at(pending, first)
-        sink = ReplySink(self._db, self._jobs, lease, pending, renderer, asked_at, tell)
+        renderer = self._deps.clients[first.context.thread.ref.platform].renderer(first.target)
+        tell = partial(self._tell_of_refusal, first)
+        sink = ReplySink(self._db, self._jobs, lease, pending, renderer, first.preamble, tell)
+        owed: TurnInput | None = first
         async with sink.streamer, AsyncExitStack() as stack:
             if pending.attempts > 2:
                 # One at a time, so that a turn which kills its worker takes no others with it.
                 await stack.enter_async_context(self._one_at_a_time)
-                pending, context = await self._read(pending)  # the wait may have been long
+                owed = await self._read(pending)  # the wait may have been long
             for _ in range(MAX_RERUNS):
-                if context is None:
+                if owed is None:
                     return None
                 with suppress(SourceChanged):
-                    return await self._answer(pending, sink, context)
-                pending, context = await self._read(pending)
-            return await sink.send(NOTICE) if context else None
+                    return await self._answer(owed, sink)
+                owed = await self._read(pending)
+            return await sink.send(NOTICE) if owed else None
 
-    async def _answer(self, pending: PendingTurn, sink: ReplySink, context: TurnContext) -> None:
-        """Send the answer that is recorded already, a new one, or a notice."""
+    async def _answer(self, owed: TurnInput, sink: ReplySink) -> None:
+        """Send a fixed text, the recorded answer, a new one, or the reason why there is none."""
+        pending, context, payload = owed.pending, owed.context, owed.payload
+        if payload.notice is not None:
+            return await post_notice(self._deps, pending, context, sink.streamer, payload.notice)
         question = context.question
-        if question is None:
+        if question is None or owed.is_called_off:
             return await sink.send("")
-        if (
-            question.position is None
-            and context.thread.has_others
-            and TurnPayload.load(pending.payload).if_alone
-        ):
+        if question.position is None and context.thread.has_others and payload.if_alone:
             async with self._db.connection() as conn:
                 await messages.keep_as_context(conn, question.id)
             return await sink.send("")
@@ -152,17 +147,12 @@ class TurnRunner:
             self._deps.metrics.errors.labels("abandoned_turn").inc()
             log.error("Turn given up after %d attempts.", MAX_ATTEMPTS)
             return await sink.send(NOTICE)
-        if question.position is None:
-            refusal = await self._deps.limits.admit(
-                context.speaker, context.thread.ref, _asked_at(pending, context) or question.said_at
-            )
-            # A pause may still have been queued when the message arrived.
-            if refusal or context.speaker.paused:
-                async with self._db.connection() as conn:
-                    await messages.keep_to_thread(conn, question.id)
-            if refusal:
-                log.info("A limit refused the message.")
-                return await sink.send(refusal.notice)
+        if pending.ref.is_unprompted and not await self._is_admitted(context):
+            await report_failure(self._deps, pending, context, NOT_ADMITTED)
+            return await sink.send("")
+        if question.position is None and (refusal := await self._count(owed, question)):
+            log.info("A limit refused the message.")
+            return await sink.send(refusal.reason if pending.ref.is_unprompted else refusal.notice)
         try:
             return await run_turn(self._deps, pending, context, sink)
         except ModelError as error:
@@ -172,27 +162,39 @@ class TurnRunner:
             log.error("Turn got no answer. %s", error)
             return await sink.send(error.notice)
 
-    async def _read(self, pending: PendingTurn) -> tuple[PendingTurn, TurnContext | None]:
+    async def _is_admitted(self, context: TurnContext) -> bool:
+        """Apply the access rules, as the inbox does to a message."""
+        access, who, place = self._deps.access, context.speaker.ref, context.thread.ref
+
+        async def ask() -> bool:
+            return await access.admits(who, place, await access.roles_of(who, place.room.space))
+
+        return await with_retries(ask, LONGEST_WAIT_SECONDS)
+
+    async def _count(self, owed: TurnInput, question: Message) -> Refusal | None:
+        """Count a question against its asker's limits."""
+        speaker, asked_at = owed.context.speaker, owed.preamble.due_at or question.said_at
+        refusal = await self._deps.limits.admit(speaker, owed.context.thread.ref, asked_at)
+        if refusal or speaker.paused:  # a pause may still have been queued when the message arrived
+            async with self._db.connection() as conn:
+                await messages.keep_to_thread(conn, question.id)
+        return refusal
+
+    async def _read(self, pending: PendingTurn) -> TurnInput | None:
         """Read a turn's context, and then its payload, so that the context's fence covers that."""
         async with self._db.connection() as conn:
             context = await turn_context.of_turn(conn, pending)
-            return replace(pending, payload=await turns.payload(conn, pending.id)), context
+            stored = await turns.payload(conn, pending.id)
+        if context is None:
+            return None
+        return TurnInput(replace(pending, payload=stored), context, TurnPayload.load(stored))
 
-    async def _run_command(
-        self, pending: PendingTurn, thread: Thread, speaker: Account, text: str
-    ) -> None:
-        files = TurnPayload.load(pending.payload).attachments
-        caller = Caller(
-            speaker.ref, speaker.name, thread.ref, attachments=files, message=pending.ref
-        )
-        await self._deps.follow_ups.send_ephemeral(
-            caller, await self._deps.commands.run(caller, text)
-        )
+    async def _run_command(self, owed: TurnInput) -> None:
+        caller = replace(owed.asker, attachments=owed.payload.attachments)
+        card = await self._deps.commands.run(caller, owed.payload.command or "")
+        await self._deps.follow_ups.send_ephemeral(caller, card)
 
-
-def _asked_at(pending: PendingTurn, context: TurnContext) -> datetime | None:
-    """Find when the wait for an answer began. Nobody at a terminal needs telling of it."""
-    if context.question is None or context.thread.ref.platform is Platform.LOCAL:
-        return None
-    edited_at = TurnPayload.load(pending.payload).edited_at
-    return datetime.fromtimestamp(edited_at, UTC) if edited_at else context.question.said_at
+    async def _tell_of_refusal(self, owed: TurnInput, card: Card) -> None:
+        if owed.pending.ref.is_unprompted:
+            return await report_failure(self._deps, owed.pending, owed.context, card.text)
+        return await self._deps.follow_ups.send_ephemeral(owed.asker, card)

@@ -55,9 +55,7 @@ class ReplyStreamer:
         if self._interim:
             await self._interim  # a post in flight has to land, or it would be made twice
         try:
-            refusal = await self._offer(text, before_retry)
-            if refusal and text and self._posts.use_plain_text():
-                refusal = await self._offer(text, before_retry)
+            refusal = await self.offer_in_any_form(text, before_retry)
             if not (refusal and text):
                 return None
             if not await self._offer(notice := REFUSED.format(refusal), before_retry):
@@ -67,6 +65,15 @@ class ReplyStreamer:
         finally:
             with suppress(PlatformError):
                 await self._renderer.close()
+
+    async def offer_in_any_form(
+        self, text: str, before_retry: Callable[[], Awaitable[None]]
+    ) -> str | None:
+        """Deliver a text, if need be as plain text, or return the code that it is refused with."""
+        refusal = await self._offer(text, before_retry)
+        if refusal and text and self._posts.use_plain_text():
+            return await self._offer(text, before_retry)
+        return refusal
 
     async def _offer(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> str | None:
         """Deliver a text, or return the code with which the platform refuses it for good."""

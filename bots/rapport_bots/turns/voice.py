@@ -89,7 +89,7 @@ async def with_transcripts(
         await turns.set_payload(conn, pending.id, stored)
         context = replace(context, question=await messages.get(conn, question.id))
     if notice:
-        asker = Caller(speaker.ref, speaker.name, context.thread.ref)
+        asker = Caller.of(speaker, context.thread.ref)
         await deps.follow_ups.send_ephemeral(asker, Card(notice))
     return replace(pending, payload=stored), context
 

@@ -31,7 +31,8 @@ async def of_messages(conn: Connection, refs: Collection[MessageRef]) -> list[Me
 
 async def without_key(conn: Connection, ref: MessageRef) -> list[Message]:
     """Read the text of a message's files that the first release stored, which kept no ids."""
-    return await messages.select(conn, f"{_CAME_WITH} AND m.file_key IS NULL", vars(ref))
+    condition = f"{_CAME_WITH} AND m.file_key IS NULL AND m.key IS NULL"
+    return await messages.select(conn, condition, vars(ref))
 
 
 async def tombstone(

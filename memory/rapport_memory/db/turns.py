@@ -13,12 +13,12 @@ from rapport_memory.refs import TERMINAL, MessageRef, Platform
 
 @dataclass(frozen=True)
 class PendingTurn:
-    """A question or a typed command that has not been answered yet."""
+    """A question, a typed command or a notice that has not been dealt with yet."""
 
     id: TurnId
     thread_id: ThreadId
     account_id: AccountId
-    message_id: MessageId | None  # None for a command, and once the question is erased
+    message_id: MessageId | None  # None for a command or a notice, and once the question is erased
     ref: MessageRef
     payload: str = field(repr=False)  # the column `extras`
     queued_at: datetime
@@ -84,6 +84,17 @@ async def add_command(
         """INSERT INTO turns (thread_id, account_id, channel, key, extras, command_said_at)
         VALUES (%s, %s, %s, %s, %s, %s)""",
         [thread_id, account_id, ref.channel, ref.key, _encrypted(conn, payload), said_at],
+    )
+
+
+async def add_notice(
+    conn: Connection, thread_id: ThreadId, account_id: AccountId, ref: MessageRef, payload: str
+) -> None:
+    """Store a turn that posts the text in its payload."""
+    await conn.execute(
+        """INSERT INTO turns (thread_id, account_id, channel, key, extras)
+        VALUES (%s, %s, %s, %s, %s)""",
+        [thread_id, account_id, ref.channel, ref.key, _encrypted(conn, payload)],
     )
 
 

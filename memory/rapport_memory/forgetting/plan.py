@@ -71,7 +71,7 @@ class ErasurePlan:
         copies = [
             each
             for each in attached
-            if not each.file and (each.parent_id, each.thread_id) not in homes.items()
+            if not each.file and (each.ref or (each.parent_id, each.thread_id) not in homes.items())
         ]
         await self.add_with_derived(conn, copies)
 

@@ -153,6 +153,7 @@ class World:
         patterns = {"everyone": r"@everyone|@here", "roles": r"<@&\d+>", "users": r"<@!?\d+>"}
         for kind in allowed.get("parse", []):
             self.pings += re.findall(patterns[kind], text)
+        self.pings += [f"<@{user}>" for user in allowed.get("users", []) if f"<@{user}>" in text]
         if "message_reference" in body and allowed.get("replied_user"):
             self.pings.append("reply")
         if not message.flags & SUPPRESS_EMBEDS:
