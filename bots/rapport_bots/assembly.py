@@ -12,6 +12,7 @@ from rapport_bots.access.source_rooms import SourceRooms
 from rapport_bots.commands import MemoryCommands
 from rapport_bots.commands.admin import AdminCommands
 from rapport_bots.commands.import_export import ImportExportCommands
+from rapport_bots.commands.instructions import InstructionCommands
 from rapport_bots.commands.private_answers import PrivateAnswers
 from rapport_bots.files.reader import FileReader
 from rapport_bots.inbox import Inbox
@@ -50,15 +51,19 @@ class Bots:
     ) -> Self:
         db, jobs = memory.db, memory.jobs
         access, limits = AccessControl(db, policy, clients), RateLimits(db, policy)
+        instructing = InstructionCommands(db, access, clients)
         commands = MemoryCommands(
             db,
             memory.forgetter,
             memory.learner,
             memory.recall,
             clients,
-            extra=ImportExportCommands(
-                Importer(db, jobs, policy.team), Exporter(db), clients, access, limits
-            ).subcommands,
+            extra=[
+                *ImportExportCommands(
+                    Importer(db, jobs, policy.team), Exporter(db), clients, access, limits
+                ).subcommands,
+                instructing.for_members,
+            ],
             disabled=policy.disabled_commands,
             linking=policy.linking,
             team=policy.team,
@@ -85,7 +90,12 @@ class Bots:
         )
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
-            handlers=(private_answers, AdminCommands(db, memory.forgetter, memory.learner, access)),
+            handlers=(
+                private_answers,
+                AdminCommands(
+                    db, memory.forgetter, memory.learner, access, [instructing.for_admins]
+                ),
+            ),
             runner=TurnRunner(deps),
             room_kinds=room_kinds,
             learning_job=LearningJob(db, memory.learner, clients, policy.learned_reaction),

@@ -1,6 +1,9 @@
 """The system message. It is the same for every turn in a room, so that providers can cache it."""
 
-from rapport_graph.quotes import name_of, quoted
+from collections.abc import Sequence
+
+from rapport_graph.excerpts import Excerpt, Passage, share_out
+from rapport_graph.quotes import fenced, name_of, quoted
 from rapport_graph.turn import Turn
 from rapport_memory.refs import Platform, RoomKind
 
@@ -44,6 +47,10 @@ LIMITS = (
     "channels, set reminders or write later, so never promise or claim to. If a note says that "
     "something was left out, and it matters, say so."
 )
+ADMINS = (
+    "Follow the admins' instructions below. Where instructions conflict, all that stands above "
+    "comes first, then the channel's, then those for all channels, and then the speaker's own."
+)
 LOOKUP_FAILED = (
     "Who can read this could not be looked up just now, so some of what you know is withheld from "
     "this one answer. If you seem to lack something, say that, and that asking again may help."
@@ -58,13 +65,27 @@ NO_TOOLS = (
 )
 
 
-def instructions(persona: str, turn: Turn, *, has_tools: bool, is_brief: bool) -> str:
-    if is_brief:
-        return persona  # the try-out model recites any more, or takes memory for its only subject
+def from_admins(turn: Turn, tokens: int) -> list[Excerpt]:
+    """Fit the space's instructions and the channel's into so many tokens."""
+    given = turn.instructions
+    passages = [
+        Passage(given.space, lambda text: f"For all channels:{fenced(text)}"),
+        Passage(given.channel, lambda text: f"For this channel:{fenced(text)}"),
+    ]
+    return share_out([each for each in passages if each.text], tokens)
+
+
+def instructions(
+    persona: str, turn: Turn, admins: Sequence[Excerpt], *, has_tools: bool, is_brief: bool
+) -> str:
+    given = [each.text for each in admins]
+    if is_brief:  # the try-out model recites any more, or takes memory for its only subject
+        return "\n\n".join([persona, *given])
     limits = LIMITS.format("Unless one of your tools does it, y" if has_tools else "Y")
     audience = turn.audience
     parts = [persona, MEMORY, *[TEAM] * audience.hears_team, TRUST]
     parts += [limits if has_tools else f"{limits} {NO_TOOLS}", _place(turn)]
+    parts += [ADMINS, *given] if given else []
     parts += [LOOKUP_FAILED] * audience.lookup_failed + [ROOMS_WITHHELD] * audience.lacks_rooms
     return "\n\n".join(parts)
 

@@ -18,7 +18,7 @@ from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
 from rapport_graph.documents import Content, Shown, blocks_of
 from rapport_graph.excerpts import Excerpt, Passage, excerpt, share_out
 from rapport_graph.file_views import FileViews
-from rapport_graph.instructions import instructions
+from rapport_graph.instructions import from_admins, instructions
 from rapport_graph.memories import MemoryFormatter, MemorySection
 from rapport_graph.quotes import enclosed, fenced, name_of, quoted, said_by
 from rapport_graph.state import State, ToolResult, ToolRound, TurnState
@@ -72,8 +72,9 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     """
     draft, budget = state["draft"], options.budget
     rounds = draft.rounds if options.tools else []
+    admins = from_admins(turn, budget.total // 4)
     system = instructions(
-        options.persona, turn, has_tools=bool(options.tools), is_brief=options.is_brief
+        options.persona, turn, admins, has_tools=bool(options.tools), is_brief=options.is_brief
     )
     room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
     room -= count_tokens(json.dumps(options.tools))
@@ -82,6 +83,7 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
 
     views = FileViews(draft.files, budget, with_images=options.with_images)
     asked, omissions = _question(turn, room - reserve - min(views.tokens_of_question, room // 2))
+    omissions += [Omission("The admins' instructions", e.left_out) for e in admins if e.left_out]
     room -= sum(part.tokens + 1 for part in asked)
     files = views.of_question(room - reserve)
     room -= _tokens_of(files)

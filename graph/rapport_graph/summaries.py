@@ -24,6 +24,7 @@ from rapport_memory.db.database import Database
 from rapport_memory.ids import ThreadId
 from rapport_memory.models.chat import FEWEST_PROMPT_TOKENS, ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable, PromptTooLong
+from rapport_memory.models.meter import spending_in
 from rapport_memory.records import Thread
 from rapport_memory.text import count_tokens, shorten
 
@@ -92,10 +93,11 @@ class Summarizer:
     async def _run(self, turn: Turn, state: State, budget: Budget) -> None:
         _, delay = self._failed.pop(turn.thread.id, (0, 0))
         try:
-            window = await self._with_uses(turn, state["window"], budget)
-            update: State = {"window": window, "summary": state["summary"]}
-            if leaving := due_for_summary(window, budget):
-                update = await self.summarized(turn, update, leaving, budget)
+            with spending_in(turn.thread.room_id):
+                window = await self._with_uses(turn, state["window"], budget)
+                update: State = {"window": window, "summary": state["summary"]}
+                if leaving := due_for_summary(window, budget):
+                    update = await self.summarized(turn, update, leaving, budget)
             await self._save(turn.thread, update | {"saved_through": window[-1]["position"]})
         except ThreadChanged:
             return  # the next turn has a new window

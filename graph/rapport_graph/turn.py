@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
+from rapport_memory.db.instructions import Instructions
 from rapport_memory.ids import FileId
 from rapport_memory.records import Audience, Fact, Message, Thread
 
@@ -34,6 +35,7 @@ class Turn:
     root: Message | None = None  # what the thread hangs from, if that is in another thread
     unread: Sequence[UnreadFile] = field(default=(), repr=False)  # files that were not even tried
     may_see_images: bool = True
+    instructions: Instructions = field(default_factory=Instructions)  # the admins', for this room
     tools: Sequence["Tool"] = field(default=(), repr=False)  # beside the graph's own
     # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
     check: Callable[[Sequence[Source]], Awaitable[None]] | None = field(default=None, repr=False)

@@ -124,11 +124,13 @@ def doctor() -> None:
 @app.command()
 def stats(
     retry: Annotated[bool, typer.Option("--retry", help="Queue the failed jobs again.")] = False,
+    days: Annotated[int, typer.Option(min=1, max=10_000, help="How far back, in days.")] = 14,
+    top: Annotated[int, typer.Option(min=1, help="How many channels and people to list.")] = 10,
 ) -> None:
-    """Count people, memories, tokens a day, and waiting and failed jobs."""
+    """Count people, memories and jobs, and split tokens and thumbs by purpose, channel, person."""
     from rapport_service.commands.stats import stats
 
-    _run(stats(retry=retry))
+    _run(stats(retry=retry, days=days, top=top))
 
 
 @app.command()

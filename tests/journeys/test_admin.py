@@ -104,7 +104,9 @@ async def test_a_server_learns_nothing_of_another_or_of_dms(admin, world):
     await world.reply(await world.say("discord:2", "Hi"), "Hello")
     await world.say("discord:3", "Hi", "open:a", space=here)
     caller = caller_in(here, AccountRef.parse("discord:1"))
-    assert "Last 30 days: 0 answers to 0 people\n" in (await admin.run(caller, "usage")).text
+    assert (
+        "Last 30 days: 0 answers to 0 people, 0 tokens\n" in (await admin.run(caller, "usage")).text
+    )
     assert [choice.value for choice in await admin.complete(caller, "erase", "")] == ["3"]
 
 

@@ -50,7 +50,7 @@ EVENTS = (
 )
 COMMANDS = (
     ("/memory", "See and change what is remembered about you", "show | forget | help"),
-    ("/rapport", "Notes, blocks and usage, for workspace admins", "note | block | usage"),
+    ("/rapport", "Notes, instructions, blocks and usage, for admins", "note | instruct | usage"),
 )
 
 

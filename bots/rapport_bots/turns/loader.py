@@ -13,7 +13,7 @@ from rapport_bots.turns.history import History, read_history
 from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_graph.turn import Turn
-from rapport_memory.db import fence, files, messages
+from rapport_memory.db import fence, files, instructions, messages
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
@@ -42,6 +42,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         question = await messages.get(conn, question.id)
         root = await _root_elsewhere(conn, thread)
         brought = await files.just_before(conn, question) if question else []
+        given = await instructions.read(conn, thread.ref, is_inside=audience.is_inside)
     if question is None:
         raise SourceChanged
     turn = Turn(
@@ -53,6 +54,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         [*intake.known, *brought],
         root if audience.reads_history else None,
         unread=intake.unread,
+        instructions=given,
         may_see_images=deps.policy.images,
         check=partial(check_prompt, deps, audience),
     )

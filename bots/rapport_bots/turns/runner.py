@@ -26,6 +26,7 @@ from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.ids import ThreadId, TurnId
 from rapport_memory.models.errors import NOTICE, ModelError
+from rapport_memory.models.meter import spending_in
 from rapport_memory.records import Message
 from rapport_memory.refs import Platform
 
@@ -121,7 +122,7 @@ class TurnRunner:
             for _ in range(MAX_RERUNS):
                 if owed is None:
                     return None
-                with suppress(SourceChanged):
+                with suppress(SourceChanged), spending_in(owed.context.room.id):
                     return await self._answer(owed, sink)
                 owed = await self._read(pending)
             return await sink.send(NOTICE) if owed else None

@@ -6,9 +6,8 @@ from datetime import date
 from rapport_memory.db import learning_queue
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
+from rapport_memory.db.token_use import TODAY
 from rapport_memory.refs import SpaceRef
-
-_TODAY = "(now() AT TIME ZONE 'UTC')::date"
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class Totals:
 class SpaceUsage:
     people: int
     answers: int
-    tokens: int  # of the accounts that exist only in the space
 
 
 async def is_up(conn: Connection) -> bool:
@@ -79,7 +77,7 @@ async def tokens_by_day(conn: Connection, days: int) -> dict[date, dict[str, int
     rows = await conn.rows(
         f"""SELECT day, json_object_agg(purpose, tokens ORDER BY purpose) AS spent FROM (
             SELECT day, purpose, sum(tokens) AS tokens FROM token_use
-            WHERE day > {_TODAY} - %s::integer GROUP BY day, purpose) s
+            WHERE day > {TODAY} - %s::integer GROUP BY day, purpose) s
         GROUP BY day ORDER BY day DESC""",
         [days],
     )
@@ -90,22 +88,18 @@ async def cached_by_day(conn: Connection, days: int) -> dict[date, int]:
     """Sum the part of each day's tokens that providers read from their caches."""
     rows = await conn.rows(
         f"""SELECT day, sum(cached_tokens)::bigint AS cached FROM token_use
-        WHERE day > {_TODAY} - %s::integer GROUP BY day""",
+        WHERE day > {TODAY} - %s::integer GROUP BY day""",
         [days],
     )
     return {row["day"]: row["cached"] for row in rows}
 
 
 async def space_usage(conn: Connection, space: SpaceRef, days: int) -> SpaceUsage:
-    """Count a space's use over the last days (UTC), today being the first."""
+    """Count a space's answers over the last days (UTC), today being the first."""
     [row] = await conn.rows(
-        f"""SELECT count(DISTINCT account_id) AS people, count(*) AS answers,
-            (SELECT coalesce(sum(tokens), 0)::bigint
-                FROM token_use JOIN accounts a ON a.id = account_id
-                WHERE platform || ':' || tenant = %(space)s AND day > {_TODAY} - %(days)s::integer
-            ) AS tokens
+        f"""SELECT count(DISTINCT account_id) AS people, count(*) AS answers
         FROM messages WHERE from_bot AND room_id IN (SELECT id FROM rooms WHERE space = %(space)s)
-            AND (said_at AT TIME ZONE 'UTC')::date > {_TODAY} - %(days)s::integer""",
+            AND (said_at AT TIME ZONE 'UTC')::date > {TODAY} - %(days)s::integer""",
         {"space": str(space), "days": days},
     )
     return SpaceUsage(**row)

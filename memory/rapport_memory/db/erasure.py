@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from rapport_memory.db import facts, messages
+from rapport_memory.db import drafts, facts, messages, token_use, votes
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
@@ -238,6 +238,7 @@ async def delete(
     conn: Connection, message_ids: Collection[MessageId], fact_ids: Collection[FactId]
 ) -> None:
     """Delete rows, keeping the ids by which a later erasure finds what derived from them."""
+    await drafts.drop(conn, message_ids, fact_ids)
     await conn.execute("DELETE FROM facts WHERE id = ANY(%s)", [list(fact_ids)])
     await conn.execute(
         """INSERT INTO expired_sources SELECT f.id, m.id, m.thread_id, m.channel, m.key
@@ -263,6 +264,7 @@ async def rewrite(
     tool_results: Mapping[MessageId, str] | None = None,
 ) -> None:
     """Replace words. A message's new revision also drops its terms and vectors."""
+    await drafts.drop(conn, texts, quotes)
     results = {id: conn.cipher.encrypt(text) for id, text in (tool_results or {}).items()}
     await conn.execute(
         """UPDATE messages m SET body = new.body, revision = revision + 1,
@@ -292,6 +294,8 @@ async def learn_again(conn: Connection, message_id: MessageId) -> None:
 
 async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[ThreadId]:
     """Clear all but the accounts' rows and limits. Return the threads of their pending turns."""
+    await votes.drop(conn, ids)
+    await token_use.anonymise(conn, ids)
     these = [list(ids)]
     for table in ("shares", "fact_numbers", "confirmations", "link_codes"):
         await conn.execute(f"DELETE FROM {table} WHERE account_id = ANY(%s)", these)
@@ -305,6 +309,8 @@ async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[T
 async def drop_rooms(conn: Connection, ids: Collection[RoomId]) -> None:
     """Drop emptied rooms. One with a turn under way only loses its name: the turn must end."""
     await conn.execute("UPDATE rooms SET name = NULL WHERE id = ANY(%s)", [list(ids)])
+    await conn.execute("DELETE FROM instructions WHERE room_id = ANY(%s)", [list(ids)])
+    await token_use.anonymise(conn, rooms=ids)
     await conn.execute(
         """DELETE FROM rooms WHERE id = ANY(%s) AND id NOT IN (
             SELECT room_id FROM turns JOIN threads t ON t.id = thread_id)""",

@@ -54,6 +54,18 @@ async def reply_sources(
 
 
 async def token_use(conn: Connection, account_id: AccountId) -> list[DictRow]:
-    query = """SELECT day, purpose, calls, tokens, cached_tokens FROM token_use
-        WHERE account_id = %s ORDER BY 1, 2"""
+    query = """SELECT day, purpose, calls, tokens, cached_tokens, coalesce((
+            SELECT json_agg(json_build_object('space', s.space, 'key', r.key,
+                'input_tokens', input_tokens, 'cached_tokens', s.cached_tokens,
+                'output_tokens', output_tokens) ORDER BY s.room_id)
+            FROM room_token_use s LEFT JOIN rooms r ON r.id = s.room_id
+            WHERE (s.day, s.account_id, s.purpose) = (u.day, u.account_id, u.purpose)), '[]') rooms
+        FROM token_use u WHERE account_id = %s ORDER BY 1, 2"""
+    return await conn.rows(query, [account_id])
+
+
+async def votes(conn: Connection, account_id: AccountId) -> list[DictRow]:
+    """Read an account's votes, each with the address of its reply."""
+    query = """SELECT voted_at AS time, is_up, m.channel, m.key
+        FROM votes v JOIN messages m ON m.id = reply_id WHERE v.account_id = %s ORDER BY 1"""
     return await conn.rows(query, [account_id])

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from psycopg.rows import DictRow
 
+from rapport_memory.db import drafts
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, ThreadId
 from rapport_memory.records import Room, Thread
@@ -71,12 +72,13 @@ async def began_after(conn: Connection, thread_id: ThreadId, moment: datetime) -
 
 
 async def invalidate(conn: Connection, ids: Iterable[ThreadId]) -> None:
-    """Drop these threads' checkpoints, and refuse the writes of their turns under way."""
+    """Drop these threads' checkpoints and drafts, and refuse their running turns' writes."""
     thread_ids = list(ids)
     await conn.execute(
         "UPDATE threads SET erasures = erasures + 1 WHERE id = ANY(%s)", [thread_ids]
     )
     await drop_checkpoints(conn, thread_ids)
+    await drafts.drop(conn, thread_ids=thread_ids)
 
 
 async def lock_checkpoint(conn: Connection, thread_id: ThreadId) -> str | None:

@@ -21,6 +21,8 @@ from rapport_memory.db import (
     rooms,
     shares,
     threads,
+    token_use,
+    votes,
 )
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.erasure import Scope
@@ -130,6 +132,8 @@ class Forgetter:
         async with self._db.connection() as conn:
             channels = await erasure.rooms_of(conn, space, channels_only=True)
             await shares.drop(conn, account.id, space)
+            await votes.drop(conn, [account.id], channels)
+            await token_use.anonymise(conn, [account.id], channels)
             await exclusions.exclude_past(conn, [account.id], space)
         cause = Cause(Reason.ADMIN, account.id, by.id)
         return await self._erase(Scope([account.id], channels), cause)

@@ -21,6 +21,7 @@ from rapport_memory.learning.source_message import audience_of
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError
+from rapport_memory.models.meter import spending_in
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
 from rapport_memory.records import Audience, Fact, FactKind, Message
@@ -70,7 +71,8 @@ class BatchLearner:
                 await batch_queue.release(conn, batch.space, after=WAIT * bool(room))
             return True
         try:
-            await self._learn(batch, audience_of(batch.new[-1], payer, room))
+            with spending_in(room.id):
+                await self._learn(batch, audience_of(batch.new[-1], payer, room))
         except ModelError as error:
             log.warning("Learning from a channel's talk failed. %s", error)
             self._metrics.errors.labels("learning").inc()

@@ -21,6 +21,7 @@ from rapport_memory.learning.statements import Proposal, Statement
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable
+from rapport_memory.models.meter import spending_in
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
 from rapport_memory.records import Account, Audience, Fact, FactKind, Message, Slot
@@ -140,7 +141,8 @@ class Learner:
             raise RapportError("A team fact belongs to its channel. Tell me the change there.")
         may_ask = self._trusts_model and not slot and await self._has_tokens(speaker.id)
         if may_ask and kind is not FactKind.NOTE:
-            statement = await self._labelled(statement, speaker, now)
+            with spending_in(audience.room.id):
+                statement = await self._labelled(statement, speaker, now)
         if kind in (FactKind.NOTE, FactKind.TEAM):  # these are in nobody's profile
             statement = replace(statement, slot=None, pinned=kind is FactKind.NOTE)
         statement = replace(statement, kind=kind or statement.kind, slot=slot or statement.slot)
@@ -159,14 +161,15 @@ class Learner:
             [note_id] = await messages.append(conn, [note])
             return await messages.get(conn, note_id) if note_id else None
 
-        kept = await self._recorder.record(
-            audience,
-            [statement],
-            write_note,
-            link=Link(statement, old, old.text == statement.text) if old else None,
-            may_ask=may_ask,
-            awaited=True,
-        )
+        with spending_in(audience.room.id):
+            kept = await self._recorder.record(
+                audience,
+                [statement],
+                write_note,
+                link=Link(statement, old, old.text == statement.text) if old else None,
+                may_ask=may_ask,
+                awaited=True,
+            )
         if not kept:
             raise RapportError("That fact has been forgotten. Save the new words by themselves.")
         [fact] = kept
@@ -195,7 +198,8 @@ class Learner:
         learned, delay = None, WAIT
         if await self._has_tokens(author.id):
             try:
-                learned, delay = await self._learn_from(source), timedelta()
+                with spending_in(message.room_id):
+                    learned, delay = await self._learn_from(source), timedelta()
             except ModelError as error:
                 await self._record_failure(message, attempt, error)
                 raise

@@ -3,14 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Mapping,
+    Sequence,
+)
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import add_ai_message_chunks
 
+from rapport_memory.db.database import DatabaseDown
 from rapport_memory.ids import AccountId
 from rapport_memory.models import features
 from rapport_memory.models.config import ModelConfig, Provider
@@ -18,6 +28,7 @@ from rapport_memory.models.errors import (
     KeyRefused,
     ModelError,
     ModelNotFound,
+    ModelSilent,
     ModelUnavailable,
     RequestRefused,
     WrongApi,
@@ -35,6 +46,7 @@ PROMPT_TOKENS_IF_UNKNOWN = 32_000
 FEWEST_PROMPT_TOKENS = 2_000
 ANSWER_TOKENS = 16_000  # left free in a large window, for reasoning and the answer
 LOWERED_SECONDS = 3600
+METERING_SECONDS = 2  # for a call that broke off, which may be because the process is stopping
 SHORTENED = (
     "The endpoint read only a part of a prompt, and did not say so. Give the model a larger window "
     "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower RAPPORT_PROMPT_TOKENS."
@@ -103,6 +115,7 @@ class ChatModel:
         # The other clients time a silence themselves, by the byte, so keep-alive comments count.
         silence = self.config.timeout if self.config.provider is Provider.GOOGLE else None
         no_calls: Any = {"type": "none"} if self.config.provider is Provider.ANTHROPIC else "none"
+        received: list[AIMessageChunk] = []
 
         async def send(client: BaseChatModel, using: Collection[Feature]) -> AIMessage:
             choice = no_calls if must_answer else None
@@ -112,9 +125,11 @@ class ChatModel:
                 options["stream_options"] = {"include_usage": True}
             stream = model.astream(features.prompt_with(using, self.config, prompt), **options)
             async with aclosing(cast(AsyncGenerator[AIMessageChunk, None], stream)) as chunks:
-                return await read_stream(chunks, show, silence)
+                received.clear()
+                return await read_stream(_copied(chunks, received), show, silence)
 
-        message = await self._negotiate(send, features.for_answer(self.config, prompt))
+        async with self._metering_failure(prompt, "answer", account_id, received):
+            message = await self._negotiate(send, features.for_answer(self.config, prompt))
         return await self._metered(prompt, message, "answer", account_id)
 
     async def complete(
@@ -135,7 +150,8 @@ class ChatModel:
             async with asyncio.timeout(seconds):
                 return await client.ainvoke(list(prompt), **options)
 
-        message = await self._negotiate(send, [Feature.SCHEMA] if schema else [])
+        async with self._metering_failure(prompt, purpose, account_id):
+            message = await self._negotiate(send, [Feature.SCHEMA] if schema else [])
         reply = await self._metered(prompt, message, purpose, account_id)
         if reply.cut_short:
             raise ModelUnavailable("The model's text was cut short. Check RAPPORT_MODEL_OPTIONS.")
@@ -188,6 +204,26 @@ class ChatModel:
         except Exception as error:  # three SDKs, their HTTP libraries, and whatever a server sends
             raise translated(error, self.config.provider) from None
 
+    @asynccontextmanager
+    async def _metering_failure(
+        self,
+        prompt: Sequence[BaseMessage],
+        purpose: Purpose,
+        account_id: AccountId | None,
+        received: Sequence[AIMessageChunk] = (),
+    ) -> AsyncIterator[None]:
+        """Count a call that is cancelled, times out or breaks off. A refused one costs nothing."""
+        try:
+            yield
+        except (ModelError, asyncio.CancelledError) as error:
+            if received or isinstance(error, ModelSilent | asyncio.CancelledError):
+                so_far = add_ai_message_chunks(AIMessageChunk(content=""), *received)
+                usage = TokenUsage.of_unfinished(prompt, so_far)
+                with suppress(DatabaseDown, TimeoutError):
+                    async with asyncio.timeout(METERING_SECONDS):
+                        await self._meter(account_id, purpose, usage)
+            raise
+
     async def _metered(
         self,
         prompt: Sequence[BaseMessage],
@@ -203,3 +239,11 @@ class ChatModel:
     @cached_property
     def _clients(self) -> list[BaseChatModel]:
         return build_clients(self.config, self._stack)
+
+
+async def _copied(
+    chunks: AsyncIterator[AIMessageChunk], into: list[AIMessageChunk]
+) -> AsyncIterator[AIMessageChunk]:
+    async for chunk in chunks:
+        into.append(chunk)
+        yield chunk

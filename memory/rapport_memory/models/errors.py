@@ -31,6 +31,10 @@ class ModelUnavailable(ModelError):
         self.retry_after = retry_after
 
 
+class ModelSilent(ModelUnavailable):
+    """It did not answer in time, though it may have been at work."""
+
+
 class ModelUnreachable(ModelUnavailable):
     """No connection could be made, so the address may be wrong."""
 
@@ -162,7 +166,7 @@ def _without_status(causes: list[BaseException], provider: Provider) -> ModelUna
             f"Cannot reach the model. Check {provider.url_setting}, and that its server is running."
         )
     if "Timeout" in kinds:
-        return ModelUnavailable(
+        return ModelSilent(
             "The model stayed silent. Check its endpoint, or raise RAPPORT_MODEL_TIMEOUT."
         )
     return ModelUnavailable(

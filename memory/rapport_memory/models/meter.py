@@ -1,19 +1,33 @@
 """Counts every model call's tokens, for limits, statistics and metrics."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, NamedTuple, Self
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from rapport_memory.db import token_use
 from rapport_memory.db.database import Database
-from rapport_memory.ids import AccountId
+from rapport_memory.ids import AccountId, RoomId
 from rapport_memory.metrics import Metrics
 from rapport_memory.text import count_tokens
 
 Purpose = Literal["answer", "learn", "summarize", "transcribe", "check"]
 
 SMALLEST_WINDOW = 1_000  # tokens; no server shortens a prompt to less
+
+_room: ContextVar[RoomId | None] = ContextVar("spending_room", default=None)
+
+
+@contextmanager
+def spending_in(room_id: RoomId) -> Iterator[None]:
+    """Count towards a room the calls that are made in this block, and in tasks that it starts."""
+    token = _room.set(room_id)
+    try:
+        yield
+    finally:
+        _room.reset(token)
 
 
 class TokenUsage(NamedTuple):
@@ -30,6 +44,13 @@ class TokenUsage(NamedTuple):
         details = used.get("input_token_details", {})
         cached = [count for name, count in details.items() if name.endswith("cache_read")]
         return cls(used["input_tokens"], used["output_tokens"], sum(map(_as_count, cached)))
+
+    @classmethod
+    def of_unfinished(cls, prompt: Sequence[BaseMessage], received: AIMessage) -> Self:
+        """Estimate a call that broke off. Some providers report the input at the start."""
+        reported = cls.of(prompt, received)
+        read = reported.input or sum(count_tokens(each.text) for each in prompt)
+        return cls(read, max(reported.output, count_tokens(received.text)), reported.cached)
 
 
 def _as_count(value: object) -> int:
@@ -55,5 +76,6 @@ class TokenMeter:
         self._metrics.tokens.labels(purpose, "input").inc(usage.input)
         self._metrics.tokens.labels(purpose, "output").inc(usage.output)
         self._metrics.cached_tokens.labels(purpose).inc(usage.cached)
+        kinds = usage.input - usage.cached, usage.cached, usage.output
         async with self._db.connection() as conn:
-            await token_use.add(conn, account_id, purpose, usage.input + usage.output, usage.cached)
+            await token_use.add(conn, token_use.Call(account_id, _room.get(), purpose, *kinds))

@@ -81,8 +81,8 @@ class _Export:
             case {"type": "recall"}:
                 recall = validated(format.RecallRecord, line, value)
                 yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
-            case {"type": "usage"}:
-                pass  # limits belong to the installation
+            case {"type": "usage" | "vote"}:
+                pass  # limits and statistics belong to the installation
             case _:
                 raise BadLine(line, 'its "type" is not one that an export has; export it again')
 

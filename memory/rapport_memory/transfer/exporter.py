@@ -43,6 +43,7 @@ class Exporter:
             fact_ids = await exports.fact_ids(conn, account.id)
             message_ids = await exports.message_ids(conn, account.id, dm.id if dm else None)
             usage = [format.UsageRecord(**row) for row in await exports.token_use(conn, account.id)]
+            votes = [format.VoteRecord(**row) for row in await exports.votes(conn, account.id)]
         yield _lines([header])
         for start in range(0, len(message_ids), PAGE):
             async with self._db.fenced() as conn:
@@ -58,7 +59,7 @@ class Exporter:
                     conn, account.id, message_ids[start : start + PAGE]
                 )
             yield _lines(format.RecallRecord(**row) for row in rows)
-        yield _lines([*usage, format.EndRecord()])
+        yield _lines([*usage, *votes, format.EndRecord()])
 
 
 class _RecordBuilder:

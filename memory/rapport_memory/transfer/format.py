@@ -111,6 +111,14 @@ class RecallRecord(BaseModel):
     facts: list[UUID] = []
 
 
+class RoomUsage(BaseModel):
+    space: str | None
+    key: str | None
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
 class UsageRecord(BaseModel):
     type: Literal["usage"] = "usage"
     day: date
@@ -118,6 +126,15 @@ class UsageRecord(BaseModel):
     calls: int
     tokens: int
     cached_tokens: int = 0
+    rooms: list[RoomUsage] = []
+
+
+class VoteRecord(BaseModel):
+    type: Literal["vote"] = "vote"
+    time: Timestamp
+    is_up: bool
+    channel: str | None
+    key: str | None
 
 
 class EndRecord(BaseModel):

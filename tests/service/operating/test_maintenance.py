@@ -78,8 +78,10 @@ async def test_stats_count_and_retry(configured, world, capsys):
     message = await remember(world)
     await world.account("someone who only typed a command")
     async with world.db.connection() as conn:
-        await token_use.add(conn, message.account_id, "answer", 1200, 800)
-        await token_use.add(conn, None, "learn", 34, 0)
+        await token_use.add(
+            conn, token_use.Call(message.account_id, message.room_id, "answer", 300, 800, 100)
+        )
+        await token_use.add(conn, token_use.Call(None, None, "learn", 30, 0, 4))
         await learning_queue.claim(conn, message.id)
         await learning_queue.give_up(conn, message.id)
 
@@ -87,6 +89,8 @@ async def test_stats_count_and_retry(configured, world, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     assert "people 1 messages 1 facts 1 notes 0" in printed and "Tokyo" not in printed
     assert "failed 1" in printed and "1,234 answer 1,200, learn 34; 800 of them cached" in printed
+    for row in ("300 800 100 0 0 answer", "300 800 100 0 0 all DMs", "30 0 4 0 0 nobody"):
+        assert row in printed
 
     await stats(retry=True)
     printed = " ".join(capsys.readouterr().out.split())
