@@ -14,6 +14,7 @@ from rapport_bots.commands.admin import AdminCommands
 from rapport_bots.commands.import_export import ImportExportCommands
 from rapport_bots.commands.instructions import InstructionCommands
 from rapport_bots.commands.private_answers import PrivateAnswers
+from rapport_bots.commands.viewer import Viewer
 from rapport_bots.files.reader import FileReader
 from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
@@ -52,6 +53,8 @@ class Bots:
         db, jobs = memory.db, memory.jobs
         access, limits = AccessControl(db, policy, clients), RateLimits(db, policy)
         instructing = InstructionCommands(db, access, clients)
+        room_kinds = RoomKinds(db, clients)
+        viewer = Viewer(db, policy, room_kinds)
         commands = MemoryCommands(
             db,
             memory.forgetter,
@@ -70,7 +73,6 @@ class Bots:
             may_add=access.may_add_fact,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
-        room_kinds = RoomKinds(db, clients)
         deps = TurnDeps(
             db=db,
             jobs=jobs,
@@ -93,7 +95,7 @@ class Bots:
             handlers=(
                 private_answers,
                 AdminCommands(
-                    db, memory.forgetter, memory.learner, access, [instructing.for_admins]
+                    db, memory.forgetter, memory.learner, access, viewer, [instructing.for_admins]
                 ),
             ),
             runner=TurnRunner(deps),

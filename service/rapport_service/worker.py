@@ -11,7 +11,7 @@ from procrastinate.exceptions import ConnectorException
 from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
-from rapport_memory.db import queue, talk, turns
+from rapport_memory.db import confirmations, queue, talk, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.ids import ThreadId
 from rapport_memory.refs import Platform
@@ -96,6 +96,8 @@ class Worker:
     async def expire(self) -> None:
         """Erase the data of those who left, after the grace period, and what is past retention."""
         settings, forgetter = self._core.settings, self._core.memory.forgetter
+        async with self._db.connection() as conn:
+            await confirmations.sweep(conn)
         await forgetter.erase_departed(timedelta(days=settings.grace_days))
         if settings.retention_days:
             await forgetter.expire(timedelta(days=settings.retention_days))

@@ -48,6 +48,11 @@ class RoomKinds:
             log.warning("Room %d counts as external for this turn: %s", room.id, error)
             return replace(room, kind=None)
 
+    async def for_command(self, room: Room) -> Room:
+        """Do the same where the platform may not be connected, as in the terminal."""
+        is_connected = room.ref.space.platform in self._clients
+        return await self.for_turn(room, force=False) if is_connected else room
+
     async def is_member(self, speaker: Account, room: Room) -> bool | None:
         """Ask whether a DM's one reader is a full member of its space. None means no answer."""
         space = room.ref.space

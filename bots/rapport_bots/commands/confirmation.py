@@ -21,23 +21,29 @@ NOTHING_PENDING = Card(
 ActionHandler = Callable[[Invocation, Confirmation], Awaitable[Card]]
 
 
-async def ask(db: Database, request: Invocation, pending: Confirmation, card: Card) -> Card:
+async def ask(
+    db: Database, request: Invocation, pending: Confirmation, card: Card, command: str = "memory"
+) -> Card:
     """Store a pending action, and return the card with buttons or instructions to confirm it."""
     async with db.connection() as conn:
         life = timedelta(minutes=MINUTES_TO_CONFIRM)
         question = await confirmations.ask(conn, request.account.id, pending, life)
     if not request.has_buttons:
-        return replace(card, footer=f"{card.footer} Type /memory confirm to go ahead.".strip())
+        return replace(card, footer=f"{card.footer} Type /{command} confirm to go ahead.".strip())
     erases = pending.action is not PendingAction.SHARE_ALL
-    yes = Button("Forget" if erases else "Share", f"memory:confirm:yes:{question}", danger=erases)
-    return replace(card, buttons=(yes, Button("Cancel", f"memory:confirm:no:{question}")))
+    yes = Button(
+        "Forget" if erases else "Share", f"{command}:confirm:yes:{question}", danger=erases
+    )
+    return replace(card, buttons=(yes, Button("Cancel", f"{command}:confirm:no:{question}")))
 
 
 class ConfirmCommands:
     """`confirm` and its buttons: runs the caller's pending action through its handler."""
 
-    def __init__(self, db: Database, actions: Mapping[PendingAction, ActionHandler]) -> None:
-        self._db = db
+    def __init__(
+        self, db: Database, actions: Mapping[PendingAction, ActionHandler], command: str = "memory"
+    ) -> None:
+        self._db, self._command = db, command
         self._handlers = actions
 
     def subcommands(self) -> list[Subcommand]:
@@ -46,7 +52,9 @@ class ConfirmCommands:
 
     async def _typed(self, request: Invocation) -> Card:
         if request.argument:  # "confirm 3" may mean something narrower than what was asked
-            return Card("Type /memory confirm by itself: it covers all that I last listed.")
+            return Card(
+                f"Type /{self._command} confirm by itself: it covers all that I last listed."
+            )
         return await self._resolve(request, None, agreed=True)
 
     async def _pressed(self, request: Invocation) -> Card:
@@ -57,8 +65,8 @@ class ConfirmCommands:
 
     async def _resolve(self, request: Invocation, question: int | None, *, agreed: bool) -> Card:
         async with self._db.connection() as conn:
-            pending = await confirmations.take(conn, request.account.id, question)
-        if pending is None or pending.action not in self._handlers:
+            pending = await confirmations.take(conn, request.account.id, question, self._handlers)
+        if pending is None:
             return NOTHING_PENDING
         if not agreed:
             return Card("Cancelled. Nothing has changed.")

@@ -110,6 +110,12 @@ async def current_with_profile(
     )
 
 
+async def visible(conn: Connection, audience: Audience, ids: Iterable[FactId]) -> list[Fact]:
+    """Read those of these that an audience may have, replaced ones too, oldest first."""
+    condition = f"f.id = ANY(%(ids)s::bigint[]) AND {visible_facts(audience)}"
+    return await _select_for(conn, audience, "facts", condition, ids=list(ids))
+
+
 async def history(conn: Connection, audience: Audience, topic: int) -> list[Fact]:
     """Read every statement on a topic that an audience may have, oldest first."""
     condition = f"f.topic = %(topic)s AND {visible_facts(audience)}"

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from psycopg.rows import DictRow
 
+from rapport_memory.db.audience_rule import audience_params, visible_messages
 from rapport_memory.db.database import Connection, Params
 from rapport_memory.files import place_of
 from rapport_memory.ids import AccountId, FactId, FileId, MessageId, ThreadId
-from rapport_memory.records import Message, Thread
+from rapport_memory.records import Audience, Message, Thread
 from rapport_memory.refs import MessageRef
 from rapport_memory.secrets import find_secrets
 from rapport_memory.text import clean
@@ -238,6 +239,12 @@ async def select(conn: Connection, condition: str, params: Params = None) -> lis
 
 async def get_many(conn: Connection, ids: Iterable[MessageId]) -> list[Message]:
     return await select(conn, "m.id = ANY(%s) ORDER BY m.id", [list(ids)])
+
+
+async def visible(conn: Connection, audience: Audience, ids: Iterable[MessageId]) -> list[Message]:
+    """Read those of these that an audience may have."""
+    condition = f"m.id = ANY(%(ids)s::bigint[]) AND {visible_messages(audience)}"
+    return await select(conn, condition, audience_params(audience, ids=list(ids)))
 
 
 async def get(conn: Connection, message_id: MessageId) -> Message | None:

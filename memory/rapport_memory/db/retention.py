@@ -39,10 +39,10 @@ async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Me
 
 
 async def sweep(conn: Connection, age: timedelta) -> None:
-    """Delete old traces of erased replies, and expired confirmations, link codes and tries."""
+    """Delete old traces of erased replies, and expired link codes and tries."""
     await conn.execute("DELETE FROM erased_replies WHERE erased_at < now() - %s", [age])
     await token_use.anonymise(conn, older_than=age)
-    for table in ("confirmations", "link_codes", "link_tries"):
+    for table in ("link_codes", "link_tries"):
         await conn.execute(f"DELETE FROM {table} WHERE expires_at < now()")
 
 

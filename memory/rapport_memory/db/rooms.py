@@ -6,7 +6,7 @@ from datetime import timedelta
 from psycopg.rows import DictRow
 
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import RoomId
+from rapport_memory.ids import FactId, MessageId, RoomId
 from rapport_memory.records import Room
 from rapport_memory.refs import Platform, RoomKind, RoomRef, SpaceRef
 
@@ -20,6 +20,18 @@ async def find(conn: Connection, ref: RoomRef) -> Room | None:
 async def get_many(conn: Connection, ids: Iterable[RoomId]) -> dict[RoomId, Room]:
     rows = await conn.rows("SELECT * FROM rooms WHERE id = ANY(%s)", [list(ids)])
     return {row["id"]: from_row(conn, row) for row in rows}
+
+
+async def of_sources(
+    conn: Connection, message_ids: Iterable[MessageId], fact_ids: Iterable[FactId]
+) -> list[Room]:
+    """List the rooms that these messages and facts were said in."""
+    rows = await conn.rows(
+        """SELECT * FROM rooms WHERE id IN (SELECT room_id FROM messages WHERE id = ANY(%s)
+            UNION SELECT room_id FROM facts WHERE id = ANY(%s))""",
+        [list(message_ids), list(fact_ids)],
+    )
+    return [from_row(conn, row) for row in rows]
 
 
 async def ensure(

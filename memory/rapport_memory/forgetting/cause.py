@@ -11,6 +11,7 @@ class Reason(StrEnum):
     FORGET_THREAD = "forget thread"
     FORGET_ALL = "forget all"
     ADMIN = "admin"
+    ADMIN_FORGET = "admin forget"
     OPERATOR = "operator"
     NOTE = "note"
     DELETED = "message deleted"

@@ -1,7 +1,7 @@
 """Every way in which something is erased."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -33,6 +33,7 @@ from rapport_memory.forgetting.plan import ErasurePlan, plan_for
 from rapport_memory.forgetting.run import Cleanup, ErasureRun, Planner
 from rapport_memory.forgetting.selection import Selection, SelectionChanged
 from rapport_memory.forgetting.sentence_vectors import SentenceVectors
+from rapport_memory.forgetting.word_selection import WordSelection
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
@@ -137,6 +138,17 @@ class Forgetter:
             await exclusions.exclude_past(conn, [account.id], space)
         cause = Cause(Reason.ADMIN, account.id, by.id)
         return await self._erase(Scope([account.id], channels), cause)
+
+    async def preview_words(self, selection: WordSelection) -> ErasedCounts:
+        """Count what `forget_words` would take."""
+        run = self._run(Cause(Reason.ADMIN_FORGET), reaches=selection.rooms.__contains__)
+        return replace((await run.preview(selection.steps(self._batch))).counts, to_others=0)
+
+    async def forget_words(self, selection: WordSelection, by: Account) -> ErasedCounts:
+        """Erase some words for everyone. Not even a reply changes outside the selection's rooms."""
+        run = self._run(Cause(Reason.ADMIN_FORGET, by=by.id), reaches=selection.rooms.__contains__)
+        await run.apply_all(selection.steps(self._batch))
+        return replace(run.losses.counts, to_others=0)
 
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> ErasedCounts:
         async def plan(conn: Connection) -> ErasurePlan:
@@ -304,14 +316,17 @@ class Forgetter:
 
     async def _run_within(self, scope: Scope, cause: Cause) -> ErasureRun:
         async with self._db.connection() as conn:
-            emptied = await erasure.rooms_within(conn, scope)
-        return self._run(cause, scope.accounts or (), emptied)
+            emptied = set(await erasure.rooms_within(conn, scope))  # these keep no reply
+        return self._run(cause, scope.accounts or (), lambda room: room not in emptied)
 
     def _run(
-        self, cause: Cause, person: Collection[AccountId] = (), emptied: Collection[RoomId] = ()
+        self,
+        cause: Cause,
+        person: Collection[AccountId] = (),
+        reaches: Callable[[RoomId], bool] = lambda _: True,
     ) -> ErasureRun:
         parts = self._db, self._jobs, self._metrics, SentenceVectors(self._embeddings)
-        return ErasureRun(*parts, self._batch, cause, person, emptied)
+        return ErasureRun(*parts, self._batch, cause, person, reaches)
 
 
 async def _removed_files(

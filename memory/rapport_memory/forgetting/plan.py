@@ -1,7 +1,7 @@
 """The rows that one step of an erasure changes. Working them out changes nothing."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 from rapport_memory.db import erasure, messages, provenance, threads
@@ -47,6 +47,12 @@ class ErasurePlan:
         self.messages |= {message.id: message for message in said}
         self.facts |= {fact.id: fact for fact in stated}
 
+    def keep_to(self, rooms: Collection[RoomId]) -> None:
+        """Spare the rows that were added whole, if they are in any other room."""
+        self.messages = {id: each for id, each in self.messages.items() if each.room_id in rooms}
+        self.facts = {id: each for id, each in self.facts.items() if each.room_id in rooms}
+        self.erased_words = [each for each in self.erased_words if each.room_id in rooms]
+
     async def add_with_derived(
         self, conn: Connection, said: Iterable[Message] = (), stated: Iterable[Fact] = ()
     ) -> None:
@@ -76,13 +82,13 @@ class ErasurePlan:
         await self.add_with_derived(conn, copies)
 
     async def cut_replies(self, conn: Connection, lost: Mapping[MessageId, Set[str]]) -> None:
-        """Take these sentences out of replies as they are now. One that has no others goes."""
+        """Take these sentences out of replies as they are planned. One with no others goes."""
 
         def cut(replies: list[Message]) -> None:
             for reply in replies:
-                text, results = (
-                    without(t, lost[reply.id]) for t in (reply.text, reply.tool_results)
-                )
+                text = without(self.new_texts.pop(reply, reply.text), lost[reply.id])
+                results = self.new_tool_results.pop(reply.id, reply.tool_results)
+                results = without(results, lost[reply.id])
                 if not (sentences_in(text) or has_words(results)):
                     self.add([reply])
                 elif (text, results) != (reply.text, reply.tool_results):

@@ -29,7 +29,8 @@ class ErasureRun:
     """One erasure, or its preview.
 
     Replies lose their repeats first, the newest first, and the words themselves go last. So
-    whatever a crash leaves can still be traced, and the same request takes it.
+    whatever a crash leaves can still be traced, and the same request takes it. It reads the
+    replies in the rooms that it `reaches`.
     """
 
     def __init__(
@@ -41,10 +42,10 @@ class ErasureRun:
         batch: int,
         cause: Cause,
         person: Collection[AccountId] = (),
-        emptied: Collection[RoomId] = (),
+        reaches: Callable[[RoomId], bool] = lambda _: True,
     ) -> None:
         self._db, self._jobs, self._metrics, self._meanings = db, jobs, metrics, meanings
-        self._batch, self._cause, self._emptied = batch, cause, emptied
+        self._batch, self._cause, self._reaches = batch, cause, reaches
         self._tracers: list[Tracer] = []
         self._traced: set[ErasedWords] = set()
         self._going: set[MessageId] = set()
@@ -146,7 +147,7 @@ class ErasureRun:
 
     async def _trace(self, erased: Sequence[ErasedWords]) -> None:
         if new := [words for words in dict.fromkeys(erased) if words not in self._traced]:
-            tracer = Tracer(self._db, new, self._meanings, self._going, self._emptied)
+            tracer = Tracer(self._db, new, self._meanings, self._going, self._reaches)
             await tracer.read()
             self._tracers.append(tracer)
             self._traced.update(new)

@@ -15,6 +15,10 @@ def sentences_in(text: str) -> list[str]:
     return [text[start:end] for start, end in _spans(text)]
 
 
+def sentence_spans(text: str) -> list[Span]:
+    return list(_spans(text))
+
+
 def without(text: str, lost: Set[str]) -> str:
     """Put a gap in place of each of these sentences, and leave all else as it is."""
     spans = [(start, end) for start, end in _spans(text) if text[start:end] in lost]

@@ -1,7 +1,7 @@
 """Follow erased words into the bot's replies: the stored ones first, then those that arrive."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 
 from rapport_memory.db import provenance
@@ -21,7 +21,7 @@ IDS_A_QUERY = 500
 class Tracer:
     """Finds the sentences that replies must lose for some words. It changes nothing.
 
-    `going` has the messages that are erased whole, and `emptied` the rooms that keep no reply.
+    `going` has the messages that are erased whole, and `reaches` says which rooms to read.
     """
 
     def __init__(
@@ -30,10 +30,10 @@ class Tracer:
         erased: Collection[ErasedWords],
         meanings: SentenceVectors,
         going: Collection[MessageId],
-        emptied: Collection[RoomId],
+        reaches: Callable[[RoomId], bool],
     ) -> None:
         self._db, self._erased, self._meanings = db, erased, meanings
-        self._going, self._emptied = going, emptied
+        self._going, self._reaches = going, reaches
         self._origins = Origins(erased)
         self._replays: dict[RoomId, RoomReplay] = {}
         self._mark = MessageId(0)  # every reply up to this one has been judged
@@ -50,7 +50,7 @@ class Tracer:
             self.rooms |= starts.keys()
             async with self._db.erasing(*self.rooms):
                 pass
-        for room_id in sorted(starts.keys() - set(self._emptied)):
+        for room_id in sorted(filter(self._reaches, starts)):
             async with self._db.connection() as conn:
                 ids = await provenance.reply_ids(conn, room_id, starts[room_id], self._mark)
             if ids:
@@ -106,7 +106,7 @@ class Tracer:
     async def _new(self, conn: Connection) -> list[StoredReply]:
         found = await provenance.replies_after(conn, self._mark, self._seen)
         reached = self.rooms | {r.room_id for r in found if any(self._origins.recalled_by(r))}
-        reached.difference_update(self._emptied)
+        reached = set(filter(self._reaches, reached))
         return sorted((r for r in found if r.room_id in reached), key=lambda r: (r.room_id, r.id))
 
     async def _start_replay(self, room_id: RoomId, start: MessageId) -> None:
