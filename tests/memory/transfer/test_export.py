@@ -8,7 +8,8 @@ from rapport_memory.errors import RapportError
 from rapport_memory.local import LOCAL_SPACE
 from rapport_memory.records import Slot
 from rapport_memory.refs import RoomKind
-from rapport_memory.transfer import Skip, limits
+from rapport_memory.team import TeamMemory
+from rapport_memory.transfer import Importer, Skip, limits
 from tests.memory.transfer.conftest import jsonl, line, records
 
 ROOMS = ("dm", "open:general", "open:random", "closed:board", "external:guests")
@@ -42,6 +43,16 @@ async def life(site):
 def comparable(content):
     header, *rest = records(content)
     return [header | {"id": None, "exported_at": None}, *rest]
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+async def test_an_import_gives_team_memory_only_what_it_had(site, elsewhere, is_on):
+    await site.fact(await site.say("ana", "Given", "open:general", for_team=True))
+    await site.fact(await site.say("ana", "Kept", "open:general"))
+    elsewhere.importer = Importer(elsewhere.db, elsewhere, TeamMemory(is_on))
+    await elsewhere.load(await site.export("ana"))
+    for table in ("messages", "facts"):
+        assert await elsewhere.sql(f"SELECT for_team FROM {table} ORDER BY id") == [is_on, False]
 
 
 async def test_an_export_holds_nothing_of_others(site, life):
