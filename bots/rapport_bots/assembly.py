@@ -16,6 +16,8 @@ from rapport_bots.commands.instructions import InstructionCommands
 from rapport_bots.commands.private_answers import PrivateAnswers
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.files.reader import FileReader
+from rapport_bots.following.backfill import BackfillDeps, Backfills
+from rapport_bots.following.commands import FollowCommands
 from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
 from rapport_bots.platform.cards import CommandHandler
@@ -39,6 +41,7 @@ class Bots:
     runner: TurnRunner
     room_kinds: RoomKinds
     learning_job: LearningJob
+    backfills: Backfills
     assistant: Assistant
 
     @classmethod
@@ -90,16 +93,23 @@ class Bots:
             metrics=memory.metrics,
             transcriber=transcriber,
         )
+        following = FollowCommands(memory, clients, policy, access, room_kinds).subcommands()
         return cls(
             inbox=Inbox(db, jobs, memory.forgetter, access, policy, commands.recognises),
             handlers=(
                 private_answers,
                 AdminCommands(
-                    db, memory.forgetter, memory.learner, access, viewer, [instructing.for_admins]
+                    db,
+                    memory.forgetter,
+                    memory.learner,
+                    access,
+                    viewer,
+                    [instructing.for_admins, *following],
                 ),
             ),
             runner=TurnRunner(deps),
             room_kinds=room_kinds,
             learning_job=LearningJob(db, memory.learner, clients, policy.learned_reaction),
+            backfills=Backfills(BackfillDeps(db, jobs, clients, policy, access, room_kinds)),
             assistant=assistant,
         )

@@ -14,7 +14,16 @@ from rapport_bots.catch_up import CatchUp
 from rapport_bots.platform.backlog import Backlog
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.turns.payload import TurnPayload
-from rapport_memory.db import memberships, messages, rooms, threads, turn_context, turns
+from rapport_memory.db import (
+    follows,
+    memberships,
+    messages,
+    rooms,
+    talk,
+    threads,
+    turn_context,
+    turns,
+)
 from rapport_memory.db.database import Connection, Database, DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.forgetting import Forgetter
@@ -66,7 +75,7 @@ class Inbox:
             await asyncio.sleep(0.5)
 
     async def _store(self, message: IncomingMessage) -> None:
-        """Store a message as a command, a question or context, or drop it if it is none of them."""
+        """Store a message as a command, a question, context or talk, or else drop it."""
         written = _COMMAND.match(message.text) if message.addressed else None
         if written and self._is_subcommand(written[1]):
             return await self._queue_command(message, written[1])
@@ -76,11 +85,9 @@ class Inbox:
         is_called = message.addressed or not rules.needs_mention
         speakers = await self._speakers(message, is_called) if thread.key else set()
         if not (is_called or speakers):
-            return None  # nothing is kept of talk that the bot has no part in
-        roles = message.roles
-        if roles is None:
-            roles = await self._access.roles_of(message.author, thread.room.space)
-        if not await self._access.admits(message.author, thread, roles):
+            await self.overheard(message)
+            return None
+        if not await self._admits(message):
             if message.addressed:
                 log.info("The access rules keep out %s in %s.", message.author, thread.channel)
             return await self._note_others(thread) if speakers else None
@@ -112,7 +119,8 @@ class Inbox:
                 for_team=self._policy.team.includes(thread),
             )
             if not needs_answer:
-                await messages.add(conn, new)
+                if not await self._keep_talk(conn, message):
+                    await messages.add(conn, new)
                 return None
             payload = TurnPayload(
                 message.quotes,
@@ -126,11 +134,48 @@ class Inbox:
             )
             if added and reads_thread:  # until its history shows that there are none
                 await threads.set_has_others(conn, stored.id, True)
+                await talk.adopt_root(conn, stored)
             if added:
                 await self._jobs.answer(conn, stored)
         return None
 
+    async def overheard(self, message: IncomingMessage) -> bool:
+        """Keep talk that the bot has no part in, if its channel is followed. Say whether it was."""
+        async with self._db.connection() as conn:
+            is_followed = await follows.keeps(conn, message.thread.room, message.said_at)
+        if not (is_followed and await self._admits(message)):
+            return False
+        async with self._db.fenced(message.ref.channel) as conn:
+            return await self._keep_talk(conn, message)
+
+    async def _admits(self, message: IncomingMessage) -> bool:
+        if (roles := message.roles) is None:
+            roles = await self._access.roles_of(message.author, message.thread.room.space)
+        return await self._access.admits(message.author, message.thread, roles)
+
+    async def _keep_talk(self, conn: Connection, message: IncomingMessage) -> bool:
+        place = message.thread
+        is_followed = await follows.keeps(conn, place.room, message.said_at)
+        if not (is_followed and self._policy.rules(place.channel).hears_others):
+            return False
+        room = await rooms.ensure(conn, place.room, clean(message.room_name))
+        was_open = await _was_open(conn, room, message.room_kind)
+        said = talk.Talk(
+            message.ref, place, message.author, message.author_name, message.text, message.said_at
+        )
+        for_team = self._policy.team.includes(place)
+        if not await talk.add(
+            conn, room, [said], was_open=was_open, for_team=for_team, is_followed=True
+        ):
+            return False
+        if was_open is None:
+            await self._jobs.check_rooms(conn, place.platform)
+        await self._jobs.index_and_learn(conn)
+        return True
+
     async def edited(self, message: MessageRef, text: str) -> None:
+        async with self._db.connection() as conn:
+            await follows.note_edit(conn, message)
         team, text = self._policy.team, clean(text)
         if team.left_out or not team.is_on:  # new words must not inherit the mark of the old
             async with self._db.connection() as conn:

@@ -105,6 +105,7 @@ def build_policy(settings: Settings) -> Policy:
         tokens_per_day=settings.tokens_per_day,
         total_tokens_per_day=settings.total_tokens_per_day,
         zone=settings.time_zone,
+        retention_days=settings.retention_days,
         images=settings.images,
         learned_reaction=settings.learned_reaction,
     )

@@ -11,7 +11,7 @@ from procrastinate.exceptions import ConnectorException
 from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
-from rapport_memory.db import confirmations, queue, talk, turns
+from rapport_memory.db import confirmations, follows, queue, talk, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.ids import ThreadId
 from rapport_memory.refs import Platform
@@ -59,6 +59,7 @@ class Worker:
             group.create_task(self._watcher.run())
             group.create_task(self._run_queues([BACKGROUND], slots, grace=0))
             group.create_task(self._build_indexes())
+            group.create_task(self._bots.backfills.run(self._platforms))
             if self._platforms:
                 group.create_task(self._run_queues(self._platforms, slots, GRACE_SECONDS))
             try:
@@ -170,6 +171,8 @@ class Worker:
             is_due = is_first or await queue.has_texts_due(conn)  # it may bring a new embedder
             if is_due or await self._core.memory.batch_learner.is_due(conn):
                 await self._queue.index_and_learn(conn)
+            if await follows.has_backfill_due(conn, self._platforms):
+                self._bots.backfills.wake()
             await queue.drop_stalled(conn, STALLED)
             if await queue.with_waiting_jobs(conn, self._queues):
                 self._watcher.poll_soon()

@@ -51,6 +51,7 @@ class Policy:
     tokens_per_day: int = 0
     total_tokens_per_day: int = 0
     zone: tzinfo = UTC  # for people whose platform does not tell theirs
+    retention_days: float = 0  # 0: for ever
     images: bool = True
     learned_reaction: str | None = None
 

@@ -21,6 +21,7 @@ REACH = timedelta(days=3)  # an older question is left unanswered
 OVERLAP = timedelta(minutes=10)  # for events that were still on their way, and clocks that differ
 LANDING = timedelta(minutes=1)  # how long after its worker's lease a post can be dated
 MAX_THREADS, MAX_MESSAGES = 500, 200  # that are checked for changes; the messages in each thread
+MAX_TOP_LEVEL = 5_000  # the same at a channel's top level, which holds much if it is followed
 MAX_PEOPLE = 1_000
 UNPACED = 20  # steps of each kind that are taken at once, before the backlog's pace applies
 
@@ -139,8 +140,9 @@ class Scan:
             return
         since = (await self._read_progress()).heard_until - OVERLAP
         period = self._created_at - LOOK_BACK, self._created_at
+        most = MAX_MESSAGES if thread.key or thread.room.is_direct else MAX_TOP_LEVEL
         async with self._db.connection() as conn:
-            has_files = await catch_up.latest_stored(conn, thread, *period, MAX_MESSAGES)
+            has_files = await catch_up.latest_stored(conn, thread, *period, most)
         with _skipping(thread.channel):
             states = await self._backlog.look_up(thread, has_files, since) if has_files else {}
             if gone := [ref for ref, state in states.items() if state is None]:
@@ -165,8 +167,9 @@ class Scan:
             )
         async with self._db.connection() as conn:
             threads = await catch_up.recent_threads(conn, self._platform, LOOK_BACK, MAX_THREADS)
+            threads += await catch_up.followed_threads(conn, self._platform, LOOK_BACK, MAX_THREADS)
             people = await catch_up.direct_channels(conn, self._platform, MAX_PEOPLE)
-        return Gap(since, threads, people, progress.bookmark)
+        return Gap(since, list(dict.fromkeys(threads)), people, progress.bookmark)
 
     async def _since(self) -> datetime:
         progress = await self._read_progress()

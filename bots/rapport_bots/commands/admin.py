@@ -17,7 +17,7 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.learning import Learner
 from rapport_memory.refs import Platform
 
-SUMMARY = "Notes, instructions, blocks, erasing and usage, for admins"
+SUMMARY = "Notes, instructions, following, blocks, erasing and usage, for admins"
 ADMINS_ONLY = Card(
     "/rapport is for a Slack workspace's admins, and for a Discord server's managers in that "
     "server. /memory help lists what you can do."

@@ -30,6 +30,7 @@ DISCORD = PlatformSpec(
         accounts_span_spaces=True,
         has_commands_in_threads=True,
         person_pattern=r"<@!?([0-9]{1,20})>|([0-9]{15,20})",
+        backfill_pace=0.5,
         how_to_import="Type /memory import in our DM, and attach the file to it.",
     ),
     tokens=("DISCORD_TOKEN",),

@@ -24,6 +24,11 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
 INDEXING_SECONDS = 3  # between lines. After an upgrade, a whole history waits to be embedded.
+SAY_WHAT = "Write /say and your words, to say them to the room and not to me."
+NOT_KEPT = (
+    "I did not keep that. I keep what is not said to me only in a shared room, after /rapport "
+    "follow, and not while your memory is paused."
+)
 _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -55,9 +60,12 @@ class TerminalChat:
             caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
             card = await handler.run(caller, typed[2] or "")
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
+            await self._wait_for_answer()  # it may have queued a notice
         elif typed and typed[1].lower() == "attach":
             card = Card(self._attach(typed[2] or ""))
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
+        elif typed and typed[1].lower() == "say":
+            await self._say_to_room(typed[2] or "")
         elif line:
             await self._say(line)
         await self.memory.index.catch_up_for(INDEXING_SECONDS)
@@ -75,6 +83,16 @@ class TerminalChat:
                 return str(missing)
         self.attached.extend(files)
         return f"Your next message will have {', '.join(file.name for file in self.attached)}."
+
+    async def _say_to_room(self, text: str) -> None:
+        """Write at the room's top level without addressing the bot, as one does in a channel."""
+        ref, top = MessageRef(TERMINAL, uuid4().hex), replace(self.thread, key="")
+        who, name = self.account.ref, self.account.name
+        said = IncomingMessage(ref, top, who, name, text, datetime.now(UTC), addressed=False)
+        if await self.bots.inbox.overheard(said):
+            await self.memory.batch_learner.learn_next()
+        else:
+            await self.client.send_ephemeral(self.thread, who, Card(NOT_KEPT if text else SAY_WHAT))
 
     async def _say(self, text: str) -> None:
         await self.model_ready()

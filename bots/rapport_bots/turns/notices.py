@@ -11,7 +11,7 @@ from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_bots.turns.unprompted import queue_notice
-from rapport_memory.db import rooms, threads, turns
+from rapport_memory.db import follows, rooms, threads, turns
 from rapport_memory.db.database import Connection
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
@@ -41,6 +41,8 @@ async def post_notice(
         if refusal:
             lead = f"I couldn't post this in {place_in_words(context.room)} (error: {refusal})."
             await _queue_in(direct, conn, deps, pending, f"{lead}\n\n{text}")
+        else:
+            await follows.notice_posted(conn, pending.ref)
         await turns.finish(conn, pending)
 
 

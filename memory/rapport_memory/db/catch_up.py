@@ -55,6 +55,23 @@ async def recent_threads(
     return list(dict.fromkeys(threads.from_row(row).ref for row in rows))
 
 
+async def followed_threads(
+    conn: Connection, platform: Platform, age: timedelta, limit: int
+) -> list[ThreadRef]:
+    """List where following has lately kept something: top levels, then the latest threads."""
+    rows = await conn.rows(
+        f"""SELECT * FROM (
+            SELECT DISTINCT ON (t.channel, t.key) t.*, r.space, r.key AS room_key, said_at
+            FROM (SELECT thread_id AS id, max(said_at) AS said_at FROM messages
+                WHERE is_followed AND said_at > now() - %s GROUP BY 1) latest
+            JOIN threads t USING (id) JOIN rooms r ON r.id = t.room_id
+            WHERE starts_with(r.space, %s) AND {_ON_A_PLATFORM}) places
+        ORDER BY key <> '', said_at DESC LIMIT %s""",
+        [age, f"{platform}:", limit],
+    )
+    return [threads.from_row(row).ref for row in rows]
+
+
 async def direct_channels(
     conn: Connection, platform: Platform, limit: int
 ) -> dict[AccountRef, str | None]:
@@ -93,7 +110,7 @@ async def latest_stored(
         FROM threads t JOIN messages m ON m.thread_id = t.id
         WHERE (t.channel, t.key) = (%s, %s) AND m.said_at BETWEEN %s AND %s
             AND m.key ~ '^[0-9.]+$' AND (m.from_bot OR m.parent_id IS NULL)
-        ORDER BY m.id DESC LIMIT %s""",
+        ORDER BY m.said_at DESC, m.id DESC LIMIT %s""",
         [thread.channel, thread.key, after, before, limit],
     )
     return {MessageRef(row["channel"], row["key"]): row["has_files"] for row in rows}

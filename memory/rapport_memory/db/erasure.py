@@ -26,6 +26,7 @@ class Scope:
     accounts: Sequence[AccountId] | None = None
     rooms: Sequence[RoomId] | None = None
     threads: Sequence[ThreadId] | None = None
+    followed_only: bool = False  # only what was kept because its channel was followed
 
 
 async def within(conn: Connection, scope: Scope) -> Found:
@@ -49,6 +50,8 @@ async def ids_within(conn: Connection, scope: Scope) -> tuple[list[MessageId], l
 
 async def rooms_within(conn: Connection, scope: Scope) -> list[RoomId]:
     """List the rooms that lie wholly in a scope, so that none of their replies stays."""
+    if scope.followed_only:
+        return []
     if scope.accounts is None and scope.threads is not None:
         return await conn.column(
             """SELECT room_id FROM threads
@@ -341,6 +344,8 @@ def _conditions(scope: Scope) -> tuple[str, str, dict[str, list[int]]]:
     given = {column: list[int](ids) for column, ids in limits.items() if ids is not None}
     tests = {column: f"{column} = ANY(%({column})s)" for column in given}
     of_messages = " AND ".join(tests.values())
+    if scope.followed_only:  # its facts go with their messages
+        return f"{of_messages} AND is_followed", "false", given
     if in_threads := tests.get("thread_id"):
         tests["thread_id"] = f"""f.id IN (
             SELECT fact_id FROM expired_sources WHERE {in_threads} UNION ALL

@@ -117,8 +117,15 @@ async def enter_talk(conn: Connection, thread_ids: Sequence[ThreadId]) -> None:
     """Give positions to the talk in those of these locked threads that are owed no answer."""
     condition = """is_talk AND thread_id = ANY(%s)
         AND NOT EXISTS (SELECT FROM turns WHERE thread_id = m.thread_id)"""
+    overtaken = await conn.column(
+        f"""SELECT DISTINCT thread_id FROM messages m WHERE position IS NULL AND {condition}
+            AND said_at <= (SELECT said_at FROM messages
+                WHERE thread_id = m.thread_id AND position > 0 ORDER BY position DESC LIMIT 1)""",
+        [list(thread_ids)],
+    )
     await _give_positions(conn, condition, [list(thread_ids)], _NEWEST_FIRST)
-    await _put_in_order(conn, thread_ids)
+    if overtaken:
+        await _put_in_order(conn, overtaken)
 
 
 async def _put_in_order(conn: Connection, thread_ids: Sequence[ThreadId]) -> None:

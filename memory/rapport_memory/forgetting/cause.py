@@ -18,6 +18,7 @@ class Reason(StrEnum):
     EDITED = "message edited"
     FILE_DELETED = "file deleted"
     CHANNEL_DELETED = "channel deleted"
+    UNFOLLOWED = "unfollowed"
     DEPARTED = "departed"
     RETENTION = "retention"
 

@@ -150,6 +150,11 @@ class Forgetter:
         await run.apply_all(selection.steps(self._batch))
         return replace(run.losses.counts, to_others=0)
 
+    async def erase_followed(self, room_id: RoomId, by: Account) -> ErasedCounts:
+        """Erase what following a channel kept. A later back-fill may fetch it again."""
+        scope = Scope(rooms=[room_id], followed_only=True)
+        return await self._erase(scope, Cause(Reason.UNFOLLOWED, by=by.id))
+
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> ErasedCounts:
         async def plan(conn: Connection) -> ErasurePlan:
             return await plan_for(conn, await erasure.note(conn, space, topic))

@@ -99,15 +99,18 @@ class ErasurePlan:
         if staying := lost.keys() - self.messages.keys():
             await asyncio.to_thread(cut, await messages.get_many(conn, staying))
 
-    async def apply(self, conn: Connection, *, is_edit: bool = False) -> None:
+    async def apply(
+        self, conn: Connection, *, is_edit: bool = False, talk_may_return: bool = False
+    ) -> None:
         """Delete and rewrite the rows, inside `Database.erasing`. The caller invalidates threads.
 
         With `is_edit`, a rewritten message gets no tombstone, so that it can be edited again, and
-        its turn keeps its quotes and files.
+        its turn keeps its quotes and files. With `talk_may_return`, talk gets none either.
         """
         rewritten = [each for each in self.new_texts if each.from_bot or not is_edit]
         erased = [*self.messages.values(), *rewritten]
-        await messages.tombstone(conn, [message.ref for message in erased if message.ref])
+        for_good = [each for each in erased if not (talk_may_return and each.is_talk)]
+        await messages.tombstone(conn, [message.ref for message in for_good if message.ref])
         cleared = [message.id for message in erased]
         if not is_edit:  # a file's question too, or its turn would fetch the file again
             cleared += [each.parent_id for each in erased if each.parent_id and not each.from_bot]

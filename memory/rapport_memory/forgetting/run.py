@@ -198,7 +198,8 @@ class ErasureRun:
         if erased:
             await self._invalidate(conn, plan)
             await erase_dependents(conn, plan, dependents)
-            await plan.apply(conn, is_edit=cause.reason is Reason.EDITED)
+            is_edit, may_return = cause.reason is Reason.EDITED, cause.reason is Reason.UNFOLLOWED
+            await plan.apply(conn, is_edit=is_edit, talk_may_return=may_return)
         if plan.new_texts or dependents:
             await self._jobs.index_and_learn(conn)
         if erased or (cause.whose and is_last):

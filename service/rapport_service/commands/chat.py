@@ -65,7 +65,7 @@ async def _typed_lines(bots: Bots) -> AsyncIterator[str]:
     """Prompt for lines, with a history that is never written down."""
     words = {f"/{each.name}": {usage.name for usage in each.usages} for each in bots.handlers}
     completer = NestedCompleter.from_nested_dict(
-        {**words, "/attach": PathCompleter(expanduser=True)}
+        {**words, "/attach": PathCompleter(expanduser=True), "/say": None}
     )
     session: PromptSession[str] = PromptSession(
         "> ", completer=completer, complete_while_typing=False

@@ -4,6 +4,7 @@ ALTER TABLE messages
     ADD is_followed boolean NOT NULL DEFAULT false, -- it is kept only because its channel is followed
     ADD batch_after timestamptz; -- talk's `learn_after`
 CREATE INDEX ON messages (room_id, said_at) WHERE batch_after IS NOT NULL;
+CREATE INDEX ON messages (said_at) WHERE is_followed;
 CREATE INDEX messages_unplaced_talk ON messages (thread_id) WHERE is_talk AND position IS NULL;
 
 -- Whoever queues talk for learning, it is read in a batch and never by the call for personal facts.
@@ -47,12 +48,12 @@ INSERT INTO excluded_periods SELECT id, tstzrange(NULL, NULL), true FROM account
 CREATE TABLE follows (
     room_id bigint PRIMARY KEY REFERENCES rooms ON DELETE CASCADE,
     notice varchar(400) NOT NULL, -- the key of the latest notice
-    notice_error varchar(400), -- why it could not be posted
     since timestamptz, -- when the first notice was posted. Until then nothing is kept.
     days integer NOT NULL, -- of history, which the latest notice announces
-    backfill_from timestamptz, -- NULL: no back-fill has begun
-    backfill_before timestamptz, -- it works backwards, and is done when this reaches `backfill_from`
-    backfill_cursor varchar(400), -- within the page that ends there
+    backfill_since timestamptz, -- NULL: no back-fill has begun
+    backfill_until timestamptz,
+    backfill_position text, -- ids and times, from which the next page is read
+    backfill_reached timestamptz,
     backfill_count integer NOT NULL DEFAULT 0,
     backfill_error varchar(400), -- the platform's code
     backfill_holder uuid,
