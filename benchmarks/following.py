@@ -127,9 +127,12 @@ async def measure(url: str, seconds: float) -> None:
             f"| {name} | {len(taken)} | " + " | ".join(f"{each:.2f} s" for each in figures) + " |"
         )
     ratio = statistics.mean(times[True]) / statistics.mean(times[False])
-    calls = sum(each.schema_name in ("team_facts", "comparison") for each in model.requests)
+    schemas = [each.schema_name for each in model.requests if "response_format" in each.body]
+    calls = schemas.count("team_facts") + schemas.count("comparison")  # no question has a fact
     read = counts["stored"] - counts["waiting"]
-    print(f"\nRatio of the means: {ratio:.2f}. {calls} model calls for {read} of {traffic.said}.")
+    print(
+        f"\nRatio of the means: {ratio:.2f}. {calls} model calls read {read} of {traffic.said} messages."
+    )
 
 
 async def main(seconds: float) -> None:
