@@ -96,7 +96,10 @@ def _place(turn: Turn) -> str:
     start = f"You are {where}, which shows Markdown."
     if audience.is_direct:
         speaker = audience.speaker
-        whom = f" with {name_of(speaker.name)}" if speaker.name != speaker.ref.user else ""
+        # An id is no name, but colleagues know a local user by theirs.
+        is_known = audience.hears_team and platform is Platform.LOCAL and speaker.name != "me"
+        has_name = is_known or speaker.name != speaker.ref.user
+        whom = f" with {name_of(speaker.name)}" if has_name else ""
         return f"{start} This is a private chat{whom}."
     name = audience.room.name
     channel = f"the channel {quoted(name_of(name))}" if name else "a channel"

@@ -98,6 +98,7 @@ async def test_a_members_dm_hears_it_and_a_guests_does_not(on_slack, model):
     gil = place.add_user("Gil", guest=True)
     assert not await is_told(place, model, gil, place.dm(gil))
     assert not await is_told(place, model, place.ben, await place.add_channel("x", shared=True))
+    assert not any("told me in private" in card.text for card in place.ephemerals(place.ben))
     namesake = place.add_user("ANA")
     assert await is_told(place, model, namesake, place.dm(namesake))
     assert "Ana (not the speaker) said in #general" in model.prompts[-1].text
@@ -203,5 +204,7 @@ async def test_in_the_terminal_with_the_setting_on_and_off(env, model, tmp_path)
     await run("chat", "ben", "open:product", WHO)
     assert f'ada said in #eng: "{BILLING}"' in model.prompts[-1].text
     assert "Wombat" not in model.prompts[-1].text
+    await run("chat", "ben", "dm", WHO)
+    assert "chat with ben." in model.prompts[-1].text and "Quokka" in model.prompts[-1].text
     assert "Quokka" in await run("search", "ben", "dm", WHO)
     assert "Quokka" not in await run("search", "ben", "dm", WHO, **off)

@@ -50,4 +50,6 @@ async def check_answer(deps: TurnDeps, audience: Audience, memories: Sequence[So
         now = replace(now, is_member=await deps.room_kinds.is_member(speaker, room))
     if audience.reads_history and not now.reads_history:
         raise SourceChanged
+    if audience.is_inside and not now.is_inside:  # a prompt has more of the space's than memories
+        raise SourceChanged
     await check_prompt(deps, now, memories)

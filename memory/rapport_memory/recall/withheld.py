@@ -6,6 +6,7 @@ from rapport_memory.db import accounts, candidates, facts
 from rapport_memory.db.database import Database
 from rapport_memory.recall.cutoff import select
 from rapport_memory.recall.recall import TURN_TIMEOUT_SECONDS, Recall
+from rapport_memory.recall.repeats import earlier_askings
 from rapport_memory.recall.results import Query
 from rapport_memory.records import Fact, Message
 
@@ -29,7 +30,9 @@ async def find_withheld(db: Database, recall: Recall, asked: Query) -> Fact | Me
                 if not any(k.claim == fact.claim or k.said_at > fact.said_at for k in known):
                     return fact
             return None
-        best = [each.found for each in sorted(chosen.episodes, key=lambda each: -each.score)[:1]]
+        asked_before = found.messages.id[earlier_askings(found)[1]]  # which told nothing
+        told = [each for each in chosen.episodes if each.found not in asked_before]
+        best = [each.found for each in sorted(told, key=lambda each: -each.score)[:1]]
         if not best or await candidates.read_messages(conn, here, best):
             return None
         return next(iter((await candidates.read_messages(conn, direct, best)).values()), None)
