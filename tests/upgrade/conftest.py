@@ -5,6 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
 
@@ -52,7 +53,7 @@ def env(env, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The fakes are given back only a few messages, so the others would be taken for deleted.
     monkeypatch.setattr("rapport_bots.catch_up.scan.MAX_MESSAGES", 0)
-    monkeypatch.setattr("rapport_bots.turns.posts.apology", lambda asked_at: "")  # the data ages
+    monkeypatch.setattr("rapport_bots.turns.preamble.LATE", timedelta.max)  # the data ages
     with patch.dict(os.environ, env | SETTINGS):
         yield env | SETTINGS
 
