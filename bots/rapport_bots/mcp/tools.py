@@ -1,0 +1,127 @@
+"""Give a turn the servers' tools, if its readers may have them, and say which are missing."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+
+from rapport_bots.access.policy import Policy
+from rapport_bots.access.room_kinds import MEMBER_SECONDS
+from rapport_bots.mcp.approval import request_card
+from rapport_bots.mcp.calls import TurnCalls
+from rapport_bots.mcp.catalog import Catalog, Selection
+from rapport_bots.platform.cards import MAX_ITEMS, Card, Item
+from rapport_bots.platform.client import PlatformClient
+from rapport_bots.platform.errors import PlatformError
+from rapport_graph.tool import Tool
+from rapport_graph.turn import Turn
+from rapport_memory.db.database import Database
+from rapport_memory.ids import AccountId
+from rapport_memory.records import Audience
+from rapport_memory.refs import Platform, SpaceRef
+
+NOT_HERE = (
+    "The team's connected tools serve only its full members, where no outsider can read, and so "
+    "are not available here."
+)
+NOT_LOOKED_UP = (
+    "The team's connected tools are not available for this answer, because who can read it could "
+    "not be looked up."
+)
+IF_IT_MATTERS = "Say so if the message needs them."
+
+
+@dataclass(frozen=True)
+class EquippedTurn:
+    """A turn with its tools, and what is needed to end it."""
+
+    turn: Turn
+    calls: TurnCalls
+    missing: tuple[str, ...]  # sentences for the asker
+
+
+class McpTools:
+    def __init__(
+        self,
+        db: Database,
+        catalog: Catalog,
+        clients: Mapping[Platform, PlatformClient],
+        policy: Policy,
+    ) -> None:
+        self._db, self._catalog, self._clients, self._policy = db, catalog, clients, policy
+        self._told: dict[AccountId, tuple[date, tuple[str, ...]]] = {}
+
+    async def equip(self, turn: Turn) -> EquippedTurn:
+        """Run the calls that were approved for a turn, and add their results and the tools."""
+        calls = TurnCalls(self._db, turn)
+        if not (may_use := await self._may_use(turn.audience)):
+            why = NOT_LOOKED_UP if may_use is None else NOT_HERE
+            results = await calls.resume({}, f"Not run. {why}")
+            turn = replace(turn, results=results, notes=[*turn.notes, f"{why} {IF_IT_MATTERS}"])
+            return EquippedTurn(turn, calls, (why,) if may_use is None else ())
+
+        catalog = self._catalog
+        await catalog.ready()
+        known = {tool.name: tool for each in catalog.servers for tool in catalog.tools_of(each)}
+        results = await calls.resume(known, "Not run: that tool is not available now.")
+        selection = catalog.select()
+        tools = [
+            Tool(schema, partial(calls.run, tool), is_kept=True)
+            for tool, schema in selection.offered
+        ]
+        missing = self._missing(selection)
+        notes = [*turn.notes, *[" ".join([*missing, IF_IT_MATTERS])] * bool(missing)]
+        turn = replace(turn, tools=[*turn.tools, *tools], results=results, notes=notes)
+        return EquippedTurn(turn, calls, missing)
+
+    async def after_reply(self, equipped: EquippedTurn) -> list[Card]:
+        """List the cards for the asker. Of tools that stay missing, they are told once a day."""
+        turn, cards = equipped.turn, []
+        speaker, news = turn.audience.speaker.id, (turn.today, equipped.missing)
+        told, self._told[speaker] = self._told.get(speaker), news
+        if equipped.missing and told != news:
+            cards.append(Card(" ".join(equipped.missing)))
+        async with self._db.connection() as conn:
+            if waiting := await equipped.calls.finish(conn):
+                cards.append(request_card(waiting, turn.thread.ref.platform))
+        return cards
+
+    async def after_failure(self, equipped: EquippedTurn) -> list[Card]:
+        """Name the calls that were sent before the model failed, so that nobody repeats them."""
+        items = [
+            Item(call.tool, "It answered." if call.result else "Its outcome is unknown.")
+            for call in await equipped.calls.sent()
+        ]
+        text = "My model gave no answer, but I had already run this. Ask me how it went."
+        return [Card(text, tuple(items[-MAX_ITEMS:]))] if items else []
+
+    def _missing(self, selection: Selection) -> tuple[str, ...]:
+        down = ", ".join(server.name for server in self._catalog.servers if server.fault)
+        counts = Counter(tool.server.name for tool in selection.left_out)
+        crowded = ", ".join(f"{count} of {name}" for name, count in counts.items())
+        return (
+            *[f"The tools of {down} are not available just now: no connection."] * bool(down),
+            *[f"The model is not offered some tools: {crowded}."] * bool(crowded),
+        )
+
+    async def _may_use(self, audience: Audience) -> bool | None:
+        """Say whether only full members read a room, or None if that could not be looked up."""
+        if self._policy.tools_for_everyone or audience.is_inside:
+            return True
+        if audience.lookup_failed:
+            return None
+        platform = audience.room.ref.space.platform
+        if not audience.is_direct or audience.room.ref.space.key:
+            return False
+        # A DM that belongs to no space, as on Discord, counts for those that the operator named.
+        try:
+            async with asyncio.timeout(MEMBER_SECONDS):
+                for key in sorted(self._policy.allowed.spaces):
+                    space, who = SpaceRef(platform, key), audience.speaker.ref
+                    if await self._clients[platform].roles_in(space, who) is not None:
+                        return True
+        except (PlatformError, TimeoutError):
+            return None
+        return False
