@@ -20,6 +20,8 @@ from rapport_bots.following.backfill import BackfillDeps, Backfills
 from rapport_bots.following.commands import FollowCommands
 from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
+from rapport_bots.mcp.catalog import Catalog
+from rapport_bots.mcp.tools import McpTools
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.turns.deps import TurnDeps
@@ -43,6 +45,7 @@ class Bots:
     learning_job: LearningJob
     backfills: Backfills
     assistant: Assistant
+    catalog: Catalog | None
 
     @classmethod
     def assemble(
@@ -52,6 +55,7 @@ class Bots:
         clients: Mapping[Platform, PlatformClient],
         policy: Policy,
         transcriber: Transcriber | None = None,
+        catalog: Catalog | None = None,
     ) -> Self:
         db, jobs = memory.db, memory.jobs
         access, limits = AccessControl(db, policy, clients), RateLimits(db, policy)
@@ -92,6 +96,7 @@ class Bots:
             file_reader=FileReader(images=policy.images),
             metrics=memory.metrics,
             transcriber=transcriber,
+            mcp=McpTools(db, catalog, clients, policy) if catalog else None,
         )
         following = FollowCommands(memory, clients, policy, access, room_kinds).subcommands()
         return cls(
@@ -112,4 +117,5 @@ class Bots:
             learning_job=LearningJob(db, memory.learner, clients, policy.learned_reaction),
             backfills=Backfills(BackfillDeps(db, jobs, clients, policy, access, room_kinds)),
             assistant=assistant,
+            catalog=catalog,
         )

@@ -104,7 +104,7 @@ class Assistant:
         draft, budget = state["draft"], self._budget
         if turn.audience.reads_history:
             self.summarizer.start_if_due(turn, state, budget)
-        kept = [result for result in draft.results if result.is_kept]
+        kept = [result for result in (*turn.results, *draft.results) if result.is_kept]
         results = described(kept, budget.total // 2, budget.tool_result)
         return Answer(
             draft.text,

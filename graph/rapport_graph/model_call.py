@@ -1,6 +1,7 @@
 """Getting one usable reply out of the model, whatever its endpoint objects to."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from rapport_memory.models.errors import (
 )
 from rapport_memory.models.features import Feature
 from rapport_memory.models.replies import ModelReply
+from rapport_memory.text import count_tokens
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +90,11 @@ async def ask(
             await asyncio.sleep(max(waits.pop(0), error.retry_after))
         except PromptTooLong:
             if (tried := min(prompt.tokens, options.budget.total)) > FEWEST_PROMPT_TOKENS:
-                options = replace(options, budget=Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3)))
+                smaller = Budget(max(FEWEST_PROMPT_TOKENS, tried * 2 // 3))
+                # Many tools can be too long by themselves. The next turn is offered fewer.
+                room = max(SMALL_PROMPT_TOKENS, smaller.total * 2 // 3)
+                tools = options.tools if count_tokens(json.dumps(options.tools)) <= room else ()
+                options = replace(options, budget=smaller, tools=tools)
             elif prompt.images:
                 options = replace(asked, with_images=False)
             else:

@@ -40,6 +40,7 @@ GAP = "[Earlier messages of this conversation are not shown.]"
 MORE_TO_FIND = "[More memories may bear on this than are shown. search_memory finds them.]"
 MORE_UNSEEN = "[More memories may bear on this than are shown.]"
 RESULTS_SO_FAR = "[You called tools for this message, and can call no more. They returned:]"
+EARLIER_RESULTS = "[Calls that you asked for earlier, and what came of them:]"
 LAST_ROUND = "\n[You can call no more tools. Answer now, and say what is left undone.]"
 
 
@@ -85,6 +86,8 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     asked, omissions = _question(turn, room - reserve - min(views.tokens_of_question, room // 2))
     omissions += [Omission("The admins' instructions", e.left_out) for e in admins if e.left_out]
     room -= sum(part.tokens + 1 for part in asked)
+    notes = _notes(turn, min(room // 2, budget.tool_result))
+    room -= sum(count_tokens(note) + 1 for note in notes)
     files = views.of_question(room - reserve)
     room -= _tokens_of(files)
     opened = views.opened_images(min(room - reserve, budget.tool_result))
@@ -125,7 +128,7 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
         omissions.append(Omission("This thread", f"{unseen:,} of its earlier messages"))
 
     last: Content = [piece for each in (*files, *opened) for piece in each.content]
-    last += [_context(turn, sections, options), *(part.text for part in asked)]
+    last += [*notes, _context(turn, sections, options), *(part.text for part in asked)]
     if not rounds:
         last += [result.text for result in results]
     question = HumanMessage(blocks_of(last) or "…")
@@ -191,6 +194,13 @@ def _question(turn: Turn, tokens: int) -> tuple[list[Excerpt], list[Omission]]:
     fitted = share_out(passages, tokens if fits else tokens * 3 // 4)
     cut = zip((name for name, _ in parts), fitted, strict=True)
     return fitted, [Omission(name, each.left_out) for name, each in cut if each.left_out]
+
+
+def _notes(turn: Turn, tokens: int) -> list[str]:
+    notes = [f"[{note}]" for note in turn.notes]
+    if turn.results:
+        notes.append(EARLIER_RESULTS + fenced(described(turn.results, tokens, tokens)))
+    return notes
 
 
 def _quote(speaker: str, text: str) -> str:

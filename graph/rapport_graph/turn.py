@@ -10,6 +10,7 @@ from rapport_memory.ids import FileId
 from rapport_memory.records import Audience, Fact, Message, Thread
 
 if TYPE_CHECKING:
+    from rapport_graph.state import ToolResult
     from rapport_graph.tool import Tool
 
 Source = Message | Fact
@@ -37,6 +38,8 @@ class Turn:
     may_see_images: bool = True
     instructions: Instructions = field(default_factory=Instructions)  # the admins', for this room
     tools: Sequence["Tool"] = field(default=(), repr=False)  # beside the graph's own
+    results: Sequence["ToolResult"] = ()  # of calls that were made before the model was asked
+    notes: Sequence[str] = ()  # for the model, such as which tools are missing
     # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
     check: Callable[[Sequence[Source]], Awaitable[None]] | None = field(default=None, repr=False)
 

@@ -25,6 +25,7 @@ ERROR_KINDS = {
     "rapport_bots.access.room_kinds": "room_lookup",
     "rapport_bots.turns.streamer": "delivery",
     "rapport_bots.turns.follow_ups": "delivery",
+    "rapport_bots.mcp": "tool",
     "rapport_graph.tools": "tool",
     "rapport_graph.summaries": "summary",
     "rapport_memory.recall": "embedder",

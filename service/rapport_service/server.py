@@ -42,6 +42,8 @@ class Server:
         runners = [_listen(listener) for listener in self.listeners.values()]
         if "worker" in self.parts:
             runners.append(Worker(self.core, self.bots, list(self.clients)).run())
+        if "worker" in self.parts and self.bots.catalog:
+            self.bots.catalog.start()
         if "clock" in self.parts:
             runners.append(run_clock(self.core.memory.db, self.core.queue))
         await race(*runners, _log_refused_writes(self.core.memory.db.pool))

@@ -115,6 +115,9 @@ class Settings(BaseSettings):
     persona: str | None = None
     persona_file: Path | None = None
     tools: Names = frozenset()
+    mcp_file: Path | None = None
+    mcp_trusted_tools: Names = frozenset()
+    mcp_for_everyone: bool = False
     prompt_tokens: int | None = Field(None, ge=FEWEST_PROMPT_TOKENS)
 
     embedder: str = DEFAULT_EMBEDDER

@@ -25,6 +25,7 @@ from rapport_memory.models.meter import TokenMeter
 from rapport_memory.refs import Platform
 from rapport_memory.text import count_tokens
 from rapport_service.database import database_url, secret_key
+from rapport_service.mcp_servers import mcp_catalog
 from rapport_service.models import chat_models, embedder_of, transcriber_of
 from rapport_service.queue import Queue, open_queue
 from rapport_service.settings import Settings
@@ -77,7 +78,9 @@ def build_bots(core: Core, clients: Mapping[Platform, PlatformClient]) -> Bots:
     assistant = Assistant(core.memory, core.chat, core.background_chat, config)
     core.stack.push_async_callback(assistant.summarizer.close)
     transcriber = transcriber_of(settings, TokenMeter(core.memory.db, core.memory.metrics))
-    return Bots.assemble(core.memory, assistant, clients, build_policy(settings), transcriber)
+    catalog = mcp_catalog(settings, core.chat, config, core.stack)
+    policy = build_policy(settings)
+    return Bots.assemble(core.memory, assistant, clients, policy, transcriber, catalog)
 
 
 def build_policy(settings: Settings) -> Policy:
@@ -107,6 +110,7 @@ def build_policy(settings: Settings) -> Policy:
         zone=settings.time_zone,
         retention_days=settings.retention_days,
         images=settings.images,
+        tools_for_everyone=settings.mcp_for_everyone,
         learned_reaction=settings.learned_reaction,
     )
 

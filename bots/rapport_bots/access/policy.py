@@ -53,6 +53,7 @@ class Policy:
     zone: tzinfo = UTC  # for people whose platform does not tell theirs
     retention_days: float = 0  # 0: for ever
     images: bool = True
+    tools_for_everyone: bool = False  # MCP tools serve guests and external rooms too
     learned_reaction: str | None = None
 
     @property

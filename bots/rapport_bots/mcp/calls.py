@@ -26,9 +26,9 @@ from rapport_memory.text import clean
 MOST_SHOWN = 8_000  # characters of arguments in one request for approval
 
 WAITING = (
-    "Not run yet. After your reply the speaker is shown this call, to approve or decline. If they "
-    "approve, you get its result in a new message and can go on. Say briefly that it waits for "
-    "them, and make no call that depends on it."
+    "Not run yet. After your reply the speaker is privately shown this call, to approve or "
+    "decline; /memory approve shows it again. If they approve, you get its result in a new message "
+    "and can go on. Say briefly that it waits for them, and make no call that depends on it."
 )
 TOO_LONG = (
     f"Not run: the speaker must approve it, and can be shown only {MAX_ITEMS} calls with "
@@ -64,12 +64,7 @@ class TurnCalls:
         question, reads_history = self._turn.question, self._turn.audience.reads_history
         async with self._db.connection() as conn:
             await tool_calls.withdraw(conn, [question.id])  # an earlier attempt's
-            self._earlier = [
-                call
-                for call in await tool_calls.in_thread(conn, question)
-                if call.runs_for == question.id
-                or (call.is_started and reads_history and not call.is_expired)
-            ]
+            self._earlier = await self._unreported(conn)
         results, stopped = [], ""
         for call in self._earlier:
             if call.is_started:
@@ -108,8 +103,9 @@ class TurnCalls:
         own = [c for c in stored if c.is_started and c.question_id == self._turn.question.id]
         if same := next((call for call in sent + own if call.digest == digest), None):
             return REPEATED.format(same.result or INTERRUPTED)
-        # A model that starts again seldom words a call the same way twice.
-        if tool.needs_approval or any(call.tool == tool.name for call in sent):
+        # A model that starts again, or tries again, seldom words a call the same way twice.
+        in_doubt = {call.tool for call in sent} | {call.tool for call in own if not call.result}
+        if tool.needs_approval or tool.name in in_doubt:
             replaced = [c for c in stored if c.digest == digest and c.runs_for is None]
             return await self._ask(tool, written, key, digest, draft, replaced)
 
@@ -127,13 +123,23 @@ class TurnCalls:
             stored = await tool_calls.in_thread(conn, self._turn.question)
         return [c for c in stored if c.is_started and c.runs_for == self._turn.question.id]
 
-    async def finish(self, conn: Connection) -> list[StoredCall]:
+    async def finish(self) -> list[StoredCall]:
         """Delete the calls whose results the reply now holds, and list those that wait."""
         question = self._turn.question
-        own = [c.id for c in await tool_calls.in_thread(conn, question) if c.runs_for == question.id]
-        await tool_calls.delete(conn, [*own, *(call.id for call in self._earlier)])
-        waiting = await tool_calls.waiting(conn, question.account_id)
+        async with self._db.connection() as conn:
+            await tool_calls.delete(conn, [call.id for call in await self._unreported(conn)])
+            waiting = await tool_calls.waiting(conn, question.account_id)
         return [call for call in waiting if call.question_id == question.id]
+
+    async def _unreported(self, conn: Connection) -> list[StoredCall]:
+        """List this turn's calls, and those of the speaker's earlier turns that had no answer."""
+        question, reads_history = self._turn.question, self._turn.audience.reads_history
+        return [
+            call
+            for call in await tool_calls.in_thread(conn, question)
+            if call.runs_for == question.id
+            or (call.is_started and reads_history and not call.is_expired)
+        ]
 
     async def _ask(
         self,

@@ -75,15 +75,19 @@ class Catalog:
         servers: Sequence[ToolServer],
         trusted: Collection[str],
         allowance: Callable[[], Allowance],
-        starting_seconds: float = STARTING_SECONDS,
     ) -> None:
         self.servers, self._trusted, self._allowance = servers, trusted, allowance
-        self._starting_seconds, self._patient_until = starting_seconds, 0.0
+        self._patient_until = 0.0
         self._latest: tuple[object, Selection] = None, Selection([], [])
 
+    def start(self) -> None:
+        self._patient_until = self._patient_until or time.monotonic() + STARTING_SECONDS
+        for server in self.servers:
+            server.start()
+
     async def ready(self) -> None:
-        """Start the servers and wait for them, but only in the first seconds of the first wait."""
-        self._patient_until = self._patient_until or time.monotonic() + self._starting_seconds
+        """Wait for the servers that are starting, but only in the first seconds."""
+        self.start()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patient_until - time.monotonic()):
                 await asyncio.gather(*(server.started() for server in self.servers))

@@ -37,7 +37,9 @@ def argument_name(name: str) -> str:
 
 def _with_hash(name: str, parts: list[str]) -> str:
     plain = re.sub(r"^(?![A-Za-z_])|[^\w-]", "_", name, flags=re.ASCII)
-    return f"{plain[: NAME_LENGTH - 9]}_{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]}"
+    return (
+        f"{plain[: NAME_LENGTH - 9]}_{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]}"
+    )
 
 
 def clipped(text: str, length: int) -> str:

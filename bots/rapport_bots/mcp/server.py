@@ -37,8 +37,11 @@ class ToolServer(Protocol):
     def fault(self) -> str:
         """Why it is not connected, as a clause with no secret, or nothing if it is."""
 
+    def start(self) -> None:
+        """Begin to keep it connected, unless that has begun."""
+
     async def started(self) -> None:
-        """Begin to keep it connected, and wait until the first attempt has ended either way."""
+        """Start, and wait until the first attempt to connect has ended either way."""
 
     async def check(self) -> None:
         """Make sure that it answers, connecting again if need be. Raise `ServerDown` if not."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
@@ -33,15 +33,6 @@ NOT_LOOKED_UP = (
 IF_IT_MATTERS = "Say so if the message needs them."
 
 
-@dataclass(frozen=True)
-class EquippedTurn:
-    """A turn with its tools, and what is needed to end it."""
-
-    turn: Turn
-    calls: TurnCalls
-    missing: tuple[str, ...]  # sentences for the asker
-
-
 class McpTools:
     def __init__(
         self,
@@ -53,14 +44,13 @@ class McpTools:
         self._db, self._catalog, self._clients, self._policy = db, catalog, clients, policy
         self._told: dict[AccountId, tuple[date, tuple[str, ...]]] = {}
 
-    async def equip(self, turn: Turn) -> EquippedTurn:
+    async def equip(self, turn: Turn) -> Turn:
         """Run the calls that were approved for a turn, and add their results and the tools."""
         calls = TurnCalls(self._db, turn)
         if not (may_use := await self._may_use(turn.audience)):
             why = NOT_LOOKED_UP if may_use is None else NOT_HERE
             results = await calls.resume({}, f"Not run. {why}")
-            turn = replace(turn, results=results, notes=[*turn.notes, f"{why} {IF_IT_MATTERS}"])
-            return EquippedTurn(turn, calls, (why,) if may_use is None else ())
+            return replace(turn, results=results, notes=[*turn.notes, f"{why} {IF_IT_MATTERS}"])
 
         catalog = self._catalog
         await catalog.ready()
@@ -73,28 +63,31 @@ class McpTools:
         ]
         missing = self._missing(selection)
         notes = [*turn.notes, *[" ".join([*missing, IF_IT_MATTERS])] * bool(missing)]
-        turn = replace(turn, tools=[*turn.tools, *tools], results=results, notes=notes)
-        return EquippedTurn(turn, calls, missing)
+        return replace(turn, tools=[*turn.tools, *tools], results=results, notes=notes)
 
-    async def after_reply(self, equipped: EquippedTurn) -> list[Card]:
+    async def after_reply(self, turn: Turn) -> list[Card]:
         """List the cards for the asker. Of tools that stay missing, they are told once a day."""
-        turn, cards = equipped.turn, []
-        speaker, news = turn.audience.speaker.id, (turn.today, equipped.missing)
+        cards = []
+        match await self._may_use(turn.audience):
+            case True:
+                missing = self._missing(self._catalog.select())
+            case may_use:
+                missing = (NOT_LOOKED_UP,) if may_use is None else ()
+        speaker, news = turn.audience.speaker.id, (turn.today, missing)
         told, self._told[speaker] = self._told.get(speaker), news
-        if equipped.missing and told != news:
-            cards.append(Card(" ".join(equipped.missing)))
-        async with self._db.connection() as conn:
-            if waiting := await equipped.calls.finish(conn):
-                cards.append(request_card(waiting, turn.thread.ref.platform))
+        if missing and told != news:
+            cards.append(Card(" ".join(missing)))
+        if waiting := await TurnCalls(self._db, turn).finish():
+            cards.append(request_card(waiting, turn.thread.ref.platform))
         return cards
 
-    async def after_failure(self, equipped: EquippedTurn) -> list[Card]:
+    async def after_failure(self, turn: Turn) -> list[Card]:
         """Name the calls that were sent before the model failed, so that nobody repeats them."""
         items = [
             Item(call.tool, "It answered." if call.result else "Its outcome is unknown.")
-            for call in await equipped.calls.sent()
+            for call in await TurnCalls(self._db, turn).sent()
         ]
-        text = "My model gave no answer, but I had already run this. Ask me how it went."
+        text = "My model gave no answer, but I had already run this:"
         return [Card(text, tuple(items[-MAX_ITEMS:]))] if items else []
 
     def _missing(self, selection: Selection) -> tuple[str, ...]:
@@ -102,8 +95,10 @@ class McpTools:
         counts = Counter(tool.server.name for tool in selection.left_out)
         crowded = ", ".join(f"{count} of {name}" for name, count in counts.items())
         return (
-            *[f"The tools of {down} are not available just now: no connection."] * bool(down),
-            *[f"The model is not offered some tools: {crowded}."] * bool(crowded),
+            *[f"There is no connection to {down} just now, so those tools are missing."]
+            * bool(down),
+            *[f"Some tools are missing, since the model has no room for them: {crowded}."]
+            * bool(crowded),
         )
 
     async def _may_use(self, audience: Audience) -> bool | None:

@@ -60,7 +60,7 @@ class TerminalChat:
             caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
             card = await handler.run(caller, typed[2] or "")
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
-            await self._wait_for_answer()  # it may have queued a notice
+            await self._wait_for_answer()  # it may have queued a turn
         elif typed and typed[1].lower() == "attach":
             card = Card(self._attach(typed[2] or ""))
             await self.client.send_ephemeral(self.thread, self.account.ref, card)

@@ -9,6 +9,7 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import RoomKinds
 from rapport_bots.access.source_rooms import SourceRooms
 from rapport_bots.files.reader import FileReader
+from rapport_bots.mcp.tools import McpTools
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.turns.follow_ups import FollowUps
@@ -42,4 +43,5 @@ class TurnDeps:
     file_reader: FileReader
     metrics: Metrics
     transcriber: Transcriber | None = None
+    mcp: McpTools | None = None
     tool_sources: Sequence[ToolSource] = ()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 from rapport_bots.commands import MemoryCommands
@@ -102,6 +102,10 @@ class FollowUps:
 
     async def tell(self, turn: Turn, text: str) -> None:
         await self.send_ephemeral(_asker(turn), Card(text))
+
+    async def show(self, turn: Turn, cards: Iterable[Card]) -> None:
+        for card in cards:
+            await self.send_ephemeral(_asker(turn), card)
 
     async def send_ephemeral(self, caller: Caller, card: Card) -> None:
         """Show a card if the platform will. No turn fails for want of one."""

@@ -17,7 +17,7 @@ from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
-from rapport_memory.models.errors import Declined
+from rapport_memory.models.errors import Declined, ModelError
 from rapport_memory.records import Message
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,8 @@ async def run_turn(
     await sink.send(answer.text, reply)
     _report(deps, pending, answer)
     await deps.follow_ups.send(turn, answer)
+    if deps.mcp:
+        await deps.follow_ups.show(turn, await deps.mcp.after_reply(turn))
     await _index(deps, reply)
 
 
@@ -66,11 +68,15 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     try:
+        turn = await deps.mcp.equip(turn) if deps.mcp else turn
         return await deps.assistant.answer(turn, sink.streamer.show)
     except ThreadChanged:
         raise SourceChanged from None
-    except Declined:
-        await _leave_out_what_was_declined(deps, turn)
+    except ModelError as error:
+        if isinstance(error, Declined):
+            await _leave_out_what_was_declined(deps, turn)
+        if deps.mcp:
+            await deps.follow_ups.show(turn, await deps.mcp.after_failure(turn))
         raise
 
 

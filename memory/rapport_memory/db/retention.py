@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from rapport_memory.db import accounts, erasure, facts, messages, token_use
+from rapport_memory.db import accounts, erasure, facts, messages, token_use, tool_calls
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId
 from rapport_memory.records import Fact, Message
@@ -39,11 +39,12 @@ async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Me
 
 
 async def sweep(conn: Connection, age: timedelta) -> None:
-    """Delete old traces of erased replies, and expired link codes and tries."""
+    """Delete old traces of replies, and expired link codes, tries and calls."""
     await conn.execute("DELETE FROM erased_replies WHERE erased_at < now() - %s", [age])
     await token_use.anonymise(conn, older_than=age)
     for table in ("link_codes", "link_tries"):
         await conn.execute(f"DELETE FROM {table} WHERE expires_at < now()")
+    await tool_calls.sweep(conn)
 
 
 async def note_departure(conn: Connection, who: SpaceRef | AccountRef) -> None:

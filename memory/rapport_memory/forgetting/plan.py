@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
-from rapport_memory.db import erasure, messages, provenance, threads
+from rapport_memory.db import erasure, messages, provenance, threads, tool_calls
 from rapport_memory.db.database import Connection
 from rapport_memory.files import without_heading
 from rapport_memory.forgetting.redaction import find, has_words
@@ -123,6 +123,10 @@ class ErasurePlan:
             await erasure.learn_again(conn, message_id)
         texts = {message.id: text for message, text in self.new_texts.items()}
         quotes = {fact.id: quote for fact, quote in self.new_quotes.items()}
+        changed_facts = [*self.facts, *quotes]
+        await tool_calls.erase_words(
+            conn, [*self.messages.values(), *self.new_texts], changed_facts
+        )
         await erasure.rewrite(conn, texts, quotes, self.new_tool_results)
         await erasure.delete(conn, self.messages, self.facts)
 

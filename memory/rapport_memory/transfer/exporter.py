@@ -18,6 +18,7 @@ from rapport_memory.db import (
     rooms,
     shares,
     store_keys,
+    tool_calls,
 )
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.external_ids import ExternalId
@@ -44,6 +45,15 @@ class Exporter:
             message_ids = await exports.message_ids(conn, account.id, dm.id if dm else None)
             usage = [format.UsageRecord(**row) for row in await exports.token_use(conn, account.id)]
             votes = [format.VoteRecord(**row) for row in await exports.votes(conn, account.id)]
+            calls = [
+                format.ToolCallRecord(
+                    tool=call.tool,
+                    arguments=call.arguments,
+                    sent=call.is_started,
+                    result=call.result,
+                )
+                for call in await tool_calls.of(conn, account.id)
+            ]
         yield _lines([header])
         for start in range(0, len(message_ids), PAGE):
             async with self._db.fenced() as conn:
@@ -59,7 +69,7 @@ class Exporter:
                     conn, account.id, message_ids[start : start + PAGE]
                 )
             yield _lines(format.RecallRecord(**row) for row in rows)
-        yield _lines([*usage, *votes, format.EndRecord()])
+        yield _lines([*calls, *usage, *votes, format.EndRecord()])
 
 
 class _RecordBuilder:

@@ -119,6 +119,16 @@ class RoomUsage(BaseModel):
     output_tokens: int
 
 
+class ToolCallRecord(BaseModel):
+    """A call that waits for approval, or whose result no reply holds yet."""
+
+    type: Literal["tool_call"] = "tool_call"
+    tool: str
+    arguments: str
+    sent: bool
+    result: str
+
+
 class UsageRecord(BaseModel):
     type: Literal["usage"] = "usage"
     day: date

@@ -17,8 +17,6 @@ SUBJECT = "MCP"
 
 
 async def check_mcp(settings: Settings) -> AsyncIterator[Finding]:
-    if settings.mcp_file is None:
-        return
     async with unmetered_models(settings) as (chat, _), AsyncExitStack() as stack:
         catalog = mcp_catalog(settings, chat, assistant_config(settings, chat), stack)
         assert catalog

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 
 from rapport_bots.commands.phrases import pluralize
 from rapport_bots.platform.findings import Finding
@@ -16,6 +17,7 @@ from rapport_memory.refs import Platform
 from rapport_service import platforms
 from rapport_service.checks.database import check_database
 from rapport_service.checks.environment import check_environment
+from rapport_service.checks.mcp import check_mcp
 from rapport_service.checks.models import check_embedder, check_models, unmetered_models
 from rapport_service.settings import Settings, read_settings
 from rapport_service.wiring import assistant_config
@@ -44,6 +46,7 @@ async def examine() -> list[Finding]:
         ("Database", check_database, "DATABASE_URL|RAPPORT_HOME"),
         ("Model", check_models, "OPENAI_|ANTHROPIC_|GOOGLE_|RAPPORT_.*MODEL_OPTIONS"),
         ("Embedder", check_embedder, "RAPPORT_EMBEDDER"),
+        *[("MCP", check_mcp, "RAPPORT_(MCP_|TOOL|PROMPT_TOKENS)")] * bool(settings.mcp_file),
         *(
             (platform.capitalize(), partial(_check_platform, platform), f"{platform.upper()}_")
             for platform in PLATFORMS
@@ -59,6 +62,8 @@ async def examine() -> list[Finding]:
     findings += check_environment(settings)
     # SDKs are imported first and alone: meanwhile, other checks would time out.
     adapters = platforms.configured(settings)
+    if settings.mcp_file:
+        import_module("rapport_bots.mcp.connection")
     if settings.has_model:
         async with unmetered_models(settings) as (chat, _):
             with suppress(ModelError):  # the model's own check reports it
