@@ -20,6 +20,7 @@ from rapport_bots.following.backfill import BackfillDeps, Backfills
 from rapport_bots.following.commands import FollowCommands
 from rapport_bots.inbox import Inbox
 from rapport_bots.learning_job import LearningJob
+from rapport_bots.mcp.approval import ApprovalCommands
 from rapport_bots.mcp.catalog import Catalog
 from rapport_bots.mcp.tools import McpTools
 from rapport_bots.platform.cards import CommandHandler
@@ -73,6 +74,7 @@ class Bots:
                     Importer(db, jobs, policy.team), Exporter(db), clients, access, limits
                 ).subcommands,
                 instructing.for_members,
+                *(ApprovalCommands(db, jobs, access).subcommands() if catalog else ()),
             ],
             disabled=policy.disabled_commands,
             linking=policy.linking,

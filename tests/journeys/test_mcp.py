@@ -16,6 +16,7 @@ from tests.fakes.mcp_server import FakeMcpServer, text, tool
 from tests.fakes.model import Failure, ToolCall, in_turn
 from tests.models.turns import chatting
 from tests.running import idle, invoke, until
+from tests.world import World
 
 ISSUE = {"text": "Fix *the* <@U1> `login` & more\nat 5"}
 
@@ -41,12 +42,13 @@ def approval(shown):
     return re.search(r"/memory approve \d+", shown)[0]
 
 
-async def card_for(place, user, count=1):
+async def card_for(place, user, unlike=None):
     def requests():
-        return [each for each in place.ephemerals(user) if "May I run" in each.text]
+        shown = [each for each in place.ephemerals(user) if "May I run" in each.text]
+        return [each for each in shown if approval(each.text) != unlike]
 
-    await place.until(lambda: len(requests()) >= count)
-    return requests()[count - 1]
+    await place.until(requests)
+    return requests()[-1]
 
 
 async def posted(place, words):
@@ -70,26 +72,34 @@ async def test_a_job_of_two_steps_is_approved_by_its_asker_across_a_restart(trac
     card = await card_for(place, ana)
     assert json.dumps(ISSUE["text"]) in card.text
     assert [name for name, _ in tracker.calls] == ["find"]
+    line = approval(card.text)
 
     # The thread goes on meanwhile, with what the tool found, and nobody else can approve.
     await place.ask(ben, general, "Hello", thread=asked)
     assert "Result 1." in model.prompts[-1].text
-    assert "Nothing like that" in (await place.command(ben, general, approval(card.text))).text
+    assert "Nothing like that" in (await place.command(ben, general, line)).text
 
     await place.stop()
     await place.start()
     assert "Running tracker__create" in (await place.press(ana, card, "Run")).text
-    assert "Nothing like that" in (await place.command(ana, general, approval(card.text))).text
+    assert "Nothing like that" in (await place.command(ana, general, line)).text
     await posted(place, "One is filed.")
     assert tracker.calls[1:] == [("create", ISSUE)]
     assert "File both bugs" in model.prompts[-1].text and "Result 2." in model.prompts[-1].text
 
-    line = approval((await card_for(place, ana, 2)).text)
+    line = approval((await card_for(place, ana, unlike=line)).text)
     await asyncio.gather(*(place.command(ana, general, line) for _ in range(2)))
     await posted(place, "Both are filed.")
     assert tracker.calls[2:] == [("create", {"text": "Second"})]
     async with place.db.connection() as conn:
         assert not await conn.value("SELECT count(*) FROM tool_calls")
+
+    async def every_step_is_erased():
+        return "tracker__" not in await World(place.db).dump()
+
+    assert not await every_step_is_erased()
+    await place.delete(asked)
+    await until(every_step_is_erased)
 
 
 async def test_guests_get_no_tools_and_access_is_checked_again(tracker, on_slack, model):

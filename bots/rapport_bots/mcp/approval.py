@@ -64,7 +64,7 @@ class ApprovalCommands:
         self._db, self._jobs, self._access = db, jobs, access
 
     def subcommands(self) -> list[Subcommand]:
-        approve = CommandSpec("approve", "Show the tool calls that wait for you, or run", "number")
+        approve = CommandSpec("approve", "Show, or run, tool calls that wait for you", "number")
         decline = CommandSpec("decline", "Cancel tool calls that wait for you", "number")
         return [
             Subcommand(approve, self._approve, press=self._approve),

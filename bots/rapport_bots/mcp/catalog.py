@@ -17,7 +17,7 @@ from rapport_memory.text import count_tokens
 
 STARTING_SECONDS = 10.0
 MOST_TOOLS = 128  # in one request to OpenAI, and to many compatible servers
-# The characters kept of a tool's description and of an argument's: the first pair that fits is used.
+# The characters kept of a tool's description and of an argument's. The first pair that fits wins.
 DESCRIPTION_LENGTHS = ((2_000, 600), (1_000, 300), (400, 120), (200, 60), (120, 0))
 
 

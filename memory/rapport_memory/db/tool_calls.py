@@ -140,5 +140,6 @@ async def _select(
         FROM tool_calls c WHERE {condition} ORDER BY id {"FOR UPDATE" * lock}""",
         values,
     )
-    texts = ("arguments", "result")
-    return [StoredCall(**row | {key: conn.decrypt(row[key]) for key in texts}) for row in rows]
+    for row in rows:
+        row.update(arguments=conn.decrypt(row["arguments"]), result=conn.decrypt(row["result"]))
+    return [StoredCall(**row) for row in rows]

@@ -81,6 +81,8 @@ class _Export:
             case {"type": "recall"}:
                 recall = validated(format.RecallRecord, line, value)
                 yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
+            case {"type": "tool_call"}:
+                pass  # a file must not be able to make a tool run
             case {"type": "usage" | "vote"}:
                 pass  # limits and statistics belong to the installation
             case _:

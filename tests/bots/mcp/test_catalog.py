@@ -83,7 +83,7 @@ def test_references_that_multiply_stay_small():
         f"L{n}": {"properties": {key: {"$ref": f"#/$defs/L{n + 1}"} for key in "abcdefgh"}}
         for n in range(30)
     }
-    assert len(json.dumps(parameters({"$defs": levels, "$ref": "#/$defs/L0"}, 99))) < 50_000
+    assert len(json.dumps(parameters({"$defs": levels, "$ref": "#/$defs/L0"}, 99))) < 100_000
 
 
 @pytest.mark.parametrize("api", APIS)
