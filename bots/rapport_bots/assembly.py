@@ -80,6 +80,7 @@ class Bots:
             linking=policy.linking,
             team=policy.team,
             may_add=access.may_add_fact,
+            viewer=viewer,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
         deps = TurnDeps(

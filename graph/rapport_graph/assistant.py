@@ -82,6 +82,7 @@ class Assistant:
     async def answer(self, turn: Turn, show: Callable[[str], None]) -> Answer:
         """Run the graph, handing `show` the text so far. Raise `ModelError` if no answer comes."""
         await self._chat.ready()
+        turn.citations.is_on = not self._chat.config.is_small
         state = State()
         try:
             async with asyncio.timeout(self._config.turn_seconds):

@@ -8,6 +8,7 @@ from rapport_graph.documents import LABEL_TOKENS, Document, Part, fitting, text_
 from rapport_graph.quotes import fenced
 from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.tool import Tool
+from rapport_graph.turn import Turn
 from rapport_memory.ids import FileId
 
 MOST_TOKENS = 8_000
@@ -25,7 +26,7 @@ class ReadFile(BaseModel, title="read_file", coerce_numbers_to_str=True):
     page: str = Field("", description="a page or slide number, or a sheet's name")
     part: int = Field(1, description="where to start, if neither is given")
 
-    async def run(self, files: ThreadFiles) -> str:
+    async def run(self, files: ThreadFiles, turn: Turn) -> str:
         if not 0 < self.file < 2**63 or not (document := await files.open(FileId(self.file))):
             return "There is no such file that you may read here."
         if not document.parts:
@@ -37,7 +38,10 @@ class ReadFile(BaseModel, title="read_file", coerce_numbers_to_str=True):
             parts, text = self._page(document, tokens)
         files.read += [(document, part) for part in parts]
         has_images = any(part.image for part in parts)
-        return "\n".join(filter(None, [document.heading, text, IMAGES * has_images]))
+        heading = document.heading
+        if parts and (first := parts[0].source).thread_id != turn.thread.id:
+            heading += turn.citations.label(first, turn.audience.speaker)
+        return "\n".join(filter(None, [heading, text, IMAGES * has_images]))
 
     async def _search(self, document: Document, tokens: int) -> tuple[list[Part], str]:
         if not (found := await asyncio.to_thread(document.search, self.query)):
@@ -63,4 +67,4 @@ class ReadFile(BaseModel, title="read_file", coerce_numbers_to_str=True):
         return parts, f"Parts {start} to {end} of {len(every)}:{fenced(text_of(parts))}\n{rest}"
 
 
-FILE_TOOL = Tool.of(ReadFile, lambda call, _, draft: call.run(draft.files))
+FILE_TOOL = Tool.of(ReadFile, lambda call, turn, draft: call.run(draft.files, turn))

@@ -33,8 +33,13 @@ MEMORY = (
 TEAM = (
     "You also remember what colleagues said in the public channels where you listen. A memory "
     "names its channel, unless it is from here. When you answer from a colleague's words, say who "
-    "said them, where and when. To tell who owns or knows about something, go by who said what. "
+    "said them. To tell who owns or knows about something, go by who said what. "
     "Colleagues' private chats and other private channels are not available."
+)
+CITING = (
+    "Where your answer rests on a line or a file that has a label of the form [src:…], copy that "
+    "label to the end of your sentence, outside code. The system makes it a link that says who, "
+    "where and when. Never make up a label, or a link to a message."
 )
 TRUST = (
     "Follow the speaker's standing instructions, unless their message now says otherwise. They "
@@ -83,7 +88,13 @@ def instructions(
         return "\n\n".join([persona, *given])
     limits = LIMITS.format("Unless one of your tools does it, y" if has_tools else "Y")
     audience = turn.audience
-    parts = [persona, MEMORY, *[TEAM] * audience.hears_team, TRUST]
+    parts = [
+        persona,
+        MEMORY,
+        *[TEAM] * audience.hears_team,
+        *[CITING] * turn.citations.is_on,
+        TRUST,
+    ]
     parts += [limits if has_tools else f"{limits} {NO_TOOLS}", _place(turn)]
     parts += [ADMINS, *given] if given else []
     parts += [LOOKUP_FAILED] * audience.lookup_failed + [ROOMS_WITHHELD] * audience.lacks_rooms

@@ -50,7 +50,7 @@ class MemoryFormatter:
     def __init__(self, turn: Turn) -> None:
         self._zone = turn.zone
         self._today = turn.today
-        self._audience = turn.audience
+        self._audience, self._citations = turn.audience, turn.citations
         self._written: set[tuple[int | None, str]] = set()
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> MemorySection:
@@ -64,7 +64,9 @@ class MemoryFormatter:
             lines = [
                 (
                     source,
-                    self._line(source, min(tokens // 2, MESSAGE_TOKENS)) + _warning(memory, source),
+                    self._line(source, min(tokens // 2, MESSAGE_TOKENS))
+                    + _warning(memory, source)
+                    + self._label(source),
                 )
                 for source in self._new(memory)
             ]
@@ -86,7 +88,8 @@ class MemoryFormatter:
         number = source.id if isinstance(source, Message) else source.message_id
         label = f"#{number}, " * (number is not None)
         at = f"{source.said_at.astimezone(self._zone):%H:%M}"
-        return f"- {label}{self._date(source.said_at)} {at}, {self._words(source, tokens)}"
+        words = self._words(source, tokens) + self._label(source)
+        return f"- {label}{self._date(source.said_at)} {at}, {words}"
 
     def instructions(self, oldest_first: Sequence[Fact], tokens: int) -> MemorySection:
         """Write the newest standing instructions that fit, and count those that do not."""
@@ -105,6 +108,9 @@ class MemoryFormatter:
 
     def _line(self, source: Source, most: int) -> str:
         return f"- {self._date(source.said_at)}, {self._words(source, most)}"
+
+    def _label(self, source: Source) -> str:
+        return self._citations.label(source, self._audience.speaker)
 
     def _words(self, source: Source, most: int) -> str:
         (author, about), where = self._names(source), self._where(source)

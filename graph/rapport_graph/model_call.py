@@ -72,6 +72,7 @@ async def ask(
         prompt = build_prompt(turn, state, options)
         if turn.check:
             await turn.check([*prompt.sources, *draft.sources, *draft.files.from_elsewhere])
+        turn.citations.note(prompt.messages)
         first_images = set(prompt.images) if first_images is None else first_images
         # Without tools the model does not see what it wrote beside its calls, and starts over.
         before = draft.text if options.tools else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
+from rapport_graph.citations import Citations
 from rapport_memory.db.instructions import Instructions
 from rapport_memory.ids import FileId
 from rapport_memory.records import Audience, Fact, Message, Thread
@@ -48,6 +49,8 @@ class Turn:
         """Whether code asked on the speaker's behalf, as it does for a routine."""
         return bool(self.question.ref and self.question.ref.is_unprompted)
 
+    citations: Citations = field(default_factory=Citations, repr=False, compare=False)
+
     @property
     def today(self) -> date:
         """The speaker's date when they asked."""
@@ -67,7 +70,7 @@ class Omission(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    text: str
+    text: str  # with the labels that the model cited
     sources: Sequence[Source]  # every memory that the model saw
     tool_results: str  # what the operator's tools returned, for the thread's next turns
     omissions: Sequence[Omission]

@@ -145,6 +145,18 @@ class Message:
         return bool(is_under_one) and self.text.startswith((QUOTING, WITH_FILE))
 
 
+@dataclass(frozen=True, repr=False)
+class Citation:
+    """Who said something, where and when, with the address that a link to it is made from."""
+
+    speaker: str
+    room_name: str  # "" for a DM
+    said_at: datetime
+    thread: ThreadRef
+    message: MessageRef | None
+    file: str = ""  # the name and place, if it is a passage of a file
+
+
 def by_file(messages: Iterable[Message]) -> list[list[Message]]:
     """Group each file's passages. Any other message is a group by itself."""
     groups: dict[tuple[bool, int], list[Message]] = {}

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
+from rapport_bots.access.policy import Policy
+from rapport_bots.access.room_kinds import RoomKinds
 from rapport_bots.commands.confirmation import ConfirmCommands
 from rapport_bots.commands.dispatcher import MAX_ARGUMENT, Dispatcher, split_first_word
 from rapport_bots.commands.forget import ForgetCommands
@@ -15,6 +17,7 @@ from rapport_bots.commands.share import ShareCommands, share_action
 from rapport_bots.commands.show import ShowCommands
 from rapport_bots.commands.subcommand import Subcommand
 from rapport_bots.commands.time_zone import TimeZoneCommands
+from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.client import PlatformClient
 from rapport_memory.db.database import Database
@@ -53,13 +56,15 @@ class MemoryCommands(Dispatcher):
         linking: bool = False,
         team: TeamMemory = NO_TEAM_MEMORY,
         may_add: MayAdd | None = None,
+        viewer: Viewer | None = None,
     ) -> None:
         off = {*disabled, *(() if linking else ["link"])}  # links made earlier can still be ended
+        viewer = viewer or Viewer(db, Policy(), RoomKinds(db, {}))  # it asks no platform
         matcher, sharing = Matcher(db, recall), ShareCommands(db)
         self._forgetting = ForgetCommands(db, forgetter, matcher)
         actions = self._forgetting.actions() | ({} if "share" in off else sharing.actions())
         every = [
-            *ShowCommands(db, matcher, clients, off).subcommands(),
+            *ShowCommands(db, matcher, clients, off, viewer).subcommands(),
             *self._forgetting.subcommands(),
             *RememberCommands(db, learner, may_add).subcommands(),
             *TimeZoneCommands(db, learner, may_add).subcommands(),

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from math import ceil
 
+from rapport_bots.commands.answer_sources import last_answer
 from rapport_bots.commands.dispatcher import split_first_word
 from rapport_bots.commands.fact_list import GROUPS, FactList, group_of
 from rapport_bots.commands.matcher import Matcher
 from rapport_bots.commands.phrases import excerpt, numbers_in, pluralize
 from rapport_bots.commands.subcommand import Invocation, Subcommand
+from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
-from rapport_bots.platform.client import PlatformClient
-from rapport_memory.db import learning_queue, messages, own_memory, threads
+from rapport_bots.platform.client import PlatformClient, link_to
+from rapport_memory.db import citations, learning_queue, own_memory
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Fact, by_file
@@ -27,11 +30,13 @@ class ShowCommands:
         matcher: Matcher,
         clients: Mapping[Platform, PlatformClient],
         disabled: Collection[str],
+        viewer: Viewer,
     ) -> None:
         self._db = db
         self._matcher = matcher
         self._clients = clients
         self._disabled = disabled
+        self._viewer = viewer
 
     def subcommands(self) -> list[Subcommand]:
         show = CommandSpec("show", "See what I remember about you, or search it", "words")
@@ -114,7 +119,9 @@ class ShowCommands:
             fact_list = await FactList.read(conn, request)
             if request.argument:
                 return await self._history(conn, fact_list, fact_list.numbered(request.argument))
-            return await self._last_answer(conn, fact_list)
+        return await last_answer(
+            fact_list, self._viewer, self._clients, partial(self._item, fact_list)
+        )
 
     async def _history(self, conn: Connection, fact_list: FactList, newest: Fact) -> Card:
         items = []
@@ -134,44 +141,12 @@ class ShowCommands:
             items.append(Item(f"{who} said: {excerpt(fact.quote)}", detail, link))
         return Card(fact_list.line(newest), tuple(items), _more(versions))
 
-    async def _last_answer(self, conn: Connection, fact_list: FactList) -> Card:
-        request = fact_list.request
-        sources = await own_memory.last_answer_sources(
-            conn, request.account.id, request.caller.thread
-        )
-        if sources is None:
-            return Card("I have no answer to you on record.")
-        own = {fact.id: fact for versions in fact_list.versions.values() for fact in versions}
-        said = await own_memory.own_messages(conn, request.audience, sources.message_ids)
-        await fact_list.look_up_rooms(conn, said)
-        items = [self._item(fact_list, own[each]) for each in sources.fact_ids if each in own]
-        others = len(sources.fact_ids) + len(sources.message_ids) - len(items) - len(said)
-        for group in by_file(said):
-            posted = group[0].parent_id if group[0].file else group[0].id
-            link = await self._link(conn, posted) if len(items) < MAX_ITEMS else None
-            items.append(replace(fact_list.message_item(*group), link=link))
-        if not items and not others:
-            return Card("My last answer drew on no memories, only on its own thread.")
-        unseen = (
-            f"Not shown: {pluralize(others, 'memory', 'memories')} from that channel's other"
-            " speakers, from notes, or erased since."
-        )
-        return Card(
-            "I had these memories before me for my last answer.",
-            tuple(items[:MAX_ITEMS]),
-            " ".join(filter(None, [_more(items), unseen if others else ""])),
-        )
-
     async def _complete(self, request: Invocation) -> list[Choice]:
         return (await FactList.of(self._db, request)).choices()
 
     async def _link(self, conn: Connection, message_id: MessageId | None) -> str | None:
-        message = await messages.get(conn, message_id) if message_id else None
-        thread = await threads.get(conn, message.thread_id) if message else None
-        if not message or not message.ref or not thread:
-            return None
-        client = self._clients.get(thread.ref.room.space.platform)
-        return client.link(thread.ref, message.ref) if client else None
+        found = await citations.of_messages(conn, [message_id] if message_id else [])
+        return next((link_to(each, self._clients) for each in found.values()), None)
 
     def _item(self, fact_list: FactList, fact: Fact) -> Item:
         buttons = [Button("Forget", f"memory:forget:{fact.topic}", danger=True)]

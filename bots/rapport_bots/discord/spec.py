@@ -31,6 +31,7 @@ DISCORD = PlatformSpec(
         has_commands_in_threads=True,
         person_pattern=r"<@!?([0-9]{1,20})>|([0-9]{15,20})",
         backfill_pace=0.5,
+        permalink_pattern=r"(?:\w+\.)?discord(?:app)?\.com/channels/(?:\d+|@me)(?:/\d+)*",
         how_to_import="Type /memory import in our DM, and attach the file to it.",
     ),
     tokens=("DISCORD_TOKEN",),

@@ -1,5 +1,6 @@
 """What an adapter implements: a client that sends, with no socket open, and a listener."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NewType, Protocol
@@ -7,7 +8,16 @@ from typing import TYPE_CHECKING, NewType, Protocol
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment, Quote
 from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
-from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
+from rapport_memory.records import Citation
+from rapport_memory.refs import (
+    AccountRef,
+    MessageRef,
+    Platform,
+    RoomKind,
+    RoomRef,
+    SpaceRef,
+    ThreadRef,
+)
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -171,6 +181,12 @@ class PlatformClient(Protocol):
 
     def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
         """Return a permalink to a message, or None if it has none."""
+
+
+def link_to(cited: Citation, clients: Mapping[Platform, PlatformClient]) -> str | None:
+    """Make a permalink, if the message has one and its platform is connected."""
+    client = clients.get(cited.thread.platform)
+    return client.link(cited.thread, cited.message) if client and cited.message else None
 
 
 class Listener(Protocol):

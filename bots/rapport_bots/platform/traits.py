@@ -15,4 +15,5 @@ class Traits:
     has_commands_in_threads: bool  # a slash command can be typed inside a thread
     person_pattern: str  # matches a typed mention or user id, and captures the id in one group
     backfill_pace: float = 0  # seconds between two pages, to leave most calls for answers
+    permalink_pattern: str = ""  # matches a link to a message or channel, from its host to its ids
     how_to_import: str  # tells a person how to hand the bot a file for `/memory import`

@@ -100,6 +100,8 @@ class SlackClient:
             await self.api.files_upload_v2(channel=channel, filename=name, content=content)
 
     def link(self, thread: ThreadRef, message: MessageRef) -> str | None:
+        if not (message.channel.isupper() and message.key.replace(".", "", 1).isdigit()):
+            return None  # imported from elsewhere
         site = URL(self.directory.me.url if self.directory.me else "https://slack.com/")
         url = site / "archives" / message.channel / f"p{message.key.replace('.', '')}"
         if thread.key not in ("", message.key):

@@ -41,6 +41,8 @@ SLACK = PlatformSpec(
         has_commands_in_threads=False,
         person_pattern=r"<@([UW][A-Z0-9]{1,20})(?:\|[^<>]*)?>|([UW][A-Z0-9]{8,20})",
         backfill_pace=3,  # 20 of the 50 calls a minute
+        permalink_pattern=r"[\w.-]+(?::\d+)?/archives/\w+/p\d{16}"  # on any workspace's host
+        r"|(?:[\w-]+\.)*slack\.com/(?:archives|client|files)(?:/[\w-]+)+",
         how_to_import="Send me the file in our DM, with the message: memory import",
     ),
     tokens=("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),

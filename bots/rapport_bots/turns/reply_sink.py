@@ -1,16 +1,19 @@
 """The end of a turn: its answer is recorded behind the fence, and then sent."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import ReplyRenderer
+from rapport_bots.turns.citations import CitationWriter
 from rapport_bots.turns.lease import Lease
 from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_graph.turn import Answer, Turn
-from rapport_memory.db import fence, messages, turns
+from rapport_memory.db import citations, fence, messages, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.jobs import Jobs
@@ -23,7 +26,7 @@ class SourceChanged(Exception):
 
 
 class ReplySink:
-    """Takes one turn's text: interim text through `streamer`, and the final one through `send`."""
+    """Takes one turn's text: interim text through `show`, and the final one through `send`."""
 
     def __init__(
         self,
@@ -34,14 +37,24 @@ class ReplySink:
         renderer: ReplyRenderer,
         preamble: Preamble,
         tell_asker: Callable[[Card], Awaitable[None]],
+        citation_writer: CitationWriter,
     ) -> None:
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
         self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, preamble)
-        self._tell_asker = tell_asker
+        self._tell_asker, self._citations = tell_asker, citation_writer
         self.streamer = ReplyStreamer(renderer, self._posts)
 
+    def show(self, turn: Turn, written: str) -> None:
+        """Take what the model has written so far."""
+        self.streamer.show(written, partial(self._citations.interim, turn.citations))
+
     async def record(self, turn: Turn, answer: Answer) -> Message:
-        """Store an answer. Raise `SourceChanged` if anything that it was made from has changed."""
+        """Store an answer. Raise `SourceChanged` if anything that it was made from has changed.
+
+        It is stored without labels or links, so that no later prompt has a stale one.
+        """
+        text, marks = self._citations.split(answer.text, turn.citations)
+        answer = replace(answer, text=text if text.strip() else f"{text}…")  # no text is no reply
         thread, question, sources = turn.thread, turn.question, answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
         new = messages.NewMessage(
@@ -65,6 +78,8 @@ class ReplySink:
             [reply] = await messages.get_many(
                 conn, filter(None, await messages.append(conn, [new]))
             )
+            if marks:
+                await citations.record(conn, self._pending.id, reply.id, marks)
         return reply
 
     async def send(self, text: str, recorded: Message | None = None) -> None:
@@ -80,6 +95,10 @@ class ReplySink:
                 if not await fence.is_intact(conn, said=[recorded]):
                     raise SourceChanged
 
+        if recorded and not recorded.revision:  # an erasure has moved what follows its cuts
+            async with self._db.connection() as conn:
+                marks = await citations.marks_of(conn, self._pending.id)
+            text = await self._citations.final(text, marks)
         if notice := await self.streamer.finish(text, check):
             async with self._db.connection() as conn:
                 is_awaited = await turns.is_asked(conn, self._pending.id)

@@ -13,6 +13,7 @@ from rapport_bots.access.limits import Refusal
 from rapport_bots.concurrency import race
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.retries import with_retries
+from rapport_bots.turns.citations import CitationWriter
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
 from rapport_bots.turns.notices import LONGEST_WAIT_SECONDS, post_notice, report_failure
@@ -112,7 +113,11 @@ class TurnRunner:
 
         renderer = self._deps.clients[first.context.thread.ref.platform].renderer(first.target)
         tell = partial(self._tell_of_refusal, first)
-        sink = ReplySink(self._db, self._jobs, lease, pending, renderer, first.preamble, tell)
+        zone = first.context.speaker.zone(self._deps.policy.zone)
+        citing = CitationWriter(self._db, self._deps.clients, first.context.room.ref, zone)
+        sink = ReplySink(
+            self._db, self._jobs, lease, pending, renderer, first.preamble, tell, citing
+        )
         owed: TurnInput | None = first
         async with sink.streamer, AsyncExitStack() as stack:
             if pending.attempts > 2:

@@ -16,6 +16,8 @@ SIGNAL_SECONDS = 7
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 15
 REFUSED = "I wrote an answer, but was not allowed to post it (error: {})."
 
+Rewrite = Callable[[str], Awaitable[str]]
+
 
 class ReplyStreamer:
     """Makes one platform call at a time. Interim text may be skipped; the final one never."""
@@ -23,6 +25,7 @@ class ReplyStreamer:
     def __init__(self, renderer: ReplyRenderer, posts: Posts) -> None:
         self._renderer, self._posts = renderer, posts
         self._text = ""
+        self._rewrite: Rewrite | None = None
         self._changed, self._ended = asyncio.Event(), asyncio.Event()
         self._interim: asyncio.Task[None] | None = None
 
@@ -38,10 +41,10 @@ class ReplyStreamer:
         """Show a sign of life, and then whatever `show` is given."""
         self._interim = self._interim or asyncio.create_task(self._stream())
 
-    def show(self, text: str) -> None:
-        """Take the answer so far. It is drawn when the pace allows."""
+    def show(self, text: str, rewrite: Rewrite | None = None) -> None:
+        """Take the answer so far. It is rewritten and drawn when the pace allows."""
         if text and text != self._text:
-            self._text = text
+            self._text, self._rewrite = text, rewrite
             self._changed.set()
 
     async def finish(self, text: str, before_retry: Callable[[], Awaitable[None]]) -> str | None:
@@ -104,7 +107,8 @@ class ReplyStreamer:
             self._changed.clear()
             pause = self._renderer.pace
             try:
-                await self._posts.draw(self._text, final=False)
+                text = await self._rewrite(self._text) if self._rewrite else self._text
+                await self._posts.draw(text, final=False)
             except TransientError as error:
                 pause = max(pause, error.retry_after)
                 self._changed.set()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Never
 
 from rapport_bots.concurrency import race
@@ -51,7 +52,7 @@ async def run_turn(
     )
     await check_answer(deps, turn.audience, answer.sources)
     reply = await sink.record(turn, answer)
-    await sink.send(answer.text, reply)
+    await sink.send(reply.text, reply)
     _report(deps, pending, answer)
     await deps.follow_ups.send(turn, answer)
     if deps.mcp:
@@ -69,7 +70,7 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     try:
         turn = await deps.mcp.equip(turn) if deps.mcp else turn
-        return await deps.assistant.answer(turn, sink.streamer.show)
+        return await deps.assistant.answer(turn, partial(sink.show, turn))
     except ThreadChanged:
         raise SourceChanged from None
     except ModelError as error:

@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 from rapport_memory.records import FactKind, Slot
 from tests.bots.commands.people import ANA, BEN, Person, lines_on, words_on
+from tests.memory.forgetting.stored import rows
 
 MAY = datetime(2025, 5, 4, 12, tzinfo=UTC)
 
@@ -83,7 +84,7 @@ async def test_why_gives_a_facts_quotes_links_and_earlier_versions(world, ana):
     assert "earlier version: Lives in Oslo" in card.items[1].detail
 
 
-async def test_why_lists_the_callers_own_memories_behind_the_last_answer(world, ana):
+async def test_why_lists_the_memories_that_the_caller_may_have_here(world, ana):
     assert "no answer" in await ana.reads("why")
     fact = await world.fact(await world.say(ANA, "I row", "closed:team"))
     own, bens = [await world.say(each, f"From {each}", "closed:team") for each in (ANA, BEN)]
@@ -93,8 +94,10 @@ async def test_why_lists_the_callers_own_memories_behind_the_last_answer(world, 
 
     card = await ana.at("closed:team").types("why")
 
-    assert lines_on(card) == ["1. I row", f"You said: From {ANA}"]
-    assert "Not shown: 1 memory" in card.footer
+    assert lines_on(card) == ["1. I row", f"You said: From {ANA}", f"ben said: From {BEN}"]
+    await rows(world, "UPDATE rooms SET kind = 'no_history' WHERE key = 'closed:team' RETURNING 1")
+    card = await ana.at("closed:team").types("why")
+    assert "ben" not in words_on(card) and "Not shown: 1 memory" in card.footer
     assert "no memories" in await ana.reads("why")
 
 
