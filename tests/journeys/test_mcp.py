@@ -138,6 +138,7 @@ async def test_a_discord_dm_has_tools_only_for_a_listed_servers_member(tracker, 
 
 async def test_a_turn_that_starts_again_repeats_no_call(tracker, on_slack, model, monkeypatch):
     monkeypatch.setattr("rapport_service.worker.GRACE_SECONDS", 0)
+    monkeypatch.setattr("rapport_service.worker.SWEEP_SECONDS", 0.1)
     place, ana = on_slack, on_slack.ana
     await place.start()
     tracker.gate, note = asyncio.Event(), ToolCall("tracker__note", {"text": "Quokka"})
