@@ -1,6 +1,7 @@
 """Conversations: from a platform's event to the reply.
 
 Start with `inbox.py`, which stores what arrives, and `turns/turn.py`, which answers it.
+`workspace_import.py` brings in the history from a platform's export.
 
     platform/   what an adapter implements and reports
     slack/, discord/, terminal/   the adapters, which only translate

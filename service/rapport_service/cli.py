@@ -67,7 +67,7 @@ def import_(
     room: Room = "dm",
     learn: Annotated[bool, typer.Option(help="Learn facts from the messages.")] = True,
 ) -> None:
-    """Read in JSON Lines, a ChatGPT export or a Rapport export."""
+    """Read in an export of Slack, Discord, ChatGPT, Claude or Rapport, or JSON Lines."""
     from rapport_service.commands.transfer import import_file
 
     _run(import_file(file, user, room, learn=learn))

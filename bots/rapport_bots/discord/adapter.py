@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from rapport_bots.discord import checks
+from rapport_bots.discord import checks, export
 from rapport_bots.discord.client import DiscordClient
 from rapport_bots.discord.config import DiscordConfig
 from rapport_bots.discord.listener import DiscordListener
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.events import EventSink
+from rapport_bots.platform.exports import WorkspaceExport
 from rapport_bots.platform.findings import Finding
+from rapport_memory.transfer.files import Member
 
 
 class DiscordSettings(Protocol):
@@ -42,3 +44,8 @@ class DiscordAdapter:
         self, client: DiscordClient, events: EventSink, commands: Sequence[CommandHandler]
     ) -> DiscordListener:
         return DiscordListener(self.config, client, events, commands)
+
+    async def read_export(
+        self, members: Sequence[Member], client: DiscordClient | None
+    ) -> WorkspaceExport:
+        return await export.read_export(members, client.rest if client else None)

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import Listener, PlatformClient
 from rapport_bots.platform.events import EventSink
 from rapport_bots.platform.findings import Finding
 from rapport_bots.platform.traits import Traits
+
+if TYPE_CHECKING:
+    from rapport_bots.platform.exports import WorkspaceExport
+    from rapport_memory.transfer.files import Member
 
 ClientT = TypeVar("ClientT", bound=PlatformClient)
 
@@ -29,6 +33,11 @@ class Adapter(Protocol[ClientT]):
     def listener(
         self, client: ClientT, events: EventSink, commands: Sequence[CommandHandler]
     ) -> Listener: ...
+
+    async def read_export(
+        self, members: Sequence["Member"], client: ClientT | None
+    ) -> "WorkspaceExport":
+        """List the rooms in the files of an export. Refuse one of a space that is not the bot's."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,13 @@ from typing import Protocol
 
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.events import EventSink
+from rapport_bots.platform.exports import WorkspaceExport
 from rapport_bots.platform.findings import Finding
-from rapport_bots.slack import checks
+from rapport_bots.slack import checks, export
 from rapport_bots.slack.client import SlackClient
 from rapport_bots.slack.config import SlackConfig
 from rapport_bots.slack.listener import SlackListener
+from rapport_memory.transfer.files import Member
 
 NO_PORT = (
     "Slack's HTTP events need PORT. Set it, or set SLACK_APP_TOKEN to use Socket Mode instead."
@@ -54,3 +56,8 @@ class SlackAdapter:
         self, client: SlackClient, events: EventSink, commands: Sequence[CommandHandler]
     ) -> SlackListener:
         return SlackListener(self.config, client, events, commands)
+
+    async def read_export(
+        self, members: Sequence[Member], client: SlackClient | None
+    ) -> WorkspaceExport:
+        return await export.read_export(members, client)

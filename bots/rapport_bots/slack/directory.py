@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_bots.slack.api import Json, SlackApi, paginate
@@ -66,6 +66,16 @@ class SlackUser:
             is_active=not user.get("deleted"),
             is_bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
         )
+
+
+class Names(Protocol):
+    """What writing a message's text takes: a `SlackDirectory`, or the lists of an export."""
+
+    async def identity(self) -> BotIdentity: ...
+
+    async def person(self, user: str) -> SlackUser: ...
+
+    async def channel_label(self, channel: str) -> Json: ...
 
 
 class TtlCache(Generic[T]):

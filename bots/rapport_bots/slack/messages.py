@@ -10,7 +10,7 @@ from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_bots.slack import content, voice
 from rapport_bots.slack.api import Json
-from rapport_bots.slack.directory import SYSTEM_USERS, SlackDirectory
+from rapport_bots.slack.directory import SYSTEM_USERS, Names, SlackDirectory
 from rapport_bots.slack.mrkdwn import TOKEN, plain_text, without_mention
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
 
@@ -51,7 +51,7 @@ def was_said(message: Json) -> bool:
     return is_spoken(message) or bool(message.get("bot_id"))
 
 
-async def text_of(message: Json, directory: SlackDirectory) -> tuple[str, bool]:
+async def text_of(message: Json, directory: Names) -> tuple[str, bool]:
     """Return its author's own part of a message as Markdown, and whether it mentions the bot."""
     me = await directory.identity()
     # Only the notification's text has the names of user groups.

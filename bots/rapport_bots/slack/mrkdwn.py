@@ -4,7 +4,7 @@ import asyncio
 import re
 from xml.sax.saxutils import escape, unescape
 
-from rapport_bots.slack.directory import SlackDirectory
+from rapport_bots.slack.directory import Names
 
 __all__ = ["TOKEN", "as_markdown", "escape", "plain_text", "without_mention"]
 
@@ -29,7 +29,7 @@ def without_mention(text: str, user: str) -> tuple[str, bool]:
     return text.strip(), bool(count)
 
 
-async def plain_text(text: str, directory: SlackDirectory) -> str:
+async def plain_text(text: str, directory: Names) -> str:
     """Write mentions as names, links as addresses, and entities as their characters."""
     targets = dict.fromkeys(target for target, _ in TOKEN.findall(text) if target[0] in "@#")
     wanted = list(targets)[:MAX_LOOKUPS]
@@ -40,7 +40,7 @@ async def plain_text(text: str, directory: SlackDirectory) -> str:
     )
 
 
-async def _name(target: str, directory: SlackDirectory) -> str:
+async def _name(target: str, directory: Names) -> str:
     if target.startswith("@"):
         return (await directory.person(target[1:])).name
     # The bot may know a private channel's name when the message's readers do not.

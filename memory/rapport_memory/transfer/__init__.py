@@ -4,6 +4,8 @@ For import, start at `importer.py`. `formats` recognises the format, and `lines`
 or `export_reader` turns the file into `entries`. A first pass (`estimate`) validates and counts
 them, and a second stores them through `message_writer` and `fact_writer`.
 
+A workspace's export is read by its platform's adapter, and stored through `talk_writer`.
+
 For export, start at `exporter.py`. `format` defines the file, which docs/import-export.md
 describes.
 """

@@ -20,6 +20,7 @@ from rapport_memory.transfer.limits import MIB, ZIP_EXPANSION
 
 Source = Path | bytes
 
+NOT_TEXT = "The file is not text. Save it as UTF-8."
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a ZIP's entry
 
 
@@ -90,7 +91,7 @@ def explain_file_errors() -> Iterator[None]:
     except (BadZipFile, zlib.error, EOFError, NotImplementedError):
         raise RapportError("The ZIP is damaged or incomplete. Download it again.") from None
     except UnicodeError:
-        raise RapportError("The file is not text. Save it as UTF-8.") from None
+        raise RapportError(NOT_TEXT) from None
     except OSError as error:
         cause = error.strerror or "it is not an ordinary file"
         raise RapportError(f"Cannot read the file: {cause}. Check the path.") from None

@@ -120,8 +120,11 @@ def _largest(
 
 
 def _format_or_fault(member: Member) -> Format | RapportError:
+    member.open().close()  # a password is a fault of the whole ZIP
     try:
         return _format_of(member)
+    except UnicodeError:
+        return RapportError(files.NOT_TEXT)
     except RapportError as fault:
         return fault
 

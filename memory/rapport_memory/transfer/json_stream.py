@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from rapport_memory.errors import RapportError
 from rapport_memory.transfer.limits import CONVERSATION_CHARACTERS, LINE_CHARACTERS, NESTING
+from rapport_memory.transfer.results import Unread
 
 Values = Iterator[tuple[int, Any]]
 
@@ -42,13 +43,32 @@ def values(text: TextIO) -> Values:
 def lenient_values(text: TextIO) -> Values:
     """Yield as `values` does, but a `BadLine` in place of a value that can be passed over."""
     if first_character(text) == "[":
-        return _Stream(text).whole_array()
-    return _lines(text) if _has_one_on_a_line(text) else _Stream(text).sequence()
+        yield from _Stream(text).whole_array()
+    else:
+        yield from _lines(text) if _has_one_on_a_line(text) else _Stream(text).sequence()
 
 
 def fields(text: TextIO, streamed: str) -> Iterator[tuple[str, Any]]:
     """Yield the fields of a text's first object. The array `streamed` comes as lenient `Values`."""
     return _Stream(text).fields(streamed)
+
+
+def objects(name: str, found: Values) -> Iterator[tuple[str, dict[str, Any] | Unread]]:
+    """Yield a file's objects with their places. Name any other value, and where it breaks off."""
+    name = "" if name == "." else f"{name}, "
+    try:
+        for number, (line, value) in enumerate(found, 1):
+            where = f"{name}entry {number:,} on line {line:,}"
+            if isinstance(value, dict):
+                yield where, value
+            else:
+                why = value.cause if isinstance(value, BadLine) else "it is not a JSON object"
+                yield where, Unread(where, why)
+    except BadLine as fault:
+        where = f"{name}from line {fault.line:,} on"
+        yield where, Unread(where, fault.cause)
+    except UnicodeError:
+        yield name, Unread(f"{name}its rest", "it is not text")
 
 
 def first_character(text: TextIO) -> str:

@@ -21,6 +21,11 @@ class Skip(StrEnum):
     TOOL = "from tools or reasoning"
     NOT_SHARED = "would share or publish something"
     FILE = "attached files"
+    NOTICE = "joins and other notices"
+    BOT = "by bots and apps"
+    DEACTIVATED = "by deactivated accounts"
+    KEPT_OUT = "blocked or not allowed"
+    EXCLUDED = "by people who paused or erased their memory"
     UNREADABLE = "unreadable"
 
 
@@ -38,10 +43,12 @@ class ImportEstimate:
 
     entries: int
     model_calls: int  # that learning will take, retries and comparisons aside
+    is_ceiling: bool = False
 
     def __str__(self) -> str:
         calls = _count(self.model_calls, "model call")
-        return f"The file is read. Learning will take {'about ' * bool(self.model_calls)}{calls}."
+        bound = ("at most " if self.is_ceiling else "about ") * bool(self.model_calls)
+        return f"The file is read. Learning will take {bound}{calls}."
 
 
 @dataclass
@@ -56,6 +63,7 @@ class ImportResult:
     paused: bool = False  # by an export's settings
     skipped: Counter[Skip] = field(default_factory=Counter)
     unread: list[Unread] = field(default_factory=list)  # the first few
+    notes: list[str] = field(default_factory=list)  # each is printed as a line
 
     def skip(self, what: Skip | Unread) -> None:
         self.skipped[what if isinstance(what, Skip) else Skip.UNREADABLE] += 1
@@ -84,7 +92,7 @@ class ImportResult:
             sentences.append(
                 "Memory is paused, as it was in the export. /memory resume turns it on."
             )
-        return " ".join(sentences)
+        return "\n".join([" ".join(sentences), *self.notes])
 
 
 def _count(number: int, noun: str) -> str:

@@ -96,7 +96,7 @@ REFUSED = {
     "The file is empty": b"\n",
     "damaged or incomplete": zipped({"a.jsonl": CLEAN})[:-30],
     "no export in it.*Slack.*Claude": zipped({"SECRET.txt": "a", "SECRET.png": "b"}),
-    "unusual compression": zipped({"a.jsonl": CLEAN}, ZIP_BZIP2),
+    "unusual compression": zipped({"a.jsonl": CLEAN, "b.jsonl": CLEAN}, ZIP_BZIP2),
     "expands to more than": zipped({"conversations.json": b" " * 3_000_000}),
 }
 

@@ -1,0 +1,107 @@
+"""Store one room of a workspace's export, a batch at a time. Each batch is safe to repeat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from rapport_memory.db import accounts, imports, rooms, talk, threads
+from rapport_memory.db.database import Connection, Database
+from rapport_memory.db.talk import Talk
+from rapport_memory.records import Room
+from rapport_memory.refs import AccountRef, RoomKind
+from rapport_memory.team import TeamMemory
+from rapport_memory.transfer.entries import Place
+from rapport_memory.transfer.results import ImportResult, Skip
+from rapport_memory.transfer.targets import not_after_now
+
+
+@dataclass
+class TalkWriter:
+    """Counts what it does in `result`. The room is created with its first new message."""
+
+    db: Database
+    place: Place
+    was_open: bool | None  # None: nobody could say, so it counts as closed until a later import
+    team: TeamMemory
+    learn: bool
+    result: ImportResult
+    _room: Room | None = None
+    _named: set[AccountRef] = field(default_factory=set)
+
+    async def write(self, batch: Sequence[Talk]) -> None:
+        async with self.db.fenced() as conn:
+            new = await self._new_of(conn, batch)
+            if not new:
+                return
+            if (room := await self._current_room(conn)) is None:
+                self._skip(Skip.ERASED, len(new))
+                return
+            added = await talk.add(
+                conn,
+                room,
+                await self._prepared(conn, new),
+                was_open=bool(self.was_open),
+                for_team=self.team.includes(new[0].thread),
+                learn=self.learn,
+            )
+            if self.was_open is None:
+                await imports.assume_closed(conn, [each.ref for each in new])
+        self.result.messages += added
+        self._skip(Skip.EXCLUDED, len(new) - added)
+
+    async def finish(self) -> None:
+        """Put the room's threads in order, and let the last of its talk be learned."""
+        async with self.db.fenced() as conn:
+            if (room := await rooms.find(conn, self.place.room)) is None:
+                return
+            await imports.hasten_learning(conn, room.id)
+            if not await imports.misplaced(conn, room.id):
+                return
+        async with self.db.erasing(room.id) as conn:  # a turn under way relies on positions
+            await threads.invalidate(conn, await imports.put_in_order(conn, room.id))
+
+    async def settle(self) -> int:
+        """Apply the platform's word to what earlier imports assumed closed. Count what it opens."""
+        async with self.db.fenced() as conn:
+            room = await rooms.find(conn, self.place.room)
+            if room is None or self.was_open is None:
+                return 0
+            opened = await imports.settle(conn, room.id, self.was_open) * self.was_open
+            if opened and room.kind is RoomKind.CLOSED and not room.checked_at:  # assumed too
+                await rooms.set_kind(conn, room.id, RoomKind.OPEN)
+        return opened
+
+    def _skip(self, why: Skip, count: int) -> None:
+        if count:
+            self.result.skipped[why] += count
+
+    async def _new_of(self, conn: Connection, batch: Sequence[Talk]) -> list[Talk]:
+        once = {each.ref: each for each in batch}
+        stored = await imports.at_addresses(conn, once)
+        erased = sum(message is None for message in stored.values())
+        self._skip(Skip.ERASED, erased)
+        self.result.known += len(batch) - len(once) + len(stored) - erased
+        return [each for ref, each in once.items() if ref not in stored]
+
+    async def _current_room(self, conn: Connection) -> Room | None:
+        """Find the room, or None if its channel has been deleted since the first batch."""
+        place = self.place
+        room = await rooms.find(conn, place.room)
+        if not (room or self._room):
+            room = await rooms.ensure(conn, place.room, place.name, place.kind or RoomKind.CLOSED)
+        self._room = room or self._room
+        return room
+
+    async def _prepared(self, conn: Connection, new: Sequence[Talk]) -> list[Talk]:
+        """Keep the names that people have here, which are newer than an export's."""
+        for author in {each.author for each in new} - self._named:
+            account = await accounts.find(conn, author)
+            if account and account.name != author.user:
+                self._named.add(author)
+        return [
+            replace(
+                each,
+                author_name="" if each.author in self._named else each.author_name,
+                said_at=not_after_now(each.said_at, self.result),
+            )
+            for each in new
+        ]
