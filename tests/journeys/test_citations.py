@@ -3,6 +3,7 @@ import re
 
 from rapport_bots.turns.reply_sink import ReplySink
 from tests.fakes.model import ToolCall, in_turn
+from tests.journeys.test_following import kept
 from tests.journeys.test_team import make_private
 from tests.running import idle, invoke
 
@@ -101,3 +102,22 @@ async def test_the_terminal_names_who_where_and_when(env, model, tmp_path):
     ran = await invoke(env, "chat", cwd=tmp_path, input=f"{QUESTION}\n/memory why\n")
     assert re.search(r"On Tuesdays \(ana in #eng, \d+ \w+ \d{4}\)\.", ran.out)
     assert f"Cited\n  ana said: {NEWS}" in ran.out
+
+
+async def test_followed_talk_is_cited_until_an_admin_takes_it_back(place, model, world):
+    root, eng = place.add_user("Root", admin=True), await place.add_channel("eng")
+    await place.start()
+    await place.command(root, eng, "/rapport follow")
+    await idle(place.db)
+    news = await place.say(place.ana, eng, NEWS)
+    await kept(place, 1)
+    model.answer = lambda request: f"Deploys moved to Tuesdays {label_of(request, 'Tuesdays')}."
+    [(_, url)] = links_in(place, await place.ask(place.ben, place.general, QUESTION))
+    assert url.endswith(news.key.replace(".", ""))
+
+    question = await place.command(root, place.general, "/rapport forget deploys moved")
+    await place.press(root, question, "Forget")
+    await place.redeliver(news)
+    model.answer = "Noted."
+    await place.settle(place.ben, eng)
+    assert "Tuesdays" not in await world.dump()
