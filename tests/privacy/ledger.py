@@ -154,6 +154,15 @@ class Ledger:
             w for w in self.held if self._reason(w, caller, dm) or (w.is_team and w.room == room)
         )
 
+    def for_why(self, caller, thread):
+        """`why` also shows what could be recalled for the caller, in their DM or where they are."""
+        found = set()
+        for where in map(Conversation, (thread, ThreadRef(RoomRef.direct(caller), ""))):
+            room = where.thread.room
+            found |= self._notes(caller, room) | self._of_team(caller, room)
+            found |= all_markers_of(w for w in self.held if self._reason(w, caller, where))
+        return found
+
     def for_export(self, caller):
         own = (words for words in self.held if words.owner == caller)
         return all_markers_of(w for w in own if w.form is not Form.REPLY or w.room.is_direct)

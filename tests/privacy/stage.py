@@ -60,7 +60,9 @@ class Stage:
             self.accounts = {ref: await accounts.ensure(conn, ref) for ref in ACCOUNTS}
 
     async def run(self, caller, text, thread=None):
-        return self._shown(caller, await self._commands.run(_caller(caller, thread), text), thread)
+        card = await self._commands.run(_caller(caller, thread), text)
+        sources = self.ledger.for_why(caller, thread or dm_of(caller)) if text == "why" else set()
+        return self._shown(caller, card, thread, sources)
 
     async def press(self, caller, button, thread=None):
         card = await self._commands.press(_caller(caller, thread), button.action)
@@ -195,8 +197,8 @@ class Stage:
         if wrong:
             self._faults.append(f"{fault}: {', '.join(sorted(map(str, wrong)))}")
 
-    def _shown(self, caller, card, thread=None):
-        allowed = self.ledger.for_commands(caller, thread and thread.room)
+    def _shown(self, caller, card, thread=None, also=frozenset()):
+        allowed = self.ledger.for_commands(caller, thread and thread.room) | also
         self._check("A command's answer", repr(card), allowed)
         return card
 

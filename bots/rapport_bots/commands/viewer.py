@@ -28,16 +28,20 @@ class Viewer:
             return {}, {}
         async with self.db.connection() as conn:
             sources = await rooms.of_sources(conn, message_ids, fact_ids)
-        for room in sources:
-            if room.kind in (RoomKind.OPEN, None):  # it may have turned private unreported
-                await self.room_kinds.for_command(room)
+        # One that was open may have turned private unreported.
+        doubtful = (room for room in sources if room.kind in (RoomKind.OPEN, None))
+        looked_up = [await self.room_kinds.for_command(room) for room in doubtful]
+        unknown = {room.id for room in looked_up if room.kind is None}
         said: dict[MessageId, Message] = {}
         stated: dict[FactId, Fact] = {}
         for audience in await self._audiences(request):
             async with self.db.connection() as conn:
                 said |= {m.id: m for m in await messages.visible(conn, audience, message_ids)}
                 stated |= {f.id: f for f in await facts.visible(conn, audience, fact_ids)}
-        return said, stated
+        return (
+            {id: each for id, each in said.items() if each.room_id not in unknown},
+            {id: each for id, each in stated.items() if each.room_id not in unknown},
+        )
 
     async def _audiences(self, request: Invocation) -> list[Audience]:
         caller, place = request.account, request.caller.thread
