@@ -12,13 +12,16 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import is_fresh
 from rapport_bots.catch_up import CatchUp
 from rapport_bots.platform.backlog import Backlog
+from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment, IncomingMessage
+from rapport_bots.steering import Steering
 from rapport_bots.turns.payload import TurnPayload
 from rapport_memory.db import (
     follows,
     memberships,
     messages,
     rooms,
+    stops,
     talk,
     threads,
     turn_context,
@@ -61,6 +64,7 @@ class Inbox:
     ) -> None:
         self._db, self._jobs, self._forgetter = db, jobs, forgetter
         self._access, self._policy, self._is_subcommand = access, policy, is_subcommand
+        self.steering = Steering(db, access, takes_votes=policy.feedback)
 
     async def received(self, message: IncomingMessage) -> None:
         """Wait out a database outage: a message that is sent again would lose its place in line."""
@@ -76,6 +80,8 @@ class Inbox:
 
     async def _store(self, message: IncomingMessage) -> None:
         """Store a message as a command, a question, context or talk, or else drop it."""
+        if await self.steering.take_typed_stop(message):
+            return None
         written = _COMMAND.match(message.text) if message.addressed else None
         if written and self._is_subcommand(written[1]):
             return await self._queue_command(message, written[1])
@@ -188,6 +194,13 @@ class Inbox:
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None:
         await self._forgetter.deleted(messages)
+
+    async def pressed(self, account: AccountRef, thread: ThreadRef, action: str) -> Card | None:
+        return await self.steering.press(account, thread, action)
+
+    async def interrupted(self, account: AccountRef, thread: ThreadRef) -> None:
+        async with self._db.connection() as conn:
+            await stops.interrupt(conn, thread, account)
 
     async def file_deleted(self, key: str) -> None:
         await self._forgetter.file_deleted(key)

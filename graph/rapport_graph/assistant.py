@@ -26,7 +26,7 @@ from rapport_graph.state import State, TurnState, WindowMessage
 from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
 from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
-from rapport_graph.turn import Answer, Turn
+from rapport_graph.turn import Answer, Source, Sources, Status, Turn
 from rapport_graph.window import caught_up, needs_saving, with_file_sizes, without_history
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
@@ -79,7 +79,13 @@ class Assistant:
         graph.add_edge("tools", "respond")
         self.graph = graph.compile(FencedSaver(memory.db), store=memory.store)
 
-    async def answer(self, turn: Turn, show: Callable[[str], None]) -> Answer:
+    async def answer(
+        self,
+        turn: Turn,
+        show: Callable[[str], None],
+        on_status: Callable[[str], None] = lambda _: None,
+        on_sources: Callable[[Sequence[Source]], None] = lambda _: None,
+    ) -> Answer:
         """Run the graph, handing `show` the text so far. Raise `ModelError` if no answer comes."""
         await self._chat.ready()
         turn.citations.is_on = not self._chat.config.is_small
@@ -93,7 +99,11 @@ class Assistant:
                     stream_mode=["custom", "values"],
                     durability="exit",
                 ):
-                    if mode == "custom":
+                    if isinstance(output, Status):
+                        on_status(output.text)
+                    elif isinstance(output, Sources):
+                        on_sources(output.seen)
+                    elif mode == "custom":
                         show(cast(str, output))
                     else:
                         state = cast(State, output)
@@ -189,6 +199,7 @@ class Assistant:
     async def _use_tools(self, state: State, runtime: Runtime[Turn]) -> State:
         draft = state["draft"]
         assert draft.calls
+        runtime.stream_writer(Status(self._toolbox.status(draft.calls, runtime.context)))
         draft.rounds.append(await self._toolbox.run(draft.calls, runtime.context, draft))
         return {"draft": draft}
 

@@ -67,4 +67,6 @@ class ReadFile(BaseModel, title="read_file", coerce_numbers_to_str=True):
         return parts, f"Parts {start} to {end} of {len(every)}:{fenced(text_of(parts))}\n{rest}"
 
 
-FILE_TOOL = Tool.of(ReadFile, lambda call, turn, draft: call.run(draft.files, turn))
+FILE_TOOL = Tool.of(
+    ReadFile, lambda call, turn, draft: call.run(draft.files, turn), "Reading a file"
+)

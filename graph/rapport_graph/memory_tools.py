@@ -40,7 +40,10 @@ def memory_tools(store: MemoryStore) -> list[Tool]:
     async def run(call: SaveMemory | ForgetMemory, turn: Turn, draft: TurnState) -> str:
         return await call.run(turn, store.within(turn.audience, turn.question), draft)
 
-    return [Tool.of(SaveMemory, run), Tool.of(ForgetMemory, run)]
+    return [
+        Tool.of(SaveMemory, run, "Making a note"),
+        Tool.of(ForgetMemory, run, "Checking my memory"),
+    ]
 
 
 def _user(turn: Turn) -> str:

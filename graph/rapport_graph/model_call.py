@@ -10,7 +10,7 @@ from functools import partial
 from rapport_graph.budget import Budget
 from rapport_graph.prompt import Prompt, PromptOptions, build_prompt, tokens_of_rounds
 from rapport_graph.state import State
-from rapport_graph.turn import Turn
+from rapport_graph.turn import Sources, Turn
 from rapport_memory.ids import MessageId
 from rapport_memory.models.chat import FEWEST_PROMPT_TOKENS, ChatModel
 from rapport_memory.models.errors import (
@@ -51,13 +51,14 @@ async def ask(
     turn: Turn,
     state: State,
     options: PromptOptions,
-    show: Callable[[str], None],
+    show: Callable[[str | Sources], None],
     backoff: Sequence[float],
 ) -> Response:
     """Return text, or tool calls where `options` allows them. Raise `ModelError` if neither comes.
 
     An outage is waited out, a prompt that is too long is made smaller, and a request that goes
-    wrong with images or tools is made without them. `show` gets the answer so far.
+    wrong with images or tools is made without them. `show` gets each prompt's sources, and
+    then the answer so far.
     """
     draft, asked, ceiling = state["draft"], options, options.budget.total
     waits, bad_replies, were_tools_refused = list(backoff), 0, False
@@ -70,9 +71,11 @@ async def ask(
         if not options.tools:
             await draft.files.match_question()
         prompt = build_prompt(turn, state, options)
+        seen = [*prompt.sources, *draft.sources, *draft.files.from_elsewhere]
         if turn.check:
-            await turn.check([*prompt.sources, *draft.sources, *draft.files.from_elsewhere])
+            await turn.check(seen)
         turn.citations.note(prompt.messages)
+        show(Sources(seen))
         first_images = set(prompt.images) if first_images is None else first_images
         # Without tools the model does not see what it wrote beside its calls, and starts over.
         before = draft.text if options.tools else ""

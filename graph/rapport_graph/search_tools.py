@@ -89,4 +89,7 @@ def search_tools(lookup: Lookup) -> list[Tool]:
     async def run(call: SearchMemory | OpenConversation, turn: Turn, draft: TurnState) -> str:
         return await call.run(turn, lookup, draft)
 
-    return [Tool.of(SearchMemory, run), Tool.of(OpenConversation, run)]
+    return [
+        Tool.of(SearchMemory, run, "Searching my memory"),
+        Tool.of(OpenConversation, run, "Rereading a conversation"),
+    ]

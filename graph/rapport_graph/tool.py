@@ -22,15 +22,20 @@ class Tool:
     schema: Schema
     run: Callable[[dict[str, Any], Turn, TurnState], Awaitable[str]]
     is_kept: bool = False  # its results are stored with the reply, for the thread's next turns
+    status: str = ""  # what everyone in the room is told while it runs, such as "Reading a file"
 
     @classmethod
     def of(
-        cls, model: type[Arguments], run: Callable[[Arguments, Turn, TurnState], Awaitable[str]]
+        cls,
+        model: type[Arguments],
+        run: Callable[[Arguments, Turn, TurnState], Awaitable[str]],
+        status: str = "",
     ) -> Self:
         """Describe a tool by a model's title, docstring and fields, which check its arguments."""
         return cls(
             _schema_of(model),
             lambda arguments, turn, draft: run(model.model_validate(arguments), turn, draft),
+            status=status,
         )
 
     @property

@@ -33,6 +33,14 @@ class Toolbox:
     def schemas(self, turn: Turn) -> list[Schema]:
         return [tool.schema for tool in self._offered(turn).values()]
 
+    def status(self, message: AIMessage, turn: Turn) -> str:
+        """Say what a message's calls do. None of the words are the model's, as arguments are."""
+        tools = self._offered(turn)
+        called = filter(None, (tools.get(call["name"]) for call in message.tool_calls))
+        doing = (tool.status or f"Using {tool.name.replace('_', ' ')}" for tool in called)
+        first, *others = dict.fromkeys(doing) or ["Working"]
+        return ", ".join([first, *(each[0].lower() + each[1:] for each in others[:2])])
+
     async def run(self, message: AIMessage, turn: Turn, draft: TurnState) -> ToolRound:
         """Run all of a message's calls side by side. One that fails gets a result that says so."""
         tools = self._offered(turn)

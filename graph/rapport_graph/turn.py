@@ -57,6 +57,18 @@ class Turn:
         return self.question.said_at.astimezone(self.zone).date()
 
 
+class Status(NamedTuple):
+    """In the graph's stream: what its tools are doing, in words that any reader may see."""
+
+    text: str
+
+
+class Sources(NamedTuple):
+    """In the graph's stream: the memories from which the text that follows may be made."""
+
+    seen: Sequence[Source]
+
+
 class ThreadChanged(Exception):
     """Something in the thread was erased or edited while it was being summarised."""
 

@@ -129,6 +129,7 @@ class Settings(BaseSettings):
     grace_days: Days = 7
     time_zone: ZoneInfo = ZoneInfo("UTC")
     learned_reaction: str | None = None
+    feedback: bool = True
 
     slack_bot_token: Token | None = Field(None, alias="SLACK_BOT_TOKEN")
     slack_app_token: Token | None = Field(None, alias="SLACK_APP_TOKEN")

@@ -2,10 +2,23 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 PATIENCE_SECONDS = 15  # longer than any part takes to finish what it has under way
+
+_on_ctrl_c: list[Callable[[], None]] = []
+
+
+@contextmanager
+def catching_ctrl_c(handler: Callable[[], None]) -> Iterator[None]:
+    """Have the first SIGINT in this block call a function, instead of stopping the command."""
+    _on_ctrl_c.append(handler)
+    try:
+        yield
+    finally:
+        _on_ctrl_c.clear()
 
 
 async def until_signalled(command: Coroutine[Any, Any, None]) -> int:
@@ -14,7 +27,9 @@ async def until_signalled(command: Coroutine[Any, Any, None]) -> int:
     signalled: asyncio.Future[int] = asyncio.Future()
 
     def on_signal(number: int) -> None:
-        if signalled.done():
+        if number == signal.SIGINT and _on_ctrl_c:
+            _on_ctrl_c.pop()()
+        elif signalled.done():
             task.cancel()  # asked twice: do not wait for what is under way
         else:
             signalled.set_result(number)

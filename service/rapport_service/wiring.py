@@ -111,6 +111,7 @@ def build_policy(settings: Settings) -> Policy:
         retention_days=settings.retention_days,
         images=settings.images,
         tools_for_everyone=settings.mcp_for_everyone,
+        feedback=settings.feedback,
         learned_reaction=settings.learned_reaction,
     )
 

@@ -291,7 +291,7 @@ async def test_a_stopped_worker_hands_back_and_the_same_message_is_completed(
         ToolCall("search_memory", {"query": "x"}), ["Half", asyncio.Event()], "The whole answer."
     )
     said = await place.say(place.ana, place.general, "Hello", mention=True)
-    await place.until(place.bot_messages)
+    await place.until(lambda: place.answers(said) == ["Half"])
     [begun] = place.bot_messages()
     await place.stop()
     await place.start()

@@ -3,12 +3,14 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage
 
+from rapport_memory.db import usage
+from rapport_memory.db.usage import Period
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.errors import ModelError, ModelUnavailable
 from rapport_memory.models.meter import TokenMeter
 from rapport_memory.models.reasoning import without_reasoning
-from tests.fakes.model import NAME, Failure, ToolCall
+from tests.fakes.model import CUT, NAME, Failure, ToolCall
 
 PROMPT = [HumanMessage("Hi")]
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
@@ -101,3 +103,18 @@ async def test_both_kinds_of_call_bear_the_key_and_the_settings(model, db, metri
     for request in model.requests:
         assert (request.authorization, request.body["temperature"]) == ("Bearer own", 0)
         assert request.messages == [{"role": "user", "content": "Hi"}]
+
+
+async def test_calls_that_break_off_count_and_refused_ones_do_not(chat, model, db):
+    for model.answer in (Failure(429), ["Half an answer", CUT]):
+        with pytest.raises(ModelError):
+            await chat.answer(PROMPT, None, lambda _: None)
+    model.answer, begun = ["Half an answer", asyncio.Event()], asyncio.Event()
+    call = asyncio.create_task(chat.answer(PROMPT, None, lambda _: begun.set()))
+    await begun.wait()
+    call.cancel()
+    await asyncio.gather(call, return_exceptions=True)
+    async with db.connection() as conn:
+        assert await conn.column("SELECT calls FROM token_use") == [2]
+        [(_, use)] = await usage.by_purpose(conn, Period(1))
+    assert use.input >= 2 and use.output >= 3

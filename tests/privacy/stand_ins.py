@@ -173,7 +173,7 @@ class Platforms:
 
 
 class _Canvas:
-    pace = 0
+    pace, has_status_line = 0, True
 
     def __init__(self, stage, question):
         self._stage, self._question = stage, question
@@ -181,7 +181,7 @@ class _Canvas:
     def parts(self, markdown):
         return [markdown] if markdown else []
 
-    async def post(self, index, text, *, final):
+    async def post(self, index, text, *, final, footer):
         post = f"reply-to-{self._question.ref.key}"
         self._stage.replied(text, self.ref(post))
         return post
@@ -190,6 +190,9 @@ class _Canvas:
         return MessageRef(self._question.thread.channel, post)
 
     async def signal(self):
+        pass
+
+    async def set_status(self, status):
         pass
 
     async def close(self):

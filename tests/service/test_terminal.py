@@ -1,10 +1,12 @@
 """The real command, as a person in a terminal uses it."""
 
+import asyncio
 import json
 import socket
 
 import pytest
 
+from tests.fakes.model import ToolCall
 from tests.running import invoke, rapport
 
 HISTORY = [
@@ -88,3 +90,17 @@ async def test_a_history_is_imported_searched_exported_and_erased(run, tmp_path,
     assert "bees" in await world.dump()
     assert (await run("erase", "--user", "ana", "--yes")).code == 0
     assert "bees" not in await world.dump()
+
+
+async def test_a_status_goes_to_standard_error_and_an_answer_can_be_rated(run, model):
+    async def slowly(request):
+        await asyncio.sleep(0.3)  # longer than the terminal's pace
+        return "Nothing."
+
+    steps = iter([lambda _: ToolCall("search_memory", {"query": "BEES"}), slowly])
+    model.answer = lambda request: next(steps)(request)
+    chat = await run("chat", input="/good\nWhat do I keep?\n/good\n/bad")
+    assert chat.err == "Searching my memory…\n"
+    assert "no answer here" in chat.out and "\nNothing.\nThanks." in chat.out
+    [row] = [line for line in (await run("stats")).out.splitlines() if line.endswith("  me")]
+    assert row.split()[3:5] == ["0", "1"]

@@ -54,6 +54,7 @@ class Policy:
     retention_days: float = 0  # 0: for ever
     images: bool = True
     tools_for_everyone: bool = False  # MCP tools serve guests and external rooms too
+    feedback: bool = True
     learned_reaction: str | None = None
 
     @property

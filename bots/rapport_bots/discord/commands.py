@@ -14,6 +14,8 @@ from rapport_bots.discord import cards, channels, messages
 from rapport_bots.discord.rest import ErrorCode, Json, RestClient
 from rapport_bots.platform.cards import Caller, Card, CommandHandler, CommandSpec
 from rapport_bots.platform.errors import PlatformError, TransientError, suppress_codes
+from rapport_bots.platform.events import EventSink
+from rapport_bots.platform.footer import ANSWER_ACTION
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +37,10 @@ _COMPARED = (
 
 
 class DiscordCommands:
-    def __init__(self, rest: RestClient, handlers: Sequence[CommandHandler]) -> None:
-        self._rest = rest
+    def __init__(
+        self, rest: RestClient, handlers: Sequence[CommandHandler], events: EventSink
+    ) -> None:
+        self._rest, self._events = rest, events
         self._handlers = {handler.name: handler for handler in handlers}
 
     async def register(self, application: str) -> None:
@@ -56,7 +60,10 @@ class DiscordCommands:
                     await self._show(interaction, self._run(interaction))
                 case InteractionType.component.value:
                     await self._acknowledge(interaction, Response.deferred_message_update, {})
-                    await self._show(interaction, self._press(interaction))
+                    if interaction["data"]["custom_id"].startswith(ANSWER_ACTION):
+                        await self._show(interaction, self._steer(interaction), replacing=False)
+                    else:
+                        await self._show(interaction, self._press(interaction))
                 case InteractionType.autocomplete.value:
                     choices = {"choices": await self._complete(interaction)}
                     await self._acknowledge(interaction, Response.autocomplete_result, choices)
@@ -73,6 +80,10 @@ class DiscordCommands:
         if not (handler := self._handlers.get(action.partition(":")[0])):
             return OUTDATED
         return await handler.press(_caller(interaction), action)
+
+    async def _steer(self, interaction: Json) -> Card | None:
+        caller, action = _caller(interaction), interaction["data"]["custom_id"]
+        return await self._events.pressed(caller.account, caller.thread, action)
 
     async def _complete(self, interaction: Json) -> list[Json]:
         try:
@@ -98,16 +109,20 @@ class DiscordCommands:
             with suppress_codes(ErrorCode.ALREADY_ACKNOWLEDGED):
                 await self._rest.call("POST", path, body)
 
-    async def _show(self, interaction: Json, making: Awaitable[Card]) -> None:
+    async def _show(
+        self, interaction: Json, making: Awaitable[Card | None], *, replacing: bool = True
+    ) -> None:
+        """Show a card to the caller alone. Under a public answer, the original is that answer."""
         try:
             card = await making
         except Exception as error:  # otherwise the person watches "thinking" for 15 minutes
             log.error("A Discord command failed: %s", type(error).__name__)
             card = FAILED
         webhook = f"/webhooks/{interaction['application_id']}/{interaction['token']}"
-        first, *further = cards.draw(card)
-        await self._call_with_retries("PATCH", f"{webhook}/messages/@original", first)
-        for body in further:
+        bodies = cards.draw(card) if card else []
+        if replacing:
+            await self._call_with_retries("PATCH", f"{webhook}/messages/@original", bodies.pop(0))
+        for body in bodies:
             hidden = body["flags"] | MessageFlags.ephemeral.flag
             await self._call_with_retries("POST", webhook, body | {"flags": hidden})
 

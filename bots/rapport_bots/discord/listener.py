@@ -38,7 +38,7 @@ class DiscordListener:
     ) -> None:
         self._rest = client.rest
         self._events = events
-        self._commands = DiscordCommands(client.rest, commands)
+        self._commands = DiscordCommands(client.rest, commands, events)
         self._gateway = Gateway(config, client.rest, self._route)
         self._queue = KeyedQueue(probe=partial(events.spaces, Platform.DISCORD))
         backlog = DiscordBacklog(client.rest, self._gateway, events)

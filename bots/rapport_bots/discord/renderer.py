@@ -7,6 +7,7 @@ from discord import MessageFlags
 from discord.utils import time_snowflake
 
 from rapport_bots.discord.cards import clip
+from rapport_bots.discord.footer import with_footer
 from rapport_bots.discord.markdown import discord_parts
 from rapport_bots.discord.messages import is_spoken
 from rapport_bots.discord.rest import NO_PINGS, ErrorCode, Json, RestClient
@@ -18,6 +19,7 @@ from rapport_bots.platform.errors import (
     TransientError,
     suppress_codes,
 )
+from rapport_bots.platform.footer import NO_FOOTER, Footer
 from rapport_memory.refs import MessageRef
 
 PAGE = 100
@@ -36,6 +38,7 @@ class DiscordRenderer:
     """
 
     pace = 1.2  # a channel takes five edits in five seconds
+    has_status_line = False
 
     def __init__(self, rest: RestClient, target: ReplyTarget | NoticeTarget) -> None:
         self._rest, self._thread = rest, target.thread
@@ -66,18 +69,25 @@ class DiscordRenderer:
     async def signal(self) -> None:
         await self._rest.call("POST", f"/channels/{await self._reply_channel()}/typing", max_wait=0)
 
-    async def post(self, index: int, text: str, *, final: bool) -> PostId:
+    async def set_status(self, status: str) -> None:
+        """Do nothing: a status is part of the footer."""
+
+    async def post(
+        self, index: int, text: str, *, final: bool, footer: Footer = NO_FOOTER
+    ) -> PostId:
         nonce = f"{self._nonce}.{index}"
         while True:
-            message = await self._create(text, nonce)
+            message = await self._create(with_footer(text, footer), nonce)
             post = _post_id(message)
             # A nonce that Discord knows returns its first message: with older text, or deleted.
-            if post not in self._deleted and await self._ensure_text(message, text):
+            if post not in self._deleted and await self._ensure_text(message, text, footer):
                 return post
             nonce = message["id"]
 
-    async def update(self, post: PostId, text: str, *, final: bool) -> None:
-        path, body = self._follow(post), {"content": text, **self._options}
+    async def update(
+        self, post: PostId, text: str, *, final: bool, footer: Footer = NO_FOOTER
+    ) -> None:
+        path, body = self._follow(post), with_footer(text, footer) | self._options
         with suppress_codes(ErrorCode.THREAD_ARCHIVED):
             await self._rest.call("PATCH", path, body, max_wait=0)
             return
@@ -148,9 +158,9 @@ class DiscordRenderer:
             return self._question.ref.key
         return None
 
-    async def _create(self, text: str, nonce: str) -> Json:
+    async def _create(self, shown: Json, nonce: str) -> Json:
         channel = await self._reply_channel()
-        body = {"content": text, "nonce": nonce, "enforce_nonce": True, **self._options}
+        body = {**shown, "nonce": nonce, "enforce_nonce": True, **self._options}
         if question := self._replies_to(channel):
             # Every part replies, so that it can be told from other answers around it, and so
             # that Discord refuses it once the question is deleted.
@@ -165,11 +175,11 @@ class DiscordRenderer:
         )
         return sent
 
-    async def _ensure_text(self, message: Json, text: str) -> bool:
+    async def _ensure_text(self, message: Json, text: str, footer: Footer) -> bool:
         """Make a post read `text`. Return False if it is gone."""
         with suppress_codes(ErrorCode.UNKNOWN_MESSAGE):
-            if message["content"].strip() != text.strip():
-                await self.update(_post_id(message), text, final=False)
+            if _look_of(message) != _look_of(with_footer(text, footer)):
+                await self.update(_post_id(message), text, final=False, footer=footer)
             return True
         return False
 
@@ -194,6 +204,11 @@ class DiscordRenderer:
     def _may_be_part(self, message: Json, replies_to: str | None) -> bool:
         is_others = self._question is not None and _pings(message)
         return _has_text(message) and _replied_to(message) == replies_to and not is_others
+
+
+def _look_of(message: Json) -> tuple[str, list[str]]:
+    buttons = (each for row in message.get("components") or () for each in row["components"])
+    return message["content"].strip(), [each["custom_id"] for each in buttons]
 
 
 def _post_id(message: Json) -> PostId:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NewType, Protocol
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment, Quote
+from rapport_bots.platform.footer import NO_FOOTER, Footer
 from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
 from rapport_memory.records import Citation
 from rapport_memory.refs import (
@@ -93,6 +94,10 @@ class ReplyRenderer(Protocol):
     def pace(self) -> float:
         """Seconds between two interim updates."""
 
+    @property
+    def has_status_line(self) -> bool:
+        """Whether `set_status` shows a status. If not, it goes in a post's footer."""
+
     def parts(self, markdown: str) -> list[str]:
         """Split Markdown into messages in the platform's format that fit.
 
@@ -105,11 +110,21 @@ class ReplyRenderer(Protocol):
     async def signal(self) -> None:
         """Show a typing indicator. Called at once, then every few seconds until text appears."""
 
-    async def post(self, index: int, text: str, *, final: bool) -> PostId:
-        """Post part `index`. Unless `final`, updates will follow."""
+    async def set_status(self, status: str) -> None:
+        """Say what is being done, or with "", stop saying it. It is repeated as `signal` is."""
 
-    async def update(self, post: PostId, text: str, *, final: bool) -> None:
-        """Replace a post's text, even if a worker that has died left it half written."""
+    async def post(
+        self, index: int, text: str, *, final: bool, footer: Footer = NO_FOOTER
+    ) -> PostId:
+        """Post part `index`. Unless `final`, updates will follow. With a status, text may be ""."""
+
+    async def update(
+        self, post: PostId, text: str, *, final: bool, footer: Footer = NO_FOOTER
+    ) -> None:
+        """Replace a post's text and footer, even if a worker that has died left it half written.
+
+        Raise `StreamStopped`, once for a post, if the platform's own stop button has ended it.
+        """
 
     async def find(self, index: int, after: PostId | None) -> PostId | None:
         """Return part `index` if a `post` got through whose id was never recorded.
@@ -125,7 +140,7 @@ class ReplyRenderer(Protocol):
         """Return the reference by which the platform's events name this post."""
 
     async def close(self) -> None:
-        """Remove the typing indicator."""
+        """Remove the typing indicator and the status."""
 
 
 class PlatformClient(Protocol):

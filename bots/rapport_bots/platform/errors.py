@@ -20,6 +20,10 @@ class PermanentError(PlatformError):
     """Trying again will not help: the channel is gone, or the bot may not do this."""
 
 
+class StreamStopped(PlatformError):
+    """Someone has pressed the platform's own stop button. The post can still be edited."""
+
+
 @contextmanager
 def suppress_codes(*codes: str) -> Iterator[None]:
     """Suppress a `PermanentError` that has one of these codes, as `contextlib.suppress` would."""

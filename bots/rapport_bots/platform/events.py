@@ -18,6 +18,7 @@ from rapport_memory.refs import (
 if TYPE_CHECKING:
     from rapport_bots.catch_up import CatchUp
     from rapport_bots.platform.backlog import Backlog
+    from rapport_bots.platform.cards import Card
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,15 @@ class EventSink(Protocol):
         """A person changed a message. `text` is the whole of its new text."""
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None: ...
+
+    async def pressed(self, account: AccountRef, thread: ThreadRef, action: str) -> "Card | None":
+        """Someone pressed a button in an answer's `Footer`.
+
+        Show them alone the card, if there is one, and never in place of the answer.
+        """
+
+    async def interrupted(self, account: AccountRef, thread: ThreadRef) -> None:
+        """Someone pressed the platform's own stop button in a thread."""
 
     async def file_deleted(self, key: str) -> None:
         """A file is gone from every message that had it."""

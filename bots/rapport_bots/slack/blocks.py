@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rapport_bots.platform.cards import Button, Card
+from rapport_bots.platform.footer import Footer
 from rapport_bots.slack.api import NO_UNFURLS, Json
 from rapport_bots.slack.mrkdwn import escape
 
@@ -31,6 +32,22 @@ def card_messages(card: Card, thread: str = "") -> list[Json]:
 def home_view(card: Card) -> Json:
     """Draw a card as the Home tab, up to the number of blocks that Slack allows there."""
     return {"type": "home", "blocks": [block for block, _ in _blocks(card, "")][:HOME_BLOCKS]}
+
+
+def footer_blocks(footer: Footer, thread: str) -> list[Json]:
+    """Draw an answer's footer, in at most two blocks."""
+    stop = [Button("Stop", footer.stop)] if footer.stop else []
+    status = _small_print(footer.status and f"{footer.status}…")
+    blocks = [block for block, _ in (*status, *_buttons(stop, thread))]
+    if footer.up:
+        thumbs = {
+            "type": "feedback_buttons",
+            "action_id": f"thumbs@{thread}",
+            "positive_button": {"text": _literal("Good answer"), "value": footer.up},
+            "negative_button": {"text": _literal("Bad answer"), "value": footer.down},
+        }
+        blocks.append({"type": "context_actions", "elements": [thumbs]})
+    return blocks
 
 
 def thread_of(button: Json) -> str:

@@ -4,9 +4,12 @@ import logging
 import re
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from rapport_bots.platform.cards import Button, Caller, Card, CommandHandler
 from rapport_bots.platform.errors import PermanentError
+from rapport_bots.platform.events import EventSink
+from rapport_bots.platform.footer import ANSWER_ACTION
 from rapport_bots.slack import blocks
 from rapport_bots.slack.api import Json, error_for_response, platform_errors
 from rapport_bots.slack.client import SlackClient
@@ -14,6 +17,8 @@ from rapport_bots.slack.mrkdwn import plain_text
 from rapport_memory.refs import RoomRef, ThreadRef
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 HOME = Button("Back to my memory", "home")
 FAILED = Card("That did not work. Please try again in a moment.")
@@ -24,7 +29,10 @@ NAMES_PERSON = re.compile(r"\s*(\S+)\s+<@(\w+)(?:\|[^<>]*)?>\s*")
 class SlackCommands:
     """Hands commands and button presses, already acknowledged, to the handlers."""
 
-    def __init__(self, client: SlackClient, handlers: Sequence[CommandHandler]) -> None:
+    def __init__(
+        self, client: SlackClient, handlers: Sequence[CommandHandler], events: EventSink
+    ) -> None:
+        self._events = events
         self._client, self._api, self._directory = client, client.api, client.directory
         self._handlers = {handler.name: handler for handler in handlers}
 
@@ -32,10 +40,12 @@ class SlackCommands:
         await self._respond(payload["response_url"], await _card_or_failure(self._run(payload)))
 
     async def on_button(self, payload: Json) -> None:
-        """Replace the message or Home tab that held the button with the resulting card."""
+        """Replace the card that held the button with the resulting one, but never an answer."""
         user, button = payload["user"]["id"], payload["actions"][0]
         action, thread = button.get("value", ""), blocks.thread_of(button)
-        if action == HOME.action:
+        if action.startswith(ANSWER_ACTION):
+            await self._steer(user, payload["container"]["channel_id"], thread, action)
+        elif action == HOME.action:
             await self.show_home(user)
         elif payload["container"]["type"] == "view":
             card = await _card_or_failure(self._press(user, None, "", action))
@@ -59,6 +69,12 @@ class SlackCommands:
             return UNKNOWN
         return await handler.press(await self._caller(user, channel, thread), action)
 
+    async def _steer(self, user: str, channel: str, thread: str, action: str) -> None:
+        account = (await self._directory.identity()).account(user)
+        place = await self._place(user, channel, thread)
+        if card := await _card_or_failure(self._events.pressed(account, place, action)):
+            await self._client.send_ephemeral(place, account, card)
+
     async def _memory_of(self, user: str) -> Card:
         if not (handler := self._handlers.get("memory")):
             return UNKNOWN
@@ -77,11 +93,15 @@ class SlackCommands:
         account = me.account(user)
         if channel is None:
             place = await self._client.direct_thread(account)
-        elif await self._is_dm(channel, user):
-            place = ThreadRef(RoomRef.direct(account), channel, thread)
         else:
-            place = ThreadRef(RoomRef(me.space, channel), channel, thread)
+            place = await self._place(user, channel, thread)
         return Caller(account, person.name, place, is_admin=person.is_admin)
+
+    async def _place(self, user: str, channel: str, thread: str) -> ThreadRef:
+        me = await self._directory.identity()
+        if await self._is_dm(channel, user):
+            return ThreadRef(RoomRef.direct(me.account(user)), channel, thread)
+        return ThreadRef(RoomRef(me.space, channel), channel, thread)
 
     async def _is_dm(self, channel: str, user: str) -> bool:
         try:
@@ -109,7 +129,7 @@ class SlackCommands:
                         raise error_for_response(response.status, response.headers)
 
 
-async def _card_or_failure(work: Awaitable[Card]) -> Card:
+async def _card_or_failure(work: Awaitable[T]) -> T | Card:
     """Turn a failure into a card. The request is already acknowledged, so Slack would show none."""
     try:
         return await work

@@ -8,6 +8,7 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from rapport_bots.platform.errors import PlatformError, TransientError
 from rapport_bots.slack.api import Json, SlackApi, paginate
+from rapport_bots.slack.manifest import AGENT_SCOPE
 from rapport_bots.slack.roster import Roster
 from rapport_memory.refs import AccountRef, Platform, RoomKind, SpaceRef
 
@@ -29,6 +30,7 @@ class BotIdentity:
     user: str
     bot: str
     url: str
+    is_agent: bool = False  # the app is declared as one, so its threads can have a stop button
 
     @property
     def space(self) -> SpaceRef:
@@ -114,7 +116,10 @@ class SlackDirectory:
         async with self._identity_lock:
             if self.me is None:
                 me = await self._api.auth_test()
-                self.me = BotIdentity(me["team_id"], me["user_id"], me["bot_id"], me["url"])
+                is_agent = AGENT_SCOPE in me.headers.get("x-oauth-scopes", "")
+                self.me = BotIdentity(
+                    me["team_id"], me["user_id"], me["bot_id"], me["url"], is_agent
+                )
         return self.me
 
     async def fetch_person(self, user: str) -> SlackUser:

@@ -14,7 +14,7 @@ from rapport_bots.slack.api import Json, SlackApi
 from rapport_bots.slack.content import own_text
 from rapport_bots.slack.directory import SlackDirectory
 from rapport_bots.slack.files import with_file_info
-from rapport_memory.refs import MessageRef, RoomRef, SpaceRef
+from rapport_memory.refs import MessageRef, RoomRef, SpaceRef, ThreadRef
 
 RETRY_PAUSES = (0.2, 1.0)
 
@@ -72,6 +72,9 @@ class EventTranslator:
                 await self._events.readers_changed(RoomRef(me.space, event["channel"]))
             case {"type": "message" | "app_mention"}:
                 await self._received(event, is_shared=bool(payload.get("is_ext_shared_channel")))
+            case {"type": "agent_session_stopped", "channel": channel, "user": user}:
+                thread = ThreadRef(RoomRef(me.space, channel), channel, event.get("thread_ts", ""))
+                await self._events.interrupted(me.account(user), thread)
             case {"type": "file_deleted", "file_id": key}:
                 await self._events.file_deleted(key)
             case {"type": "channel_deleted" | "group_deleted"}:

@@ -50,7 +50,7 @@ class SlackListener:
         self._config, self._directory, self._events = config, client.directory, events
         self._catch_up = events.catch_up(Platform.SLACK, SlackBacklog(client.api, client.directory))
         self._translator = EventTranslator(client.api, client.directory, events, self._catch_up)
-        self._commands = SlackCommands(client, commands)
+        self._commands = SlackCommands(client, commands, events)
         self._app = self._build_app(client)
         self._socket = SocketMode(client.api, self._app, self._spawn, self._catch_up.connected)
         self._tasks: set[asyncio.Task[None]] = set()

@@ -48,14 +48,21 @@ EVENTS = (
     "tokens_revoked",
     "user_change",
 )
+AGENT_SCOPE, AGENT_EVENT = "assistant:write", "agent_session_stopped"
+DESCRIPTION = "An assistant that remembers you across threads."
 COMMANDS = (
     ("/memory", "See and change what is remembered about you", "show | forget | help"),
     ("/rapport", "Notes, instructions, blocks and usage, for admins", "note | instruct | usage"),
 )
 
 
-def manifest(name: str = "Rapport", public_url: str | None = None) -> dict[str, Any]:
-    """Describe the app: for Socket Mode, or for HTTP events if `PORT` has a public address."""
+def manifest(
+    name: str = "Rapport", public_url: str | None = None, *, agent: bool = False
+) -> dict[str, Any]:
+    """Describe the app: for Socket Mode, or for HTTP events if `PORT` has a public address.
+
+    Only an app that is declared as an `agent` gets Slack's own stop button.
+    """
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise RapportError(f"Give the Slack app a name of 1 to {MAX_NAME_LENGTH} characters.")
     url = _request_url(public_url) if public_url else None
@@ -63,10 +70,11 @@ def manifest(name: str = "Rapport", public_url: str | None = None) -> dict[str, 
     return {
         "display_information": {
             "name": name,
-            "description": "An assistant that remembers you across threads.",
+            "description": DESCRIPTION,
         },
         "features": {
             "bot_user": {"display_name": name, "always_online": True},
+            **({"agent_view": {"agent_description": DESCRIPTION}} if agent else {}),
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
@@ -84,9 +92,9 @@ def manifest(name: str = "Rapport", public_url: str | None = None) -> dict[str, 
                 for command, about, hint in COMMANDS
             ],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, *[AGENT_SCOPE] * agent]}},
         "settings": {
-            "event_subscriptions": {"bot_events": list(EVENTS), **requests},
+            "event_subscriptions": {"bot_events": [*EVENTS, *[AGENT_EVENT] * agent], **requests},
             "interactivity": {"is_enabled": True, **requests},
             "socket_mode_enabled": not url,
             "org_deploy_enabled": False,

@@ -21,11 +21,14 @@ async def _print_manifest(
     read_settings: Callable[[], Any],
     name: Annotated[str, Option(help="What the app is called.")] = "Rapport",
     url: Annotated[str | None, Option(help="PORT's public address, for HTTP events.")] = None,
+    agent: Annotated[
+        bool, Option("--agent", help="Declare an agent, for Slack's stop button.")
+    ] = False,
 ) -> None:
     """Print the Slack app's manifest, and on standard error a link that creates the app."""
     from rapport_bots.slack.manifest import create_app_link, manifest
 
-    app = manifest(name, url)
+    app = manifest(name, url, agent=agent)
     print(json.dumps(app, indent=2), flush=True)
     link = create_app_link(app)
     print(f"\nOpen this link to create the app from that manifest:\n{link}", file=sys.stderr)

@@ -5,16 +5,18 @@ import logging
 import re
 import shlex
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from rapport_bots.assembly import Bots
+from rapport_bots.concurrency import race
 from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.assembly import Memory
-from rapport_memory.db import messages, threads, turns
+from rapport_memory.db import messages, stops, threads, turns
 from rapport_memory.errors import RapportError
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import Account, Audience
@@ -29,6 +31,7 @@ NOT_KEPT = (
     "I did not keep that. I keep what is not said to me only in a shared room, after /rapport "
     "follow, and not while your memory is paused."
 )
+RATINGS = {"good": True, "bad": False}
 _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -43,6 +46,8 @@ class TerminalChat:
     audience: Audience
     thread_key: str
     attached: list[Attachment] = field(default_factory=list)  # to go with the next message
+    # Within it, Ctrl-C calls the function. Piped input has none, and Ctrl-C ends the program.
+    on_ctrl_c: Callable[[Callable[[], None]], AbstractContextManager[object]] = nullcontext
 
     @property
     def account(self) -> Account:
@@ -66,6 +71,10 @@ class TerminalChat:
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
         elif typed and typed[1].lower() == "say":
             await self._say_to_room(typed[2] or "")
+        elif typed and not typed[2] and (is_up := RATINGS.get(typed[1].lower())) is not None:
+            steering = self.bots.inbox.steering
+            card = await steering.rate_last_answer(self.account.ref, self.thread, is_up)
+            await self.client.send_ephemeral(self.thread, self.account.ref, card)
         elif line:
             await self._say(line)
         await self.memory.index.catch_up_for(INDEXING_SECONDS)
@@ -102,8 +111,10 @@ class TerminalChat:
             ref, self.thread, self.account.ref, name, text, datetime.now(UTC), True
         )
         await self.bots.inbox.received(replace(said, attachments=tuple(self.attached)))
+        pressed = asyncio.Event()
         try:
-            await self._wait_for_answer()
+            with self.on_ctrl_c(pressed.set):
+                await race(self._wait_for_answer(), self._stop_when(pressed))
         except (ModelError, asyncio.CancelledError):
             await self._withdraw(ref)
             raise
@@ -115,6 +126,15 @@ class TerminalChat:
                 await self.memory.learner.learn(stored.id)
         except ModelError as error:
             log.warning("That message is kept, and will be learned later. %s", error)
+
+    async def _stop_when(self, pressed: asyncio.Event) -> None:
+        """Stop the answer that is owed, and then wait to be cancelled, while its turn ends."""
+        await pressed.wait()
+        asker = self.account.ref
+        async with self.memory.db.connection() as conn:
+            if turn_id := await stops.first_owed(conn, asker, self.thread, datetime.now(UTC)):
+                await stops.request(conn, turn_id, asker)
+        await asyncio.Future()
 
     async def _wait_for_answer(self) -> None:
         """Run the thread's turns until none is pending. Another terminal may hold its lease."""

@@ -5,6 +5,7 @@ was intended but never recorded is looked for before it is made again.
 """
 
 from rapport_bots.platform.client import PostId, ReplyRenderer
+from rapport_bots.platform.footer import NO_FOOTER, Footer
 from rapport_bots.turns.lease import Lease, LeaseLost
 from rapport_bots.turns.preamble import Preamble
 from rapport_memory.db import leases, turns
@@ -24,7 +25,7 @@ class Posts:
         self.ids = [PostId(post) for post in turn.posts]
         self._db, self._lease, self._turn_id, self._renderer = db, lease, turn.id, renderer
         self._intended = turn.intended
-        self._drawn: dict[PostId, tuple[str, bool]] = {}
+        self._drawn: dict[PostId, tuple[str, bool, Footer]] = {}
         self._preamble, self._above = preamble, ""
 
     def use_plain_text(self) -> bool:
@@ -32,15 +33,23 @@ class Posts:
         self._drawn.clear()
         return self._renderer.use_plain_text()
 
-    async def draw(self, markdown: str, *, final: bool) -> None:
-        """Make the posts read this. It is safe to call again after any failure."""
+    async def draw(self, markdown: str, *, final: bool, footer: Footer = NO_FOOTER) -> bool:
+        """Make the posts read this, or return False if they take only a final text.
+
+        It is safe to call again after any failure.
+        """
         if self._preamble.pings and not final:
-            return
+            return False
         if not self._drawn:
             self._above = self._preamble.now()
         parts = self._renderer.parts(markdown and self._above + markdown)
+        if footer.status and not parts:
+            parts = [""]
         for index, text in enumerate(parts):
-            await self._draw_part(index, text, final or index < len(parts) - 1)
+            is_last = index == len(parts) - 1
+            await self._draw_part(
+                index, text, final or not is_last, footer if is_last else NO_FOOTER
+            )
         if final:
             await self._adopt_unrecorded()
             while len(self.ids) > len(parts):
@@ -48,18 +57,19 @@ class Posts:
                 await self._renderer.delete(self.ids[-1])
                 self.ids.pop()
                 await self._record(len(self.ids))
+        return True
 
-    async def _draw_part(self, index: int, text: str, final: bool) -> None:
+    async def _draw_part(self, index: int, text: str, final: bool, footer: Footer) -> None:
         if index == len(self.ids):
             await self._adopt_unrecorded()
         if index == len(self.ids):
             await self._record(index + 1)
-            self.ids.append(await self._renderer.post(index, text, final=final))
+            self.ids.append(await self._renderer.post(index, text, final=final, footer=footer))
             await self._record(index + 1)
-        elif self._drawn.pop(self.ids[index], None) != (text, final):
+        elif self._drawn.pop(self.ids[index], None) != (text, final, footer):
             self._lease.check()
-            await self._renderer.update(self.ids[index], text, final=final)
-        self._drawn[self.ids[index]] = (text, final)
+            await self._renderer.update(self.ids[index], text, final=final, footer=footer)
+        self._drawn[self.ids[index]] = (text, final, footer)
 
     async def _adopt_unrecorded(self) -> None:
         if self._intended <= len(self.ids):

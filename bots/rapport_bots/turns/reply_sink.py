@@ -7,14 +7,18 @@ from functools import partial
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import ReplyRenderer
+from rapport_bots.platform.footer import NO_FOOTER, Footer
 from rapport_bots.turns.citations import CitationWriter
+from rapport_bots.turns.labels import finished_part
 from rapport_bots.turns.lease import Lease
 from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.preamble import Preamble
+from rapport_bots.turns.stop import STOPPED, StopState
 from rapport_bots.turns.streamer import ReplyStreamer
-from rapport_graph.turn import Answer, Turn
+from rapport_graph.turn import Answer, Source, Turn
 from rapport_memory.db import citations, fence, messages, turns
 from rapport_memory.db.database import Database
+from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.jobs import Jobs
 from rapport_memory.private_words import PrivateWords
@@ -38,15 +42,25 @@ class ReplySink:
         preamble: Preamble,
         tell_asker: Callable[[Card], Awaitable[None]],
         citation_writer: CitationWriter,
+        has_thumbs: bool,
     ) -> None:
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
         self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, preamble)
-        self._tell_asker, self._citations = tell_asker, citation_writer
-        self.streamer = ReplyStreamer(renderer, self._posts)
+        self._tell_asker, self._has_thumbs = tell_asker, has_thumbs
+        self._citations = citation_writer
+        self.stop = StopState(db, pending.id)
+        self.streamer = ReplyStreamer(
+            renderer, self._posts, Footer.while_writing(pending.id), self.stop.on_interruption
+        )
 
-    def show(self, turn: Turn, written: str) -> None:
+    def show(self, turn: Turn, sources: list[Source], written: str) -> None:
         """Take what the model has written so far."""
-        self.streamer.show(written, partial(self._citations.interim, turn.citations))
+
+        async def save_draft() -> None:
+            text, marks = self._citations.split(finished_part(written), turn.citations)
+            await self.stop.save_draft(turn, text, marks, sources)
+
+        self.streamer.show(written, partial(self._citations.interim, turn.citations), save_draft)
 
     async def record(self, turn: Turn, answer: Answer) -> Message:
         """Store an answer. Raise `SourceChanged` if anything that it was made from has changed.
@@ -85,12 +99,37 @@ class ReplySink:
     async def send(self, text: str, recorded: Message | None = None) -> None:
         """End the turn with an answer, a notice, or no text, which takes back what was posted.
 
-        Raise `SourceChanged` if the recorded answer is erased while the platform keeps it waiting.
+        Raise `SourceChanged` if the recorded answer is erased while the platform keeps it waiting,
+        and `Stopped` if the asker stops it before it is sent.
         """
+        if recorded:
+            await self.streamer.end_interim()
+            await self.stop.check()
+        footer = Footer.with_thumbs(recorded.id) if recorded and self._has_thumbs else NO_FOOTER
+        await self._end(text, recorded, footer, can_stop=True)
 
+    async def send_stopped(self, context: TurnContext) -> None:
+        """End the turn with what has been shown, marked as stopped. Raise `SourceChanged`."""
+        await self.streamer.end_interim()
+        reply = None
+        async with self._db.fenced() as conn:  # a draft's sources may be in any room
+            await self._lease.renew(conn)
+            question = context.question and await messages.get(conn, context.question.id)
+            if question and question.position is None:  # it has not been read, nor counted
+                await messages.keep_as_context(conn, question.id)
+            elif question:
+                reply = await self.stop.record(conn, context.thread, question)
+        text = reply.text if reply else STOPPED if question else ""
+        await self._end(text, reply, NO_FOOTER, can_stop=False)
+
+    async def _end(
+        self, text: str, recorded: Message | None, footer: Footer, *, can_stop: bool
+    ) -> None:
         async def check() -> None:
             if recorded is None:
                 return
+            if can_stop:
+                await self.stop.check()
             async with self._db.fenced(recorded.room_id) as conn:
                 if not await fence.is_intact(conn, said=[recorded]):
                     raise SourceChanged
@@ -99,7 +138,7 @@ class ReplySink:
             async with self._db.connection() as conn:
                 marks = await citations.marks_of(conn, self._pending.id)
             text = await self._citations.final(text, marks)
-        if notice := await self.streamer.finish(text, check):
+        if notice := await self.streamer.finish(text, check, footer):
             async with self._db.connection() as conn:
                 is_awaited = await turns.is_asked(conn, self._pending.id)
             if is_awaited:

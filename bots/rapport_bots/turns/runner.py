@@ -19,6 +19,7 @@ from rapport_bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
 from rapport_bots.turns.notices import LONGEST_WAIT_SECONDS, post_notice, report_failure
 from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
+from rapport_bots.turns.stop import Stopped
 from rapport_bots.turns.turn import run_turn
 from rapport_bots.turns.turn_input import TurnInput
 from rapport_memory.db import messages, threads, turn_context, turns
@@ -115,8 +116,9 @@ class TurnRunner:
         tell = partial(self._tell_of_refusal, first)
         zone = first.context.speaker.zone(self._deps.policy.zone)
         citing = CitationWriter(self._db, self._deps.clients, first.context.room.ref, zone)
+        has_thumbs = self._deps.policy.feedback and not pending.ref.is_unprompted
         sink = ReplySink(
-            self._db, self._jobs, lease, pending, renderer, first.preamble, tell, citing
+            self._db, self._jobs, lease, pending, renderer, first.preamble, tell, citing, has_thumbs
         )
         owed: TurnInput | None = first
         async with sink.streamer, AsyncExitStack() as stack:
@@ -128,7 +130,12 @@ class TurnRunner:
                 if owed is None:
                     return None
                 with suppress(SourceChanged), spending_in(owed.context.room.id):
-                    return await self._answer(owed, sink)
+                    try:
+                        await sink.stop.check()
+                        return await self._answer(owed, sink)
+                    except Stopped:
+                        log.info("The asker stopped the answer.")
+                        return await sink.send_stopped(owed.context)
                 owed = await self._read(pending)
             return await sink.send(NOTICE) if owed else None
 

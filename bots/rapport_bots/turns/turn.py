@@ -12,18 +12,21 @@ from rapport_bots.turns.audience import check_answer
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
+from rapport_bots.turns.stop import Stopped
 from rapport_bots.turns.voice import NothingHeard, with_transcripts
-from rapport_graph.turn import Answer, ThreadChanged, Turn
+from rapport_graph.turn import Answer, Source, ThreadChanged, Turn
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
 from rapport_memory.models.errors import Declined, ModelError
 from rapport_memory.records import Message
+from rapport_memory.refs import Platform
 
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1
+TERMINAL_SECONDS = 0.1  # Ctrl-C should feel immediate
 INDEXING_SECONDS = 1
 STARTED_AFRESH = (
     "My model's provider objects to something earlier in this conversation, so I am going on "
@@ -37,27 +40,41 @@ async def run_turn(
     """Answer a pending question.
 
     Raise `SourceChanged` if something that the turn read was erased or edited meanwhile, so that
-    it has to start again, and `ModelError` if the model gives no answer.
+    it has to start again, `Stopped` if its asker stops it, and `ModelError` if no answer comes.
     """
     sink.streamer.begin()
+    seconds = TERMINAL_SECONDS if context.thread.ref.platform is Platform.LOCAL else WATCH_SECONDS
     try:
-        pending, context = await with_transcripts(deps, pending, context)
+        turn = await race(_load(deps, pending, context), sink.stop.watch(seconds))
     except NothingHeard as notice:
         await sink.send(str(notice))
         return
-    turn = await load_turn(deps, pending, context)
-    answer, _ = await asyncio.gather(
-        race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending)),
-        _index(deps, turn.question),
-    )
-    await check_answer(deps, turn.audience, answer.sources)
-    reply = await sink.record(turn, answer)
-    await sink.send(reply.text, reply)
+    try:
+        answer = await race(_write(deps, pending, turn, sink), sink.stop.watch(seconds))
+        await check_answer(deps, turn.audience, answer.sources)
+        reply = await sink.record(turn, answer)
+        await sink.send(reply.text, reply)
+    except Stopped:
+        if deps.mcp:  # name the calls that had been made
+            await deps.follow_ups.show(turn, await deps.mcp.after_failure(turn))
+        raise
     _report(deps, pending, answer)
     await deps.follow_ups.send(turn, answer)
     if deps.mcp:
         await deps.follow_ups.show(turn, await deps.mcp.after_reply(turn))
     await _index(deps, reply)
+
+
+async def _load(deps: TurnDeps, pending: PendingTurn, context: TurnContext) -> Turn:
+    return await load_turn(deps, *await with_transcripts(deps, pending, context))
+
+
+async def _write(deps: TurnDeps, pending: PendingTurn, turn: Turn, sink: ReplySink) -> Answer:
+    answer, _ = await asyncio.gather(
+        race(_run_graph(deps, turn, sink), _watch_for_deletion(deps, pending)),
+        _index(deps, turn.question),
+    )
+    return answer
 
 
 async def _index(deps: TurnDeps, message: Message) -> None:
@@ -68,9 +85,11 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 
 
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
+    sources: list[Source] = []
     try:
         turn = await deps.mcp.equip(turn) if deps.mcp else turn
-        return await deps.assistant.answer(turn, partial(sink.show, turn))
+        show = partial(sink.show, turn, sources)
+        return await deps.assistant.answer(turn, show, sink.streamer.set_status, sources.extend)
     except ThreadChanged:
         raise SourceChanged from None
     except ModelError as error:

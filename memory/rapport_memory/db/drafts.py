@@ -1,8 +1,10 @@
 """What people have been shown of an answer under way. Erasing any of its sources drops it."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import FactId, MessageId, ThreadId, TurnId
 
@@ -12,6 +14,7 @@ class Draft:
     text: str = field(default="", repr=False)
     recalled_messages: Sequence[MessageId] = ()
     recalled_facts: Sequence[FactId] = ()
+    marks: Sequence[CitationMark] = field(default=(), repr=False)
 
 
 async def save(conn: Connection, turn_id: TurnId, draft: Draft) -> None:
@@ -24,7 +27,7 @@ async def save(conn: Connection, turn_id: TurnId, draft: Draft) -> None:
         [
             list(draft.recalled_messages),
             list(draft.recalled_facts),
-            conn.cipher.encrypt(draft.text),
+            conn.cipher.encrypt(json.dumps([draft.text, draft.marks], ensure_ascii=False)),
             turn_id,
         ],
     )
@@ -34,7 +37,8 @@ async def get(conn: Connection, turn_id: TurnId) -> Draft:
     """Read a turn's draft, which is empty if it has none."""
     if not (row := await conn.row("SELECT * FROM drafts WHERE turn_id = %s", [turn_id])):
         return Draft()
-    return Draft(conn.decrypt(row["body"]), row["recalled_messages"], row["recalled_facts"])
+    text, marks = json.loads(conn.decrypt(row["body"]))
+    return Draft(text, row["recalled_messages"], row["recalled_facts"], [*map(tuple, marks)])
 
 
 async def drop(

@@ -62,10 +62,10 @@ async def state(conn: Connection, turn_id: TurnId) -> bool | None:
     return stopped
 
 
-async def assume(conn: Connection, turn_id: TurnId) -> None:
-    """Take an interruption for the asker's, unless it is known to be someone else's."""
-    query = "UPDATE turns SET stopped = coalesce(stopped, true) WHERE id = %s"
-    await conn.execute(query, [turn_id])
+async def assume(conn: Connection, turn_id: TurnId) -> bool:
+    """Take an interruption for the asker's, or return False if it is known to be another's."""
+    query = "UPDATE turns SET stopped = coalesce(stopped, true) WHERE id = %s RETURNING stopped"
+    return bool(await conn.value(query, [turn_id]))
 
 
 def _values(who: AccountRef, thread: ThreadRef | None = None) -> dict[str, object]:

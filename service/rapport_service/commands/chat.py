@@ -3,6 +3,7 @@
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,7 +12,7 @@ from prompt_toolkit.completion import NestedCompleter, PathCompleter
 from rich.console import Console
 
 from rapport_bots.assembly import Bots
-from rapport_bots.terminal.chat import TerminalChat
+from rapport_bots.terminal.chat import RATINGS, TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.local import kind_of
 from rapport_memory.models.errors import ModelError
@@ -20,11 +21,12 @@ from rapport_memory.text import clean
 from rapport_service.commands.input import input_lines
 from rapport_service.commands.user_options import audience_of
 from rapport_service.settings import load_settings
+from rapport_service.shutdown import catching_ctrl_c
 from rapport_service.wiring import build_bots, build_policy, open_core
 
 BANNER = (
-    "I remember what you tell me: /memory show lists it. {} /attach PATH adds a file. "
-    "Ctrl-D leaves."
+    "I remember what you tell me: /memory show lists it. {} /attach PATH adds a file, and /good "
+    "or /bad rates an answer. Ctrl-C stops one, and Ctrl-D leaves."
 )
 IN_PRIVATE = "What you say here stays out of shared rooms until you share it."
 IN_A_ROOM = "What you say here can answer anyone in this room."
@@ -53,6 +55,7 @@ async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] =
         is_open = audience.kind is RoomKind.OPEN
         gives = is_open and build_policy(settings).team.includes(conversation.thread)
         reach = IN_THE_OPEN if gives else IN_PRIVATE if audience.is_direct else IN_A_ROOM
+        conversation = replace(conversation, on_ctrl_c=catching_ctrl_c)
         print(BANNER.format(reach), file=sys.stderr)
         async for line in _typed_lines(bots):
             try:
@@ -65,7 +68,11 @@ async def _typed_lines(bots: Bots) -> AsyncIterator[str]:
     """Prompt for lines, with a history that is never written down."""
     words = {f"/{each.name}": {usage.name for usage in each.usages} for each in bots.handlers}
     completer = NestedCompleter.from_nested_dict(
-        {**words, "/attach": PathCompleter(expanduser=True), "/say": None}
+        {
+            **words,
+            **{f"/{word}": None for word in ("say", *RATINGS)},
+            "/attach": PathCompleter(expanduser=True),
+        }
     )
     session: PromptSession[str] = PromptSession(
         "> ", completer=completer, complete_while_typing=False

@@ -151,8 +151,9 @@ class Channels:
         if message.place.archived:
             raise ApiError(400, 50083)
         flags = call.body.get("flags", message.flags)
-        check_message(call.body["content"], message.components, flags)
-        message.flags = flags
+        components = call.body.get("components", message.components)  # left out, they stay
+        check_message(call.body["content"], components, flags)
+        message.flags, message.components = flags, components
         self.change(message, call.body["content"].strip())
         self.world.note_side_effects(message, call.body)
         return self._json(message)

@@ -14,6 +14,10 @@ from tests.fakes.discord.gateway import Gateway
 from tests.fakes.discord.interactions import AUTOCOMPLETE, COMMAND, PRESS, Interactions, Shown
 
 
+def _is_card(message):
+    return message.flags & w.COMPONENTS_V2
+
+
 class FakeDiscord:
     """One server with the bot in it.
 
@@ -180,16 +184,34 @@ class FakeDiscord:
         await self.until(lambda: interaction.answered)
         return interaction.shown
 
+    async def press_under(self, user, answer, label):
+        """Press a button under a public answer, which is the interaction's original message."""
+        data = {"component_type": 2, "custom_id": Shown([answer]).find(label)[1]}
+        interaction = self.interactions.start(PRESS, user, answer.place, data, answer)
+        await self.until(lambda: interaction.acknowledged)
+
+    def buttons_under(self, answer):
+        return Shown([answer]).buttons
+
+    def status_of(self, question):
+        lines = (line for each in self.replies_to(question) for line in each.text.splitlines())
+        return "".join(line[3:] for line in lines if line.startswith("-# "))
+
+    def told(self, user):
+        """List the texts of the cards that one person alone got after pressing a button."""
+        cards = (Shown([each]) for to, each in self.interactions.follow_ups if to == user)
+        return [card.text for card in cards if card.private]
+
     def bot_messages(self, channel=None):
         """List the bot's answers that still stand, without its cards and files."""
-        answers = (each for each in self._standing() if not each.components and not each.files)
+        answers = (each for each in self._standing() if not (_is_card(each) or each.files))
         return [each for each in answers if channel in (None, each.channel)]
 
     def replies_to(self, message):
         return [each for each in self.bot_messages() if each.question == message.key]
 
     def ephemerals(self, user):
-        return [Shown([each]) for each in self._standing(user) if each.components]
+        return [Shown([each]) for each in self._standing(user) if _is_card(each)]
 
     def files(self, user):
         return [file for each in self._standing(user) for file in each.files]

@@ -5,7 +5,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
-from tests.fakes.discord.limits import check_message, flatten, require, stored_command
+from tests.fakes.discord.limits import check_message, flatten, label_of, require, stored_command
 from tests.fakes.discord.world import DM, EPHEMERAL, ApiError, Channel, Message
 
 COMMAND, PRESS, AUTOCOMPLETE = 2, 3, 4
@@ -32,7 +32,7 @@ class Shown:
 
     @property
     def buttons(self):
-        return [each["label"] for each in self._components(2)]
+        return [label_of(each) for each in self._components(2)]
 
     @property
     def private(self):
@@ -41,7 +41,7 @@ class Shown:
     def find(self, label):
         for message in self.messages:
             for each in flatten(message.components):
-                if each.get("label") == label:
+                if label_of(each) == label:
                     return message, each["custom_id"]
         raise LookupError(f"No button {label!r} among {self.buttons}")
 
@@ -55,6 +55,7 @@ class Interaction:
     acknowledged: bool = False
     answered: bool = False
     choices: list | None = None
+    user: str = ""
 
 
 class Interactions:
@@ -63,6 +64,7 @@ class Interactions:
         self.commands, self.syncs = [], 0
         self.ack_seconds = 3
         self._open = {}
+        self.follow_ups = []  # each with the user whose interaction it answers
 
     def start(self, kind, user, place, data, message=None):
         world, token = self.world, uuid.uuid4().hex
@@ -76,7 +78,9 @@ class Interactions:
             payload |= {"guild_id": world.guild, "member": member}
         if message:
             payload["message"] = world.message_json(message, content_intent=True)
-        return self.deliver(payload, place, message)
+        interaction = self.deliver(payload, place, message)
+        interaction.user = user
+        return interaction
 
     def deliver(self, payload, place, message=None):
         interaction = Interaction(payload["type"], place, Shown([message] if message else []))
@@ -144,6 +148,7 @@ class Interactions:
         message = self._blank(interaction, call.body.get("flags", 0))
         data = self._write(message, call.body)
         interaction.shown.messages.append(message)
+        self.follow_ups.append((interaction.user, message))
         return data
 
     def _blank(self, interaction, flags):

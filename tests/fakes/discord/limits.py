@@ -17,6 +17,10 @@ def flatten(components):
         yield from flatten(component.get("components", []))
 
 
+def label_of(button):
+    return button.get("label") or button.get("emoji", {}).get("name", "")
+
+
 def check_message(text, components, flags, files=()):
     if not (text.strip() or components or files):
         raise ApiError(400, 50006)
@@ -30,7 +34,7 @@ def check_message(text, components, flags, files=()):
         require(not texts and len(components) <= 5)
     require(all(1 <= len(each["components"]) <= 5 for each in everything if each["type"] == 1))
     buttons = [each for each in everything if each["type"] == 2]
-    require(all(0 < len(each["label"]) <= 80 and len(each["custom_id"]) <= 100 for each in buttons))
+    require(all(0 < len(label_of(b)) <= 80 and len(b["custom_id"]) <= 100 for b in buttons))
     require(len({each["custom_id"] for each in buttons}) == len(buttons))
 
 

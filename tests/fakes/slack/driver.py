@@ -33,6 +33,7 @@ class FakeSlack:
         self.delivery = Delivery(minute)
         self.pings, self.unfurls = self.methods.pings, self.methods.unfurls
         self._responses, self._response_uses = {}, Counter()
+        self._originals = {}
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**30)
@@ -222,6 +223,25 @@ class FakeSlack:
         await self.until(lambda: envelope.acknowledged and after.blocks)
         return after
 
+    async def press_under(self, user, answer, label):
+        """Press a button under a public answer. Its `response_url` can replace that answer."""
+        action = {"block_id": "b1"} | self._controls(answer)[label]
+        payload = {"type": "block_actions", "team": {"id": self.team}, "user": {"id": user}}
+        container = {"type": "message", "channel_id": answer.channel, "message_ts": answer.key}
+        url = self.answer_to(Shown(user, answer.channel, answer.thread))
+        self._originals[url.rpartition("/")[2]] = answer
+        payload |= {"actions": [action], "container": container, "response_url": url}
+        envelope = self.delivery.send("interactive", payload)
+        await self.until(lambda: envelope.acknowledged)
+
+    def stop_stream(self, user, answer, with_event=True):
+        """Press Slack's own stop button. Only an app that subscribes is told who did."""
+        answer.streaming, answer.stopped = False, True
+        if with_event:
+            where = {"channel": answer.channel, "thread_ts": answer.thread}
+            stopped = {"type": "agent_session_stopped", "streaming_message_ts": [answer.key]}
+            self.emit(stopped | where | {"user": user})
+
     async def open_home(self, user):
         event = {"type": "app_home_opened", "user": user, "channel": self.dm(user), "tab": "home"}
         return await self._home_after(user, lambda: self.emit(event))
@@ -244,6 +264,19 @@ class FakeSlack:
     def replies_to(self, message):
         posts = self.bot_messages(message.channel)
         return [post for post in posts if self._question_of(post) == message.key]
+
+    def buttons_under(self, answer):
+        return list(self._controls(answer))
+
+    def status_of(self, question):
+        """Read the status that is shown while a question is answered, in any of its forms."""
+        line = self.methods.statuses.get((question.channel, question.thread or question.key))
+        small = (Shown("", None, blocks=each.footer).text for each in self.replies_to(question))
+        return line or "".join(small)
+
+    def told(self, user):
+        """List the texts of the cards that one person alone was sent."""
+        return [shown.text for shown in self.ephemerals(user)]
 
     def ephemerals(self, user):
         return list(self.methods.ephemerals[user])
@@ -268,6 +301,17 @@ class FakeSlack:
 
     async def drop_sockets(self):
         self.delivery.drop()
+
+    def _controls(self, answer):
+        found = {}
+        for each in (element for block in answer.footer for element in block["elements"]):
+            if each["type"] == "button":
+                found[each["text"]["text"]] = each
+            elif each["type"] == "feedback_buttons":
+                pressed = {"type": each["type"], "action_id": each["action_id"]}
+                found["👍"] = pressed | each["positive_button"]
+                found["👎"] = pressed | each["negative_button"]
+        return found
 
     def _question_of(self, post):
         """Read a post's tag. An open stream has none: it answers its recipient's next question."""
@@ -311,6 +355,8 @@ class FakeSlack:
         except SlackError as error:
             return web.Response(status=400, text=str(error))
         shown = self._responses[id]
+        if id in self._originals and body.get("replace_original", True):
+            self._originals[id].text, self._originals[id].footer = body["text"], []
         if body.get("response_type") == "in_channel":
             channel = self.workspace.channels[shown.channel]
             self.workspace.add_message(channel, self.bot, body["text"])

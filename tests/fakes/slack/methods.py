@@ -4,7 +4,15 @@ import json
 import re
 from collections import defaultdict
 
-from tests.fakes.slack.surfaces import PING, Shown, check_blocks, check_markdown, text_objects
+from tests.fakes.slack.surfaces import (
+    PING,
+    Shown,
+    check_blocks,
+    check_footer,
+    check_markdown,
+    require,
+    text_objects,
+)
 from tests.fakes.slack.workspace import File, SlackError
 
 MARKDOWN_LIMIT = 12_000
@@ -14,13 +22,17 @@ def is_true(value):
     return value in (True, "1", "true")
 
 
+def footer_of(args):
+    return [block for block in args.get("blocks") or () if block["type"] != "markdown"]
+
+
 class Methods:
     def __init__(self, workspace, url):
         self.workspace, self.url = workspace, url
         self.page_size = 200
         self.streams_allowed = True
         self.pings, self.unfurls = [], []
-        self.statuses, self.homes = {}, {}
+        self.statuses, self.sessions, self.homes = {}, {}, {}
         self.ephemerals = defaultdict(list)
 
     def auth_test(self, args):
@@ -92,6 +104,7 @@ class Methods:
         if args.get("unfurl_links") is not False or args.get("unfurl_media") is not False:
             self.unfurls += re.findall(r"https?://\S+", text)
         message = self._post(channel, text, thread=thread, metadata=args.get("metadata"))
+        message.footer = footer_of(args)
         return {"channel": channel.id, "ts": message.key, "message": message.json()}
 
     def chat_update(self, args):
@@ -102,6 +115,8 @@ class Methods:
             raise SlackError("msg_too_long")
         self._write(message, self._text(args))
         message.metadata = args.get("metadata", message.metadata)
+        if "blocks" in args:  # or else it keeps them
+            message.footer = footer_of(args)
         return {"ts": message.key}
 
     def chat_delete(self, args):
@@ -129,8 +144,12 @@ class Methods:
 
     def chat_stopStream(self, args):
         message = self._stream(args)
+        footer = args.pop("blocks", [])
+        check_footer(footer)
+        check_markdown(message.text + args.get("markdown_text", ""), len(footer))
         if "markdown_text" in args or "chunks" in args:
             self._append(message, args)
+        message.footer = footer
         message.streaming, message.metadata = False, args.get("metadata")
         return {"ts": message.key}
 
@@ -153,6 +172,12 @@ class Methods:
         channel = self._channel({"channel": args["channel_id"]})
         self._get(channel.messages, args["thread_ts"], "invalid_thread_ts")
         self.statuses[channel.id, args["thread_ts"]] = args["status"]
+        return {}
+
+    def agents_sessions_setStatus(self, args):
+        if args["status"] not in ("processing", "active", "suspended", "closed"):
+            raise SlackError("invalid_arguments")
+        self.sessions[args["channel_id"], args["thread_ts"]] = args["status"]
         return {}
 
     def reactions_add(self, args):
@@ -220,6 +245,14 @@ class Methods:
         markdown = args.get("markdown_text") or "".join(chunk["text"] for chunk in chunks)
         if markdown and (args.get("text") or args.get("blocks")):
             raise SlackError("markdown_text_conflict")
+        if blocks := args.get("blocks"):
+            markdown = "".join(block["text"] for block in blocks if block["type"] == "markdown")
+            require(len(markdown) <= MARKDOWN_LIMIT)
+            require(all(block["text"] for block in blocks if block["type"] == "markdown"))
+            check_footer(footer_of(args))
+            check_markdown(markdown, len(footer_of(args)))
+            self.pings += PING.findall(args.get("text", ""))
+            return markdown
         if markdown and len(markdown) > MARKDOWN_LIMIT:
             raise SlackError("msg_too_long")
         if not (markdown or args.get("text")):
@@ -246,6 +279,8 @@ class Methods:
 
     def _stream(self, args):
         message = self._own(args, "message_not_owned_by_bot")
+        if message.stopped:
+            raise SlackError("stopped_by_user")
         if not message.streaming:
             raise SlackError("message_not_in_streaming_state")
         return message

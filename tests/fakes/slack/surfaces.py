@@ -28,6 +28,20 @@ def text_objects(blocks):
             yield from block["elements"]
 
 
+def check_footer(blocks):
+    """Check the blocks under a message's Markdown."""
+    for block in blocks:
+        if block["type"] != "context_actions":
+            check_blocks([block], 1)
+            continue
+        require(0 < len(block["elements"]) <= 5)
+        for element in block["elements"]:
+            require(element["type"] == "feedback_buttons" and len(element["action_id"]) <= 255)
+            for button in (element["positive_button"], element["negative_button"]):
+                require(button["text"]["type"] == "plain_text")
+                require(0 < len(button["text"]["text"]) <= 75 and 0 < len(button["value"]) <= 2000)
+
+
 def check_blocks(blocks, most):
     require(0 < len(blocks) <= most)
     for block in blocks:
@@ -71,10 +85,10 @@ class Shown:
         return [unescape(button["text"]["text"]) for button in self.elements]
 
 
-def check_markdown(markdown):
+def check_markdown(markdown, other_blocks=0):
     """Slack makes a block of each heading, table, list, code block and paragraph."""
     tokens = _MARKDOWN.parse(markdown)
-    if sum(token.level == 0 and token.nesting >= 0 for token in tokens) > 50:
+    if sum(token.level == 0 and token.nesting >= 0 for token in tokens) + other_blocks > 50:
         raise SlackError("msg_blocks_too_many")
     table = None
     for token in tokens:

@@ -16,6 +16,7 @@ HISTORY = {type: scope.replace("read", "history") for type, scope in READ.items(
 
 # Method: the scope that it needs (by channel type, for some), and its calls a minute.
 METHODS = {
+    "agents.sessions.setStatus": ("chat:write", 50),  # only for an agent
     "apps.connections.open": (None, 100),
     "assistant.threads.setStatus": ("chat:write", 600),
     "auth.test": (None, 600),
@@ -136,6 +137,8 @@ class WebApi:
             raise SlackError("not_allowed_token_type")
         if token == BOT_TOKEN and not self.installed:
             raise SlackError("account_inactive")
+        if name.startswith("agents.") and "assistant:write" not in self.scopes:
+            raise SlackError("not_authorized")
         scope = METHODS[name][0]
         if isinstance(scope, dict):
             channel = self.methods.workspace.channels.get(args["channel"])

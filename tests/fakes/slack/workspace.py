@@ -69,6 +69,8 @@ class Message:
     thread: str | None = None  # the root's key
     streaming: bool = False
     in_chunks: bool = False  # a stream keeps the mode that it started in
+    stopped: bool = False  # by a person, with Slack's own button
+    footer: list = field(default_factory=list)  # the blocks under its text
     recipient: str | None = None
     metadata: dict | None = None
     files: list = field(default_factory=list)
