@@ -3,10 +3,13 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import FactId, MessageId, ThreadId, TurnId
+
+if TYPE_CHECKING:
+    from rapport_memory.db.citations import CitationMark
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Draft:
     text: str = field(default="", repr=False)
     recalled_messages: Sequence[MessageId] = ()
     recalled_facts: Sequence[FactId] = ()
-    marks: Sequence[CitationMark] = field(default=(), repr=False)
+    marks: Sequence["CitationMark"] = field(default=(), repr=False)
 
 
 async def save(conn: Connection, turn_id: TurnId, draft: Draft) -> None:
