@@ -26,6 +26,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(backfill, "FIRST_WAIT", 0.01)
     monkeypatch.setattr(SlackBacklog, "pace", 0)
     monkeypatch.setattr("rapport_service.worker.SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr("rapport_service.worker.IDLE_SWEEP_SECONDS", 0.3)
     monkeypatch.setattr("rapport_bots.discord.gateway.FIRST_DELAY", 0.02)
 
 

@@ -52,7 +52,7 @@ AGENT_SCOPE, AGENT_EVENT = "assistant:write", "agent_session_stopped"
 DESCRIPTION = "An assistant that remembers you across threads."
 COMMANDS = (
     ("/memory", "See and change what is remembered about you", "show | forget | help"),
-    ("/rapport", "Notes, instructions, blocks and usage, for admins", "note | instruct | usage"),
+    ("/rapport", "Notes, instructions, blocks and usage, for admins", "note | follow | help"),
 )
 
 

@@ -232,7 +232,7 @@ async def test_a_weak_model_a_spent_day_and_a_failure_leave_talk_waiting(
 
     monkeypatch.setattr("rapport_memory.learning.batch_learner.WAIT", timedelta())
     async with db.connection() as conn:
-        await tokens.add(conn, None, "answer", 500, 0)
+        await tokens.add(conn, tokens.Call(None, None, "answer", 500, 0, 0))
     await new_batches(
         may_spend=RateLimits(db, Policy(total_tokens_per_day=999)).may_spend
     ).learn_next()
