@@ -103,7 +103,7 @@ async def test_slack_messages_read_as_live_ones_and_odd_ones_are_named():
     ]
     cut_short = json.dumps([message("Before the cut"), message()], indent=1)[:-20]
     files = workspace() | as_files({f"eng/{DAY}": day}) | {"eng/2024-03-02.json": cut_short}
-    _, (first, reply, last), left_out = await read(zipped(files))
+    _, (first, reply, last), left_out = await read(zipped(files | {"eng/2024-03-03.json": ""}))
 
     assert first.text == "**Ask** @Ana in #eng & see plan (https://files.slack.com/a.pdf)"
     assert (first.ref, first.thread.key) == (MessageRef("C1", "1709285400.000100"), "")
@@ -111,7 +111,7 @@ async def test_slack_messages_read_as_live_ones_and_odd_ones_are_named():
     counted = Counter(each for each in left_out if isinstance(each, Skip))
     assert counted == {Skip.FILE: 1, Skip.NOTICE: 1, Skip.BOT: 2, Skip.DEACTIVATED: 1}
     named = [each.where.partition(",")[0] for each in left_out if isinstance(each, Unread)]
-    assert named == [f"eng/{DAY}"] * 3 + ["eng/2024-03-02.json"]
+    assert named == [f"eng/{DAY}"] * 3 + ["eng/2024-03-02.json", "eng/2024-03-03.json"]
 
 
 async def test_a_slack_export_reads_the_same_however_it_is_packed(tmp_path):

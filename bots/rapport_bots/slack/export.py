@@ -93,7 +93,8 @@ async def read_export(members: Sequence[Member], slack: SlackClient | None) -> W
         ours, teams = workspaces, {each.team() for each in workspaces}
         if is_one_of_many or len(teams) > 1 or not (team := teams.pop()):
             raise RapportError(
-                "The export does not show which one workspace it is for. Set SLACK_BOT_TOKEN."
+                "The export is of several workspaces, or no readable users.json names its own. "
+                "Set SLACK_BOT_TOKEN, which tells the one to import."
             )
         me = BotIdentity(team, "", "", "")
         export.notes.append(NO_TOKEN)

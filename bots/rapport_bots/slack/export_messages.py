@@ -39,6 +39,8 @@ class ExportDirectory:
 
 def objects_in(member: Member) -> Iterator[tuple[str, Json | Unread]]:
     """Yield each object of a file's list, or why it cannot be read, with where it is."""
+    if not member.size:
+        yield str(member.path), Unread(str(member.path), "it is empty")
     with member.text() as text:
         yield from json_stream.objects(str(member.path), json_stream.lenient_values(text))
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from rapport_memory.text import clean
-from rapport_memory.transfer.fields import Name, OptionalTime, validated
+from rapport_memory.transfer.fields import Name, OptionalName, OptionalTime, validated
 from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.limits import TEXT_CHARACTERS
 from rapport_memory.transfer.results import Skip
@@ -36,9 +36,9 @@ class ChatGptMessage(BaseModel):
 
 class ChatGptConversation(BaseModel):
     mapping: dict[Name, Any]
-    conversation_id: Name | None = None
-    id: Name | None = None
-    current_node: Name | None = None
+    conversation_id: OptionalName = None
+    id: OptionalName = None
+    current_node: OptionalName = None
     create_time: OptionalTime = None
     update_time: OptionalTime = None
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from rapport_memory.text import clean
-from rapport_memory.transfer.fields import Name, OptionalTime, validated
+from rapport_memory.transfer.fields import Name, OptionalName, OptionalTime, validated
 from rapport_memory.transfer.json_stream import BadLine
 from rapport_memory.transfer.limits import TEXT_CHARACTERS
 from rapport_memory.transfer.results import Skip
@@ -31,8 +31,8 @@ class ClaudeMessage(BaseModel):
 
 class ClaudeConversation(BaseModel):
     chat_messages: list[Any]
-    uuid: Name | None = None
-    current_leaf_message_uuid: Name | None = None
+    uuid: OptionalName = None
+    current_leaf_message_uuid: OptionalName = None
     created_at: OptionalTime = None
 
 

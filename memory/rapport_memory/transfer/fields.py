@@ -36,6 +36,7 @@ FactText = Annotated[str, Field(min_length=1, max_length=FACT_CHARACTERS), Befor
 Key = Annotated[str, Field(max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS), BeforeValidator(_name)]
 Timestamp = Annotated[datetime, AfterValidator(_timestamp)]
+OptionalName = Annotated[Name | None, BeforeValidator(lambda name: name or None)]
 OptionalTime = Annotated[Timestamp | None, BeforeValidator(lambda time: time or None)]
 
 

@@ -44,7 +44,7 @@ def export(*conversations):
     return json.dumps(conversations).encode()
 
 
-@pytest.mark.parametrize("current", ["answer", None])
+@pytest.mark.parametrize("current", ["answer", None, ""])
 async def test_the_current_branch_becomes_private_history_with_its_dates(site, current):
     result = await site.load(export(conversation(current=current)), "ana")
 
