@@ -7,6 +7,7 @@ Start with `inbox.py`, which stores what arrives, and `turns/turn.py`, which ans
     slack/, discord/, terminal/   the adapters, which only translate
     access/     who is answered, how often, and who can read each room
     turns/      answering in order, once, whatever fails
+    reading/    reading a channel for one turn
     files/      reading attached files
     commands/   `/memory` and `/rapport`
     markdown/   a model's Markdown as chat messages

@@ -25,6 +25,10 @@ from rapport_bots.mcp.catalog import Catalog
 from rapport_bots.mcp.tools import McpTools
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
+from rapport_bots.reading.gate import ChannelGate
+from rapport_bots.reading.preceding import PrecedingTalk
+from rapport_bots.reading.screen import Screen
+from rapport_bots.reading.tool import ChannelTool
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.follow_ups import FollowUps
 from rapport_bots.turns.runner import TurnRunner
@@ -83,6 +87,9 @@ class Bots:
             viewer=viewer,
         )
         private_answers = PrivateAnswers(db, jobs, memory.recall, clients, commands)
+        gate, screen = ChannelGate(db, clients, access, room_kinds), Screen(db, access)
+        preceding = PrecedingTalk(gate, screen, policy)
+        reader = ChannelTool(gate, screen, assistant.digester, preceding, assistant.tool_seconds)
         deps = TurnDeps(
             db=db,
             jobs=jobs,
@@ -95,11 +102,14 @@ class Bots:
             limits=limits,
             room_kinds=room_kinds,
             source_rooms=SourceRooms(db, room_kinds),
+            channel_gate=gate,
+            preceding=preceding,
             follow_ups=FollowUps(db, clients, commands, private_answers),
             file_reader=FileReader(images=policy.images),
             metrics=memory.metrics,
             transcriber=transcriber,
             mcp=McpTools(db, catalog, clients, policy) if catalog else None,
+            tool_sources=[reader.offer],
         )
         following = FollowCommands(memory, clients, policy, access, room_kinds).subcommands()
         return cls(

@@ -12,6 +12,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from rapport_graph.budget import Budget
+from rapport_graph.channel_digest import ChannelDigester
 from rapport_graph.checkpoints import FencedSaver, config_for
 from rapport_graph.file_tool import FILE_TOOL
 from rapport_graph.instructions import DEFAULT_PERSONA
@@ -64,7 +65,8 @@ class Assistant:
         self._toolbox = Toolbox(own, [*map(operator_tool, config.tools)], config.tool_seconds)
         self._observer = RecallMetrics(memory.metrics)
         self.summarizer = Summarizer(memory.db, background, self._save, config.summary_delay)
-        self.turn_seconds = config.turn_seconds
+        self.turn_seconds, self.tool_seconds = config.turn_seconds, config.tool_seconds
+        self.digester = ChannelDigester(chat, background, memory.may_spend)
         self._long_threads = LongThreads(
             memory.may_spend, chat, self.summarizer, config.turn_seconds / 2, config.backoff
         )
@@ -127,6 +129,7 @@ class Assistant:
             [*(line["position"] for line in state["window"]), *draft.files.positions],
             state["summary"]["text"],
             draft.files.unread(),
+            readings=[*filter(None, [turn.preceding]), *draft.readings],
         )
 
     async def accepts(self, turn: Turn) -> bool:

@@ -45,5 +45,10 @@ class Budget:
         return self.total // 3
 
     @property
+    def preceding(self) -> int:
+        """For the talk before a mention."""
+        return min(3_000, self.total // 6)
+
+    @property
     def tool_result(self) -> int:
         return self.total // 3

@@ -73,7 +73,7 @@ async def ask(
         prompt = build_prompt(turn, state, options)
         seen = [*prompt.sources, *draft.sources, *draft.files.from_elsewhere]
         if turn.check:
-            await turn.check(seen)
+            await turn.check(seen, draft.readings)
         turn.citations.note(prompt.messages)
         show(Sources(seen))
         first_images = set(prompt.images) if first_images is None else first_images

@@ -1,7 +1,8 @@
 """A turn's prompt, within its ceiling.
 
 Parts get room in this order: instructions; the question with its files and quotes; the latest
-exchanges; this turn's tool results; memories; the summary and the rest of the window.
+exchanges; this turn's tool results; the talk before a mention; memories; the summary and the rest
+of the window.
 
 They are written in another, with what changes least first, so that providers can cache it:
 instructions, summary, window, and then one message with the time, the memories and the question.
@@ -15,6 +16,7 @@ from functools import partial
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
+from rapport_graph.channel_lines import preceding_talk
 from rapport_graph.documents import Content, Shown, blocks_of
 from rapport_graph.excerpts import Excerpt, Passage, excerpt, share_out
 from rapport_graph.file_views import FileViews
@@ -105,6 +107,11 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     results = _results(draft, options, room - reserve // 2)
     room -= sum(result.tokens for result in results)
     views.note_results([result.text for result in results])
+    omissions += _cut_readings(draft, results, options)
+
+    talk = None if options.is_brief else turn.preceding
+    before = preceding_talk(talk, turn.zone, min(budget.preceding, (room - reserve) // 2))
+    room -= count_tokens(before)
 
     spare = room - reserve - sum(line["tokens"] + MESSAGE_OVERHEAD for line in earlier)
     usual = min(budget.memories, max(room // 2, min(room, reserve)))
@@ -128,6 +135,7 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
         omissions.append(Omission("This thread", f"{unseen:,} of its earlier messages"))
 
     last: Content = [piece for each in (*files, *opened) for piece in each.content]
+    last += [before] * bool(before)
     last += [*notes, _context(turn, sections, options), *(part.text for part in asked)]
     if not rounds:
         last += [result.text for result in results]
@@ -213,6 +221,21 @@ def _results(draft: TurnState, options: PromptOptions, tokens: int) -> list[Exce
         return share_out([Passage(result.text) for result in draft.results], tokens, most)
     text = described(draft.results, tokens - RESULT_TOKENS, most)
     return [excerpt(Passage(text, lambda text: RESULTS_SO_FAR + fenced(text)), tokens)]
+
+
+def _cut_readings(
+    draft: TurnState, fitted: Sequence[Excerpt], options: PromptOptions
+) -> list[Omission]:
+    """Name the channels that lost lines here, as several that are read in one turn may."""
+    labels = {each.result: each.label for each in draft.readings}
+    if not options.tools:  # the results are one text
+        cut = [each for each in labels if not any(each in shown.text for shown in fitted)]
+        return [Omission(f"What I read of {labels[each]}", "a part of it") for each in cut]
+    return [
+        Omission(f"What I read of {labels[result.text]}", shown.left_out)
+        for result, shown in zip(draft.results, fitted, strict=True)
+        if shown.left_out and result.text in labels
+    ]
 
 
 def _exchange(

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 from langgraph.channels import UntrackedValue
 
 from rapport_graph.thread_files import ThreadFiles
-from rapport_graph.turn import Omission, Source
+from rapport_graph.turn import ChannelReading, Omission, Source
 from rapport_memory.ids import FileId
 from rapport_memory.recall.results import RecallResult
 
@@ -63,6 +63,7 @@ class TurnState:
     rounds: list[ToolRound] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)  # every memory that the model has seen
     omissions: list[Omission] = field(default_factory=list)
+    readings: list[ChannelReading] = field(default_factory=list)
     to_forget: str | None = None
     had_tools: bool = False
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from rapport_graph.citations import Citations
 from rapport_memory.db.instructions import Instructions
 from rapport_memory.ids import FileId
-from rapport_memory.records import Audience, Fact, Message, Thread
+from rapport_memory.records import Audience, Fact, FetchedMessage, Message, Thread
+from rapport_memory.refs import ThreadRef
 
 if TYPE_CHECKING:
     from rapport_graph.state import ToolResult
@@ -22,6 +23,20 @@ class UnreadFile(NamedTuple):
 
     name: str
     reason: str  # a clause for its sender, such as "it needs a password"
+
+
+@dataclass(frozen=True, repr=False)
+class ChannelReading:
+    """What was fetched of a channel for one turn."""
+
+    channel: ThreadRef
+    messages: Sequence[FetchedMessage] = ()
+    gaps: Sequence[str] = ()  # sentences on what is missing
+    label: str = ""  # such as "#eng"
+    result: str = ""  # the tool's, if a tool read it
+
+
+Check = Callable[[Sequence[Source], Sequence[ChannelReading]], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +57,8 @@ class Turn:
     results: Sequence["ToolResult"] = ()  # of calls that were made before the model was asked
     notes: Sequence[str] = ()  # for the model, such as which tools are missing
     # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
-    check: Callable[[Sequence[Source]], Awaitable[None]] | None = field(default=None, repr=False)
+    check: Check | None = field(default=None, repr=False)
+    preceding: ChannelReading | None = None  # the talk before a mention at a channel's top level
 
     @property
     def is_unprompted(self) -> bool:
@@ -91,3 +107,4 @@ class Answer:
     window: Sequence[int] = ()  # the positions of the thread's messages that the model could see
     summary: str = ""  # of the earlier ones
     unread: Sequence[UnreadFile] = ()
+    readings: Sequence[ChannelReading] = ()  # the turn's `preceding`, and what tools read

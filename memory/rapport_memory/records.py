@@ -157,6 +157,20 @@ class Citation:
     file: str = ""  # the name and place, if it is a passage of a file
 
 
+@dataclass(frozen=True)
+class FetchedMessage:
+    """A channel's message, read for one turn and not stored. Its secrets are masked."""
+
+    ref: MessageRef
+    thread: ThreadRef
+    room_id: RoomId
+    author: AccountRef
+    speaker: str = field(repr=False)
+    text: str = field(repr=False)  # with what it quotes, and its files' names
+    said_at: datetime
+    revision: int | None  # of its stored copy, if there is one
+
+
 def by_file(messages: Iterable[Message]) -> list[list[Message]]:
     """Group each file's passages. Any other message is a group by itself."""
     groups: dict[tuple[bool, int], list[Message]] = {}

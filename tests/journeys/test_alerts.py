@@ -59,10 +59,11 @@ async def test_an_alert_that_is_replied_to_stays_for_the_follow_up(on_discord, m
     place = on_discord
     await place.start()
     for shape in DISCORD_ALERTS:
-        alert = await place.alert(place.general, **shape)
-        asked = await place.ask(place.ana, place.general, "Why did this fire?", reply_to=alert)
+        channel = await place.add_channel("alerts")  # a mention also sees the alerts before it
+        alert = await place.alert(channel, **shape)
+        asked = await place.ask(place.ana, channel, "Why did this fire?", reply_to=alert)
         assert model.prompts[-1].text.count(BODY) == 1, shape
-    await place.ask(place.ana, place.general, "On which host?", thread=asked)
+    await place.ask(place.ana, channel, "On which host?", thread=asked)
     assert model.prompts[-1].text.count(BODY) == 1
 
 

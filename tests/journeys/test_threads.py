@@ -57,7 +57,8 @@ async def test_called_into_a_thread_it_reads_it_for_that_thread_only(place, mode
     await place.ask(place.ana, place.general, "When do we deploy?", thread=root)
     await place.ask(place.ana, place.general, "Sure?", thread=root)
     assert model.prompts[-1].text.count("Ben: I say deploy is Friday") == 1
-    await place.ask(place.ben, place.general, "When is the deploy?")
+    other = await place.say(place.ben, place.general, "Another thread")
+    await place.ask(place.ben, place.general, "When is the deploy?", thread=other)
     assert "deploy is Friday" not in model.prompts[-1].text
 
 

@@ -10,6 +10,7 @@ from langchain_core.tools import tool
 
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, Quote
+from rapport_bots.platform.pages import HistoryPage
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.features import Refusals
 from rapport_memory.models.replies import reply_from
@@ -155,6 +156,9 @@ class Platforms:
                 if post.forward:
                     stage.ledger.add(Form.FILE, post.forward.markers, post)
         return [replace(_as_history(p), attachments=files_of(p, p.ref)) for p in posts]
+
+    async def read_page(self, thread, period, cursor=""):
+        return HistoryPage(thread)
 
     async def download(self, message, file, limit):
         return self._stage.hand_over_file(file.key).encode()

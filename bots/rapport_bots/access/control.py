@@ -74,6 +74,15 @@ class AccessControl:
         async with self._db.connection() as conn:
             return await access.is_blocked(conn, space, account)
 
+    async def shuts_out(self, account: AccountRef, space: SpaceRef) -> bool:
+        """Say whether someone is blocked, by name or by role, so that no fetch may read them."""
+        if space.platform is Platform.LOCAL:
+            return False
+        if await self.is_blocked(account, space):
+            return True
+        blocked = self._policy.blocked.roles
+        return bool(blocked and blocked & await self.roles_of(account, space))
+
     async def _is_denied(self, account: AccountRef, space: SpaceRef, roles: Roles) -> bool:
         blocked = self._policy.blocked
         return (

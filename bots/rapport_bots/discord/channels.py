@@ -9,6 +9,7 @@ from rapport_bots.discord.rest import Json
 from rapport_memory.refs import AccountRef, Platform, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 _THREADS = (ChannelType.public_thread.value, ChannelType.news_thread.value)
+_OBFUSCATED = 1 << 17
 _FORUMS = (ChannelType.forum.value, ChannelType.media.value)
 
 
@@ -56,6 +57,12 @@ def is_private_thread(channel: Json) -> bool:
 def is_forum(channel: Json) -> bool:
     """Say whether a channel has only threads, and no messages of its own."""
     return channel["type"] in _FORUMS
+
+
+def is_readable(channel: Json) -> bool:
+    """Tell a listed channel from a category, and from one that is hidden from the bot."""
+    is_hidden = (channel.get("flags") or 0) & _OBFUSCATED
+    return not is_hidden and channel["type"] != ChannelType.category.value
 
 
 def has_threads(channel: Json) -> bool:

@@ -24,7 +24,7 @@ from rapport_bots.platform.client import (
 )
 from rapport_bots.platform.errors import PermanentError, TransientError
 from rapport_bots.platform.events import Attachment
-from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage, NamedChannel
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
@@ -65,6 +65,17 @@ class DiscordClient:
             return []
         reader = HistoryReader(self.rest, thread, wanted.longest_wait)
         return await reader.read(wanted, has_content_intent=self._config.reads_content)
+
+    async def find_channels(
+        self, space: SpaceRef, account: AccountRef, name: str
+    ) -> list[NamedChannel]:
+        return await self.directory.channels_named(space.key, account.user, name)
+
+    async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
+        channel = await self.directory.governing(room)
+        # A bot is told nobody's age, and a private thread's members only with a privileged intent.
+        is_unknown = channel.get("nsfw") or channel["id"] != room.key
+        return not is_unknown and await self.directory.can_read(room, account.user)
 
     async def read_page(
         self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""

@@ -202,7 +202,7 @@ class MessageParser:
                 return f"{datetime.fromtimestamp(int(found['time']), UTC):%Y-%m-%d %H:%M} UTC"
             match found["sigil"]:
                 case "#":
-                    return f"#{self.look_up(found['id']) or 'channel'}"
+                    return "#" + (self.look_up(found["id"]) or f"channel-{found['id']}")
                 case "@&":
                     return f"@{self.look_up(found['id']) or 'role'}"
                 case "@" | "@!":

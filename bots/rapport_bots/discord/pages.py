@@ -65,12 +65,13 @@ class DiscordPages:
         rest, thread = self.directory.rest, self.thread
         start, end = time_snowflake(self.period.since), time_snowflake(self.period.until, high=True)
         path = f"/channels/{thread.key or thread.channel}/messages"
-        shown = await rest.get(path, before=cursor or end, limit=PAGE)
+        size = min(self.period.page_size or PAGE, PAGE)
+        shown = await rest.get(path, before=cursor or end, limit=size)
         # Without Read Message History, Discord lists nothing, as if nothing had been said.
         if not (shown or await self.directory.can_read(thread.room, await rest.bot_id())):
             raise PermanentError("no_history")
         shown.sort(key=lambda each: int(each["id"]))
-        has_more = len(shown) == PAGE and int(shown[0]["id"]) > start
+        has_more = len(shown) == size and int(shown[0]["id"]) > start
         reader = HistoryReader(rest, thread, longest_wait=0)
         is_older = thread.key and not cursor and int(thread.key) < start
         earlier = await reader.translate(await reader.root()) if is_older else []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NewType, Protocol
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.events import Attachment, Quote
 from rapport_bots.platform.footer import NO_FOOTER, Footer
-from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
+from rapport_bots.platform.pages import ChannelSource
 from rapport_memory.records import Citation
 from rapport_memory.refs import (
     AccountRef,
@@ -143,7 +143,7 @@ class ReplyRenderer(Protocol):
         """Remove the typing indicator and the status."""
 
 
-class PlatformClient(Protocol):
+class PlatformClient(ChannelSource, Protocol):
     """One platform's sending side. Calls fail only with a `PlatformError`."""
 
     def renderer(self, target: ReplyTarget | NoticeTarget) -> ReplyRenderer:
@@ -162,15 +162,6 @@ class PlatformClient(Protocol):
         """Read a thread's earlier messages, oldest first: all that are wanted, or else fail.
 
         Leave out the bot's own, which may repeat something that has been forgotten since.
-        """
-
-    async def read_page(
-        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
-    ) -> HistoryPage:
-        """Read one page of a period, of a channel's top level or of a thread. It asks no audience.
-
-        A rate limit of more than a few seconds is a `TransientError` with its `retry_after`. A
-        history that the bot may not read is a `PermanentError`, and a deleted thread is empty.
         """
 
     async def download(self, message: MessageRef | None, file: Attachment, limit: int) -> bytes:

@@ -1,6 +1,6 @@
 """Reading a period of a channel with its threads, a page at a time.
 
-`PlatformClient.read_page` reads one page. `ChannelPosition` goes through all of them, and can be
+`ChannelSource.read_page` reads one page. `ChannelPosition` goes through all of them, and can be
 stored between two.
 """
 
@@ -8,13 +8,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from rapport_bots.platform.backlog import LOOK_BACK
-from rapport_memory.refs import ThreadRef
+from rapport_memory.refs import AccountRef, RoomRef, SpaceRef, ThreadRef
 
 if TYPE_CHECKING:
-    from rapport_bots.platform.client import HistoryMessage, PlatformClient
+    from rapport_bots.platform.client import HistoryMessage
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ChannelPeriod:
     until: datetime
     # Slack shows a thread's news only on its root, so roots are looked for this long before.
     look_back: timedelta = LOOK_BACK
+    page_size: int | None = None  # if fewer will do than the platform gives at once
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,37 @@ class HistoryPage:
 
 
 @dataclass(frozen=True)
+class NamedChannel:
+    room: RoomRef
+    name: str
+    place: str = ""  # such as its server and category, to tell it from others of its name
+
+
+class ChannelSource(Protocol):
+    """The part of a `PlatformClient` that reads channels. It applies no audience rule."""
+
+    async def find_channels(
+        self, space: SpaceRef, account: AccountRef, name: str
+    ) -> list[NamedChannel]:
+        """List the bot's channels that have a name, in any case, or an id.
+
+        Where DMs belong to no space, a DM's `space` stands for all that `account` is a member of.
+        """
+
+    async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
+        """Look up, afresh, whether someone can read a channel and its history. In doubt, say no."""
+
+    async def read_page(
+        self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
+    ) -> HistoryPage:
+        """Read one page of a period, of a channel's top level or of a thread.
+
+        A rate limit of more than a few seconds is a `TransientError` with its `retry_after`. A
+        history that the bot may not read is a `PermanentError`, and a deleted thread is empty.
+        """
+
+
+@dataclass(frozen=True)
 class ChannelPosition:
     """How far a period has been read. It holds ids and times, and nobody's words."""
 
@@ -69,7 +101,7 @@ class ChannelPosition:
         return cls(cursor, tuple(threads), thread_cursor)
 
     async def read(
-        self, client: "PlatformClient", top: ThreadRef, period: ChannelPeriod
+        self, client: ChannelSource, top: ThreadRef, period: ChannelPeriod
     ) -> tuple[HistoryPage, Self]:
         """Read the page that comes next, and return it with the position after it.
 

@@ -17,7 +17,7 @@ from rapport_bots.platform.client import (
 )
 from rapport_bots.platform.errors import PlatformError, suppress_codes
 from rapport_bots.platform.events import Attachment
-from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage, NamedChannel
 from rapport_bots.slack import files, voice
 from rapport_bots.slack.api import SlackApi, platform_errors
 from rapport_bots.slack.blocks import card_messages
@@ -65,6 +65,18 @@ class SlackClient:
 
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         return await read_history(self.api, self.directory, thread, wanted)
+
+    async def find_channels(
+        self, space: SpaceRef, account: AccountRef, name: str
+    ) -> list[NamedChannel]:
+        found = await self.directory.channels_named(name)
+        return [NamedChannel(RoomRef(space, each["id"]), each["name"]) for each in found]
+
+    async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
+        is_public = await self.directory.is_public(room.key)
+        if is_public and await self.roles_in(room.space, account) is not None:
+            return True
+        return await self.directory.has_member(room.key, account.user)
 
     async def read_page(
         self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""

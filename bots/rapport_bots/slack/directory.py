@@ -15,8 +15,10 @@ from rapport_memory.refs import AccountRef, Platform, RoomKind, SpaceRef
 NAME_SECONDS = 600
 MAX_SINGLE_LOOKUPS = 50  # of a channel's members, while the roster is being listed
 CACHE_SIZE = 10_000
+LISTING_PATIENCE = 5  # seconds, where someone waits for an answer
 LABEL_TIMEOUT = 2  # Slack waits three seconds for an acknowledgement
 SHARED_FLAGS = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
+CLOSED_FLAGS = ("is_private", "is_mpim", "is_im")
 SYSTEM_USERS = ("USLACKBOT", "USLACK")  # Slack's own, which it does not mark as bots
 
 T = TypeVar("T")
@@ -155,8 +157,25 @@ class SlackDirectory:
         info = await self._fetch_channel(channel)
         if any(map(info.get, SHARED_FLAGS)) or await self._has_outsider(channel):
             return RoomKind.EXTERNAL
-        is_closed = any(map(info.get, ("is_private", "is_mpim", "is_im")))
-        return RoomKind.CLOSED if is_closed else RoomKind.OPEN
+        return RoomKind.CLOSED if any(map(info.get, CLOSED_FLAGS)) else RoomKind.OPEN
+
+    async def is_public(self, channel: str) -> bool:
+        """Look up, afresh, whether any full member can read a channel without having joined it."""
+        return not any(map((await self._fetch_channel(channel)).get, CLOSED_FLAGS))
+
+    async def has_member(self, channel: str, user: str) -> bool:
+        members = self._api.conversations_members
+        listed = paginate(members, "members", patience=LISTING_PATIENCE, channel=channel)
+        return user in [each async for each in listed]
+
+    async def channels_named(self, name_or_id: str) -> list[Json]:
+        """Look among the channels that the bot is in, since it can read no others."""
+        joined, types = self._api.users_conversations, "public_channel,private_channel"
+        return [
+            each
+            async for each in paginate(joined, "channels", patience=LISTING_PATIENCE, types=types)
+            if name_or_id.casefold() in (each["id"].casefold(), each["name"].casefold())
+        ]
 
     async def _fetch_channel(self, channel: str) -> Json:
         info = (await self._api.conversations_info(channel=channel))["channel"]
@@ -180,4 +199,5 @@ class SlackDirectory:
 
     async def _widens_audience(self, user: Json) -> bool:
         person = SlackUser.read(user, (self.me or await self.identity()).team)
+        self.people.put(user["id"], person)  # or a busy channel's authors would take a call each
         return person.is_outsider and person.is_active and not person.is_bot

@@ -43,9 +43,10 @@ async def plain_text(text: str, directory: Names) -> str:
 async def _name(target: str, directory: Names) -> str:
     if target.startswith("@"):
         return (await directory.person(target[1:])).name
-    # The bot may know a private channel's name when the message's readers do not.
+    # The bot may know a private channel's name when the message's readers do not. Its id,
+    # which the message holds anyway, lets the model ask to read it.
     channel = await directory.channel_label(target[1:])
-    return "private-channel" if channel.get("is_private") else channel.get("name", "")
+    return f"private-channel-{target[1:]}" if channel.get("is_private") else channel.get("name", "")
 
 
 def _words(target: str, label: str | None) -> str:

@@ -64,9 +64,9 @@ class SlackPages:
         self, method: Callable[..., Awaitable[AsyncSlackResponse]]
     ) -> tuple[dict[str, Json], bool]:
         """Fetch the first page that has something to go on from, and say whether more follow."""
-        cursor = None
+        cursor, size = None, self.period.page_size or PAGE
         while True:
-            page = await method(channel=self.thread.channel, limit=PAGE, cursor=cursor)
+            page = await method(channel=self.thread.channel, limit=size, cursor=cursor)
             shown = {message["ts"]: message for message in page["messages"]}
             if not (cursor := next_cursor(page)) or shown.keys() - {self.thread.key}:
                 return shown, bool(cursor)

@@ -19,7 +19,7 @@ from rapport_bots.platform.client import (
 )
 from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment
-from rapport_bots.platform.pages import ChannelPeriod, HistoryPage
+from rapport_bots.platform.pages import ChannelPeriod, HistoryPage, NamedChannel
 from rapport_bots.terminal.renderer import TerminalRenderer, draw_card
 from rapport_memory.errors import RapportError
 from rapport_memory.local import kind_of
@@ -65,6 +65,15 @@ class TerminalClient:
 
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         return []
+
+    async def find_channels(
+        self, space: SpaceRef, account: AccountRef, name: str
+    ) -> list[NamedChannel]:
+        """Find none: `reading.stored` reads the terminal's rooms from the database."""
+        return []
+
+    async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
+        return False
 
     async def read_page(
         self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""

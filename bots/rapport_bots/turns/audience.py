@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.reply_sink import SourceChanged
-from rapport_graph.turn import Source
+from rapport_graph.turn import ChannelReading, Source
 from rapport_memory.db import accounts, rooms, sources
 from rapport_memory.records import Account, Audience, Room, Thread
 
@@ -23,8 +23,16 @@ async def find_audience(
     return audience
 
 
-async def check_prompt(deps: TurnDeps, audience: Audience, memories: Sequence[Source]) -> None:
+async def check_prompt(
+    deps: TurnDeps,
+    audience: Audience,
+    memories: Sequence[Source],
+    readings: Sequence[ChannelReading],
+) -> None:
     """Raise `SourceChanged` unless the rooms that a prompt draws on still allow it."""
+    for channel in {each.channel for each in readings if each.messages}:
+        if not await deps.channel_gate.allows(audience, channel):
+            raise SourceChanged
     if not (elsewhere := [each for each in memories if each.room_id != audience.room.id]):
         return
     # A DM has its person's own words whoever can read the rooms that they were said in.
@@ -36,7 +44,12 @@ async def check_prompt(deps: TurnDeps, audience: Audience, memories: Sequence[So
             raise SourceChanged
 
 
-async def check_answer(deps: TurnDeps, audience: Audience, memories: Sequence[Source]) -> None:
+async def check_answer(
+    deps: TurnDeps,
+    audience: Audience,
+    memories: Sequence[Source],
+    readings: Sequence[ChannelReading],
+) -> None:
     """Raise `SourceChanged` unless those who can read the room now may hear what a prompt held."""
     async with deps.db.connection() as conn:
         speaker = await accounts.get(conn, audience.speaker.id)
@@ -52,4 +65,4 @@ async def check_answer(deps: TurnDeps, audience: Audience, memories: Sequence[So
         raise SourceChanged
     if audience.is_inside and not now.is_inside:  # a prompt has more of the space's than memories
         raise SourceChanged
-    await check_prompt(deps, now, memories)
+    await check_prompt(deps, now, memories, readings)

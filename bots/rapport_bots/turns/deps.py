@@ -12,6 +12,8 @@ from rapport_bots.files.reader import FileReader
 from rapport_bots.mcp.tools import McpTools
 from rapport_bots.platform.cards import CommandHandler
 from rapport_bots.platform.client import PlatformClient
+from rapport_bots.reading.gate import ChannelGate
+from rapport_bots.reading.preceding import PrecedingTalk
 from rapport_bots.turns.follow_ups import FollowUps
 from rapport_graph.assistant import Assistant
 from rapport_graph.tool import Tool
@@ -38,6 +40,8 @@ class TurnDeps:
     limits: RateLimits
     room_kinds: RoomKinds
     source_rooms: SourceRooms
+    channel_gate: ChannelGate
+    preceding: PrecedingTalk
     commands: CommandHandler
     follow_ups: FollowUps
     file_reader: FileReader

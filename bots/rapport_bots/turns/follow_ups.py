@@ -75,6 +75,12 @@ class FollowUps:
             await self.send_ephemeral(
                 caller, Card("That was more than my model can read at once.", items)
             )
+        for read in answer.readings:
+            if read.result and read.gaps:
+                items = tuple(map(Item, read.gaps))
+                await self.send_ephemeral(
+                    caller, Card(f"I did not read all of {read.label}.", items)
+                )
         if (words := answer.to_forget) is not None:
             await self.send_ephemeral(
                 caller, await self._commands.propose_forgetting(caller, words)

@@ -121,13 +121,10 @@ async def _is_kept_out(
     deps: TurnDeps, context: TurnContext, who: AccountRef, wanted: HistoryRange
 ) -> bool:
     """Blocks always count. Allow lists count from when the bot joined, as they do for events."""
-    policy, thread, roles = deps.policy, context.thread.ref, frozenset[str]()
-    if policy.blocked.roles or (wanted.after and policy.allowed.roles):
-        roles = await deps.clients[thread.platform].roles_in(thread.room.space, who) or roles
+    access, thread = deps.access, context.thread.ref
     if wanted.after:
-        return not await deps.access.admits(who, thread, roles)
-    is_blocked = await deps.access.is_blocked(who, thread.room.space)
-    return is_blocked or bool(roles & policy.blocked.roles)
+        return not await access.admits(who, thread, await access.roles_of(who, thread.room.space))
+    return await access.shuts_out(who, thread.room.space)
 
 
 def _without_clips(message: HistoryMessage) -> HistoryMessage:

@@ -58,6 +58,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         may_see_images=deps.policy.images,
         check=partial(check_prompt, deps, audience),
     )
+    turn = replace(turn, preceding=await deps.preceding.of(turn))
     return replace(turn, tools=[tool for of in deps.tool_sources for tool in await of(turn)])
 
 

@@ -1,5 +1,6 @@
 """The end of a turn: its answer is recorded behind the fence, and then sent."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,13 +17,14 @@ from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.stop import STOPPED, StopState
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_graph.turn import Answer, Source, Turn
-from rapport_memory.db import citations, fence, messages, turns
+from rapport_memory.db import citations, fence, fetched, messages, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
+from rapport_memory.forgetting.fetched import sentences_by_source
 from rapport_memory.jobs import Jobs
 from rapport_memory.private_words import PrivateWords
-from rapport_memory.records import Fact, Message
+from rapport_memory.records import Fact, FetchedMessage, Message
 
 
 class SourceChanged(Exception):
@@ -71,29 +73,42 @@ class ReplySink:
         answer = replace(answer, text=text if text.strip() else f"{text}…")  # no text is no reply
         thread, question, sources = turn.thread, turn.question, answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
+        repeated = await self._repeated(turn, answer)
+        # What another channel said was allowed for this turn, and must not be recalled in others.
+        read_elsewhere = any(
+            e.messages and e.channel.room != thread.ref.room for e in answer.readings
+        )
         new = messages.NewMessage(
             thread,
             question.account_id,
             answer.text,
             max(datetime.now(UTC), question.said_at),
             from_bot=True,
-            thread_only=question.thread_only or await self._repeats_private_words(turn, answer),
+            thread_only=question.thread_only
+            or await self._repeats_private_words(turn, answer)
+            or read_elsewhere,
             parent_id=question.id,
             recalled_messages=sorted({message.id for message in recalled}),
             recalled_facts=sorted({source.id for source in sources if isinstance(source, Fact)}),
             recalls_elsewhere=any(message.thread_id != thread.id for message in recalled),
             tool_results=answer.tool_results,
         )
-        async with self._db.fenced(thread.room_id, *(each.room_id for each in sources)) as conn:
+        places = {each.room_id for each in sources} | {each.room_id for each in repeated}
+        channels = {each.ref.channel for each in repeated}  # all that a deletion names
+        async with self._db.fenced(thread.room_id, *places, *channels) as conn:
             await self._lease.renew(conn)  # raises if another worker has taken over
             said = [question, *recalled]
             if not await fence.is_intact(conn, thread, said=said, fact_ids=new.recalled_facts):
+                raise SourceChanged
+            if not await fetched.are_intact(conn, repeated):
                 raise SourceChanged
             [reply] = await messages.get_many(
                 conn, filter(None, await messages.append(conn, [new]))
             )
             if marks:
                 await citations.record(conn, self._pending.id, reply.id, marks)
+            if repeated:
+                await fetched.add_sources(conn, reply.id, repeated)
         return reply
 
     async def send(self, text: str, recorded: Message | None = None) -> None:
@@ -147,6 +162,13 @@ class ReplySink:
         async with self._db.fenced(*([recorded.room_id] if recorded else [])) as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
             await self._jobs.index_and_learn(conn)
+
+    async def _repeated(self, turn: Turn, answer: Answer) -> dict[FetchedMessage, bytes]:
+        """Find the fetched messages that an answer may repeat, with its sentences that do."""
+        if not (read := [message for each in answer.readings for message in each.messages]):
+            return {}
+        said, asked = (answer.text, answer.tool_results), turn.question.text
+        return await asyncio.to_thread(sentences_by_source, self._db.cipher, said, asked, read)
 
     async def _repeats_private_words(self, turn: Turn, answer: Answer) -> bool:
         """Say whether an answer must stay in its thread. So must a question with a bare secret."""

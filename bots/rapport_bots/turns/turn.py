@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Never
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS = 1
 TERMINAL_SECONDS = 0.1  # Ctrl-C should feel immediate
 INDEXING_SECONDS = 1
+OBJECTED_TO = "I left them out, as my model's provider may object to them."
 STARTED_AFRESH = (
     "My model's provider objects to something earlier in this conversation, so I am going on "
     "without the earlier messages. Nothing was erased."
@@ -51,7 +53,7 @@ async def run_turn(
         return
     try:
         answer = await race(_write(deps, pending, turn, sink), sink.stop.watch(seconds))
-        await check_answer(deps, turn.audience, answer.sources)
+        await check_answer(deps, turn.audience, answer.sources, answer.readings)
         reply = await sink.record(turn, answer)
         await sink.send(reply.text, reply)
     except Stopped:
@@ -86,6 +88,7 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     sources: list[Source] = []
+    asked = turn
     try:
         turn = await deps.mcp.equip(turn) if deps.mcp else turn
         show = partial(sink.show, turn, sources)
@@ -94,6 +97,9 @@ async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
         raise SourceChanged from None
     except ModelError as error:
         if isinstance(error, Declined):
+            if (talk := asked.preceding) and talk.messages:  # the cause may be a bystander's words
+                talk = replace(talk, messages=(), gaps=[OBJECTED_TO])
+                return await _run_graph(deps, replace(asked, preceding=talk), sink)
             await _leave_out_what_was_declined(deps, turn)
         if deps.mcp:
             await deps.follow_ups.show(turn, await deps.mcp.after_failure(turn))

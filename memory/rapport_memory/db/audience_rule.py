@@ -1,9 +1,9 @@
 """The audience rule. Every read for a prompt, a command or a search goes through it.
 
-Each function returns a condition or a subquery. Pass `audience_params` with it.
+For what is stored, each function returns a condition or a subquery. Pass `audience_params` with it.
 """
 
-from rapport_memory.records import Audience
+from rapport_memory.records import Audience, Room
 from rapport_memory.refs import RoomKind
 
 NOTES_KEY = "#notes"  # the room, and the account, that holds a space's notes
@@ -81,6 +81,19 @@ def current_facts(audience: Audience, limit: str = "true") -> str:
         FROM (SELECT DISTINCT ON (topic) * FROM facts f WHERE {visible_facts(audience)} AND {limit}
             ORDER BY topic, said_at DESC, id DESC) newest
         ORDER BY {rivalry}, said_at DESC, id DESC)"""
+
+
+def may_read_channel(audience: Audience, channel: Room, *, speaker_can_read: bool) -> bool:
+    """Say whether a channel's history may be fetched for one turn, given what holds now."""
+    takes_part = all(map(audience.team.includes_room, (audience.room.ref, channel.ref)))
+    if channel.ref.is_direct or not (takes_part and audience.hears_others):
+        return False
+    if channel.id == audience.room.id:
+        return audience.reads_history
+    if audience.is_direct:  # a full member can read every open channel, so this covers those
+        return speaker_can_read
+    is_in_space = channel.ref.space == audience.room.ref.space and audience.is_inside
+    return is_in_space and channel.kind is RoomKind.OPEN
 
 
 def _heard(audience: Audience, row: str, authored: str) -> str:

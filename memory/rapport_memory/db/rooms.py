@@ -164,7 +164,7 @@ async def move(conn: Connection, space: SpaceRef, old: str, new: str) -> None:
         AND NOT EXISTS (SELECT FROM rooms WHERE space = %(space)s AND key = %(new)s)""",
         ids,
     ):
-        for table in ("threads", "messages", "turns"):
+        for table in ("threads", "messages", "fetched_sources", "turns"):
             await conn.execute(f"UPDATE {table} SET channel = %(new)s WHERE channel = %(old)s", ids)
         await conn.execute(
             """UPDATE messages

@@ -4,6 +4,7 @@ import re
 
 from rapport_memory.db import erasure
 from rapport_memory.db.database import Connection
+from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import cut
@@ -19,7 +20,7 @@ async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan
     loses what the edit took out.
     """
     said, outlived = await erasure.at_refs(conn, [ref])
-    plan = ErasurePlan()
+    plan = ErasurePlan(fetched=[] if said else [SourceFilter([ref])])
     await plan.add_with_derived(conn, stated=[fact for fact in outlived if _lost(fact.quote, text)])
     for message in said:
         _, learned = await erasure.derived_from(conn, [message.id])

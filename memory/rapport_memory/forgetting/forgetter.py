@@ -26,6 +26,7 @@ from rapport_memory.db import (
 )
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.erasure import Scope
+from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.edits import plan_edit
 from rapport_memory.forgetting.losses import ErasedCounts, Losses
@@ -83,7 +84,11 @@ class Forgetter:
     async def preview_scope(self, scope: Scope) -> ErasedCounts:
         """Count what erasing all of someone's, or their part of a thread or a space, would take."""
         run = await self._run_within(scope, Cause(Reason.FORGET))
-        return (await run.preview(await self._steps_within(scope))).counts
+
+        async def unstored(conn: Connection) -> ErasurePlan:
+            return ErasurePlan(fetched=_fetched_within(scope))
+
+        return (await run.preview([*await self._steps_within(scope), unstored])).counts
 
     async def forget(
         self,
@@ -169,7 +174,7 @@ class Forgetter:
         async def plan(conn: Connection) -> ErasurePlan:
             said, stated = await erasure.at_refs(conn, refs)
             said += await deleted_files.of_messages(conn, refs)
-            return await plan_for(conn, (said, stated))
+            return replace(await plan_for(conn, (said, stated)), fetched=[SourceFilter(refs)])
 
         async def keep_out(conn: Connection) -> None:
             await messages.tombstone(conn, refs)  # a deletion can overtake its message
@@ -222,7 +227,8 @@ class Forgetter:
             room = await rooms.find(conn, RoomRef(space, channel))
             scope = Scope(threads=await erasure.threads_of(conn, space, channel))
         drop_room = partial(erasure.drop_rooms, ids=[room.id] if room else [])
-        return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room)
+        fetched = SourceFilter(rooms=[room.id]) if room else SourceFilter(channel=channel)
+        return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room, [fetched])
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         """Start the grace period after which `erase_departed` erases a space or an account."""
@@ -289,12 +295,17 @@ class Forgetter:
         return await self._erase(Scope(ids), cause, take_the_rest)
 
     async def _erase(
-        self, scope: Scope, cause: Cause, cleanup: Cleanup | None = None
+        self,
+        scope: Scope,
+        cause: Cause,
+        cleanup: Cleanup | None = None,
+        fetched: Sequence[SourceFilter] = (),
     ) -> ErasedCounts:
         """Erase a scope in batches. The last takes all that is left, and includes `cleanup`."""
 
         async def rest(conn: Connection) -> ErasurePlan:
-            return await plan_for(conn, await erasure.within(conn, scope))
+            plan = await plan_for(conn, await erasure.within(conn, scope))
+            return replace(plan, fetched=[*fetched, *_fetched_within(scope)])
 
         run = await self._run_within(scope, cause)
         while len(steps := await self._steps_within(scope)) > 1:
@@ -332,6 +343,11 @@ class Forgetter:
     ) -> ErasureRun:
         parts = self._db, self._jobs, self._metrics, SentenceVectors(self._embeddings)
         return ErasureRun(*parts, self._batch, cause, person, reaches)
+
+
+def _fetched_within(scope: Scope) -> list[SourceFilter]:
+    """Pick a scope's messages that were only fetched. They are in no stored thread."""
+    return [SourceFilter(authors=scope.accounts, rooms=scope.rooms)] * (scope.threads is None)
 
 
 async def _removed_files(

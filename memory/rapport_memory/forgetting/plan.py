@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rapport_memory.db import erasure, messages, provenance, threads, tool_calls
 from rapport_memory.db.database import Connection
+from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.files import without_heading
 from rapport_memory.forgetting.redaction import find, has_words
 from rapport_memory.forgetting.repeats import ErasedWords
@@ -25,6 +26,7 @@ class ErasurePlan:
     new_quotes: dict[Fact, str] = field(default_factory=dict)
     edited: set[MessageId] = field(default_factory=set)  # to be learned anew
     erased_words: list[ErasedWords] = field(default_factory=list)  # to look for in replies
+    fetched: list[SourceFilter] = field(default_factory=list)  # that go, and were never stored
 
     @property
     def owners(self) -> set[AccountId]:

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 
-from rapport_memory.db import erasure, facts, provenance, threads
+from rapport_memory.db import erasure, facts, fetched, provenance, threads
 from rapport_memory.db.database import Connection, Database, Place
 from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.dependents import erase_dependents, passed_on
+from rapport_memory.forgetting.fetched import cut_fetched
 from rapport_memory.forgetting.losses import Losses
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan
@@ -85,7 +86,7 @@ class ErasureRun:
         while True:
             rooms = await self._prepare(planner)
             async with self._db.erasing(*([] if places is None else [*rooms, *places])) as conn:
-                plan = await planner(conn)
+                plan = await self._plan(planner, conn)
                 if await self._is_covered(conn, plan, rooms):
                     await self._write(conn, await self._cut(conn, plan, self._found()), is_last)
                     if cleanup:
@@ -95,10 +96,16 @@ class ErasureRun:
             await self.apply(_nothing, is_last=False)  # they depended on a reply that was just cut
         return plan
 
+    async def _plan(self, planner: Planner, conn: Connection) -> ErasurePlan:
+        plan = await planner(conn)
+        if self._cause.reason is not Reason.RETENTION:  # a reply expires in its own time
+            await cut_fetched(conn, plan, self._reaches)
+        return plan
+
     async def _prepare(self, planner: Planner) -> set[RoomId]:
         """Do all of a step that can be done before its transaction, and list the rooms to fence."""
         async with self._db.connection() as conn:
-            draft = await planner(conn)
+            draft = await self._plan(planner, conn)
         self.losses.owners |= draft.owners
         self._going.update(draft.messages)
         self._going_facts.update(draft.facts)
@@ -136,7 +143,7 @@ class ErasureRun:
         changed: set[MessageId] = set()
         async for [planner] in pages(planners, 1):
             async with self._db.connection() as conn:
-                plan = await planner(conn)
+                plan = await self._plan(planner, conn)
             note(plan)
             self._going.update(plan.messages)
             self._going_facts.update(plan.facts)
@@ -200,6 +207,8 @@ class ErasureRun:
             await erase_dependents(conn, plan, dependents)
             is_edit, may_return = cause.reason is Reason.EDITED, cause.reason is Reason.UNFOLLOWED
             await plan.apply(conn, is_edit=is_edit, talk_may_return=may_return)
+        for which in plan.fetched:
+            await fetched.drop_sources(conn, which)
         if plan.new_texts or dependents:
             await self._jobs.index_and_learn(conn)
         if erased or (cause.whose and is_last):

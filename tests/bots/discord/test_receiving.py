@@ -67,7 +67,8 @@ async def test_markup_reaches_the_core_as_words(p, hear, ana, general):
     text = f"ask <@{ben}> or <@&{role}> in <#{general}> <a:wave:12> <t:86400:R> </memory show:3>"
     message = await hear(ana, general, f"{text} <#{'9' * 20}>", mention=True)
     assert message.text == (
-        "ask @Ben or @Managers in #general :wave: 1970-01-02 00:00 UTC /memory show #channel"
+        "ask @Ben or @Managers in #general :wave: 1970-01-02 00:00 UTC /memory show "
+        f"#channel-{'9' * 20}"
     )
 
 

@@ -46,7 +46,7 @@ async def test_both_events_of_a_mention_name_the_same_message(slack, events, ana
             "docs (https://a.example) a.example",
         ),
         ("<mailto:a@b.example|a@b.example>", "a@b.example"),
-        ("<@U404> <#C404|old> <#{secret}|>", "@U404 #old #private-channel"),
+        ("<@U404> <#C404|old> <#{secret}|>", "@U404 #old #private-channel-{secret}"),
     ],
 )
 async def test_markup_is_read_as_plain_text(slack, events, ana, general, written, read):
