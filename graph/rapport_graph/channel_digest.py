@@ -31,6 +31,7 @@ from rapport_memory.text import shorten
 
 log = logging.getLogger(__name__)
 
+FEWEST_RESULT_TOKENS = 800
 PART_TOKENS = 24_000
 MOST_PARTS = 8
 FEWEST_NOTE_TOKENS, MOST_NOTE_TOKENS = 150, 1_200
@@ -60,6 +61,11 @@ class ChannelDigester:
     chat: ChatModel  # the one that answers, whose prompt the result has to fit
     background: ChatModel
     may_spend: Callable[[AccountId], Awaitable[bool]] | None
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a result could hold enough beside its notes to be worth the tool's schema."""
+        return Budget(self.chat.prompt_tokens).tool_result >= FEWEST_RESULT_TOKENS
 
     async def digest(
         self,
