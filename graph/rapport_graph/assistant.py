@@ -27,7 +27,7 @@ from rapport_graph.state import State, TurnState, WindowMessage
 from rapport_graph.summaries import FIRST_DELAY_SECONDS, Summarizer
 from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.tools import MAX_ROUNDS, TOOL_SECONDS, Toolbox
-from rapport_graph.turn import Answer, Source, Sources, Status, Turn
+from rapport_graph.turn import Answer, Sources, Status, Turn
 from rapport_graph.window import caught_up, needs_saving, with_file_sizes, without_history
 from rapport_memory.assembly import Memory
 from rapport_memory.models.chat import ChatModel
@@ -86,7 +86,7 @@ class Assistant:
         turn: Turn,
         show: Callable[[str], None],
         on_status: Callable[[str], None] = lambda _: None,
-        on_sources: Callable[[Sequence[Source]], None] = lambda _: None,
+        on_sources: Callable[[Sources], None] = lambda _: None,
     ) -> Answer:
         """Run the graph, handing `show` the text so far. Raise `ModelError` if no answer comes."""
         await self._chat.ready()
@@ -104,7 +104,7 @@ class Assistant:
                     if isinstance(output, Status):
                         on_status(output.text)
                     elif isinstance(output, Sources):
-                        on_sources(output.seen)
+                        on_sources(output)
                     elif mode == "custom":
                         show(cast(str, output))
                     else:

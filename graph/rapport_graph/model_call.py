@@ -75,7 +75,7 @@ async def ask(
         if turn.check:
             await turn.check(seen, draft.readings)
         turn.citations.note(prompt.messages)
-        show(Sources(seen))
+        show(Sources(seen, draft.readings))
         first_images = set(prompt.images) if first_images is None else first_images
         # Without tools the model does not see what it wrote beside its calls, and starts over.
         before = draft.text if options.tools else ""

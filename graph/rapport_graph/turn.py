@@ -83,6 +83,7 @@ class Sources(NamedTuple):
     """In the graph's stream: the memories from which the text that follows may be made."""
 
     seen: Sequence[Source]
+    readings: Sequence[ChannelReading] = ()  # what tools have fetched
 
 
 class ThreadChanged(Exception):

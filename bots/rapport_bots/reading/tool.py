@@ -84,7 +84,9 @@ class ChannelTool:
     async def offer(self, turn: Turn) -> list[Tool]:
         """A `ToolSource`."""
         takes_part = turn.audience.team.includes(turn.thread.ref)
-        return [Tool.of(ReadChannel, self._run)] * (takes_part and self.digester.has_room)
+        return [Tool.of(ReadChannel, self._run, "Reading a channel")] * (
+            takes_part and self.digester.has_room
+        )
 
     async def _run(self, call: ReadChannel, turn: Turn, draft: TurnState) -> str:
         period, began = call.period(turn), asyncio.get_running_loop().time()

@@ -1,7 +1,7 @@
 """The end of a turn: its answer is recorded behind the fence, and then sent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -16,7 +16,7 @@ from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.stop import STOPPED, StopState
 from rapport_bots.turns.streamer import ReplyStreamer
-from rapport_graph.turn import Answer, Source, Turn
+from rapport_graph.turn import Answer, ChannelReading, Sources, Turn
 from rapport_memory.db import citations, fence, fetched, messages, turns
 from rapport_memory.db.database import Database
 from rapport_memory.db.turn_context import TurnContext
@@ -55,12 +55,17 @@ class ReplySink:
             renderer, self._posts, Footer.while_writing(pending.id), self.stop.on_interruption
         )
 
-    def show(self, turn: Turn, sources: list[Source], written: str) -> None:
+    def show(self, turn: Turn, sources: list[Sources], written: str) -> None:
         """Take what the model has written so far."""
 
         async def save_draft() -> None:
             text, marks = self._citations.split(finished_part(written), turn.citations)
-            await self.stop.save_draft(turn, text, marks, sources)
+            # A draft has no trail by which erasing a fetched message could reach it.
+            if any(read.messages for each in sources for read in each.readings):
+                return
+            if not await self._repeated(turn, [*filter(None, [turn.preceding])], [text]):
+                seen = [source for each in sources for source in each.seen]
+                await self.stop.save_draft(turn, text, marks, seen)
 
         self.streamer.show(written, partial(self._citations.interim, turn.citations), save_draft)
 
@@ -73,7 +78,7 @@ class ReplySink:
         answer = replace(answer, text=text if text.strip() else f"{text}…")  # no text is no reply
         thread, question, sources = turn.thread, turn.question, answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
-        repeated = await self._repeated(turn, answer)
+        repeated = await self._repeated(turn, answer.readings, [answer.text, answer.tool_results])
         # What another channel said was allowed for this turn, and must not be recalled in others.
         read_elsewhere = any(
             e.messages and e.channel.room != thread.ref.room for e in answer.readings
@@ -163,11 +168,13 @@ class ReplySink:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)
             await self._jobs.index_and_learn(conn)
 
-    async def _repeated(self, turn: Turn, answer: Answer) -> dict[FetchedMessage, bytes]:
+    async def _repeated(
+        self, turn: Turn, readings: Sequence[ChannelReading], said: Sequence[str]
+    ) -> dict[FetchedMessage, bytes]:
         """Find the fetched messages that an answer may repeat, with its sentences that do."""
-        if not (read := [message for each in answer.readings for message in each.messages]):
+        if not (read := [message for each in readings for message in each.messages]):
             return {}
-        said, asked = (answer.text, answer.tool_results), turn.question.text
+        asked = turn.question.text
         return await asyncio.to_thread(sentences_by_source, self._db.cipher, said, asked, read)
 
     async def _repeats_private_words(self, turn: Turn, answer: Answer) -> bool:

@@ -15,7 +15,7 @@ from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
 from rapport_bots.turns.stop import Stopped
 from rapport_bots.turns.voice import NothingHeard, with_transcripts
-from rapport_graph.turn import Answer, Source, ThreadChanged, Turn
+from rapport_graph.turn import Answer, Sources, ThreadChanged, Turn
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
@@ -87,12 +87,12 @@ async def _index(deps: TurnDeps, message: Message) -> None:
 
 
 async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
-    sources: list[Source] = []
+    sources: list[Sources] = []
     asked = turn
     try:
         turn = await deps.mcp.equip(turn) if deps.mcp else turn
         show = partial(sink.show, turn, sources)
-        return await deps.assistant.answer(turn, show, sink.streamer.set_status, sources.extend)
+        return await deps.assistant.answer(turn, show, sink.streamer.set_status, sources.append)
     except ThreadChanged:
         raise SourceChanged from None
     except ModelError as error:
