@@ -20,7 +20,7 @@ SOURCE = "".join(p.read_text() for p in PACKAGE.glob("*.py") if p.name != "manif
 def test_the_manifest_subscribes_to_exactly_the_events_that_are_handled():
     patterns = re.findall(r'\{"type": ("\w+"(?: \| "\w+")*)', (PACKAGE / "events.py").read_text())
     handled = set(re.findall(r"\w+", " ".join(patterns + re.findall(r'\.event\("(\w+)', SOURCE))))
-    subscribed = manifest()["settings"]["event_subscriptions"]["bot_events"]
+    subscribed = manifest(agent=True)["settings"]["event_subscriptions"]["bot_events"]
     assert {event.partition(".")[0] for event in subscribed} == handled
 
 
