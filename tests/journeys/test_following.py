@@ -263,7 +263,9 @@ async def test_a_backfill_survives_a_restart_and_changes_in_flight(place, db, wo
     await backfilled(place)
     assert pages[resumed_at] == pages[resumed_at - 1]
     assert sorted(await kept(place, 3)) == ["numbat", "reply", "root"]
-    assert "is done: 3 messages" in (await admin(place, "following")).text
+    listed = (await admin(place, "following", await place.add_channel("other"))).text
+    assert "general: Followed" in listed
+    assert "is done: 3 messages" in listed
 
     await place.ask(ana, general, "What was that about?", thread=erased)
     assert "before forgetting" not in await world.dump()

@@ -27,6 +27,7 @@ from rapport_memory.db.follows import Follow
 from rapport_memory.errors import RapportError
 from rapport_memory.records import Room
 from rapport_memory.refs import MessageRef, Platform, RoomKind, ThreadRef
+from rapport_memory.text import clean
 
 MOST_DAYS = 3_650
 TYPED_YES = "erase"
@@ -112,13 +113,16 @@ class FollowCommands:
         client, now = self.clients[place.platform], datetime.now(UTC)
         try:
             await client.read_page(place, ChannelPeriod(now, now, timedelta()))
+            found = await client.find_channels(place.room.space, caller.account, place.room.key)
         except TransientError:
             raise RapportError(NOT_NOW) from None
         except PermanentError as error:
             unread = f"I may not read this channel (error: {error}). Give me access, and try again."
             raise RapportError(REFUSALS.get(str(error), unread)) from None
+        # No message of a back-fill brings the channel's name.
+        name = next((each.name for each in found if each.room == place.room), "")
         async with self.memory.db.connection() as conn:
-            room = await rooms.ensure(conn, place.room)
+            room = await rooms.ensure(conn, place.room, clean(name))
         room = await self.room_kinds.for_turn(room, force=True)
         if room.kind in (None, RoomKind.NO_HISTORY):
             raise RapportError(HIDDEN_HISTORY if room.kind else NOT_NOW)
