@@ -131,7 +131,8 @@ async def measure(url: str, seconds: float) -> None:
     calls = schemas.count("team_facts") + schemas.count("comparison")  # no question has a fact
     read = counts["stored"] - counts["waiting"]
     print(
-        f"\nRatio of the means: {ratio:.2f}. {calls} model calls read {read} of {traffic.said} messages."
+        f"\nRatio of the means: {ratio:.2f}. "
+        f"{calls} model calls read {read} of {traffic.said} messages."
     )
 
 
