@@ -22,6 +22,7 @@ async def test_every_message_is_answered_once_through_a_kill_and_a_database_rest
     verdict = outcome.verdict
     assert verdict.faults == {}
     assert len(verdict.answered) + len(verdict.notices) == outcome.asked >= 70
+    assert verdict.reminded
     assert max(outcome.recoveries) < float("inf")  # each was completed in the same message
 
 
@@ -57,3 +58,25 @@ def test_the_judge_counts_apart_what_no_bot_could_help():
     late = judge([replace(FIRST, is_late=True), SECOND], [said(1, SECOND), said(2, FIRST)])
     assert (doomed.notices, late.answered) == ([0], [0, 1])
     assert doomed.faults == late.faults == {}
+
+
+SET, FIRED = "Routine 1 is set for Monday: check hive0", "<@U1> check hive0\n\nAll is well."
+
+
+@pytest.mark.parametrize(
+    ("texts", "fault"),
+    [
+        ([SET, FIRED], None),
+        ([SET], "reminders_lost"),
+        ([FIRED], "reminders_lost"),
+        ([SET, FIRED, FIRED], "reminders_doubled"),
+        ([SET, SET, FIRED], "reminders_doubled"),
+        ([FIRED, SET], "reminders_wrong"),
+        ([SET, FIRED.replace("U1", "U2")], "reminders_wrong"),
+        ([SET, "<@U1> check hive0"], "reminders_wrong"),
+    ],
+)
+def test_the_judge_wants_one_confirmation_and_then_one_firing(texts, fault):
+    question = replace(FIRST, sets="routine", asker="U1")
+    posts = [said(1, FIRST), *(Post(key, text) for key, text in enumerate(texts, 2))]
+    assert judge([question], posts).faults == ({fault: [0]} if fault else {})

@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum
 
-from tests.fakes.model import CUT, Failure, Request
+from tests.fakes.model import CUT, Failure, Request, ToolCall
 
 WORD = re.compile(r"q(\d+)t\d+w\d+")
+HIVE = re.compile(r"hive(\d+)")  # in all that is posted for a reminder or a routine
 CHUNKS = 12
 
 
@@ -42,10 +43,14 @@ class Question:
     trouble: Trouble = Trouble.NONE
     is_late: bool = False  # the platform held its event back, so later ones may overtake it
     tries: list[str] = field(default_factory=list)  # the worker that made each
+    sets: str = ""  # "reminder" or "routine", which falls due after `delay` seconds
+    delay: int = 0
+    asker: str = ""
 
     @property
     def text(self) -> str:
-        return f"I keep {self.number} bees. What about q{self.number}?"
+        later = f"Later, check hive{self.number}. " * bool(self.sets)
+        return f"I keep {self.number} bees. {later}What about q{self.number}?"
 
     def words(self, attempt: int) -> list[str]:
         """No two tries agree, as with a real model, so that a mixture of two shows."""
@@ -53,7 +58,15 @@ class Question:
 
 
 def answer(questions: list[Question], request: Request) -> list[object] | Failure:
-    question = questions[int(re.findall(r"q(\d+)\?", request.last_line)[-1])]
+    texts = zip(request.messages, request.texts, strict=True)
+    asked = [text for message, text in texts if message["role"] == "user"][-1].rpartition("\n")[2]
+    if not (numbers := re.findall(r"q(\d+)\?", asked)):  # a routine's own turn
+        return _paced(["All", "is", "well."], Kind.STREAMED.seconds)
+    question = questions[int(numbers[-1])]
+    if question.sets and not request.tool_results:
+        what, minutes = f"check hive{question.number}", question.delay / 60
+        arguments = {"quote": what, "what": what, "kind": question.sets, "in_minutes": minutes}
+        return [ToolCall("set_reminder", arguments)]
     question.tries.append(request.body["model"])
     attempt = len(question.tries)
     lasts = attempt == 1 or question.trouble is Trouble.ERROR_FOR_EVER

@@ -14,7 +14,8 @@ from tests.fakes.slack import FakeSlack
 PEOPLE, CHANNELS = 10, 3  # on each platform; each person has a DM, and a thread going
 NEW_THREAD, SAME_AGAIN, REPEATED, LATE = 0.1, 0.3, 0.1, 0.02  # chances, for each message
 LATEST_SECONDS = 10
-APOLOGY = re.compile(r"\A\*Sorry for the late answer[^*]*\*\s*")
+SETS, LONGEST_DELAY_SECONDS = 0.12, 30  # the chance that a message sets a reminder or a routine
+APOLOGY = re.compile(r"\A\*Sorry[^*]*\*\s*")
 
 
 @dataclass
@@ -68,7 +69,11 @@ class Traffic:
                 place.root = None
             is_late = random.random() < LATE and place.fake is self.slack
             delay = random.uniform(0, LATEST_SECONDS)
-            message = await self._ask(place, kind, trouble)
+            later: dict[str, Any] = {}
+            if random.random() < SETS and trouble is not Trouble.ERROR_FOR_EVER:
+                later["sets"] = random.choice(["reminder", "routine"])
+                later["delay"] = random.randint(2, LONGEST_DELAY_SECONDS)
+            message = await self._ask(place, kind, trouble, **later)
             if is_late:
                 self.questions[-1].is_late = True
                 self.slack.delivery.hold(message.events, delay)
@@ -105,8 +110,8 @@ class Traffic:
             return self._numbers.get(tag["event_payload"]["question"])
         return self._numbers.get(getattr(post, "question", ""))
 
-    async def _ask(self, place: Conversation, kind: Kind, trouble: Trouble) -> Any:
-        question = Question(len(self.questions), "", kind, trouble)
+    async def _ask(self, place: Conversation, kind: Kind, trouble: Trouble, **later: Any) -> Any:
+        question = Question(len(self.questions), "", kind, trouble, asker=place.user, **later)
         self.questions.append(question)
         message = await place.fake.say(
             place.user, place.channel, question.text, place.root, mention=not place.is_direct

@@ -29,6 +29,9 @@ from rapport_bots.reading.gate import ChannelGate
 from rapport_bots.reading.preceding import PrecedingTalk
 from rapport_bots.reading.screen import Screen
 from rapport_bots.reading.tool import ChannelTool
+from rapport_bots.reminders.commands import ReminderCommands
+from rapport_bots.reminders.firing import Firing
+from rapport_bots.reminders.tools import ReminderTools
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.follow_ups import FollowUps
 from rapport_bots.turns.runner import TurnRunner
@@ -51,6 +54,7 @@ class Bots:
     backfills: Backfills
     assistant: Assistant
     catalog: Catalog | None
+    firing: Firing
 
     @classmethod
     def assemble(
@@ -78,6 +82,7 @@ class Bots:
                     Importer(db, jobs, policy.team), Exporter(db), clients, access, limits
                 ).subcommands,
                 instructing.for_members,
+                *ReminderCommands(db, jobs, policy.zone, access.may_add_fact).subcommands(),
                 *(ApprovalCommands(db, jobs, access).subcommands() if catalog else ()),
             ],
             disabled=policy.disabled_commands,
@@ -109,7 +114,7 @@ class Bots:
             metrics=memory.metrics,
             transcriber=transcriber,
             mcp=McpTools(db, catalog, clients, policy) if catalog else None,
-            tool_sources=[reader.offer],
+            tool_sources=[reader.offer, ReminderTools(memory, assistant, policy, clients)],
         )
         following = FollowCommands(memory, clients, policy, access, room_kinds).subcommands()
         return cls(
@@ -131,4 +136,5 @@ class Bots:
             backfills=Backfills(BackfillDeps(db, jobs, clients, policy, access, room_kinds)),
             assistant=assistant,
             catalog=catalog,
+            firing=Firing(db, jobs, clients, access, room_kinds),
         )

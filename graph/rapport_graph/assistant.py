@@ -143,6 +143,10 @@ class Assistant:
         return True
 
     @property
+    def prompt_tokens(self) -> int:
+        return self._chat.prompt_tokens
+
+    @property
     def _budget(self) -> Budget:
         return Budget(self._chat.prompt_tokens)
 

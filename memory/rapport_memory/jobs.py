@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from rapport_memory.db.database import Connection
+from rapport_memory.ids import ReminderId
 from rapport_memory.records import Thread
 from rapport_memory.refs import Platform
 
@@ -18,3 +19,6 @@ class Jobs(Protocol):
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None:
         """Have a platform's invalidated rooms looked up."""
+
+    async def remind(self, conn: Connection, platform: Platform, reminder_id: ReminderId) -> None:
+        """Have a reminder fired if it is due. Either way, workers then look at what is due next."""

@@ -12,7 +12,7 @@ from procrastinate.manager import get_channel_for_queues
 
 from rapport_memory.db import queue
 from rapport_memory.db.database import Connection, Database
-from rapport_memory.ids import ThreadId
+from rapport_memory.ids import ReminderId, ThreadId
 from rapport_memory.records import Thread
 from rapport_memory.refs import Platform
 
@@ -67,6 +67,10 @@ class Queue:
 
     async def check_rooms(self, conn: Connection, platform: Platform) -> None:
         await self._wake(conn, platform, "check_rooms", platform=platform.value)
+
+    async def remind(self, conn: Connection, platform: Platform, reminder_id: ReminderId) -> None:
+        if platform is not Platform.LOCAL:
+            await self._wake(conn, platform, "remind", 1, reminder_id=reminder_id)
 
     async def index_and_learn(self, conn: Connection) -> None:
         await self._wake(conn, BACKGROUND, "digest")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -11,9 +12,9 @@ from procrastinate.exceptions import ConnectorException
 from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
-from rapport_memory.db import confirmations, follows, queue, talk, turns
-from rapport_memory.db.database import DatabaseDown
-from rapport_memory.ids import ThreadId
+from rapport_memory.db import confirmations, follows, queue, reminders, talk, turns
+from rapport_memory.db.database import Connection, DatabaseDown
+from rapport_memory.ids import ReminderId, ThreadId
 from rapport_memory.refs import Platform
 from rapport_service.job_watcher import JobWatcher
 from rapport_service.queue import BACKGROUND
@@ -48,6 +49,7 @@ class Worker:
             "check_rooms": self.check_rooms,
             "digest": self.index_and_learn,
             "expire": self.expire,
+            "remind": self.remind,
         }
         for name, task in tasks.items():
             core.queue.app.task(name=name)(task)
@@ -70,6 +72,9 @@ class Worker:
     async def answer(self, thread_id: int) -> None:
         """Run a thread's pending turns."""
         await self._bots.runner.drain(ThreadId(thread_id), THREAD_SECONDS)
+
+    async def remind(self, reminder_id: int) -> None:
+        await self._bots.firing.fire(ReminderId(reminder_id))
 
     async def check_rooms(self, platform: str) -> None:
         """Look up again who can read the platform's rooms that are due for it."""
@@ -141,27 +146,30 @@ class Worker:
                 )
 
     async def _keep_sweeping(self) -> None:
-        """Sweep often from the first sign of a job until no answer is owed, and else seldom."""
+        """Sweep often from the first sign of a job until no answer is owed, and else seldom.
+
+        A sweep also reads when the next reminder is due, and the one after it comes no later.
+        """
         activity, is_first = self._watcher.activity, True
         while True:
             activity.clear()
             try:
-                is_busy = await self._sweep(is_first)
+                pause = await self._sweep(is_first)
             except DatabaseDown:
-                is_busy = True
+                pause = SWEEP_SECONDS
                 log.warning("Waiting for the database.")
             else:
                 is_first = False
-            if not is_busy:
+            if pause > SWEEP_SECONDS:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(IDLE_SWEEP_SECONDS - SWEEP_SECONDS):
+                    async with asyncio.timeout(pause - SWEEP_SECONDS):
                         await activity.wait()
-            await asyncio.sleep(SWEEP_SECONDS)
+            await asyncio.sleep(min(pause, SWEEP_SECONDS))
 
-    async def _sweep(self, is_first: bool) -> bool:
+    async def _sweep(self, is_first: bool) -> float:
         """Wake the work whose job died with its worker, or that has become due.
 
-        Return whether any answer is owed.
+        Return the seconds until the next sweep.
         """
         async with self._db.transaction() as conn:
             for platform in self._platforms:
@@ -176,4 +184,17 @@ class Worker:
             await queue.drop_stalled(conn, STALLED)
             if await queue.with_waiting_jobs(conn, self._queues):
                 self._watcher.poll_soon()
-            return await queue.has_turns(conn, self._platforms)
+            is_busy = await queue.has_turns(conn, self._platforms)
+            return min(await self._wake_reminders(conn), SWEEP_SECONDS if is_busy else math.inf)
+
+    async def _wake_reminders(self, conn: Connection) -> float:
+        """Queue the reminders that are due, and return the seconds for which none needs a sweep."""
+        await reminders.drop_ended(conn)
+        pause: float = IDLE_SWEEP_SECONDS
+        for platform in self._platforms:
+            soon = await reminders.waits(conn, platform, timedelta(seconds=IDLE_SWEEP_SECONDS))
+            for reminder_id, wait in soon.items():
+                if wait <= 0:
+                    await self._queue.remind(conn, platform, reminder_id)
+                pause = min(pause, wait if wait > 0 else SWEEP_SECONDS)
+        return pause

@@ -57,6 +57,9 @@ class HeldJobs:
     async def index_and_learn(self, conn):
         pass
 
+    async def remind(self, conn, platform, reminder_id):
+        pass
+
     async def check_rooms(self, conn, platform):
         pass
 

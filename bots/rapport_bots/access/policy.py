@@ -9,7 +9,7 @@ from rapport_memory.team import TeamMemory
 # The `/memory` subcommands that can be turned off. Seeing and erasing always stay.
 OPTIONAL_COMMANDS = frozenset(
     {"why", "remember", "edit", "pin", "unpin", "pause", "resume", "new", "timezone"}
-    | {"share", "unshare", "link", "unlink", "export", "import"}
+    | {"share", "unshare", "link", "unlink", "export", "import", "remind"}
 )
 
 

@@ -34,6 +34,8 @@ _ONE_WORD = r"\S*"
 _ARGUMENTS = {
     **dict.fromkeys(("show", "forget", "remember"), ".*"),
     **dict.fromkeys(("share", "unshare"), rf"\S*|{NUMBER}(?:[, ]+{NUMBER})+"),
+    "remind": r"|.*:.*",
+    "reminders": rf"|{NUMBER}|cancel(?:[, ]+(?:all|{NUMBER}))*",
     "edit": rf"|{NUMBER}\b.*",
 }
 

@@ -16,7 +16,7 @@ from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
 from rapport_bots.platform.client import PlatformClient, link_to
-from rapport_memory.db import citations, learning_queue, own_memory
+from rapport_memory.db import citations, learning_queue, own_memory, reminders
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Fact, by_file
@@ -68,12 +68,15 @@ class ShowCommands:
         request, pages = fact_list.request, ceil(len(listed) / MAX_ITEMS)
         async with self._db.connection() as conn:
             kept = await own_memory.count_messages(conn, request.account.person)
+            standing = await reminders.of(conn, request.account.id)
         text = "I have no facts about you."
         if fact_list.current:
             text = f"I remember {pluralize(len(fact_list.current), 'fact')} about you."
         notes, prefix = [f"{pluralize(kept, 'message')} kept"], f"{group} ".lstrip()
         if waiting:
             notes.append(f"{waiting:,} still being learned")
+        if standing:
+            notes.append(f"{pluralize(len(standing), 'reminder')} in /memory reminders")
         if lapsed := sorted(
             fact_list.numbers[f.topic] for f in fact_list.current if fact_list.has_lapsed(f)
         ):

@@ -31,7 +31,7 @@ class TimeZoneCommands:
         if not request.argument:
             return _present(request)
         await refuse_unless_adding(request, self._may_add)
-        text = f"My time zone is {_named(request.argument)}"
+        text = f"My time zone is {zone_named(request.argument)}"
         fact = await self._learner.remember(request.audience, text, slot=Slot.TIME_ZONE)
         fact_list = await FactList.of(self._db, request)
         return Card(
@@ -56,7 +56,7 @@ def _present(request: Invocation) -> Card:
     )
 
 
-def _named(typed: str) -> str:
+def zone_named(typed: str) -> str:
     """Find a zone by its name or by its city, or raise `RapportError` with the nearest."""
     by_city = {key.rpartition("/")[2]: name for key, name in zone_names().items()}
     # Etc/GMT+2 is two hours behind UTC, which nobody who types GMT+2 means.

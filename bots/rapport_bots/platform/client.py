@@ -158,6 +158,9 @@ class PlatformClient(ChannelSource, Protocol):
         It is asked afresh, and `room_kind` goes by what it found.
         """
 
+    async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
+        """Say whether a mention in a channel is known to reach someone now."""
+
     async def history(self, thread: ThreadRef, wanted: HistoryRange) -> list[HistoryMessage]:
         """Read a thread's earlier messages, oldest first: all that are wanted, or else fail.
 

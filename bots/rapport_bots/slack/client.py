@@ -78,6 +78,9 @@ class SlackClient:
             return True
         return await self.directory.has_member(room.key, account.user)
 
+    async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
+        return await self.directory.has_member(room.key, account.user)  # in a public one too
+
     async def read_page(
         self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
     ) -> HistoryPage:

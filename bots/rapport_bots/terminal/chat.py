@@ -16,7 +16,7 @@ from rapport_bots.platform.cards import Caller, Card
 from rapport_bots.platform.events import Attachment, IncomingMessage
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.assembly import Memory
-from rapport_memory.db import messages, stops, threads, turns
+from rapport_memory.db import messages, reminders, stops, threads, turns
 from rapport_memory.errors import RapportError
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import Account, Audience
@@ -77,7 +77,18 @@ class TerminalChat:
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
         elif line:
             await self._say(line)
+        await self.show_reminders()
         await self.memory.index.catch_up_for(INDEXING_SECONDS)
+
+    async def show_reminders(self) -> None:
+        """Post the reminders that are due, and any that a chat which was killed left queued."""
+        await self.bots.firing.fire_in_terminal(self.account, self.thread)
+        async with self.memory.db.connection() as conn:
+            queued = await reminders.queued_in_terminal(conn, self.account.id)
+        for thread_id in queued:
+            await self.bots.runner.drain(thread_id)
+            async with self.memory.db.connection() as conn:
+                await reminders.drop_ended(conn)
 
     def _attach(self, typed: str) -> str:
         """Take a path as it is typed, or else as a shell would, since dragging a file quotes it."""

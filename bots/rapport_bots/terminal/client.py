@@ -75,6 +75,9 @@ class TerminalClient:
     async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
         return False
 
+    async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
+        return True
+
     async def read_page(
         self, thread: ThreadRef, period: ChannelPeriod, cursor: str = ""
     ) -> HistoryPage:

@@ -11,7 +11,7 @@ from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_bots.turns.unprompted import queue_notice
-from rapport_memory.db import follows, rooms, threads, turns
+from rapport_memory.db import follows, reminders, rooms, threads, turns
 from rapport_memory.db.database import Connection
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
@@ -21,6 +21,7 @@ from rapport_memory.refs import ThreadRef
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT_SECONDS = 60
+STOPPED = "I have cancelled the routine. Ask again to set it anew."
 
 
 async def post_notice(
@@ -43,6 +44,7 @@ async def post_notice(
             await _queue_in(direct, conn, deps, pending, f"{lead}\n\n{text}")
         else:
             await follows.notice_posted(conn, pending.ref)
+            await reminders.mark_posted(conn, pending.id)
         await turns.finish(conn, pending)
 
 
@@ -54,6 +56,7 @@ async def report_failure(
     lead = f"I posted no answer for you in {place_in_words(context.room)}. {why}"
     direct = await _direct_thread(deps, context)
     async with deps.db.fenced() as conn:
+        lead += f" {STOPPED}" * await reminders.stop_routine(conn, pending.id)
         await _queue_in(direct, conn, deps, pending, f"{lead}\n\n{heading}".strip())
 
 
@@ -77,6 +80,7 @@ async def _queue_in(
     direct: ThreadRef | None, conn: Connection, deps: TurnDeps, failed: PendingTurn, text: str
 ) -> None:
     """Queue a text in the DM, unless the failed turn was called off, or was itself posted there."""
+    reminder_id = await reminders.lock_of_turn(conn, failed.id)
     if await turns.payload(conn, failed.id) != failed.payload:
         return
     thread = direct and await threads.ensure(
@@ -84,6 +88,9 @@ async def _queue_in(
     )
     if not thread or (thread.id == failed.thread_id and not failed.message_id):
         log.warning("A notice could not be posted, not even in its owner's DM.")
+        await reminders.mark_undelivered(conn, failed.id)
         return
     pings = TurnPayload.load(failed.payload).pings
-    await queue_notice(conn, deps.jobs, thread, failed.account_id, text, pings=pings)
+    ref = await queue_notice(conn, deps.jobs, thread, failed.account_id, text, pings=pings)
+    if reminder_id:
+        await reminders.attach(conn, reminder_id, ref)

@@ -131,7 +131,8 @@ class TurnRunner:
                     return None
                 with suppress(SourceChanged), spending_in(owed.context.room.id):
                     try:
-                        await sink.stop.check()
+                        if owed.payload.notice is None:  # a confirmation outlives a stop
+                            await sink.stop.check()
                         return await self._answer(owed, sink)
                     except Stopped:
                         log.info("The asker stopped the answer.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from rapport_memory.db import drafts, facts, messages, token_use, votes
+from rapport_memory.db import drafts, facts, messages, reminders, token_use, votes
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
@@ -120,6 +120,7 @@ async def said_since(
 
 async def at_refs(conn: Connection, refs: Collection[MessageRef]) -> Found:
     """Read these messages, and the facts that have outlived any of them."""
+    refs = [*refs, *map(reminders.typed_ref, refs)]
     outlived = f"f.id IN (SELECT fact_id FROM expired_sources WHERE {_REFS})"
     return (
         await messages.select(conn, f"m.id IN (SELECT id FROM messages WHERE {_REFS})", _of(refs)),
@@ -300,7 +301,7 @@ async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[T
     await votes.drop(conn, ids)
     await token_use.anonymise(conn, ids)
     these = [list(ids)]
-    for table in ("shares", "fact_numbers", "confirmations", "link_codes"):
+    for table in ("shares", "fact_numbers", "confirmations", "link_codes", "reminders"):
         await conn.execute(f"DELETE FROM {table} WHERE account_id = ANY(%s)", these)
     await conn.execute(
         "UPDATE accounts SET name = NULL, time_zone = NULL WHERE id = ANY(%s)", these

@@ -17,12 +17,15 @@ _EXEMPT = f"""(f.pinned OR {_LASTING_TOPIC} AND NOT EXISTS (
     SELECT FROM facts x WHERE x.topic = f.topic AND x.room_id = f.room_id
         AND (x.said_at, x.id) > (f.said_at, f.id)))"""
 
+# A reminder keeps the message that set it for as long as it stands.
+_MAY_EXPIRE = "messages m WHERE NOT EXISTS (SELECT FROM reminders WHERE message_id = m.id)"
+
 _END_DEPARTURE = "DELETE FROM departures WHERE space = %s OR account_id = %s"
 
 
 async def expired(conn: Connection, age: timedelta, limit: int) -> tuple[list[Message], list[Fact]]:
     """Read a batch of expired rows, with the older versions that would otherwise hold again."""
-    said = await messages.get_many(conn, await _oldest_due(conn, "messages", age, limit))
+    said = await messages.get_many(conn, await _oldest_due(conn, _MAY_EXPIRE, age, limit))
     said += await erasure.attached_to(conn, [message.id for message in said])
     due = await _oldest_due(conn, f"facts f WHERE NOT {_EXEMPT}", age, limit)
     due += await conn.column(

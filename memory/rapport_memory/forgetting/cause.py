@@ -28,3 +28,9 @@ class Cause:
     reason: Reason
     whose: AccountId | None = None  # set where the request names a person
     by: AccountId | None = None  # None: the operator, the platform or the clock
+
+    @property
+    def may_surprise(self) -> bool:
+        """Whether those whose words go are still there, and were shown no count of what goes."""
+        is_own_request = self.by is not None and self.by == self.whose
+        return not (is_own_request or self.reason in (Reason.OPERATOR, Reason.DEPARTED))

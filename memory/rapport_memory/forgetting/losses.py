@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field
 from operator import add
 
 from rapport_memory.forgetting.plan import ErasurePlan
-from rapport_memory.ids import AccountId, FactId, MessageId
+from rapport_memory.ids import AccountId, FactId, MessageId, ReminderId
 from rapport_memory.records import Fact, Message
 
 
@@ -19,6 +19,7 @@ class ErasedCounts:
     to_others: int = 0  # of the replies, whole or redacted: those that answered someone else
     files: int = 0  # that lost some of their text, or all
     relearned: int = 0  # other facts, which were worded after reading these words
+    reminders: int = 0  # routines too
 
     def __add__(self, other: "ErasedCounts") -> "ErasedCounts":
         return ErasedCounts(*map(add, astuple(self), astuple(other)))
@@ -38,11 +39,13 @@ class Losses:
     _answered: dict[MessageId, AccountId] = field(default_factory=dict)  # by each reply
     _file_of: dict[MessageId, int] = field(default_factory=dict)  # each passage
     _relearned: set[tuple[MessageId, int]] = field(default_factory=set)  # by source and claim
+    _reminders: set[ReminderId] = field(default_factory=set)
 
     def add(self, plan: ErasurePlan) -> "Losses":
         self.owners |= plan.owners
         self.messages.update(plan.messages)
         self.facts.update(plan.facts)
+        self._reminders.update(plan.reminders)
         for message, text in plan.new_texts.items():
             results = plan.new_tool_results.get(message.id, message.tool_results)
             self._left[message.id] = f"{text}\n{results}"
@@ -73,4 +76,5 @@ class Losses:
             to_others=to_others if self.owners else 0,
             files=len(set(self._file_of.values())),
             relearned=len(self._relearned),
+            reminders=len(self._reminders),
         )

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
-from rapport_memory.db import erasure, messages, provenance, threads, tool_calls
+from rapport_memory.db import erasure, messages, provenance, reminders, threads, tool_calls
 from rapport_memory.db.database import Connection
 from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.files import without_heading
 from rapport_memory.forgetting.redaction import find, has_words
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.sentences import sentences_in, without
-from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.ids import AccountId, FactId, MessageId, ReminderId, RoomId, ThreadId
 from rapport_memory.records import Fact, Message
 
 
@@ -27,6 +27,7 @@ class ErasurePlan:
     edited: set[MessageId] = field(default_factory=set)  # to be learned anew
     erased_words: list[ErasedWords] = field(default_factory=list)  # to look for in replies
     fetched: list[SourceFilter] = field(default_factory=list)  # that go, and were never stored
+    reminders: list[ReminderId] = field(default_factory=list)  # once `add_reminders` has run
 
     @property
     def owners(self) -> set[AccountId]:
@@ -82,6 +83,13 @@ class ErasurePlan:
             if not each.file and (each.ref or (each.parent_id, each.thread_id) not in homes.items())
         ]
         await self.add_with_derived(conn, copies)
+
+    async def add_reminders(self, conn: Connection) -> None:
+        """Add those that rest on these messages. An edit may change the time, so it takes all."""
+        texts = {m.id: text for m, text in self.new_texts.items() if not m.from_bot}
+        edited = self.edited | {m.id for m in self.new_texts if m.position is None}
+        if self.changed:
+            self.reminders = await reminders.resting_on(conn, {*self.messages, *edited}, texts)
 
     async def cut_replies(self, conn: Connection, lost: Mapping[MessageId, Set[str]]) -> None:
         """Take these sentences out of replies as they are planned. One with no others goes."""

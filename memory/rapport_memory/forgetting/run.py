@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict
 
-from rapport_memory.db import erasure, facts, fetched, provenance, threads
+from rapport_memory.db import erasure, facts, fetched, provenance, reminders, threads
 from rapport_memory.db.database import Connection, Database, Place
 from rapport_memory.db.provenance import StoredReply
 from rapport_memory.forgetting.cause import Cause, Reason
@@ -144,6 +144,7 @@ class ErasureRun:
         async for [planner] in pages(planners, 1):
             async with self._db.connection() as conn:
                 plan = await self._plan(planner, conn)
+                await plan.add_reminders(conn)
             note(plan)
             self._going.update(plan.messages)
             self._going_facts.update(plan.facts)
@@ -198,10 +199,13 @@ class ErasureRun:
 
     async def _write(self, conn: Connection, plan: ErasurePlan, is_last: bool) -> None:
         """Carry a plan out and record it. A request for a named person is recorded even if idle."""
+        await plan.add_reminders(conn)
         cause, erased = self._cause, Losses().add(plan).counts
         dependents = await self._dependents_of(conn, plan.changed)
         self._dependents += dependents
         self.losses.add_dependents(dependents)
+        if plan.reminders:
+            await reminders.erase(conn, plan.reminders, tell=cause.may_surprise)
         if erased:
             await self._invalidate(conn, plan)
             await erase_dependents(conn, plan, dependents)

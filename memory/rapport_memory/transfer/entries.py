@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Self
 from uuid import UUID
 
+from rapport_memory.db.reminders import Task
 from rapport_memory.files import Image
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
@@ -99,6 +100,15 @@ class RecallEntry:
 
 
 @dataclass(frozen=True)
+class ReminderEntry:
+    owner: AccountRef
+    source: UUID
+    task: Task = field(repr=False)
+    thread: tuple[str, str] | None  # channel and key, in its source's room. None: the DM.
+    room_kind: RoomKind | None
+
+
+@dataclass(frozen=True)
 class SettingsEntry:
     """The account's settings, from an export's header."""
 
@@ -110,4 +120,4 @@ class SettingsEntry:
     shares_all_with: tuple[SpaceRef, ...]
 
 
-Entry = MessageEntry | FactEntry | RecallEntry | SettingsEntry | Skip | Unread
+Entry = MessageEntry | FactEntry | RecallEntry | ReminderEntry | SettingsEntry | Skip | Unread

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 from zoneinfo import available_timezones
 
+from rapport_memory.db.reminders import Task
 from rapport_memory.files import Image
 from rapport_memory.records import FactKind
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
@@ -19,6 +20,7 @@ from rapport_memory.transfer.entries import (
     MessageEntry,
     Place,
     RecallEntry,
+    ReminderEntry,
     SettingsEntry,
 )
 from rapport_memory.transfer.fields import account_ref, validated
@@ -78,6 +80,8 @@ class _Export:
                 yield self._message(line, validated(format.MessageRecord, line, value))
             case {"type": "fact"}:
                 yield from self._fact(line, validated(format.FactRecord, line, value))
+            case {"type": "reminder"}:
+                yield self._reminder(validated(format.ReminderRecord, line, value))
             case {"type": "recall"}:
                 recall = validated(format.RecallRecord, line, value)
                 yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
@@ -110,6 +114,12 @@ class _Export:
             file=self._file(message.file) if message.file and message.role == "user" else None,
             shown_with=message.shown_with if message.role == "user" else None,
         )
+
+    def _reminder(self, record: format.ReminderRecord) -> ReminderEntry:
+        task = Task(text=record.text, schedule=record.schedule, is_routine=record.is_routine)
+        at = record.thread if self._is_trusted else None
+        thread = (at.channel, at.key) if at else None
+        return ReminderEntry(self._owner, record.source, task, thread, record.room_kind)
 
     def _file(self, file: format.FileRecord) -> FileEntry:
         # Erasing a file tombstones its id, so an untrusted export must not name anyone else's.

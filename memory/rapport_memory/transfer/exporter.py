@@ -15,9 +15,11 @@ from rapport_memory.db import (
     facts,
     files,
     messages,
+    reminders,
     rooms,
     shares,
     store_keys,
+    threads,
     tool_calls,
 )
 from rapport_memory.db.database import Connection, Database
@@ -69,6 +71,9 @@ class Exporter:
                     conn, account.id, message_ids[start : start + PAGE]
                 )
             yield _lines(format.RecallRecord(**row) for row in rows)
+        async with self._db.fenced() as conn:
+            page = await builder.of_reminders(conn, account.id)
+        yield _lines(page)
         yield _lines([*calls, *usage, *votes, format.EndRecord()])
 
 
@@ -165,6 +170,21 @@ class _RecordBuilder:
             )
             for fact in read
         ]
+
+    async def of_reminders(self, conn: Connection, account_id: AccountId) -> list[BaseModel]:
+        records: list[BaseModel] = []
+        for each in await reminders.of(conn, account_id):
+            if each.task and each.message_id and each.message_id in self._exported:
+                uids = await external_ids.issue(conn, "message", [each.message_id])
+                thread = await threads.get(conn, each.thread_id) if each.thread_id else None
+                record = format.ReminderRecord.model_construct(
+                    **dict(each.task),
+                    source=uids[each.message_id],
+                    thread=_address(thread.ref.channel, thread.ref.key) if thread else None,
+                    room_kind=each.room_kind,
+                )
+                records.append(record)
+        return records
 
     async def _of_passages(
         self, conn: Connection, passages: list[Message]

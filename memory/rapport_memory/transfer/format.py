@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import Platform, RoomKind
+from rapport_memory.schedule import Schedule
 from rapport_memory.transfer.fields import FactText, Key, Name, Text, Timestamp
 from rapport_memory.transfer.limits import NAME_CHARACTERS, SPACES
 
@@ -127,6 +128,16 @@ class ToolCallRecord(BaseModel):
     arguments: str
     sent: bool
     result: str
+
+
+class ReminderRecord(BaseModel):
+    type: Literal["reminder"] = "reminder"
+    source: UUID
+    text: Text
+    schedule: Schedule
+    is_routine: bool = False
+    thread: Address | None = None  # in its source's room. None: the DM.
+    room_kind: RoomKind | None = None
 
 
 class UsageRecord(BaseModel):

@@ -6,18 +6,26 @@ from collections.abc import Awaitable, Callable, Iterable
 from rapport_memory.db import accounts, imports
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.long_write import WriteConflict, check_conflicts, enter_fence, long_write
+from rapport_memory.db.reminders import MAX_REMINDERS
 from rapport_memory.errors import RapportError
 from rapport_memory.forgetting.cause import Reason
 from rapport_memory.jobs import Jobs
 from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef
 from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
-from rapport_memory.transfer.entries import FactEntry, MessageEntry, RecallEntry, SettingsEntry
+from rapport_memory.transfer.entries import (
+    FactEntry,
+    MessageEntry,
+    RecallEntry,
+    ReminderEntry,
+    SettingsEntry,
+)
 from rapport_memory.transfer.estimate import estimate_import
 from rapport_memory.transfer.fact_writer import FactWriter
 from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.message_writer import MessageWriter
 from rapport_memory.transfer.reader import batches
+from rapport_memory.transfer.reminder_writer import write_reminder
 from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import ImportEstimate, ImportResult, Skip, Unread
 from rapport_memory.transfer.targets import ImportTargets
@@ -75,6 +83,7 @@ class Importer:
         last_erasure: int,
     ) -> ImportResult:
         result, done = ImportResult(), 0
+        to_set: list[ReminderEntry] = []
         async with long_write(self._db) as conn:
             targets, after = ImportTargets(conn), await imports.last_message_id(conn)
             messages = MessageWriter(conn, targets, result, request.learn, after, self._team)
@@ -89,6 +98,11 @@ class Importer:
                     await facts.write(stated)
                 if recalled := [entry for entry in batch if isinstance(entry, RecallEntry)]:
                     await messages.link(recalled)
+                for entry in (entry for entry in batch if isinstance(entry, ReminderEntry)):
+                    if len(to_set) < MAX_REMINDERS:
+                        to_set.append(entry)
+                    else:
+                        result.skip(Skip.TOO_MANY_REMINDERS)
                 await check_conflicts(conn)
                 done += len(batch)
                 progress(done)
@@ -99,6 +113,8 @@ class Importer:
                 raise WriteConflict
             if not await facts.sources_are_intact():
                 raise WriteConflict
+            for entry in to_set:
+                await write_reminder(conn, entry, result)
             if result.messages or result.facts:
                 await self._jobs.index_and_learn(conn)
         return result

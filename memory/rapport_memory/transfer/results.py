@@ -26,6 +26,8 @@ class Skip(StrEnum):
     DEACTIVATED = "by deactivated accounts"
     KEPT_OUT = "blocked or not allowed"
     EXCLUDED = "by people who paused or erased their memory"
+    PAST_REMINDER = "reminders whose time has passed"
+    TOO_MANY_REMINDERS = "reminders over the limit"
     UNREADABLE = "unreadable"
 
 
@@ -57,6 +59,7 @@ class ImportResult:
 
     messages: int = 0
     facts: int = 0
+    reminders: int = 0
     known: int = 0  # messages and facts that were here already
     redated: int = 0  # dated in the future, and stored as of now
     model_calls: int = 0
@@ -76,6 +79,8 @@ class ImportResult:
         if self.facts:
             new += f" and {_count(self.facts, 'fact')}"
         sentences = [f"Imported {new}."]
+        if self.reminders:
+            sentences.append(f"Set {_count(self.reminders, 'reminder')}: see /memory reminders.")
         if self.known:
             sentences.append(f"Already here: {self.known:,}.")
         if self.skipped:

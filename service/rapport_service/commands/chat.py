@@ -45,6 +45,7 @@ async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] =
         conversation = TerminalChat(
             core.memory, bots, client, core.chat.ready, audience, key, files
         )
+        await conversation.show_reminders()
         if not sys.stdin.isatty():
             async for line in input_lines():
                 await conversation.handle(line)

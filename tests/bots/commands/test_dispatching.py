@@ -42,8 +42,8 @@ async def test_commands_can_be_added_and_turned_off(world, make_commands):
 
 
 def test_all_but_seeing_and_erasing_can_be_turned_off(make_commands):
-    transfer = {"export", "import"}
-    assert {usage.name for usage in make_commands(linking=True).usages} | transfer == (
+    extra = {"export", "import", "remind"}
+    assert {usage.name for usage in make_commands(linking=True).usages} | extra == (
         OPTIONAL_COMMANDS | {"show", "forget", "confirm", "help"}
     )
 
