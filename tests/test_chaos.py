@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import chaos
 from benchmarks.chaos.judge import Post, judge
-from benchmarks.chaos.script import Question, Trouble
+from benchmarks.chaos.script import ROUTINE_ANSWER, Question, Trouble
 from rapport_memory.models.errors import NOTICE
 
 FIRST, SECOND = (Question(number, "dm", tries=["a", "b"]) for number in range(2))
@@ -60,7 +60,10 @@ def test_the_judge_counts_apart_what_no_bot_could_help():
     assert doomed.faults == late.faults == {}
 
 
-SET, FIRED = "Routine 1 is set for Monday: check hive0", "<@U1> check hive0\n\nAll is well."
+SET, FIRED = (
+    "Routine 1 is set for Monday: check hive0",
+    f"<@U1> check hive0 {' '.join(ROUTINE_ANSWER)}",
+)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from benchmarks.chaos.script import HIVE, WORD, Question, Trouble
+from benchmarks.chaos.script import HIVE, ROUTINE_ANSWER, WORD, Question, Trouble
 from rapport_memory.models.errors import NOTICE
 
 
@@ -113,6 +113,6 @@ def _reminding(verdict: Verdict, question: Question, posts: Sequence[Post]) -> l
     is_right = (
         confirmation.key < firing.key
         and re.findall(r"<@(\w+)>", confirmation.text + firing.text) == [question.asker]
-        and firing.text.endswith("All is well.") == (question.sets == "routine")
+        and firing.text.endswith(" ".join(ROUTINE_ANSWER)) == (question.sets == "routine")
     )
     return verdict.reminded if is_right else verdict.reminders_wrong

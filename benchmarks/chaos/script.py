@@ -10,6 +10,7 @@ from tests.fakes.model import CUT, Failure, Request, ToolCall
 WORD = re.compile(r"q(\d+)t\d+w\d+")
 HIVE = re.compile(r"hive(\d+)")  # in all that is posted for a reminder or a routine
 CHUNKS = 12
+ROUTINE_ANSWER = [f"cell{place}" for place in range(CHUNKS)]
 
 
 class Kind(Enum):
@@ -61,7 +62,7 @@ def answer(questions: list[Question], request: Request) -> list[object] | Failur
     texts = zip(request.messages, request.texts, strict=True)
     asked = [text for message, text in texts if message["role"] == "user"][-1].rpartition("\n")[2]
     if not (numbers := re.findall(r"q(\d+)\?", asked)):  # a routine's own turn
-        return _paced(["All", "is", "well."], Kind.STREAMED.seconds)
+        return _paced(ROUTINE_ANSWER, Kind.STREAMED.seconds)
     question = questions[int(numbers[-1])]
     if question.sets and not request.tool_results:
         what, minutes = f"check hive{question.number}", question.delay / 60

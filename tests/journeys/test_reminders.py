@@ -39,7 +39,8 @@ async def all_due(place, ago=timedelta()):
     """Make every reminder due, have two workers try each, and return the posts that follow."""
     before = place.bot_messages()
     async with place.db.connection() as conn:
-        ids = await conn.column("UPDATE reminders SET due_at = now() - %s RETURNING id", [ago])
+        await conn.execute("UPDATE reminders SET due_at = now() - %s WHERE body IS NOT NULL", [ago])
+        ids = await conn.column("SELECT id FROM reminders")
     await asyncio.gather(*map(place.server.bots.firing.fire, ids * 2))
     await until(lambda: _has_none_due(place.db))
     await idle(place.db)
@@ -242,3 +243,28 @@ async def test_the_terminal_with_limits_an_export_and_erasing(
             assert (await core.memory.forgetter.forget_all(person)).reminders == 1
         assert "ferns" not in await world.dump()
         assert not await rows(db)
+
+
+async def test_a_deleted_channel_or_command_takes_its_reminder(on_discord, model, world):
+    place = on_discord
+    await place.start()
+    model.answer = in_turn(setting("feed the newts"), "Ok")
+    await place.ask(place.ana, place.general, "remind me to feed the newts")
+    await place.say(place.ben, place.dm(place.ben), "memory remind at 17:30: feed the newts too")
+    typed = await place.say(place.ben, place.dm(place.ben), "memory remind in 1 day: buy kelp")
+
+    async def has_three():
+        return len(await rows(place.db)) == 3
+
+    async def has_erased_two():
+        return sum(bool(row["body"]) for row in await rows(place.db)) == 1
+
+    await until(has_three)
+    await idle(place.db)
+    await place.delete(typed)
+    await place.delete_channel(place.general)
+    await until(has_erased_two)
+    await all_due(place)
+    told = [each.channel for each in place.bot_messages() if "I cancelled a reminder" in each.text]
+    assert sorted(told) == sorted([place.dm(place.ana), place.dm(place.ben)])
+    assert "kelp" not in await world.dump()
