@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import discord
@@ -127,6 +128,8 @@ class Gateway:
         # discord.py offers no other way to set its endpoints.
         Route.BASE = self._config.api
         DiscordWebSocket.DEFAULT_GATEWAY = URL(self._config.gateway_url or gateway["url"])
+        # Left alone it reads with orjson, which refuses a message with half a surrogate pair.
+        discord.utils._from_json = json.loads  # type: ignore[assignment]
         async with _Session(self._config, self._handler) as session:
             self._session = session
             try:
@@ -148,6 +151,9 @@ class _Session(discord.Client):
             enable_debug_events=True,  # for the raw events
             heartbeat_timeout=SILENCE_SECONDS,
         )
+        parsers = self._connection.parsers
+        for event in ("MESSAGE_CREATE", "MESSAGE_UPDATE", "INTERACTION_CREATE"):
+            parsers[event] = partial(_parse_if_possible, parsers[event])
         self._handler = handler
         self.live = False
         self.resume: Json = {}
@@ -178,6 +184,12 @@ class _Session(discord.Client):
 
     async def on_error(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         log.error("Could not read a Discord event: %s", type(sys.exception()).__name__)
+
+
+def _parse_if_possible(parse: Callable[[Json], None], data: Json) -> None:
+    """Keep a message that discord.py cannot parse from ending the session. It is read raw."""
+    with suppress(Exception):
+        parse(data)
 
 
 def _setup_fault(error: Exception) -> str | None:

@@ -34,6 +34,14 @@ async def test_an_event_that_always_fails_makes_way(p, listener, hear, events, a
     assert events.texts == ["water"]
 
 
+async def test_an_odd_message_costs_no_session(p, listener, hear, events, ana, general):
+    unparsable = {"id": "1", "author": p.world.users[p.world.bot], "type": 0, "embeds": 5}
+    p.gateway.dispatch("MESSAGE_CREATE", unparsable | {"channel_id": general})
+    await hear(ana, general, "half a pair: \udfff")
+    await hear(ana, general, "water")
+    assert (p.gateway.identifies, p.gateway.resumes) == (1, 0)
+
+
 async def test_a_dropped_socket_resumes_and_misses_nothing(p, listener, hear, ana, general):
     await p.drop_sockets()
     await hear(ana, general, "in the gap", mention=True)
