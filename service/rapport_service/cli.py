@@ -180,6 +180,8 @@ for _platform in PLATFORMS:
 
 
 def main() -> None:
+    # Recall's matrices are small, and NumPy's spare threads would spin after each product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app(prog_name="rapport")
 
 
