@@ -172,6 +172,7 @@ async def test_discord_files_find_their_rooms_and_threads():
         "30": None,
         "40": RoomKind.CLOSED,
     }
+    assert [each.ref.key for each in found if each.text.startswith(("p\n", "t\n"))] == ["31"]
     assert "Hi @Ben in #eng" in [each.text for each in found]
     assert found[0].said_at == datetime(2024, 3, 1, 9, 30, 0, 500_000, UTC)
     assert left_out[:2] == [Skip.NOTICE, Skip.BOT]

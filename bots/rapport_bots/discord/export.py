@@ -178,6 +178,8 @@ class _Reader:
         text = self.parser.text(
             {"author": author, "content": message["content"], "mentions": mentions}
         )
+        if key == channel and not text.startswith(title := part.channel["name"]):
+            text = f"{title}\n{text}".strip()  # a forum post's title is often its question
         time = datetime.fromisoformat(message["timestamp"])
         return Talk(
             MessageRef(channel, key),

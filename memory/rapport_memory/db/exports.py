@@ -29,8 +29,8 @@ async def fact_ids(conn: Connection, account_id: AccountId) -> list[FactId]:
 async def message_details(conn: Connection, ids: Iterable[MessageId]) -> dict[MessageId, DictRow]:
     """Read each message's thread, and whether it is learned. A closed thread gets its own key."""
     rows = await conn.rows(
-        """SELECT m.id, m.learn_after IS NULL AS learned, t.channel,
-            t.key || CASE WHEN t.closed THEN '~' || t.id ELSE '' END AS key
+        """SELECT m.id, coalesce(learn_after, batch_after) IS NULL AS learned, is_followed,
+            t.channel, t.key || CASE WHEN t.closed THEN '~' || t.id ELSE '' END AS key
         FROM messages m JOIN threads t ON t.id = m.thread_id WHERE m.id = ANY(%s)""",
         [list(ids)],
     )

@@ -1,6 +1,7 @@
 """The exports of ChatGPT and Claude. Each conversation becomes a thread in its owner's DM."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rapport_memory.errors import RapportError
 from rapport_memory.refs import AccountRef, MessageRef
@@ -9,26 +10,31 @@ from rapport_memory.transfer.entries import Entry, MessageEntry, Place
 from rapport_memory.transfer.json_stream import BadLine, Values
 from rapport_memory.transfer.request import ImportRequest
 from rapport_memory.transfer.results import Skip, Unread
-from rapport_memory.transfer.trees import Tree
 
 
-def read(values: Values, request: ImportRequest) -> Iterator[Entry]:
-    """Yield the messages on each conversation's current branch, and why any other is left out."""
+def read(name: str, values: Values, request: ImportRequest) -> Iterator[Entry]:
+    """Yield the messages on each conversation's current branch, and why any other is left out.
+
+    `name` tells one file of an export from the others, if there are any.
+    """
     request.refuse_room()
     if request.user is None:
         raise RapportError("An export of ChatGPT or Claude does not say whose it is. Give --user.")
-    for number, (line, value) in enumerate(values, 1):
-        where = f"conversation {number:,}"  # its line says little: the whole file is often one
-        is_claude = isinstance(value, dict) and "chat_messages" in value
-        try:
-            tree = (claude if is_claude else chatgpt).tree_of(line, value)
-        except BadLine as fault:
-            yield Unread(where, fault.cause)
-        else:
-            yield from _entries(where, tree, request.user)
+    number = 0
+    try:
+        for number, (line, value) in enumerate(values, 1):
+            yield from _conversation(f"{name}conversation {number:,}", line, value, request.user)
+    except BadLine as fault:  # its line says little: the whole file is often one
+        yield Unread(f"{name}conversation {number + 1:,} and all after it", fault.cause)
 
 
-def _entries(where: str, tree: Tree, owner: AccountRef) -> Iterator[Entry]:
+def _conversation(where: str, line: int, value: Any, owner: AccountRef) -> Iterator[Entry]:
+    is_claude = isinstance(value, dict) and "chat_messages" in value
+    try:
+        tree = (claude if is_claude else chatgpt).tree_of(line, value)
+    except BadLine as fault:
+        yield Unread(where, fault.cause)
+        return
     if (branch := tree.current_branch()) is None:
         yield Unread(where, "its messages form a loop")
         return

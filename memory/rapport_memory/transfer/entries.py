@@ -64,6 +64,8 @@ class MessageEntry:
     file: FileEntry | None = None
     shown_with: UUID | None = None  # the message that shows it, if it is a quote or a file's name
     for_team: bool = True  # False if its file says that it was kept out of team memory
+    is_talk: bool = False
+    is_followed: bool = False
 
 
 @dataclass(frozen=True)

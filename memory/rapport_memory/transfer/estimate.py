@@ -27,7 +27,7 @@ async def estimate_import(
         request.check_count(records)
         if not request.learn:
             continue
-        said = [entry for entry in batch if isinstance(entry, MessageEntry)]
+        said = [entry for entry in batch if isinstance(entry, MessageEntry) and not entry.is_talk]
         to_learn = await asyncio.to_thread(list, filter(needs_learning, said))
         async with db.connection() as conn:
             for entry in batch:

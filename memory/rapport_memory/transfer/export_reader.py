@@ -94,6 +94,7 @@ class _Export:
 
     def _message(self, line: int, message: format.MessageRecord) -> MessageEntry:
         place, address = self._place(line, message.room), message.address
+        is_talk = message.is_talk and place != self._dm
         return MessageEntry(
             line,
             self._owner,
@@ -106,7 +107,9 @@ class _Export:
             was_open=message.was_open and place.kind is RoomKind.OPEN,
             for_team=message.for_team,
             thread_only=message.thread_only,
-            learned=message.learned,
+            is_talk=is_talk,
+            is_followed=is_talk and message.is_followed,
+            learned=message.learned or is_talk != message.is_talk,  # it teaches no personal facts
             uid=message.id,
             key=message.key,
             may_reach=self._reach(message.room, message.was_open),

@@ -131,6 +131,8 @@ class _RecordBuilder:
                     was_open=bool(message.was_open),
                     for_team=message.for_team,
                     thread_only=message.thread_only,
+                    is_talk=message.is_talk,
+                    is_followed=detail["is_followed"],
                     learned=detail["learned"],
                     key=keys.get(message.id),
                     tool_results=message.tool_results or None,

@@ -76,6 +76,8 @@ class MessageRecord(BaseModel):
     was_open: bool = False
     for_team: bool = False
     thread_only: bool = False
+    is_talk: bool = False
+    is_followed: bool = False
     learned: bool = True
     key: Text | None = None
     tool_results: Text | None = None
@@ -102,7 +104,7 @@ class FactRecord(BaseModel):
     key: Text | None = None
     english: FactText | None = None
     ends_on: date | None = None
-    depends_on: list[UUID] = Field(default=[], max_length=100)
+    depends_on: list[UUID] = Field(default=[], max_length=200)
 
 
 class RecallRecord(BaseModel):

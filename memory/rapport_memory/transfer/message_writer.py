@@ -135,7 +135,7 @@ class MessageWriter:
         learn = learn and not owner.paused
         if learn:
             await self._targets.refuse_widening(entry)
-            self._result.model_calls += 1
+            self._result.model_calls += not entry.is_talk
         if (file := entry.file) and file.number not in self._file_ids:
             self._file_ids[file.number] = await files.new_id(self._conn)
         thread = await self._targets.thread(entry.place, *entry.thread)
@@ -153,6 +153,8 @@ class MessageWriter:
             file_key=file.key if file else None,
             file_message=file.message if file else None,
             file_id=self._file_ids[file.number] if file else None,
+            is_talk=entry.is_talk,
+            is_followed=entry.is_followed,
             for_team=entry.for_team and self._team.includes(thread.ref),
         )
 

@@ -1,8 +1,7 @@
 """Read a file with the reader of its format, in batches off the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import TextIO
+from collections.abc import AsyncIterator, Iterator
 
 from rapport_memory.errors import RapportError
 from rapport_memory.transfer import conversations, export_reader, files, formats, json_stream, lines
@@ -38,10 +37,10 @@ def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
 def _entries(source: Source, request: ImportRequest) -> Iterator[Entry]:
     with formats.opened(source, request.max_bytes) as contents:
 
-        def values(read: Callable[[TextIO], Values] = json_stream.values) -> Values:
+        def values() -> Values:
             for member in contents.members:
                 with member.text() as text:
-                    yield from read(text)
+                    yield from json_stream.values(text)
 
         match contents.format:
             case Format.RAPPORT:
@@ -49,7 +48,12 @@ def _entries(source: Source, request: ImportRequest) -> Iterator[Entry]:
             case Format.MESSAGES:
                 yield from lines.read(values, request)
             case Format.CONVERSATIONS:
-                yield from conversations.read(values(json_stream.lenient_values), request)
+                for member in contents.members:
+                    name = f"{member.path}, " * (len(contents.members) > 1)
+                    with member.text() as text:
+                        yield from conversations.read(
+                            name, json_stream.lenient_values(text), request
+                        )
             case Format.SLACK | Format.DISCORD:
                 raise RapportError(
                     "That is an export of Slack or Discord, with other people's words in it. Only "

@@ -49,6 +49,16 @@ async def test_an_older_export_is_one_branch_and_an_odd_message_does_not_cut_it(
     assert result.skipped == {Skip.UNREADABLE: 2}
 
 
+async def test_a_part_that_breaks_off_gives_its_whole_conversations(site):
+    def part(*texts):
+        return json.dumps([{"uuid": t, "chat_messages": [said(t, "human", t)]} for t in texts])
+
+    parts = {"conversations-0.json": part("A", "B")[:-20], "conversations-1.json": part("C")}
+    result = await site.load(zipped(parts), "ana")
+    assert await site.texts("ana") == ["A", "C"]
+    assert "conversations-0.json, conversation 2 and all after it (the JSON is" in str(result)
+
+
 @pytest.mark.skipif(not REAL.exists(), reason="needs a real export in ../shared/data")
 async def test_a_real_conversation(site):
     await site.load(REAL, "ana")

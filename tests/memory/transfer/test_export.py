@@ -55,6 +55,16 @@ async def test_an_import_gives_team_memory_only_what_it_had(site, elsewhere, is_
         assert await elsewhere.sql(f"SELECT for_team FROM {table} ORDER BY id") == [is_on, False]
 
 
+async def test_talk_returns_as_talk_and_teaches_no_personal_fact(site, elsewhere):
+    await site.say("ana", "I am ill", "open:general", is_talk=True, is_followed=True, learn=True)
+    content = await site.export("ana")
+    await elsewhere.load(content)
+    await elsewhere.load(content, "bea")
+    waiting = "is_talk AND is_followed AND is_context AND batch_after IS NOT NULL"
+    assert await elsewhere.sql(f"SELECT {waiting} FROM messages ORDER BY id") == [True, False]
+    assert await elsewhere.sql("SELECT id FROM messages WHERE learn_after IS NOT NULL") == []
+
+
 async def test_an_export_holds_nothing_of_others(site, life):
     await site.link("ana", "discord:7")
     await site.say("discord:7", "LINKED words")
