@@ -1,6 +1,5 @@
 """The operator imports a workspace's export, and then the bot meets those messages live."""
 
-import asyncio
 from unittest.mock import AsyncMock
 
 from rapport_memory.db import messages, talk
@@ -82,8 +81,9 @@ async def test_history_is_recalled_and_then_lives_like_any_other(place, env, mod
 
 
 async def test_older_talk_goes_before_an_answer_and_the_forgotten_stay_out(
-    place, env, model, db, tmp_path
+    on_slack, env, model, db, tmp_path
 ):
+    place = on_slack
     root = await place.say(place.ana, place.general, "The kiln is at the depot")
     await place.say(place.ben, place.general, "My glaze is cobalt")
     place.forget_events()
@@ -93,7 +93,6 @@ async def test_older_talk_goes_before_an_answer_and_the_forgotten_stay_out(
     await place.press(place.ben, card, card.buttons[0])
     await place.ask(place.ana, place.general, "Where is it?", thread=root)
     missed = place.said_unheard(place.ana, root, "It was moved on Monday")
-    await asyncio.sleep(0.002)  # Discord counts in milliseconds
     asked = await place.ask(place.ana, place.general, "And now?", thread=root)
     async with db.connection() as conn:  # as if no fetch had been able to bring it
         await conn.execute("DELETE FROM messages WHERE key = %s", [missed.key])
@@ -103,6 +102,8 @@ async def test_older_talk_goes_before_an_answer_and_the_forgotten_stay_out(
     prompt = model.prompts[-1].text
     assert prompt.index("Where is it?") < prompt.index("on Monday") < prompt.index("And now?")
     assert not any("cobalt" in each.text for each in await stored(db))
+    await place.ask(place.ben, place.general, "Where is the kiln?")
+    assert "at the depot" in model.prompts[-1].text  # until the import it served only its thread
 
 
 async def test_discord_is_closed_until_an_import_asks_it(on_discord, env, db, tmp_path):

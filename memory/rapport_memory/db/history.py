@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import MessageId, ThreadId
-from rapport_memory.refs import MessageRef
+from rapport_memory.refs import MessageRef, RoomRef
 
 _REFS = "unnest(%(channels)s::text[], %(keys)s::text[]) refs (channel, key)"
 
@@ -17,6 +17,21 @@ async def known(conn: Connection, refs: Sequence[MessageRef]) -> set[MessageRef]
         _of(refs),
     )
     return {MessageRef(**row) for row in rows}
+
+
+async def only_context(
+    conn: Connection, room: RoomRef, refs: Sequence[MessageRef]
+) -> dict[MessageRef, MessageId]:
+    """Pick a room's messages that are kept to their thread only for not being said to the bot."""
+    rows = await conn.rows(
+        f"""SELECT m.id, channel, key FROM {_REFS} JOIN messages m USING (channel, key)
+        WHERE room_id = (SELECT id FROM rooms r WHERE (r.space, r.key) = (%(space)s, %(room)s))
+            AND thread_only AND is_context AND NOT (while_paused OR declined) AND parent_id IS NULL
+            AND NOT EXISTS (SELECT FROM tombstones t WHERE (t.channel, t.key) = (m.channel, m.key))
+        """,
+        {"space": str(room.space), "room": room.key, **_of(refs)},
+    )
+    return {MessageRef(row["channel"], row["key"]): row["id"] for row in rows}
 
 
 async def not_entered(

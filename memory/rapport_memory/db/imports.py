@@ -110,9 +110,10 @@ async def erased_since(conn: Connection, after: int, reasons: Iterable[str]) -> 
 
 
 async def assume_closed(conn: Connection, refs: Sequence[MessageRef]) -> None:
-    """Mark the talk at these addresses that this transaction stored, for `settle`."""
+    """Mark the talk that an import has just stored at these addresses, for `settle`."""
     await conn.execute(
-        f"UPDATE messages SET assumed_closed = true WHERE {_ADDRESSES} AND stored_at = now()",
+        f"""UPDATE messages SET assumed_closed = true
+        WHERE {_ADDRESSES} AND is_talk AND NOT (is_followed OR was_open)""",
         [[ref.channel for ref in refs], [ref.key for ref in refs]],
     )
 

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 
 from rapport_memory.db import accounts, exclusions, history, messages, threads
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import AccountId, ThreadId
+from rapport_memory.ids import AccountId, MessageId, ThreadId
 from rapport_memory.records import Room, Thread
 from rapport_memory.refs import AccountRef, MessageRef, ThreadRef
 from rapport_memory.text import clean
@@ -40,15 +40,21 @@ async def add(
 ) -> int:
     """Store a room's talk, in any order, and count what is new. Call it behind the fence.
 
-    Left out is what is stored already, was erased, has no words, or is in `exclusions`. Afterwards
-    call `Jobs.index_and_learn`.
+    Left out is what is stored already, was erased, has no words, or is in `exclusions`. But what
+    was only its thread's context becomes talk. Afterwards call `Jobs.index_and_learn`.
     """
     known = await history.known(conn, [each.ref for each in batch])
+    context = await history.only_context(conn, room.ref, list(known)) if known else {}
+    known -= context.keys()
     unknown = [(each.thread, each) for each in batch if each.ref not in known and each.text.strip()]
     authors: dict[AccountRef, AccountId] = {}
     homes: dict[tuple[ThreadRef, date | None], Thread] = {}
-    rows = []
+    rows: list[messages.NewMessage] = []
+    promoted: list[MessageId] = []
     for each in await exclusions.allowed(conn, unknown, heeds_pauses=True):
+        if each.ref in context:
+            promoted.append(context[each.ref])
+            continue
         if each.author not in authors:
             name = clean(each.author_name)
             authors[each.author] = (await accounts.ensure(conn, each.author, name)).id
@@ -72,8 +78,17 @@ async def add(
     added = sum(map(bool, await messages.add_many(conn, rows)))
     for thread in homes.values():
         await adopt_root(conn, thread)
-    if added:
-        await place(conn, [thread.id for thread in homes.values()])
+    changed = [thread.id for thread in homes.values()] if added else []
+    if promoted:
+        their_threads = await conn.column(
+            """UPDATE messages SET is_talk = true, thread_only = false, was_open = %s,
+                for_team = %s, is_followed = %s, learn_after = CASE WHEN %s THEN now() END
+            WHERE id = ANY(%s) AND thread_only AND is_context RETURNING thread_id""",
+            [was_open, for_team, is_followed, learn, promoted],
+        )
+        added, changed = added + len(their_threads), changed + their_threads
+    if changed:
+        await place(conn, changed)
     return added
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rapport_memory.db import accounts, imports, rooms, talk, threads
+from rapport_memory.db import accounts, history, imports, rooms, talk, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.talk import Talk
 from rapport_memory.records import Room
@@ -77,6 +77,8 @@ class TalkWriter:
     async def _new_of(self, conn: Connection, batch: Sequence[Talk]) -> list[Talk]:
         once = {each.ref: each for each in batch}
         stored = await imports.at_addresses(conn, once)
+        for ref in await history.only_context(conn, self.place.room, list(once)):
+            stored.pop(ref, None)  # `talk.add` makes talk of it
         erased = sum(message is None for message in stored.values())
         self._skip(Skip.ERASED, erased)
         self.result.known += len(batch) - len(once) + len(stored) - erased
