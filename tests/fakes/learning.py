@@ -47,7 +47,7 @@ def team_facts_in(conversations):
     return [
         proposal(said["text"].rpartition("Decision: ")[2].rstrip("."))
         | {"kind": "team" if "Decision:" in said["text"] else "personal"}
-        | {"message": said["message"], "uses": []}
+        | {"message": said["message"]}
         for conversation in conversations
         for said in conversation
         if "earlier" not in said and re.search(r"Decision:|\bI\b", said["text"])

@@ -51,11 +51,11 @@ async def kept(place, count):
             is_ready = len(rows) == count and all(row["is_ready"] for row in rows)
             return is_ready and [[conn.decrypt(row["body"]) for row in rows]]
 
-    return (await until(texts, 10))[0]
+    return (await until(texts))[0]
 
 
 async def backfilled(place):
-    await until(lambda: sql(place.db, "SELECT 1 FROM follows WHERE backfill_after IS NULL"), 20)
+    await until(lambda: sql(place.db, "SELECT 1 FROM follows WHERE backfill_after IS NULL"))
 
 
 async def test_talk_is_kept_after_the_notice_and_recalled_but_never_answered(place, model, world):
@@ -135,8 +135,9 @@ async def test_a_mention_gets_its_thread_in_order_and_a_line_reply_gets_no_flood
 
 
 async def test_talk_teaches_team_facts_and_obeys_its_authors_controls(
-    place, model, world, monkeypatch
+    on_discord, model, world, monkeypatch
 ):
+    place = on_discord
     monkeypatch.setattr(batch_queue, "FULL_BATCH", 20)
     monkeypatch.setattr(batch_queue, "PATIENCE", timedelta())
     ana, ben, general = place.ana, place.ben, place.general

@@ -78,7 +78,7 @@ async def claim_next(conn: Connection) -> Batch | None:
                 e.position BETWEEN n.position - {EARLIER_MESSAGES} AND n.position
                 OR e.key = (SELECT key FROM threads WHERE id = n.thread_id) AND e.position = 1)
             WHERE n.id = ANY(%(ids)s))
-        ORDER BY m.said_at DESC LIMIT {FULL_BATCH}""",
+        ORDER BY m.said_at DESC LIMIT {EARLIER_MESSAGES * FULL_BATCH}""",
         group | {"ids": [each.id for each in new]},
     )
     return Batch(group["space"], new[::-1], earlier[::-1])

@@ -136,14 +136,15 @@ async def invalidate(conn: Connection, place: RoomRef | SpaceRef) -> int:
 async def unchecked(conn: Connection, platform: Platform, age: timedelta, limit: int) -> list[Room]:
     """List a platform's channels that are due a lookup, the invalidated ones first.
 
-    No turn looks up the room of talk, so one is also due while talk waits to learn its kind.
+    No turn looks up the room of talk, so one is also due while talk waits to learn its kind. It
+    goes before all others, since each of its messages asks for a round of lookups until then.
     """
     rows = await conn.rows(
-        """SELECT * FROM rooms WHERE starts_with(space, %s) AND key !~ '^[@#]'
+        """WITH awaited AS (SELECT room_id FROM messages WHERE was_open IS NULL AND is_talk)
+        SELECT * FROM rooms WHERE starts_with(space, %s) AND key !~ '^[@#]'
             AND (checked_at IS NULL OR checked_at < now() - %s
-                OR checked_at < now() - interval '1 minute'
-                    AND id IN (SELECT room_id FROM messages WHERE was_open IS NULL AND is_talk))
-        ORDER BY checked_at NULLS FIRST, random() LIMIT %s""",
+                OR checked_at < now() - interval '1 minute' AND id IN (TABLE awaited))
+        ORDER BY id IN (TABLE awaited) DESC, checked_at NULLS FIRST, random() LIMIT %s""",
         [f"{platform}:", age, limit],
     )
     return [from_row(conn, row) for row in rows]

@@ -8,7 +8,16 @@ import pytest
 
 from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
-from rapport_memory.db import accounts, batch_queue, facts, learning_queue, messages, rooms, talk
+from rapport_memory.db import (
+    accounts,
+    batch_queue,
+    facts,
+    learning_queue,
+    messages,
+    rooms,
+    talk,
+    threads,
+)
 from rapport_memory.db import token_use as tokens
 from rapport_memory.learning.batch_learner import BatchLearner
 from rapport_memory.recall.embeddings import Embeddings
@@ -83,7 +92,7 @@ def answering(*found, links=()):
         numbers = {line["text"]: line["message"] for line in lines}
         return {
             "facts": [
-                proposal(text, kind="team") | {"message": numbers[text], "uses": []} | fields
+                proposal(text, kind="team") | {"message": numbers[text]} | fields
                 for text, fields in found
                 if text in numbers
             ]
@@ -106,6 +115,36 @@ async def test_talk_is_put_in_order_and_a_root_joins_its_replies(db, say):
         ]
     texts = [[each.text for each in thread] for thread in threads]
     assert texts == [["first", "third"], ["root", "reply"], ["late root", "early reply"]]
+
+
+async def test_a_threads_context_becomes_talk_unless_it_was_paused_or_redacted(db, say):
+    root = await say("root", key=1)
+    async with db.fenced() as conn:
+        thread = await threads.get(conn, root.thread_id)
+        for key in "234":
+            ref, how = MessageRef("C1", key), {"thread_only": True, "is_context": True}
+            new = messages.NewMessage(thread, root.account_id, "as stored", NOON, ref, **how)
+            await messages.append(conn, [new])
+        await conn.execute("UPDATE messages SET while_paused = true WHERE key = '3'")
+        await messages.tombstone(conn, [MessageRef("C1", "4")])
+    freed, paused, redacted = [await say("as fetched", key=key) for key in (2, 3, 4)]
+    assert (freed.text, freed.is_talk, freed.thread_only) == ("as stored", True, False)
+    assert paused.thread_only
+    assert redacted.thread_only
+    async with db.connection() as conn:
+        searched = await conn.column("SELECT id FROM message_search WHERE for_team AND was_open")
+        waiting = await conn.column("SELECT id FROM messages WHERE batch_after IS NOT NULL")
+    assert set(searched) == set(waiting) == {root.id, freed.id}
+
+
+async def test_a_room_whose_talk_waits_is_looked_up_before_a_backlog(db, say):
+    waiting = await say("Who can read this?", was_open=None)
+    async with db.connection() as conn:
+        await rooms.ensure(conn, RoomRef(ROOM.space, "C2"))
+        query = "UPDATE rooms SET checked_at = now() - interval '2 minutes' WHERE key = 'C1'"
+        await conn.execute(query)
+        due = await rooms.unchecked(conn, ROOM.space.platform, timedelta(hours=1), 1)
+    assert [room.id for room in due] == [waiting.room_id]
 
 
 async def test_what_was_said_before_an_erasure_or_during_a_pause_stays_out(
@@ -178,26 +217,27 @@ async def test_a_fact_replaces_an_earlier_one_of_its_own_batch(db, say, batches,
     assert (old.topic, new.speaker) == (new.topic, "Ben")
 
 
-async def test_erasing_relearns_only_the_facts_that_borrowed_from_the_message(
+async def test_erasing_takes_all_that_the_model_worded_and_one_batch_brings_it_back(
     db, say, batches, model, forgetter
 ):
-    question = await say("Who takes billing?")
-    await say("Me, from now on", "Deploys are on Tuesdays", who="Ben")
+    ill = await say("I start chemo soon", who="Cy")
+    await say("I take billing", "Deploys are on Tuesdays", who="Ben")
     other = await say(*chatter(37))
     model.structured = answering(
-        ("Me, from now on", {"text": "Ben owns billing"}),
-        ("Deploys are on Tuesdays", {"text": "The team deploys on Tuesdays"}),
+        ("I take billing", {"text": "Ben covers billing during a colleague's treatment"}),
+        ("Deploys are on Tuesdays", {}),
     )
     await batches.learn_next()
-    await forgetter.deleted([other.ref])
-    assert len(await stored_facts(db)) == 2
-    await forgetter.deleted([question.ref])
-    assert [fact.text for fact in await stored_facts(db)] == ["The team deploys on Tuesdays"]
+    await forgetter.deleted([ill.ref])
+    await forgetter.edited(other.ref, "Dinner?")
+    assert [fact.text for fact in await stored_facts(db)] == ["Deploys are on Tuesdays"]
 
-    model.structured = answering(("Me, from now on", {"text": "Ben takes it over"}))
-    await batches.learn_next()
-    assert {fact.text for fact in await stored_facts(db)} > {"Ben takes it over"}
-    assert "billing" not in model.requests[-2].texts[-1]
+    model.structured = answering(("I take billing", {"text": "Ben owns billing"}))
+    while await batches.learn_next():
+        pass
+    assert {fact.text for fact in await stored_facts(db)} > {"Ben owns billing"}
+    assert len(model.requests) == 4
+    assert "chemo" not in model.requests[-2].texts[-1]
 
 
 async def test_a_message_that_changes_during_the_call_costs_only_its_own_facts(
