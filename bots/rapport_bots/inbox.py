@@ -226,10 +226,14 @@ class Inbox:
             if await rooms.invalidate(conn, place):
                 await self._jobs.check_rooms(conn, platform)
 
-    async def membership_changed(self, space: SpaceRef, account: AccountRef) -> None:
+    async def membership_changed(
+        self, space: SpaceRef, account: AccountRef, among: Sequence[RoomRef] | None = None
+    ) -> None:
         async with self._db.connection() as conn:
             await memberships.note_change(conn, space, account)
-        await self.readers_changed(space)
+        places: Sequence[RoomRef | SpaceRef] = [space] if among is None else among
+        for place in places:
+            await self.readers_changed(place)
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         await self._forgetter.left(who)

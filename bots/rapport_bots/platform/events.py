@@ -110,8 +110,13 @@ class EventSink(Protocol):
     async def readers_changed(self, place: RoomRef | SpaceRef) -> None:
         """Who can read this room, or any room of this space, may have changed."""
 
-    async def membership_changed(self, space: SpaceRef, account: AccountRef) -> None:
-        """Someone may have become a guest in this space, or ceased to be one."""
+    async def membership_changed(
+        self, space: SpaceRef, account: AccountRef, among: Sequence[RoomRef] | None = None
+    ) -> None:
+        """Someone may have become a guest in this space, or ceased to be one.
+
+        It changes the readers of the rooms `among`, or if those are not known, of any.
+        """
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         """The bot was removed from a space, or an account was deactivated."""

@@ -17,6 +17,7 @@ MAX_SINGLE_LOOKUPS = 50  # of a channel's members, while the roster is being lis
 CACHE_SIZE = 10_000
 LISTING_PATIENCE = 5  # seconds, where someone waits for an answer
 LABEL_TIMEOUT = 2  # Slack waits three seconds for an acknowledgement
+CHANNELS_TIMEOUT = 1  # a new guest's channels count as open meanwhile
 SHARED_FLAGS = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
 CLOSED_FLAGS = ("is_private", "is_mpim", "is_im")
 SYSTEM_USERS = ("USLACKBOT", "USLACK")  # Slack's own, which it does not mark as bots
@@ -176,6 +177,15 @@ class SlackDirectory:
             async for each in paginate(joined, "channels", patience=LISTING_PATIENCE, types=types)
             if name_or_id.casefold() in (each["id"].casefold(), each["name"].casefold())
         ]
+
+    async def channels_of(self, user: str) -> list[str] | None:
+        """List someone's channels, of those that the bot can see, unless Slack is slow to."""
+        joined, types = self._api.users_conversations, "public_channel,private_channel"
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(CHANNELS_TIMEOUT):
+                listed = paginate(joined, "channels", patience=0, user=user, types=types)
+                return [each["id"] async for each in listed]
+        return None
 
     async def _fetch_channel(self, channel: str) -> Json:
         info = (await self._api.conversations_info(channel=channel))["channel"]

@@ -115,7 +115,11 @@ class EventTranslator:
         account = (await self._directory.identity()).account(user["id"])
         await (self._events.returned if person.is_active else self._events.left)(account)
         if person.is_outsider or (before and before.is_outsider):
-            await self._events.membership_changed(space, account)
+            # A guest's new status is such an event too, and a large space takes long to look up.
+            is_guest = person.is_outsider and person.is_active
+            keys = await self._directory.channels_of(user["id"]) if is_guest else None
+            among = None if keys is None else [RoomRef(space, key) for key in keys]
+            await self._events.membership_changed(space, account, among)
 
 
 async def translate(

@@ -186,14 +186,19 @@ async def test_changes_to_the_workspace_are_reported_without_the_token(slack, ev
 
 
 async def test_deactivation_return_and_becoming_a_guest_are_reported(slack, events, ana):
+    await slack.add_channel("others", members={slack.workspace.bot})
+    hers = RoomRef(SPACE, await slack.add_channel("hers", members={ana}))
     await slack.change_user(ana, deleted=True)
     await slack.change_user(ana, deleted=False)
     await slack.change_user(ana, is_restricted=True)
+    await slack.change_user(ana, is_restricted=False)
     await slack.acknowledged()
     account = slack.account(ana)
     assert events.calls == [
         ("left", account),
         ("returned", account),
         ("returned", account),
-        ("membership_changed", SPACE, account),
+        ("membership_changed", SPACE, account, [hers]),
+        ("returned", account),
+        ("membership_changed", SPACE, account, None),
     ]

@@ -58,11 +58,13 @@ class Methods:
     def users_conversations(self, args):
         names = {"channel": "public_channel", "group": "private_channel"}
         workspace, wanted = self.workspace, args.get("types", "public_channel").split(",")
+        user = args.get("user", workspace.bot)
         joined = [
             each.json()
             for each in workspace.channels.values()
             if names.get(each.type, each.type) in wanted
-            and (each.type == "im" or workspace.bot in workspace.members(each))
+            and (each.type == "im" or user in workspace.members(each))
+            and (each.type in ("im", "channel") or workspace.bot in workspace.members(each))
         ]
         return self._page("channels", joined, args)
 
