@@ -88,7 +88,8 @@ class Dispatcher:
 
     async def _help(self, request: Invocation) -> Card:
         lines = [f"{self._synopsis(spec)}: {spec.summary}" for spec in self.usages]
-        return Card("\n".join([self.summary, "", *lines]))
+        how = "write stop in its conversation" if request.has_buttons else "press Ctrl-C"
+        return Card("\n".join([self.summary, "", *lines]), footer=f"To stop an answer, {how}.")
 
     def _unknown(self, name: str) -> Card:
         if name in self._disabled:
