@@ -154,7 +154,8 @@ async def test_slacks_own_button_stops_for_the_asker_alone(on_slack, model):
         assert place.methods.sessions[session] == "active"
 
 
-async def test_a_stop_wins_until_the_final_text_is_sent(place, model, monkeypatch):
+async def test_a_stop_wins_until_the_final_text_is_sent(on_discord, model, monkeypatch):
+    place = on_discord  # `test_slacks_own_button_stops_for_the_asker_alone` has Slack's race
     await place.start()
     said, answer, more = await half_answered(place, model, place.dm(place.ana))
     record = ReplySink.record
@@ -172,7 +173,11 @@ async def test_a_stop_wins_until_the_final_text_is_sent(place, model, monkeypatc
     assert shown.endswith("*Stopped.*") and await stored_replies(place) == [shown]
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "stop", "stop and erase"])
+@pytest.mark.parametrize(
+    ("place", "meanwhile"),
+    [("on_slack", "nothing"), ("on_discord", "stop"), ("on_slack", "stop and erase")],
+    indirect=["place"],
+)
 async def test_the_next_worker_ends_what_a_dead_one_left(place, model, world, meanwhile):
     ana = place.account(place.ana)
     await place.start(ana.platform.value, tools=TOOLS)  # with no worker
@@ -231,7 +236,8 @@ async def test_thumbs_count_once_a_person_and_go_with_their_owner(place, model):
     assert await column(place, "SELECT is_up FROM votes") == [True]
 
 
-async def test_notices_have_no_thumbs_nor_has_anything_once_they_are_off(place, model):
+async def test_notices_have_no_thumbs_nor_has_anything_once_they_are_off(on_slack, model):
+    place = on_slack
     await place.start()
     model.answer = in_turn(Failure(401), "Noted.")
     failed = await place.ask(place.ana, place.general, "Hello")
