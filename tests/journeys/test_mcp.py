@@ -3,19 +3,22 @@
 import asyncio
 import json
 import re
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from rapport_bots.mcp.calls import MOST_SHOWN
+from rapport_bots.terminal.client import TerminalClient
 from rapport_bots.turns.unprompted import queue_question
 from rapport_memory.db import accounts, retention, threads, tool_calls
 from rapport_memory.transfer import Exporter
+from rapport_service.shutdown import until_signalled
 from tests.fakes.mcp_server import FakeMcpServer, text, tool
 from tests.fakes.model import Failure, ToolCall, in_turn
 from tests.models.turns import chatting
-from tests.running import idle, invoke, until
+from tests.running import idle, invoke, start, until
 from tests.world import World
 
 ISSUE = {"text": "Fix *the* <@U1> `login` & more\nat 5"}
@@ -57,13 +60,16 @@ async def posted(place, words):
 
 
 async def test_a_job_of_two_steps_is_approved_by_its_asker_across_a_restart(tracker, place, model):
+    async def is_gone(words):
+        return words not in await World(place.db).dump()
+
     ana, ben, general = place.ana, place.ben, place.general
     await place.start()
     model.answer = in_turn(
         ToolCall("tracker__find", {}),
         ToolCall("tracker__create", ISSUE),
         "That waits for you.",
-        "Hello, Ben.",
+        "Hi, Ben.",
         create("Second"),
         "One is filed.",
         "Both are filed.",
@@ -75,8 +81,10 @@ async def test_a_job_of_two_steps_is_approved_by_its_asker_across_a_restart(trac
     line = approval(card.text)
 
     # The thread goes on meanwhile, with what the tool found, and nobody else can approve.
-    await place.ask(ben, general, "Hello", thread=asked)
+    later = await place.ask(ben, general, "Hello", thread=asked)
     assert "Result 1." in model.prompts[-1].text
+    await place.delete(later)  # which cannot have led to the request
+    await until(lambda: is_gone("Hello"))
     assert "Nothing like that" in (await place.command(ben, general, line)).text
 
     await place.stop()
@@ -94,12 +102,87 @@ async def test_a_job_of_two_steps_is_approved_by_its_asker_across_a_restart(trac
     async with place.db.connection() as conn:
         assert not await conn.value("SELECT count(*) FROM tool_calls")
 
-    async def every_step_is_erased():
-        return "tracker__" not in await World(place.db).dump()
-
-    assert not await every_step_is_erased()
+    assert not await is_gone("tracker__")
     await place.delete(asked)
-    await until(every_step_is_erased)
+    await until(lambda: is_gone("tracker__"))
+
+
+async def test_approved_calls_have_a_status_and_can_be_stopped(tracker, place, model, monkeypatch):
+    def has_status():
+        shown = [place.status_of(asked), *(each.text for each in place.bot_messages())]
+        return "using tracker create…" in "".join(shown).lower()
+
+    monkeypatch.setattr("rapport_bots.turns.turn.WATCH_SECONDS", 0.05)
+    ana, tracker.gate = place.ana, asyncio.Event()
+    await place.start()
+    model.answer = in_turn([create(), create("Second")], "That waits for you.")
+    asked = await place.ask(ana, place.general, "File both")
+    await place.press(ana, await card_for(place, ana), "Run")
+    await place.until(lambda: tracker.calls and has_status())
+    await place.say(ana, place.general, "stop", thread=asked, mention=True)
+    await posted(place, "Stopped.")
+    tracker.gate.set()
+    assert re.search("(?s)may have taken effect.*was not run", place.ephemerals(ana)[-1].text)
+    assert (len(tracker.calls), len(model.prompts), has_status()) == (1, 2, False)
+
+
+async def test_a_request_outlasts_a_crash_after_its_reply_but_not_a_stop(
+    tracker, env, world, model, monkeypatch
+):
+    send, crashes = TerminalClient.send_ephemeral, [RuntimeError()]
+
+    async def crash_once(*arguments):
+        if crashes:
+            raise crashes.pop()
+        await send(*arguments)
+
+    async def be_stopped(request):
+        async with world.db.connection() as conn:
+            await conn.execute("UPDATE turns SET stopped = true")
+        return ToolCall("tracker__note", {})
+
+    monkeypatch.setattr(TerminalClient, "send_ephemeral", crash_once)
+    async with chatting(env, world) as write:
+        model.answer = in_turn(create(), "That waits for you.")
+        line = approval(await write("File it"))
+        assert "Cancelled" in await write(line.replace("approve", "decline"))
+
+        steps = iter([lambda _: create(), be_stopped])
+        model.answer = lambda request: next(steps, lambda _: "Done.")(request)
+        assert (await write("File it and note it")).endswith("*Stopped.*")
+        assert "Nothing like that" in await write("/memory approve") and not tracker.calls
+
+
+@pytest.mark.slow
+async def test_after_kill_9_a_call_is_not_repeated_and_a_stop_holds(
+    tracker, on_slack, env, db, model, tmp_path
+):
+    async def run(query):
+        async with db.connection() as conn:
+            return await conn.execute(query)
+
+    place, ana, ben = on_slack, on_slack.ana, on_slack.ben
+    place.db, tracker.gate = db, asyncio.Event()
+    model.answer = in_turn(create(), "That waits.", ["Half,", asyncio.Event()], create(), "Check.")
+    process = await start(env | place.env, "serve", cwd=tmp_path)
+    try:
+        await place.connected()
+        await place.ask(ana, place.dm(ana), "File it")
+        await place.press(ana, await card_for(place, ana), "Run")
+        await until(lambda: asyncio.sleep(0, tracker.calls))
+        said = await place.say(ben, place.dm(ben), "Hello")
+        await until(lambda: run("SELECT FROM drafts"))
+        await place.press_under(ben, *place.replies_to(said), "Stop")
+        await until(lambda: run("SELECT FROM turns WHERE stopped"))
+    finally:
+        process.kill()
+        await process.wait()
+    tracker.gate.set()
+    await run("UPDATE leases SET expires_at = now()")
+    await place.start()
+    await posted(place, "Check.")
+    assert place.answers(said) == ["Half,\n\n*Stopped.*"]
+    assert len(tracker.calls) == 1 and "Not run again" in model.prompts[-1].tool_results[0]
 
 
 async def test_guests_get_no_tools_and_access_is_checked_again(tracker, on_slack, model):
@@ -157,7 +240,7 @@ async def test_a_turn_that_starts_again_repeats_no_call(tracker, on_slack, model
 
     model.answer = in_turn(note, Failure(401), note, "It is noted.")
     await place.ask(ana, place.dm(ana), "Note it now")
-    assert "I had already run this" in place.ephemerals(ana)[-1].text
+    assert "It was run." in place.ephemerals(ana)[-1].text
     await place.ask(ana, place.dm(ana), "Try again")
     assert len(tracker.calls) == 2 and "Result 2." in model.prompts[-1].text
 
@@ -255,6 +338,34 @@ async def test_the_official_git_server_in_the_terminal(env, world, model, tmp_pa
             assert b"sprout" not in git("branch")
             assert (await write(approval(shown))).endswith("The branch is there.")
     assert b"sprout" in git("branch")
+
+
+async def test_ctrl_c_stops_an_answer_and_an_approved_call(tracker, env, world, model):
+    async def has_draft():
+        async with world.db.connection() as conn:
+            return await conn.value("SELECT turn_id FROM drafts")
+
+    async def interrupted(answering, is_under_way):
+        shown = asyncio.create_task(answering)
+        await until(is_under_way)
+        signal.raise_signal(signal.SIGINT)
+        return await shown
+
+    async def chat():
+        async with chatting(env, world) as write:
+            assert await interrupted(write("Hello"), has_draft) == "Half,\n\n*Stopped.*"
+            line = approval(await write("File it"))
+            shown = await interrupted(write(line), lambda: asyncio.sleep(0, tracker.calls))
+            assert "*Stopped.*" in shown and "may have taken effect" in shown
+
+    tracker.gate = asyncio.Event()
+    model.answer = in_turn(["Half,", asyncio.Event()], create(), "That waits for you.")
+    try:
+        assert await until_signalled(chat()) == 0  # neither Ctrl-C ended the program
+    finally:
+        tracker.gate.set()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().remove_signal_handler(number)
 
 
 async def test_doctor_lists_servers_and_tools(tracker, env, tmp_path):

@@ -12,6 +12,7 @@ from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.refs import Platform
 from rapport_service import wiring
+from rapport_service.shutdown import catching_ctrl_c
 from tests.embedder import default_embedder
 from tests.running import settings_from
 
@@ -36,5 +37,7 @@ async def chatting(env, world):
                 wiring.build_bots(core, {Platform.LOCAL: client}),
                 await world.audience("ana"),
             )
-            conversation = TerminalChat(core.memory, bots, client, core.chat.ready, ana, "")
+            conversation = TerminalChat(
+                core.memory, bots, client, core.chat.ready, ana, "", on_ctrl_c=catching_ctrl_c
+            )
             yield write

@@ -8,7 +8,7 @@ from datetime import timedelta
 from rapport_bots.access.control import AccessControl
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.markdown.writer import literal
-from rapport_bots.platform.cards import Button, Card, CommandSpec, Item
+from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, CommandSpec, Item
 from rapport_bots.platform.errors import PlatformError
 from rapport_bots.turns.unprompted import queue_question
 from rapport_memory.db import messages, threads, tool_calls
@@ -20,7 +20,7 @@ from rapport_memory.refs import Platform
 MINUTES = tool_calls.LIFETIME // timedelta(minutes=1)
 NOTHING_WAITING = Card(
     f"Nothing like that is waiting for you. A request is good once, for {MINUTES} minutes, and "
-    "lapses if its conversation is edited or erased. Ask me again if you still want it."
+    "lapses if what led to it is edited or erased. Ask me again if you still want it."
 )
 # What Python counts as printable, and fonts draw as nothing.
 _INVISIBLE = re.compile(
@@ -55,6 +55,20 @@ def request_card(calls: Sequence[StoredCall], platform: Platform) -> Card:
         f"{'You can also type' if has_buttons else 'Type'} {typed} It waits {MINUTES} minutes.",
         buttons * has_buttons,
     )
+
+
+def outcome_card(calls: Sequence[StoredCall]) -> Card:
+    """Say what became of the calls of a turn that gave no whole answer, so nobody repeats one."""
+
+    def outcome(call: StoredCall) -> str:
+        if not call.is_started:
+            return "It was not run."
+        return "It was run." if call.result else "It was sent, and may have taken effect."
+
+    items = [Item(call.tool, outcome(call)) for call in calls]
+    text = "I did not finish that answer. This is what became of its tool calls:"
+    earlier = f"{len(items) - MAX_ITEMS} earlier calls are not listed." * (len(items) > MAX_ITEMS)
+    return Card(text, tuple(items[-MAX_ITEMS:]), earlier)
 
 
 class ApprovalCommands:

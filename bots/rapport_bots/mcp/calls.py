@@ -7,7 +7,7 @@ it there, and gets its result, or is told that the outcome is unknown.
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rapport_bots.mcp.approval import shown_arguments
@@ -27,8 +27,8 @@ MOST_SHOWN = 8_000  # characters of arguments in one request for approval
 
 WAITING = (
     "Not run yet. After your reply the speaker is privately shown this call, to approve or "
-    "decline; /memory approve shows it again. If they approve, you get its result in a new message "
-    "and can go on. Say briefly that it waits for them, and make no call that depends on it."
+    "decline. If they approve, you get its result in a new message and can go on. Say briefly that "
+    "it waits for them and that /memory approve shows it, and make no call that depends on it."
 )
 TOO_LONG = (
     f"Not run: the speaker must approve it, and can be shown only {MAX_ITEMS} calls with "
@@ -44,7 +44,7 @@ UNKNOWN = (
 )
 INTERRUPTED = f"The call was sent, and there is no result. {UNKNOWN}"
 REPEATED = "Not run again: this very call was made before. That time:\n{}"
-ERASED = "Not run: the conversation was edited or partly erased meanwhile."
+CALLED_OFF = "Not run: the answer was stopped, or its conversation was edited or partly erased."
 EXPIRED = "Not run: its approval has expired."
 
 
@@ -56,7 +56,9 @@ class TurnCalls:
         self._waiting: dict[str, int] = {}  # each call's size, as it is shown
         self._in_order = asyncio.Lock()
 
-    async def resume(self, tools: Mapping[str, ServerTool], refusal: str) -> list[ToolResult]:
+    async def resume(
+        self, tools: Mapping[str, ServerTool], refusal: str, on_status: Callable[[str], None]
+    ) -> list[ToolResult]:
         """Run what was approved for this turn, and list the results that no reply has yet.
 
         A call whose tool is not among `tools` gets the `refusal`.
@@ -72,7 +74,9 @@ class TurnCalls:
             elif stopped:
                 text, has_result = stopped, False
             else:
-                text, has_result = await self._run_approved(call, tools.get(call.tool), refusal)
+                if tool := tools.get(call.tool):
+                    on_status(tool.status)
+                text, has_result = await self._run_approved(call, tool, refusal)
             if not has_result and call.runs_for == question.id:
                 stopped = "Not run: the call before it did not finish."
             arguments = call.arguments if reads_history or call.question_id == question.id else ""
@@ -117,19 +121,10 @@ class TurnCalls:
             self._answered[key].append(len(draft.rounds))
         return text
 
-    async def sent(self) -> list[StoredCall]:
-        """List the calls that were sent for this turn's question, in any attempt."""
-        async with self._db.connection() as conn:
-            stored = await tool_calls.in_thread(conn, self._turn.question)
-        return [c for c in stored if c.is_started and c.runs_for == self._turn.question.id]
-
-    async def finish(self) -> list[StoredCall]:
-        """Delete the calls whose results the reply now holds, and list those that wait."""
-        question = self._turn.question
+    async def finish(self) -> None:
+        """Delete the calls whose results the reply now holds."""
         async with self._db.connection() as conn:
             await tool_calls.delete(conn, [call.id for call in await self._unreported(conn)])
-            waiting = await tool_calls.waiting(conn, question.account_id)
-        return [call for call in waiting if call.question_id == question.id]
 
     async def _unreported(self, conn: Connection) -> list[StoredCall]:
         """List this turn's calls, and those of the speaker's earlier turns that had no answer."""
@@ -180,7 +175,7 @@ class TurnCalls:
         rooms = [each.room_id for each in sources]
         async with self._db.fenced(turn.thread.room_id, *rooms) as conn:
             if not await fence.is_intact(conn, turn.thread, said=said, fact_ids=fact_ids):
-                raise RapportError(ERASED)
+                raise RapportError(CALLED_OFF)
             return await tool_calls.add(
                 conn,
                 turn.question,
@@ -206,7 +201,7 @@ class TurnCalls:
         """Return what the model is told, and whether that is the server's answer."""
         async with self._db.connection() as conn:
             if not await tool_calls.start(conn, call.id):
-                return ERASED, False
+                return CALLED_OFF, False
         try:
             result = await tool.server.call(tool.listed.name, json.loads(call.arguments))
         except NoResult as error:

@@ -34,6 +34,10 @@ class ServerTool:
     def needs_approval(self) -> bool:
         return not (self.listed.is_read_only or self.is_trusted)
 
+    @property
+    def status(self) -> str:
+        return " ".join(["Using", *self.name.replace("_", " ").split()])
+
     def schema(self, lengths: tuple[int, int]) -> Schema:
         taken = parameters(self.listed.input_schema, lengths[1])
         taken["properties"] = {argument_name(k): v for k, v in taken["properties"].items()}

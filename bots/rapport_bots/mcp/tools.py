@@ -2,24 +2,25 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import partial
 
 from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import MEMBER_SECONDS
-from rapport_bots.mcp.approval import request_card
+from rapport_bots.mcp.approval import outcome_card, request_card
 from rapport_bots.mcp.calls import TurnCalls
 from rapport_bots.mcp.catalog import Catalog, Selection
-from rapport_bots.platform.cards import MAX_ITEMS, Card, Item
+from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError
 from rapport_graph.tool import Tool
 from rapport_graph.turn import Turn
+from rapport_memory.db import tool_calls
 from rapport_memory.db.database import Database
 from rapport_memory.ids import AccountId
-from rapport_memory.records import Audience
+from rapport_memory.records import Audience, Message
 from rapport_memory.refs import Platform, SpaceRef
 
 NOT_HERE = (
@@ -31,6 +32,7 @@ NOT_LOOKED_UP = (
     "not be looked up."
 )
 IF_IT_MATTERS = "Say so if the message needs them."
+ASKING = "Preparing a request for approval"
 
 
 class McpTools:
@@ -44,30 +46,52 @@ class McpTools:
         self._db, self._catalog, self._clients, self._policy = db, catalog, clients, policy
         self._told: dict[AccountId, tuple[date, tuple[str, ...]]] = {}
 
-    async def equip(self, turn: Turn) -> Turn:
+    async def equip(self, turn: Turn, on_status: Callable[[str], None]) -> Turn:
         """Run the calls that were approved for a turn, and add their results and the tools."""
         calls = TurnCalls(self._db, turn)
         if not (may_use := await self._may_use(turn.audience)):
             why = NOT_LOOKED_UP if may_use is None else NOT_HERE
-            results = await calls.resume({}, f"Not run. {why}")
+            results = await calls.resume({}, f"Not run. {why}", on_status)
             return replace(turn, results=results, notes=[*turn.notes, f"{why} {IF_IT_MATTERS}"])
 
         catalog = self._catalog
         await catalog.ready()
         known = {tool.name: tool for each in catalog.servers for tool in catalog.tools_of(each)}
-        results = await calls.resume(known, "Not run: that tool is not available now.")
+        results = await calls.resume(known, "Not run: that tool is not available now.", on_status)
         selection = catalog.select()
         tools = [
-            Tool(schema, partial(calls.run, tool), is_kept=True)
+            Tool(
+                schema,
+                partial(calls.run, tool),
+                is_kept=True,
+                status=ASKING if tool.needs_approval else tool.status,
+            )
             for tool, schema in selection.offered
         ]
         missing = self._missing(selection)
         notes = [*turn.notes, *[" ".join([*missing, IF_IT_MATTERS])] * bool(missing)]
         return replace(turn, tools=[*turn.tools, *tools], results=results, notes=notes)
 
+    async def closing_card(
+        self, question: Message, platform: Platform, *, is_answered: bool
+    ) -> Card | None:
+        """Ask about the calls that wait or, if no whole answer came, say what became of each.
+
+        It rests on stored rows alone, so a worker that takes the turn over shows the same card.
+        """
+        async with self._db.connection() as conn:
+            if is_answered:
+                waiting = await tool_calls.waiting(conn, question.account_id)
+                calls = [call for call in waiting if call.question_id == question.id]
+                return request_card(calls, platform) if calls else None
+            await tool_calls.withdraw(conn, [question.id])
+            stored = await tool_calls.in_thread(conn, question)
+        calls = [call for call in stored if call.runs_for == question.id]
+        return outcome_card(calls) if calls else None
+
     async def after_reply(self, turn: Turn) -> list[Card]:
-        """List the cards for the asker. Of tools that stay missing, they are told once a day."""
-        cards = []
+        """Drop the calls that the reply holds, and name missing tools to the asker once a day."""
+        await TurnCalls(self._db, turn).finish()
         match await self._may_use(turn.audience):
             case True:
                 missing = self._missing(self._catalog.select())
@@ -75,20 +99,7 @@ class McpTools:
                 missing = (NOT_LOOKED_UP,) if may_use is None else ()
         speaker, news = turn.audience.speaker.id, (turn.today, missing)
         told, self._told[speaker] = self._told.get(speaker), news
-        if missing and told != news:
-            cards.append(Card(" ".join(missing)))
-        if waiting := await TurnCalls(self._db, turn).finish():
-            cards.append(request_card(waiting, turn.thread.ref.platform))
-        return cards
-
-    async def after_failure(self, turn: Turn) -> list[Card]:
-        """Name the calls that were sent before the model failed, so that nobody repeats them."""
-        items = [
-            Item(call.tool, "It answered." if call.result else "Its outcome is unknown.")
-            for call in await TurnCalls(self._db, turn).sent()
-        ]
-        text = "My model gave no answer, but I had already run this:"
-        return [Card(text, tuple(items[-MAX_ITEMS:]))] if items else []
+        return [Card(" ".join(missing))] if missing and told != news else []
 
     def _missing(self, selection: Selection) -> tuple[str, ...]:
         down = ", ".join(server.name for server in self._catalog.servers if server.fault)

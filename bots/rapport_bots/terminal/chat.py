@@ -65,7 +65,7 @@ class TerminalChat:
             caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
             card = await handler.run(caller, typed[2] or "")
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
-            await self._wait_for_answer()  # it may have queued a turn
+            await self._answer()  # it may have queued a turn
         elif typed and typed[1].lower() == "attach":
             card = Card(self._attach(typed[2] or ""))
             await self.client.send_ephemeral(self.thread, self.account.ref, card)
@@ -122,10 +122,8 @@ class TerminalChat:
             ref, self.thread, self.account.ref, name, text, datetime.now(UTC), True
         )
         await self.bots.inbox.received(replace(said, attachments=tuple(self.attached)))
-        pressed = asyncio.Event()
         try:
-            with self.on_ctrl_c(pressed.set):
-                await race(self._wait_for_answer(), self._stop_when(pressed))
+            await self._answer()
         except (ModelError, asyncio.CancelledError):
             await self._withdraw(ref)
             raise
@@ -137,6 +135,12 @@ class TerminalChat:
                 await self.memory.learner.learn(stored.id)
         except ModelError as error:
             log.warning("That message is kept, and will be learned later. %s", error)
+
+    async def _answer(self) -> None:
+        """Wait for the answer that is owed, which Ctrl-C stops."""
+        pressed = asyncio.Event()
+        with self.on_ctrl_c(pressed.set):
+            await race(self._wait_for_answer(), self._stop_when(pressed))
 
     async def _stop_when(self, pressed: asyncio.Event) -> None:
         """Stop the answer that is owed, and then wait to be cancelled, while its turn ends."""

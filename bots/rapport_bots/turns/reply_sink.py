@@ -45,11 +45,13 @@ class ReplySink:
         tell_asker: Callable[[Card], Awaitable[None]],
         citation_writer: CitationWriter,
         has_thumbs: bool,
+        when_posted: Callable[[bool], Awaitable[None]],
     ) -> None:
+        """`when_posted` is told whether the text was a whole answer. A crash may repeat it."""
         self._db, self._jobs, self._lease, self._pending = db, jobs, lease, pending
         self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, preamble)
         self._tell_asker, self._has_thumbs = tell_asker, has_thumbs
-        self._citations = citation_writer
+        self._citations, self._when_posted = citation_writer, when_posted
         self.stop = StopState(db, pending.id)
         self.streamer = ReplyStreamer(
             renderer, self._posts, Footer.while_writing(pending.id), self.stop.on_interruption
@@ -163,6 +165,7 @@ class ReplySink:
                 is_awaited = await turns.is_asked(conn, self._pending.id)
             if is_awaited:
                 await self._tell_asker(Card(notice))
+        await self._when_posted(recorded is not None and can_stop)
         post = self._renderer.ref(self._posts.ids[0]) if self._posts.ids else None
         async with self._db.fenced(*([recorded.room_id] if recorded else [])) as conn:
             await turns.finish(conn, self._pending, recorded.id if recorded else None, post)

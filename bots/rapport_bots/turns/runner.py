@@ -118,7 +118,16 @@ class TurnRunner:
         citing = CitationWriter(self._db, self._deps.clients, first.context.room.ref, zone)
         has_thumbs = self._deps.policy.feedback and not pending.ref.is_unprompted
         sink = ReplySink(
-            self._db, self._jobs, lease, pending, renderer, first.preamble, tell, citing, has_thumbs
+            self._db,
+            self._jobs,
+            lease,
+            pending,
+            renderer,
+            first.preamble,
+            tell,
+            citing,
+            has_thumbs,
+            partial(self._tell_of_calls, first),
         )
         owed: TurnInput | None = first
         async with sink.streamer, AsyncExitStack() as stack:
@@ -171,6 +180,7 @@ class TurnRunner:
             return await run_turn(self._deps, pending, context, sink)
         except ModelError as error:
             if context.thread.ref.platform is Platform.LOCAL:
+                await self._tell_of_calls(owed, is_answered=False)
                 raise  # the terminal's user is the operator, who should see the cause
             self._deps.metrics.errors.labels("model").inc()
             log.error("Turn got no answer. %s", error)
@@ -207,6 +217,13 @@ class TurnRunner:
         caller = replace(owed.asker, attachments=owed.payload.attachments)
         card = await self._deps.commands.run(caller, owed.payload.command or "")
         await self._deps.follow_ups.send_ephemeral(caller, card)
+
+    async def _tell_of_calls(self, owed: TurnInput, is_answered: bool) -> None:
+        mcp, question, platform = self._deps.mcp, owed.context.question, owed.asker.thread.platform
+        if not (mcp and question):
+            return
+        if card := await mcp.closing_card(question, platform, is_answered=is_answered):
+            await self._deps.follow_ups.send_ephemeral(owed.asker, card)
 
     async def _tell_of_refusal(self, owed: TurnInput, card: Card) -> None:
         if owed.pending.ref.is_unprompted:

@@ -13,7 +13,6 @@ from rapport_bots.turns.audience import check_answer
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.loader import load_turn
 from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
-from rapport_bots.turns.stop import Stopped
 from rapport_bots.turns.voice import NothingHeard, with_transcripts
 from rapport_graph.turn import Answer, Sources, ThreadChanged, Turn
 from rapport_memory.db import messages, threads, turns
@@ -51,15 +50,10 @@ async def run_turn(
     except NothingHeard as notice:
         await sink.send(str(notice))
         return
-    try:
-        answer = await race(_write(deps, pending, turn, sink), sink.stop.watch(seconds))
-        await check_answer(deps, turn.audience, answer.sources, answer.readings)
-        reply = await sink.record(turn, answer)
-        await sink.send(reply.text, reply)
-    except Stopped:
-        if deps.mcp:  # name the calls that had been made
-            await deps.follow_ups.show(turn, await deps.mcp.after_failure(turn))
-        raise
+    answer = await race(_write(deps, pending, turn, sink), sink.stop.watch(seconds))
+    await check_answer(deps, turn.audience, answer.sources, answer.readings)
+    reply = await sink.record(turn, answer)
+    await sink.send(reply.text, reply)
     _report(deps, pending, answer)
     await deps.follow_ups.send(turn, answer)
     if deps.mcp:
@@ -90,7 +84,7 @@ async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
     sources: list[Sources] = []
     asked = turn
     try:
-        turn = await deps.mcp.equip(turn) if deps.mcp else turn
+        turn = await deps.mcp.equip(turn, sink.streamer.set_status) if deps.mcp else turn
         show = partial(sink.show, turn, sources)
         return await deps.assistant.answer(turn, show, sink.streamer.set_status, sources.append)
     except ThreadChanged:
@@ -101,8 +95,6 @@ async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
                 talk = replace(talk, messages=(), gaps=[OBJECTED_TO])
                 return await _run_graph(deps, replace(asked, preceding=talk), sink)
             await _leave_out_what_was_declined(deps, turn)
-        if deps.mcp:
-            await deps.follow_ups.show(turn, await deps.mcp.after_failure(turn))
         raise
 
 

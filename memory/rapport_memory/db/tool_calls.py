@@ -61,9 +61,10 @@ async def add(
 
 
 async def start(conn: Connection, call_id: int) -> bool:
-    """Note that a call is about to be sent. Only one caller is ever told True."""
+    """Note that a call is being sent. Only one caller is told True, and none after a stop."""
     query = """UPDATE tool_calls SET is_started = true
-        WHERE id = %s AND NOT is_started AND arguments IS NOT NULL AND runs_for IS NOT NULL"""
+        WHERE id = %s AND NOT is_started AND arguments IS NOT NULL AND runs_for IS NOT NULL
+            AND NOT EXISTS (SELECT FROM turns WHERE message_id = runs_for AND stopped)"""
     return bool(await conn.execute(query, [call_id]))
 
 
@@ -115,11 +116,23 @@ async def delete(conn: Connection, ids: Collection[int]) -> None:
 async def erase_words(
     conn: Connection, said: Collection[Message], fact_ids: Collection[FactId]
 ) -> None:
-    """Erase the arguments and results that may repeat these. That a call was sent stays known."""
+    """Erase the arguments and results that may repeat these. That a call was sent stays known.
+
+    An unsent call cannot repeat what was stored after the reply that asked about it.
+    """
     await conn.execute(
-        """UPDATE tool_calls SET arguments = NULL, result = NULL WHERE thread_id = ANY(%s)
-            OR recalled_messages && %s::bigint[] OR recalled_facts && %s::bigint[]""",
-        [list({each.thread_id for each in said}), [each.id for each in said], list(fact_ids)],
+        """UPDATE tool_calls c SET arguments = NULL, result = NULL
+        WHERE recalled_messages && %(ids)s::bigint[] OR recalled_facts && %(facts)s::bigint[]
+            OR EXISTS (
+                SELECT FROM unnest(%(ids)s::bigint[], %(threads)s::bigint[]) said (id, thread_id)
+                WHERE said.thread_id = c.thread_id AND (c.is_started OR NOT EXISTS (
+                    SELECT FROM messages m
+                    WHERE m.parent_id = c.question_id AND m.from_bot AND m.id < said.id)))""",
+        {
+            "ids": [each.id for each in said],
+            "threads": [each.thread_id for each in said],
+            "facts": list(fact_ids),
+        },
     )
 
 
