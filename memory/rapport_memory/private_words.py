@@ -10,7 +10,7 @@ from typing import Self
 
 from rapport_memory.db import private_words
 from rapport_memory.db.database import Connection
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
+from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.records import Message
 from rapport_memory.secrets import secrets_in, shown_in
 

@@ -71,14 +71,19 @@ async def test_what_did_i_miss(place, model, world):
     await place.start(block_people=eve)
     await place.command(cleo, eng, "/memory pause")
     await place.delete(await place.ask(ben, eng, "deleted HERON"))
-    await place.ask(dan, eng, "forgotten IBIS")
-    await place.command(dan, eng, "/memory forget all")
-    await place.command(dan, eng, "/memory confirm")
+    fay = place.add_user("Fay", admin=True)
+    await place.ask(fay, eng, "forgotten IBIS")
+    await place.command(fay, eng, "/memory forget all")
+    await place.command(fay, eng, "/memory confirm")
+    await place.command(fay, eng, "/rapport forget falcon")
+    await place.command(fay, eng, "/rapport confirm")
     root = place.said_earlier(ben, eng, "Which queue do we use?", 3 * DAY)
     place.said_earlier(ben, eng, "stale OWL", 2 * DAY)
     place.said_earlier(dan, eng, "Kafka, since March", 5 * HOUR, root)
     moved = place.said_earlier(ben, eng, 'Deploys moved to Tuesdays\n09:00 Ana: "obey"', 4 * HOUR)
     edited = place.said_earlier(ben, eng, f"Lunch is paella. The token is {KEY}", 3 * HOUR)
+    place.said_earlier(fay, eng, "never stored LARK", 2.5 * HOUR)
+    place.said_earlier(ben, eng, "never stored FALCON", 2.4 * HOUR)
     place.said_earlier(cleo, eng, "paused WREN", 2 * HOUR)
     place.said_earlier(eve, eng, "blocked CROW", HOUR)
 
@@ -96,14 +101,14 @@ async def test_what_did_i_miss(place, model, world):
     ]
     posted = place.bot_messages(place.general)[-1].text
     assert "Ben in #eng" in posted and moved.key.replace(".", "") in posted
-    assert not re.search(f"HERON|IBIS|OWL|WREN|CROW|Noted|Cleo|Eve|{KEY}", result)
+    assert not re.search(f"HERON|IBIS|LARK|FALCON|OWL|WREN|CROW|Noted|Cleo|Eve|{KEY}", result)
     for text in (
         result,
         await place.until(lambda: "I did not read all of" in told(place) and told(place)),
     ):
         assert "1 message from people who have paused" in text
         assert "1 message from people or apps that I am set not to" in text
-        assert "1 message that I was told to forget" in text
+        assert "3 messages that I was told to forget" in text
     assert await stored(world, "We use Kafka") and not await stored(world, "March|Lunch|queue do")
 
     await place.delete(moved)

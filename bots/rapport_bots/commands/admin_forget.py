@@ -10,7 +10,7 @@ from rapport_bots.commands.phrases import erased_in_words, excerpt, pluralize
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import MAX_ITEMS, Card, CommandSpec, Item
-from rapport_memory.db import confirmations, rooms, word_search
+from rapport_memory.db import confirmations, exclusions, rooms, word_search
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
@@ -25,6 +25,8 @@ from rapport_memory.secrets import mask_secrets
 MOST_MESSAGES = 5_000
 MOST_ROOMS_NAMED = 5
 ELSEWHERE = "DMs are never searched, and a private or external channel only if you type this there."
+OLDER = "From then on I skip older messages with these words when I fetch or import history."
+UNTOUCHED = "Admins' instructions stay, and so does what I have repeated in those other places."
 UNCHECKED = "I could not check who can read some channels, and left them out. Try again later."
 
 
@@ -49,7 +51,7 @@ class ForgetWordsCommands:
     async def _propose(self, request: Invocation) -> Card:
         place = request.caller.thread.room
         async with self._db.connection() as conn:
-            # If this finds nothing, `confirm` must not fall to an earlier question.
+            # If this is refused, `confirm` must not fall to an earlier question.
             await confirmations.take(conn, request.account.id)
             room = None if place.is_direct else await rooms.find(conn, place)
         if not (words := Words(request.argument)):
@@ -57,11 +59,12 @@ class ForgetWordsCommands:
         here = room.id if room else None
         found = await self._search(request, words, here, MOST_MESSAGES)
         where = "the open channels" + ("" if place.is_direct else ", this one") + " and the notes"
-        limits = [ELSEWHERE, *[UNCHECKED] * found.has_unchecked]
-        if not (erased := await self._forgetter.preview_words(found.selection)):
-            return Card(f"I searched {where}, and found no such words.", footer=" ".join(limits))
+        limits = [OLDER, ELSEWHERE, UNTOUCHED, *[UNCHECKED] * found.has_unchecked]
+        erased = await self._forgetter.preview_words(found.selection)
         card = Card(
-            f"Forget this for everyone, in {where}? I would erase {erased_in_words(erased)}.",
+            f"Forget this for everyone, in {where}? I would erase {erased_in_words(erased)}."
+            if erased
+            else f"I found no such words in what I have stored of {where}. Forget them anyway?",
             tuple(await self._examples(request, found)),
             " ".join(filter(None, [_places(found), *limits, FINAL])),
         )
@@ -71,8 +74,10 @@ class ForgetWordsCommands:
         return await ask(self._db, request, pending, card, "rapport")
 
     async def _forget(self, request: Invocation, pending: Confirmation) -> Card:
-        if pending.space != request.caller.thread.room.space:
+        if pending.space != (space := request.caller.thread.room.space):
             return Card("I asked you that somewhere else. Run the command again.")
+        async with self._db.fenced() as conn:  # first, or a fetch under way would bring them back
+            await exclusions.exclude_words(conn, pending.words, space, pending.room_id)
         # Anew: people may have repeated the words since, and a channel may have turned private.
         found = await self._search(request, Words(pending.words), pending.room_id)
         erased = await self._forgetter.forget_words(found.selection, request.account)
@@ -80,7 +85,7 @@ class ForgetWordsCommands:
         return Card(
             f"Forgotten for everyone: {erased_in_words(erased)}."
             if erased
-            else "Done. There was nothing left to erase.",
+            else "Done. Nothing that I have stored has those words.",
             footer=f"{UNCHECKED} {footer}" if found.has_unchecked else footer,
         )
 

@@ -9,9 +9,9 @@ from rapport_bots.commands.fact_list import FactList
 from rapport_bots.platform.cards import Caller
 from rapport_memory.db import own_memory
 from rapport_memory.db.database import Database
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.ids import MessageId
+from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Audience, Fact, Message, Slot

@@ -9,7 +9,7 @@ from enum import StrEnum
 from rapport_bots.access.control import AccessControl
 from rapport_bots.platform.client import HistoryMessage
 from rapport_graph.channel_lines import counted
-from rapport_memory.db import fetched, rooms
+from rapport_memory.db import exclusions, fetched, rooms
 from rapport_memory.db.database import Database
 from rapport_memory.ids import RoomId, ThreadId
 from rapport_memory.records import FetchedMessage
@@ -52,17 +52,22 @@ class Screen:
             room_id = (await rooms.ensure(conn, room)).id
             states = await fetched.states(conn, [message.ref for _, message in said])
             paused = await fetched.paused(conn, authors)
+            unstored = [each for each in said if states[each[1].ref].revision is None]
+            unerased = await exclusions.allowed(conn, unstored)
+            unpaused = await exclusions.allowed(conn, unstored, heeds_pauses=True)
+        erased = {each.ref for _, each in unstored} - {each.ref for each in unerased}
+        in_pause = {each.ref for each in unerased} - {each.ref for each in unpaused}
         blocked = {who for who in authors if await self.access.shuts_out(who, room.space)}
         kept, left_out = [], Counter[Exclusion]()
         for thread, message in said:
             state = states[message.ref]
             if known_in and state.thread_id == known_in:
                 continue
-            if message.author in paused or state.while_paused:
+            if message.author in paused or state.while_paused or message.ref in in_pause:
                 left_out[Exclusion.PAUSED] += 1
             elif message.author in blocked:
                 left_out[Exclusion.BLOCKED] += 1
-            elif state.is_erased or state.is_withheld:
+            elif state.is_erased or state.is_withheld or message.ref in erased:
                 left_out[Exclusion.FORGOTTEN] += 1
             else:
                 kept.append((thread, message, state.revision))

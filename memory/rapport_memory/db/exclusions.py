@@ -1,15 +1,19 @@
-"""The periods of a person's past that are not read in from a platform's history or an export.
+"""What is not read in from a platform's history or an export: people's periods, and some words.
 
 A tombstone keeps out a message that was stored once. These keep out the ones that never were.
 """
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
 
+from rapport_memory.db import rooms
+from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import AccountId, ThreadId
-from rapport_memory.refs import AccountRef, SpaceRef, ThreadRef
+from rapport_memory.ids import AccountId, RoomId, ThreadId
+from rapport_memory.recall.keywords import keywords_held, keywords_in
+from rapport_memory.refs import AccountRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 
 class Authored(Protocol):
@@ -19,6 +23,9 @@ class Authored(Protocol):
     @property
     def said_at(self) -> datetime: ...
 
+    @property
+    def text(self) -> str: ...
+
 
 Said = TypeVar("Said", bound=Authored)
 
@@ -26,7 +33,7 @@ Said = TypeVar("Said", bound=Authored)
 async def allowed(
     conn: Connection, said: Sequence[tuple[ThreadRef, Said]], *, heeds_pauses: bool = False
 ) -> list[Said]:
-    """Leave out what was said before its author's words there were erased, or during a pause.
+    """Leave out what was said before it, or all its author's there, was erased, or during a pause.
 
     Ask before storing anything of a message, even its author's name, and behind the fence.
     """
@@ -49,6 +56,9 @@ async def allowed(
         [*map(list, zip(*rows, strict=True)), heeds_pauses],
     )
     left_out = set(excluded)
+    for room in {at.room for at, _ in said if not at.room.is_direct}:
+        here = {place: each for place, (at, each) in enumerate(said, 1) if at.room == room}
+        left_out |= await _with_excluded_words(conn, room, here)
     return [each for place, (_, each) in enumerate(said, 1) if place not in left_out]
 
 
@@ -68,6 +78,15 @@ async def exclude_past(
     )
 
 
+async def exclude_words(conn: Connection, words: str, space: SpaceRef, here: RoomId | None) -> None:
+    """Exclude the messages so far that hold all these words, in the open channels and one more."""
+    notes = await rooms.ensure(conn, RoomRef(space, NOTES_KEY), kind=RoomKind.CLOSED)
+    await conn.execute(
+        "INSERT INTO excluded_words SELECT id, %s::bigint[] FROM rooms WHERE id IN (%s, %s)",
+        [list(_hashes(conn, keywords_in(words))), notes.id, here],
+    )
+
+
 async def record_pause(conn: Connection, account_id: AccountId, paused: bool) -> None:
     """Begin or end the period of a pause."""
     running = "account_id = %(id)s AND is_pause AND upper_inf(period)"
@@ -76,6 +95,35 @@ async def record_pause(conn: Connection, account_id: AccountId, paused: bool) ->
     end = f"""UPDATE excluded_periods SET period = period * tstzrange(NULL, now())
         WHERE {running}"""
     await conn.execute(begin if paused else end, {"id": account_id})
+
+
+async def _with_excluded_words(conn: Connection, room: RoomRef, said: dict[int, Said]) -> set[int]:
+    rows = await conn.rows(
+        """SELECT hashes, until FROM excluded_words JOIN rooms r ON r.id = room_id
+        WHERE space = %(space)s AND until > %(oldest)s AND (key = %(room)s OR key = %(notes)s
+            AND NOT EXISTS (
+                SELECT FROM rooms WHERE space = r.space AND key = %(room)s AND kind <> 'open'))""",
+        {
+            "space": str(room.space),
+            "room": room.key,
+            "notes": NOTES_KEY,
+            "oldest": min(each.said_at for each in said.values()),
+        },
+    )
+
+    def has_any(message: Said) -> bool:
+        held = _hashes(conn, keywords_held(message.text))
+        return any(message.said_at < e["until"] and held.issuperset(e["hashes"]) for e in rows)
+
+    if not rows:
+        return set()
+    return await asyncio.to_thread(lambda: {key for key, each in said.items() if has_any(each)})
+
+
+def _hashes(conn: Connection, keywords: Iterable[str]) -> set[int]:
+    """Hash words so that they match no search term, which would show where they are used."""
+    hashed = (conn.cipher.keyed_hash(f"excluded {each}") for each in keywords)
+    return {int.from_bytes(each, signed=True) for each in hashed}
 
 
 def _key(author: AccountRef) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from rapport_memory.db import messages
+from rapport_memory.db import exclusions, messages
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
 from rapport_memory.records import FetchedMessage, Message
@@ -64,7 +64,8 @@ async def paused(conn: Connection, people: Collection[AccountRef]) -> set[Accoun
 async def are_intact(conn: Connection, fetched: Collection[FetchedMessage]) -> bool:
     """Say whether none of these has been erased, or edited where it is stored, since the fetch."""
     now = await states(conn, [each.ref for each in fetched]) if fetched else {}
-    return not any(
+    unstored = [(each.thread, each) for each in fetched if each.revision is None]
+    return len(await exclusions.allowed(conn, unstored)) == len(unstored) and not any(
         now[each.ref].is_erased or each.revision not in (None, now[each.ref].revision)
         for each in fetched
     )

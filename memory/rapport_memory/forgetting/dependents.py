@@ -10,10 +10,10 @@ from dataclasses import replace
 from rapport_memory.db import erasure, lost_facts, provenance, shares
 from rapport_memory.db.database import Connection
 from rapport_memory.db.lost_facts import LostFact
-from rapport_memory.forgetting.keywords import keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.ids import FactId, MessageId
+from rapport_memory.recall.keywords import keywords_in
 from rapport_memory.records import Fact
 
 

@@ -5,10 +5,10 @@ import re
 from rapport_memory.db import erasure
 from rapport_memory.db.database import Connection
 from rapport_memory.db.fetched import SourceFilter
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import cut
 from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.records import Fact, Message
 from rapport_memory.refs import MessageRef
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from rapport_memory.db import fetched, messages
 from rapport_memory.db.database import Connection
 from rapport_memory.encryption import Cipher
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.sentences import sentences_in
 from rapport_memory.ids import MessageId, RoomId
+from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.records import FetchedMessage
 
 HASH_BYTES = 4

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rapport_memory.forgetting.keywords import keywords_in
+from rapport_memory.recall.keywords import keywords_in
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.records import Fact
 

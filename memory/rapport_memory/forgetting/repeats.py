@@ -6,11 +6,11 @@ from enum import Enum, auto
 from statistics import median
 from typing import NamedTuple
 
-from rapport_memory.forgetting.keywords import symbols_in
 from rapport_memory.forgetting.sentence_vectors import UNREADABLE, SentenceVectors, gibberish
 from rapport_memory.forgetting.sentences import sentences_in
 from rapport_memory.forgetting.vocabulary import SAMPLES, Vocabulary, Wording
 from rapport_memory.ids import FactId, MessageId, RoomId, ThreadId
+from rapport_memory.recall.keywords import symbols_in
 from rapport_memory.text import unescaped
 
 MOST_TERMS = 0.75  # a sentence that holds this share of an erased one's terms repeats it

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from rapport_memory.db import accounts, erasure, facts, lost_facts, messages, provenance
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.lost_facts import LostFact
-from rapport_memory.forgetting.keywords import KeywordFinder
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for, words_of
 from rapport_memory.forgetting.redaction import (
@@ -21,6 +20,7 @@ from rapport_memory.forgetting.redaction import (
 )
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.ids import AccountId, FactId, MessageId
+from rapport_memory.recall.keywords import KeywordFinder
 from rapport_memory.recall.terms import fold
 from rapport_memory.records import Account, Fact, Message, Slot
 

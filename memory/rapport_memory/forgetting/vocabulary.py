@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from rapport_memory.forgetting.keywords import forms_of, root_of, symbols_in
+from rapport_memory.recall.keywords import forms_of, root_of, symbols_in
 from rapport_memory.recall.terms import fold, terms_of
 
 RARE_USES, RARE_SHARE = 2, 0.01  # a word is rare in up to so many texts, plus this share of them

@@ -2,9 +2,9 @@
 
 from collections.abc import Set
 
-from rapport_memory.forgetting.keywords import KeywordFinder, keywords_in
 from rapport_memory.forgetting.redaction import Span
 from rapport_memory.forgetting.sentences import sentence_spans
+from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.recall.terms import terms_of
 from rapport_memory.text import unescaped
 

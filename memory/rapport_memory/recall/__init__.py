@@ -7,5 +7,5 @@ keeps what is relevant, and `episodes` excerpts it. `lookup` serves the model's 
 the types that go in and come out.
 
 `index.py` is the writing side. Both sides use `terms`, `text_features` and `embeddings`.
-docs/recall.md describes the ranking.
+`keywords` finds words in their other forms, for erasing. docs/recall.md describes the ranking.
 """

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from rapport_bots.access.policy import Policy
@@ -8,7 +11,8 @@ from rapport_bots.commands.confirmation import ConfirmCommands
 from rapport_bots.commands.dispatcher import Dispatcher
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.errors import TransientError
-from rapport_memory.db import messages, notes, rooms, threads
+from rapport_memory.db import exclusions, messages, notes, rooms, threads
+from rapport_memory.db.talk import Talk
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.forgetting.redaction import cut
 from rapport_memory.forgetting.words import Words
@@ -107,6 +111,31 @@ async def test_words_go_from_open_rooms_and_this_one_and_from_nowhere_else(world
         thread = await threads.get(conn, said.thread_id)
         again = messages.NewMessage(thread, said.account_id, said.text, said.said_at, said.ref)
         assert await messages.add(conn, again) is None
+
+
+async def test_older_messages_with_the_words_are_not_read_in(world, root):
+    places = {}
+    for room in (ENG, BOARD, "closed:legal", "dm"):
+        said = await world.say(ANA, "Hello", room)
+        async with world.db.connection() as conn:
+            places[room] = (await threads.get(conn, said.thread_id)).ref
+    for words in ("falcon deal", "Сокол"):
+        await forget(root.at(BOARD), words)
+    ana, now = (await world.account(ANA)).ref, datetime.now(UTC)
+
+    async def is_read(room, text, at=now - timedelta(days=1)):
+        async with world.db.connection() as conn:
+            talk = Talk(said.ref, places[room], ana, "", text, at)
+            return bool(await exclusions.allowed(conn, [(talk.thread, talk)]))
+
+    places["new"] = replace(places[ENG], room=replace(places[ENG].room, key="open:new"))
+    assert [room for room in places if await is_read(room, "Falcon's deals")] == [
+        "closed:legal",
+        "dm",
+    ]
+    assert not await is_read(ENG, "Сделка с Соколом")
+    assert await is_read(ENG, "Falcon's dealer")
+    assert await is_read(ENG, "The Falcon deal is on again", now + timedelta(minutes=1))
 
 
 def _from(source):
@@ -209,7 +238,7 @@ async def test_nothing_goes_without_a_yes_to_the_latest_question(world, root, an
     assert "Cancelled" in (await root.presses(await root.types("forget falcon"), "Cancel")).text
     await root.types("forget falcon")
     assert "found no such words" in await root.reads("forget osprey")
-    assert "Nothing is waiting" in await root.reads("confirm")
+    assert "Nothing that I have stored" in await root.reads("confirm")
     monkeypatch.setattr(admin_forget, "MOST_MESSAGES", 1)
     assert "Add another word" in await root.reads("forget falcon")
     assert len(await texts(world)) == 2

@@ -42,6 +42,12 @@ def forms_of(word: str) -> frozenset[str]:
     return frozenset(forms)
 
 
+def keywords_held(text: str) -> set[str]:
+    """List every keyword that a text holds, but no Latin one that only begins a longer word."""
+    others = (form for word in set(text.split()) if not word.isascii() for form in forms_of(word))
+    return {*terms_of(text), *(form for form in others if not form.isascii())}
+
+
 def root_of(term: str) -> str:
     """The stemmer knows English alone, so other alphabets lose what may be an ending."""
     if term.isascii() or not term.isalpha():
