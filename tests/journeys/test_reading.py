@@ -138,6 +138,9 @@ async def test_a_private_channel_is_read_only_there_and_in_its_members_dms(place
         (ana, general, "#own"),
     ]:
         assert await read(place, model, user, where, channel) == tool.REFUSED
+    for channel in (board, general):
+        place.said_earlier(ana, channel, f"See <#{board}> and <#{own}>", HOUR / 2)
+    assert f"channel-{board} and #own" in await read(place, model, ana, general, "here")
     assert "ZEBRA" in await read(place, model, ana, board, "here")
     answer = "It is ZEBRA."
     assert "ZEBRA" in await read(place, model, ana, place.dm(ana), f"<#{board}>", answer=answer)

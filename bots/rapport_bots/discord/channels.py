@@ -1,8 +1,8 @@
 """Map Discord's servers, channels and threads to spaces, rooms and threads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from discord import ChannelType
+from discord import ChannelType, Permissions
 
 from rapport_bots.discord.permissions import ChannelAccess
 from rapport_bots.discord.rest import Json
@@ -48,6 +48,29 @@ def room_kind(guild: str, channel: Json, roles: Sequence[Json], open_role: str |
         return RoomKind.NO_HISTORY
     is_open = all(map(access.admits_all, usual)) and not channel.get("nsfw")
     return RoomKind.OPEN if is_open else RoomKind.CLOSED
+
+
+def name_in(here: str, mentioned: str, described: Callable[[str], Json | None]) -> str | None:
+    """Give a mentioned channel's name, unless it is hidden from some of those who are `here`."""
+    if not (channel := described(mentioned)):
+        return None
+    there, present = _let_in(mentioned, described), _let_in(here, described)
+    return channel["name"] if there is None or (present is not None and present <= there) else None
+
+
+def _let_in(key: str, described: Callable[[str], Json | None]) -> set[str] | None:
+    """List the roles and members that a private channel lets in. None: it is not private."""
+    channel = described(key) or {"type": None}
+    if channel["type"] in _THREADS:
+        return _let_in(channel["parent_id"], described)
+    if is_private_thread(channel) or (overwrites := channel.get("permission_overwrites")) is None:
+        return {key}  # who is in it is not known
+    view = Permissions.view_channel.flag
+    if not any(
+        each["id"] == channel["guild_id"] and int(each["deny"]) & view for each in overwrites
+    ):
+        return None
+    return {each["id"] for each in overwrites if int(each["allow"]) & view} or {key}
 
 
 def is_private_thread(channel: Json) -> bool:

@@ -66,7 +66,7 @@ async def read_export(members: Sequence[Member], rest: RestClient | None) -> Wor
     elif listed:
         export.notes.append(NO_TOKEN)
     names = {key: channel["name"] for key, channel in known.items()}
-    parser = MessageParser(await rest.bot_id() if rest else "0", look_up=names.get)
+    parser = MessageParser(await rest.bot_id() if rest else "0", channel=known.get)
     reader = _Reader(parser, known, export)
     rooms: dict[RoomRef, list[_Exported]] = defaultdict(list)
     for each in listed.values():
@@ -126,9 +126,7 @@ async def _bring_up_to_date(
             case PermanentError() as refusal if str(refusal) == ErrorCode.UNKNOWN_CHANNEL:
                 deleted.add(key)
             case dict() as channel:
-                known[key] = {
-                    name: channel.get(name) for name in ("id", "type", "parent_id", "name")
-                }
+                known[key] = {"parent_id": None} | channel
     export.note("Channels and threads deleted since, left out", len(deleted & listed.keys()))
     return {k: replace(e, channel=known[k]) for k, e in listed.items() if k not in deleted}
 
@@ -175,9 +173,8 @@ class _Reader:
         if key == thread.key and parent and parent["type"] not in _FORUMS:
             channel = thread.channel
         mentions = [_user(each) for each in message.get("mentions") or ()]
-        text = self.parser.text(
-            {"author": author, "content": message["content"], "mentions": mentions}
-        )
+        said = {"author": author, "content": message["content"], "mentions": mentions}
+        text = self.parser.text(said | {"channel_id": part.channel["id"]})
         if key == channel and not text.startswith(title := part.channel["name"]):
             text = f"{title}\n{text}".strip()  # a forum post's title is often its question
         time = datetime.fromisoformat(message["timestamp"])

@@ -78,13 +78,17 @@ class HistoryReader:
         return [replace(first, quotes=(title, *first.quotes)), *read[1:]]
 
     async def _parser(self, found: list[Json]) -> messages.MessageParser:
-        names: dict[str, str] = {}
-        server = self.thread.room.space.key
-        for sigil, listing in (("<@&", "roles"), ("<#", "channels")):
-            if server and any(sigil in str(each) for each in found):
-                named = await self._get(f"/guilds/{server}/{listing}")
-                names |= {each["id"]: each["name"] for each in named}
-        return messages.MessageParser(await self.rest.bot_id(), look_up=names.get)
+        thread, server = self.thread, self.thread.room.space.key
+
+        async def listed(sigil: str, what: str) -> list[Json]:
+            is_mentioned = server and any(sigil in str(each) for each in found)
+            return list(await self._get(f"/guilds/{server}/{what}")) if is_mentioned else []
+
+        roles = {each["id"]: each["name"] for each in await listed("<@&", "roles")}
+        known = {each["id"]: each | {"guild_id": server} for each in await listed("<#", "channels")}
+        if thread.key and thread.room.key in known:  # a public thread has its channel's readers
+            known[thread.key] = known[thread.room.key] | {"name": ""}
+        return messages.MessageParser(await self.rest.bot_id(), None, roles.get, known.get)
 
     async def _get(self, path: str, **query: str | int) -> Any:
         return await with_retries(partial(self.rest.get, path, **query), self.longest_wait)

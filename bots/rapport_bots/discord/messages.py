@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from discord import MessageType
 
 from rapport_bots.discord import content
-from rapport_bots.discord.channels import account_of
+from rapport_bots.discord.channels import account_of, name_in
 from rapport_bots.discord.rest import Json
 from rapport_bots.markdown.writer import lines
 from rapport_bots.platform.client import HistoryMessage
@@ -101,7 +101,8 @@ class MessageParser:
 
     bot: str
     own_role: str | None = None  # the one Discord made for the bot, which people pick by mistake
-    look_up: Callable[[str], str | None] = lambda _: None  # a role's or a channel's name
+    role_name: Callable[[str], str | None] = lambda _: None
+    channel: Callable[[str], Json | None] = lambda _: None  # as the API describes it
 
     def incoming(
         self,
@@ -202,9 +203,10 @@ class MessageParser:
                 return f"{datetime.fromtimestamp(int(found['time']), UTC):%Y-%m-%d %H:%M} UTC"
             match found["sigil"]:
                 case "#":
-                    return "#" + (self.look_up(found["id"]) or f"channel-{found['id']}")
+                    name = name_in(message.get("channel_id", ""), found["id"], self.channel)
+                    return "#" + (name or f"channel-{found['id']}")
                 case "@&":
-                    return f"@{self.look_up(found['id']) or 'role'}"
+                    return f"@{self.role_name(found['id']) or 'role'}"
                 case "@" | "@!":
                     return f"@{people.get(found['id'], 'someone')}"
             return found["emoji"] or found["command"]

@@ -1,6 +1,7 @@
 """Complete a message with what discord.py's cache, or else the API, knows of its channel."""
 
 from dataclasses import replace
+from functools import partial
 
 import discord
 
@@ -12,13 +13,27 @@ from rapport_bots.platform.events import IncomingMessage
 
 async def channel_of(cache: discord.Client, rest: RestClient, key: str) -> Json:
     """Describe a channel, thread or DM. Only a DM has no `guild_id`."""
-    known = cache.get_channel(int(key))
+    described: Json = _cached(cache, key) or await rest.get(f"/channels/{key}")
+    return described
+
+
+def _cached(cache: discord.Client, key: str) -> Json | None:
+    known = cache.get_channel(int(key or 0))
     if not isinstance(known, discord.Thread | discord.abc.GuildChannel):
-        fetched: Json = await rest.get(f"/channels/{key}")
-        return fetched
+        return None
     parent = str(known.parent_id) if isinstance(known, discord.Thread) else None
     details = {"type": known.type.value, "name": known.name, "parent_id": parent}
     return {"id": key, "guild_id": str(known.guild.id), **details}
+
+
+def _with_overwrites(guild: discord.Guild, cache: discord.Client, key: str) -> Json | None:
+    known = guild.get_channel_or_thread(int(key or 0))
+    if not (known and (described := _cached(cache, key))):
+        return None
+    given = {} if isinstance(known, discord.Thread) else known.overwrites
+    pairs = ((str(whom.id), *each.pair()) for whom, each in given.items())
+    listed = [{"id": id, "allow": allow.value, "deny": deny.value} for id, allow, deny in pairs]
+    return described | {"permission_overwrites": listed}
 
 
 def conversation_of(channel: Json) -> ConversationRef:
@@ -33,7 +48,7 @@ def incoming(cache: discord.Client, message: Json, channel: Json) -> IncomingMes
     parser = parser_for(cache, guild)
     if guild:
         thread = channels.thread_of(guild, channel)
-        name = parser.look_up(thread.room.key) or channel["name"]
+        name = (_cached(cache, thread.room.key) or channel)["name"]
         may_open_thread = _may_open_thread(cache, channel["id"])
         found = parser.incoming(message, thread, name, may_open_thread, channel["name"])
     else:
@@ -50,13 +65,11 @@ def parser_for(cache: discord.Client, guild_id: str | None) -> messages.MessageP
     if guild is None:
         return messages.MessageParser(bot)
 
-    def look_up(key: str) -> str | None:
-        named = guild.get_role(int(key)) or guild.get_channel_or_thread(int(key))
-        return named.name if named else None
+    def role_name(key: str) -> str | None:
+        return role.name if (role := guild.get_role(int(key))) else None
 
-    return messages.MessageParser(
-        bot, str(guild.self_role.id) if guild.self_role else None, look_up
-    )
+    own_role = str(guild.self_role.id) if guild.self_role else None
+    return messages.MessageParser(bot, own_role, role_name, partial(_with_overwrites, guild, cache))
 
 
 def _may_open_thread(cache: discord.Client, key: str) -> bool:

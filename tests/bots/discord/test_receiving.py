@@ -65,11 +65,14 @@ async def test_a_reply_to_the_bot_is_addressed(p, hear, ana, general):
 async def test_markup_reaches_the_core_as_words(p, hear, ana, general):
     ben, role = p.add_user("Ben"), p.world.manager_role
     text = f"ask <@{ben}> or <@&{role}> in <#{general}> <a:wave:12> <t:86400:R> </memory show:3>"
-    message = await hear(ana, general, f"{text} <#{'9' * 20}>", mention=True)
+    board = await p.add_channel("board", private=True)
+    message = await hear(ana, general, f"{text} <#{'9' * 20}> <#{board}>", mention=True)
     assert message.text == (
         "ask @Ben or @Managers in #general :wave: 1970-01-02 00:00 UTC /memory show "
-        f"#channel-{'9' * 20}"
+        f"#channel-{'9' * 20} #channel-{board}"
     )
+    both = f"<#{general}> <#{board}>"
+    assert (await hear(ana, board, both, mention=True)).text == "#general #board"
 
 
 async def test_replies_and_forwards_are_quotes_not_text(p, hear, ana, general):
