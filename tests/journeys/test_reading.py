@@ -1,5 +1,6 @@
 """It reads a channel when asked, for one turn, and says what it left out."""
 
+import asyncio
 import io
 import re
 from datetime import UTC, datetime, timedelta
@@ -87,6 +88,8 @@ async def test_what_did_i_miss(place, model, world):
     place.said_earlier(cleo, eng, "paused WREN", 2 * HOUR)
     place.said_earlier(eve, eng, "blocked CROW", HOUR)
 
+    aside = place.said_earlier(ana, eng, "Mondays or Tuesdays for the retro?", HOUR / 2)
+
     summary = "Deploys are on Tuesdays. We use Kafka. There is paella. That is all."
 
     def cited(request):
@@ -98,6 +101,7 @@ async def test_what_did_i_miss(place, model, world):
         ("  > ", "Dan", "Kafka"),
         ("", "Ben", "Deploys"),
         ("", "Ben", "Lunch"),
+        ("", "Ana", "Mondays"),
     ]
     posted = place.bot_messages(place.general)[-1].text
     assert "Ben in #eng" in posted and moved.key.replace(".", "") in posted
@@ -111,11 +115,18 @@ async def test_what_did_i_miss(place, model, world):
         assert "3 messages that I was told to forget" in text
     assert await stored(world, "We use Kafka") and not await stored(world, "March|Lunch|queue do")
 
-    await place.delete(moved)
-    await until_gone(world, "Tuesdays")
-    assert await stored(world, "We use Kafka. There is paella")
+    why = (await place.command(ana, place.general, "/memory why")).text
+    assert re.search(r"(?s)Cited.*Ben in #eng.*fetched for that answer", why)
+
+    await place.edit(moved, "Deploys have moved to Tuesdays!")
+    await place.delete(aside)
     await place.edit(edited, "No lunch")
     await until_gone(world, "paella")
+    await idle(place.db)
+    assert await stored(world, "Deploys are on Tuesdays. We use Kafka")
+    await place.delete(moved)
+    await until_gone(world, "Tuesdays|Ben in #eng")
+    assert await stored(world, "We use Kafka")
     await place.command(dan, eng, "/memory forget all")
     await place.command(dan, eng, "/memory confirm")
     assert await stored(world, "That is all") and not await stored(world, "Kafka")
@@ -169,6 +180,24 @@ async def test_an_answer_is_made_again_if_the_channel_closes_meanwhile(place, mo
     reads(model, "eng", close_and_answer)
     asked = await place.ask(place.ana, place.general, "What did I miss?")
     assert place.answers(asked) == ["I cannot."]
+
+
+async def test_a_stopped_answer_keeps_fetched_words_until_they_are_deleted(on_slack, model, world):
+    place, dm, more = on_slack, on_slack.dm(on_slack.ana), asyncio.Event()
+    await place.start()
+    said = place.said_earlier(place.ben, place.general, "We are buying ZEBRA", HOUR)
+    reads(model, "general", ["It is ZEBRA. And", more, " more."])
+    asked = await place.say(place.ana, dm, "What did I miss?")
+    await place.until(lambda: "ZEBRA" in "".join(m.text for m in place.replies_to(asked)))
+    assert not await stored(world, "ZEBRA")
+    await place.press_under(place.ana, *place.replies_to(asked), "Stop")
+    await idle(place.db)
+    more.set()
+    assert place.answers(asked) == ["It is ZEBRA. And\n\n*Stopped.*"] and await stored(
+        world, "ZEBRA"
+    )
+    await place.delete(said)
+    await until_gone(world, "ZEBRA")
 
 
 async def test_a_room_with_a_guest_reads_only_itself(on_slack, model):

@@ -8,7 +8,7 @@ from rapport_bots.commands.phrases import excerpt, pluralize
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Item
 from rapport_bots.platform.client import PlatformClient, link_to
-from rapport_memory.db import citations, own_memory, rooms
+from rapport_memory.db import citations, fetched, own_memory, rooms
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Fact, FactKind, Message, by_file
 from rapport_memory.refs import Platform
@@ -30,6 +30,7 @@ async def last_answer(
         )
         if sources is None:
             return Card("I have no answer to you on record.")
+        unstored = await fetched.cited_by(conn, sources.reply_id)
         wanted = list(dict.fromkeys([*sources.cited, *sources.message_ids]))
         said = {m.id: m for m in await own_memory.own_messages(conn, request.audience, wanted)}
     own = {fact.id: fact for versions in fact_list.versions.values() for fact in versions}
@@ -48,7 +49,11 @@ async def last_answer(
     cited = sum(group[0].id in sources.cited for group in groups)
     facts: list[Entry] = [(own_item(own[id]), None) for id in sources.fact_ids if id in own]
     facts += [_stated(fact_list, f) for f in stated.values() if f.message_id not in said]
-    entries[cited:cited] = facts
+    read: list[Entry] = [
+        (Item(name, "fetched for that answer", url), None) for name, url in unstored
+    ]
+    entries[cited:cited] = read + facts
+    cited += len(read)
     unseen = sum(id not in said for id in sources.message_ids)
     unseen += sum(id not in own and id not in stated for id in sources.fact_ids)
     if not entries and not unseen:
@@ -61,7 +66,7 @@ async def last_answer(
     items = (
         replace(
             item,
-            link=link_to(places[id], clients) if id and id in places else None,
+            link=link_to(places[id], clients) if id and id in places else item.link,
             heading=headings.get(at, ""),
         )
         for at, (item, id) in enumerate(shown)

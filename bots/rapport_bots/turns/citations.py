@@ -11,9 +11,10 @@ from rapport_graph.quotes import name_of
 from rapport_memory.db import citations
 from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Database
+from rapport_memory.db.fetched import Link
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Citation
-from rapport_memory.refs import Platform, RoomRef
+from rapport_memory.refs import MessageRef, Platform, RoomRef
 from rapport_memory.secrets import mask_secrets
 
 _SPECIAL = re.compile(r"[\\`*_~|\[\]<]")
@@ -36,6 +37,11 @@ class CitationWriter:
             (offset, self._markdown(cited) if isinstance(cited, Citation) else cited)
             for offset, cited in valid
         ]
+
+    def unstored(self, written: str, offered: Citations) -> dict[MessageRef, Link]:
+        """List the fetched messages that the model's text cites."""
+        cited = (offered.get(key) for _, key in without_labels(written, offered.prompts)[1])
+        return {e.message: self._link(e) for e in cited if isinstance(e, Citation) and e.message}
 
     async def interim(self, offered: Citations, written: str) -> str:
         """Give what can be shown of an answer that is still being written."""
@@ -65,13 +71,15 @@ class CitationWriter:
 
     def _markdown(self, cited: Citation) -> str:
         """Name who said it, where and when, as a link if it has one."""
-        room = cited.thread.room
-        if room.is_direct and not self._room.is_direct:
+        if cited.thread.room.is_direct and not self._room.is_direct:
             return ""
+        name, url = self._link(cited)
+        name = _SPECIAL.sub(r"\\\g<0>", name)
+        return f"[{name}]({url})" if url else name
+
+    def _link(self, cited: Citation) -> Link:
         day = cited.said_at.astimezone(self._zone)
         where = f" in #{name_of(cited.room_name).removeprefix('#')}" * bool(cited.room_name)
         file = f"{' '.join(mask_secrets(cited.file).split())}, from " * bool(cited.file)
         name = f"{file}{name_of(cited.speaker)}{where}, {day.day} {day:%b %Y}"
-        name = _SPECIAL.sub(r"\\\g<0>", name)
-        url = link_to(cited, self._clients)
-        return f"[{name}]({url})" if url else name
+        return Link(name, link_to(cited, self._clients))

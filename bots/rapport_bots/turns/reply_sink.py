@@ -1,8 +1,8 @@
 """The end of a turn: its answer is recorded behind the fence, and then sent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,8 +16,9 @@ from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.stop import STOPPED, StopState
 from rapport_bots.turns.streamer import ReplyStreamer
-from rapport_graph.turn import Answer, ChannelReading, Sources, Turn
+from rapport_graph.turn import Answer, ChannelReading, Source, Sources, Turn
 from rapport_memory.db import citations, fence, fetched, messages, turns
+from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Database
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
@@ -25,10 +26,23 @@ from rapport_memory.forgetting.fetched import sentences_by_source
 from rapport_memory.jobs import Jobs
 from rapport_memory.private_words import PrivateWords
 from rapport_memory.records import Fact, FetchedMessage, Message
+from rapport_memory.refs import MessageRef
 
 
 class SourceChanged(Exception):
     """Something that this turn read has been erased or edited since, or is no longer allowed."""
+
+
+@dataclass(frozen=True, repr=False)
+class _Shown:
+    """Interim text that may repeat fetched messages. It is stored only if it is stopped."""
+
+    turn: Turn
+    text: str
+    marks: list[CitationMark]
+    seen: list[Source]
+    readings: list[ChannelReading]
+    cited: dict[MessageRef, fetched.Link]
 
 
 class ReplySink:
@@ -52,6 +66,7 @@ class ReplySink:
         self._renderer, self._posts = renderer, Posts(db, lease, pending, renderer, preamble)
         self._tell_asker, self._has_thumbs = tell_asker, has_thumbs
         self._citations, self._when_posted = citation_writer, when_posted
+        self._unsaved: _Shown | None = None
         self.stop = StopState(db, pending.id)
         self.streamer = ReplyStreamer(
             renderer, self._posts, Footer.while_writing(pending.id), self.stop.on_interruption
@@ -61,12 +76,16 @@ class ReplySink:
         """Take what the model has written so far."""
 
         async def save_draft() -> None:
-            text, marks = self._citations.split(finished_part(written), turn.citations)
+            text, marks = self._citations.split(whole := finished_part(written), turn.citations)
+            seen = [source for each in sources for source in each.seen]
+            talk = [*filter(None, [turn.preceding])]
+            read = [one for each in sources[-1:] for one in each.readings if one.messages]
             # A draft has no trail by which erasing a fetched message could reach it.
-            if any(read.messages for each in sources for read in each.readings):
-                return
-            if not await self._repeated(turn, [*filter(None, [turn.preceding])], [text]):
-                seen = [source for each in sources for source in each.seen]
+            if read or await self._repeated(turn, talk, [text]):
+                cited = self._citations.unstored(whole, turn.citations)
+                self._unsaved = _Shown(turn, text, marks, seen, talk + read, cited)
+            else:
+                self._unsaved = None
                 await self.stop.save_draft(turn, text, marks, seen)
 
         self.streamer.show(written, partial(self._citations.interim, turn.citations), save_draft)
@@ -77,10 +96,12 @@ class ReplySink:
         It is stored without labels or links, so that no later prompt has a stale one.
         """
         text, marks = self._citations.split(answer.text, turn.citations)
+        cited = self._citations.unstored(answer.text, turn.citations)
         answer = replace(answer, text=text if text.strip() else f"{text}…")  # no text is no reply
         thread, question, sources = turn.thread, turn.question, answer.sources
         recalled = [source for source in sources if isinstance(source, Message)]
-        repeated = await self._repeated(turn, answer.readings, [answer.text, answer.tool_results])
+        written = [answer.text, answer.tool_results]
+        repeated = await self._repeated(turn, answer.readings, written, cited)
         # What another channel said was allowed for this turn, and must not be recalled in others.
         read_elsewhere = any(
             e.messages and e.channel.room != thread.ref.room for e in answer.readings
@@ -115,7 +136,7 @@ class ReplySink:
             if marks:
                 await citations.record(conn, self._pending.id, reply.id, marks)
             if repeated:
-                await fetched.add_sources(conn, reply.id, repeated)
+                await fetched.add_sources(conn, reply.id, repeated, cited)
         return reply
 
     async def send(self, text: str, recorded: Message | None = None) -> None:
@@ -133,14 +154,25 @@ class ReplySink:
     async def send_stopped(self, context: TurnContext) -> None:
         """End the turn with what has been shown, marked as stopped. Raise `SourceChanged`."""
         await self.streamer.end_interim()
-        reply = None
+        reply, repeated = None, {}
+        if shown := self._unsaved:
+            repeated = await self._repeated(shown.turn, shown.readings, [shown.text], shown.cited)
         async with self._db.fenced() as conn:  # a draft's sources may be in any room
             await self._lease.renew(conn)
             question = context.question and await messages.get(conn, context.question.id)
             if question and question.position is None:  # it has not been read, nor counted
                 await messages.keep_as_context(conn, question.id)
             elif question:
+                is_saved = (
+                    shown is not None
+                    and await fetched.are_intact(conn, repeated)
+                    and await self.stop.write_draft(
+                        conn, shown.turn, shown.text, shown.marks, shown.seen
+                    )
+                )
                 reply = await self.stop.record(conn, context.thread, question)
+                if shown and is_saved:
+                    await fetched.add_sources(conn, reply.id, repeated, shown.cited)
         text = reply.text if reply else STOPPED if question else ""
         await self._end(text, reply, NO_FOOTER, can_stop=False)
 
@@ -172,13 +204,19 @@ class ReplySink:
             await self._jobs.index_and_learn(conn)
 
     async def _repeated(
-        self, turn: Turn, readings: Sequence[ChannelReading], said: Sequence[str]
+        self,
+        turn: Turn,
+        readings: Sequence[ChannelReading],
+        said: Sequence[str],
+        cited: Collection[MessageRef] = (),
     ) -> dict[FetchedMessage, bytes]:
-        """Find the fetched messages that an answer may repeat, with its sentences that do."""
-        if not (read := [message for each in readings for message in each.messages]):
+        """Find the fetched messages that an answer cites or may repeat, with its sentences."""
+        # One that was fetched twice counts once, as it was last read.
+        if not (read := [*{one.ref: one for each in readings for one in each.messages}.values()]):
             return {}
         asked = turn.question.text
-        return await asyncio.to_thread(sentences_by_source, self._db.cipher, said, asked, read)
+        found = await asyncio.to_thread(sentences_by_source, self._db.cipher, said, asked, read)
+        return {each: b"" for each in read if each.ref in cited} | found
 
     async def _repeats_private_words(self, turn: Turn, answer: Answer) -> bool:
         """Say whether an answer must stay in its thread. So must a question with a bare secret."""

@@ -58,14 +58,27 @@ class StopState:
         self, turn: Turn, text: str, marks: list[CitationMark], sources: list[Source]
     ) -> None:
         """Store what has just been shown, unless something that it was made from has changed."""
+        places = {turn.thread.room_id, *(each.room_id for each in sources)}
+        with suppress(DatabaseDown):
+            async with self._db.fenced(*places) as conn:
+                await self.write_draft(conn, turn, text, marks, sources)
+
+    async def write_draft(
+        self,
+        conn: Connection,
+        turn: Turn,
+        text: str,
+        marks: list[CitationMark],
+        sources: list[Source],
+    ) -> bool:
+        """Do the same behind the fence, and say whether it was stored."""
         recalled = [source for source in sources if isinstance(source, Message)]
         facts = sorted({source.id for source in sources if isinstance(source, Fact)})
         draft = Draft(text, sorted({message.id for message in recalled}), facts, marks)
         thread, said = turn.thread, [turn.question, *recalled]
-        with suppress(DatabaseDown):
-            async with self._db.fenced(thread.room_id, *(each.room_id for each in sources)) as conn:
-                if await fence.is_intact(conn, thread, said=said, fact_ids=facts):
-                    await drafts.save(conn, self._turn_id, draft)
+        if is_intact := await fence.is_intact(conn, thread, said=said, fact_ids=facts):
+            await drafts.save(conn, self._turn_id, draft)
+        return is_intact
 
     async def record(self, conn: Connection, thread: Thread, question: Message) -> Message:
         """Store the draft as the reply, in place of any whole one. Call it behind the fence.

@@ -1,8 +1,10 @@
 """What is known here of messages that were fetched for one turn, and which replies rest on them."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from rapport_memory.db import exclusions, messages
 from rapport_memory.db.database import Connection
@@ -33,6 +35,13 @@ class SourceFilter:
     authors: Collection[AccountId] | None = None
     rooms: Collection[RoomId] | None = None
     channel: str | None = None  # or a thread that has an id of its own
+
+
+class Link(NamedTuple):
+    """How a reply cites something."""
+
+    name: str  # who said it, where and when
+    url: str | None
 
 
 def ref_of(message: Message) -> MessageRef:
@@ -72,22 +81,39 @@ async def are_intact(conn: Connection, fetched: Collection[FetchedMessage]) -> b
 
 
 async def add_sources(
-    conn: Connection, reply_id: MessageId, sentences: Mapping[FetchedMessage, bytes]
+    conn: Connection,
+    reply_id: MessageId,
+    sentences: Mapping[FetchedMessage, bytes],
+    cited: Mapping[MessageRef, Link],
 ) -> None:
     """Call it behind the fence, in the transaction that stores the reply."""
+    links = {ref: conn.cipher.encrypt(json.dumps(link)) for ref, link in cited.items()}
     await conn.execute(
-        """INSERT INTO fetched_sources SELECT %(reply)s, * FROM unnest(
+        """INSERT INTO fetched_sources AS s SELECT %(reply)s, * FROM unnest(
             %(rooms)s::bigint[], %(channels)s::text[], %(keys)s::text[],
-            %(authors)s::text[], %(sentences)s::bytea[])
-        ON CONFLICT DO NOTHING""",
+            %(authors)s::text[], %(sentences)s::bytea[], %(links)s::bytea[])
+        ON CONFLICT (reply_id, channel, key)
+        DO UPDATE SET sentences = s.sentences || excluded.sentences""",
         {
             "reply": reply_id,
             "rooms": [each.room_id for each in sentences],
             "authors": [_name(each.author) for each in sentences],
             "sentences": list(sentences.values()),
+            "links": [links.get(each.ref) for each in sentences],
             **_of([each.ref for each in sentences]),
         },
     )
+
+
+async def cited_by(conn: Connection, reply_id: MessageId) -> list[Link]:
+    """List a reply's citations of fetched messages, but for those that were erased since."""
+    stored = await conn.column(
+        """SELECT citation FROM fetched_sources s WHERE reply_id = %s AND citation IS NOT NULL
+        AND NOT EXISTS (SELECT FROM tombstones t WHERE (t.channel, t.key) = (s.channel, s.key))
+        ORDER BY channel, key""",
+        [reply_id],
+    )
+    return [Link(*json.loads(conn.decrypt(each))) for each in stored]
 
 
 async def sentences_from(conn: Connection, which: SourceFilter) -> dict[MessageId, bytes]:

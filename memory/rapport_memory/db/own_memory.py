@@ -28,6 +28,7 @@ class AnswerSources:
     message_ids: list[MessageId]
     fact_ids: list[FactId]
     cited: list[MessageId]
+    reply_id: MessageId
 
 
 async def statements(conn: Connection, audience: Audience) -> list[Fact]:
@@ -131,7 +132,7 @@ async def last_answer_sources(
 ) -> AnswerSources | None:
     """Look up the last reply to someone in this thread, or else in this room, or else anywhere."""
     row = await conn.row(
-        """SELECT recalled_messages, recalled_facts, cited_messages
+        """SELECT recalled_messages, recalled_facts, cited_messages, m.id
         FROM messages m JOIN threads t ON t.id = m.thread_id JOIN rooms r ON r.id = m.room_id
         WHERE m.account_id = %(account)s AND from_bot
         ORDER BY (r.space, r.key) = (%(space)s, %(room)s) DESC,

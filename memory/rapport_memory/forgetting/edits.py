@@ -4,7 +4,6 @@ import re
 
 from rapport_memory.db import erasure
 from rapport_memory.db.database import Connection
-from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import cut
 from rapport_memory.forgetting.repeats import ErasedWords
@@ -20,7 +19,7 @@ async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan
     loses what the edit took out.
     """
     said, outlived = await erasure.at_refs(conn, [ref])
-    plan = ErasurePlan(fetched=[] if said else [SourceFilter([ref])])
+    plan = ErasurePlan(fetched_edits={} if said else {ref: text})
     await plan.add_with_derived(conn, stated=[fact for fact in outlived if _lost(fact.quote, text)])
     for message in said:
         _, learned = await erasure.derived_from(conn, [message.id])

@@ -13,6 +13,7 @@ from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.sentences import sentences_in, without
 from rapport_memory.ids import AccountId, FactId, MessageId, ReminderId, RoomId, ThreadId
 from rapport_memory.records import Fact, Message
+from rapport_memory.refs import MessageRef
 
 
 @dataclass(repr=False)
@@ -27,6 +28,7 @@ class ErasurePlan:
     edited: set[MessageId] = field(default_factory=set)  # to be learned anew
     erased_words: list[ErasedWords] = field(default_factory=list)  # to look for in replies
     fetched: list[SourceFilter] = field(default_factory=list)  # that go, and were never stored
+    fetched_edits: dict[MessageRef, str] = field(default_factory=dict)  # their new texts
     reminders: list[ReminderId] = field(default_factory=list)  # once `add_reminders` has run
 
     @property

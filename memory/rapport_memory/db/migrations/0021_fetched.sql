@@ -6,7 +6,8 @@ CREATE TABLE fetched_sources (
     channel text NOT NULL,
     key text NOT NULL,
     author text NOT NULL, -- platform:tenant:key, as the author may have no account
-    sentences bytea NOT NULL, -- a keyed hash of each that shares a word with the message
+    sentences bytea NOT NULL, -- keyed hashes of those that rest on it, and of their words from it
+    citation bytea, -- the name and the link by which the reply cited it
     PRIMARY KEY (reply_id, channel, key)
 );
 CREATE INDEX ON fetched_sources (channel, key);
