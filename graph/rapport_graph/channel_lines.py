@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from rapport_graph.quotes import name_of, quoted
+from rapport_graph.quotes import Namesakes, quoted
 from rapport_graph.turn import ChannelReading
 from rapport_memory.records import FetchedMessage
 from rapport_memory.refs import MessageRef
@@ -34,17 +34,15 @@ def lines_of(
     threads: dict[str, list[FetchedMessage]] = {}
     for each in sorted(fetched, key=lambda each: (each.said_at, each.ref.key)):
         threads.setdefault(each.thread.key or each.ref.key, []).append(each)
-    lines: list[ChannelLine] = []
+    lines, namesakes = list[ChannelLine](), Namesakes()
     for key, thread in threads.items():
         day = _day(thread[0].said_at, zone)
         for each in thread:
             at = each.said_at.astimezone(zone)
             when = f"{at:%H:%M}" if _day(at, zone) == day else f"{at:%Y-%m-%d %H:%M}"
             start = "  > " if each is not thread[0] else "" if each.ref.key == key else "(a reply) "
-            words = shorten(each.text, most)
-            text = (
-                f"{start}{when} {name_of(each.speaker)}: {quoted(words)}{labels.get(each.ref, '')}"
-            )
+            name, words = namesakes.name_of(each.speaker, each.author), shorten(each.text, most)
+            text = f"{start}{when} {name}: {quoted(words)}{labels.get(each.ref, '')}"
             tokens = count_tokens(text) + 1 + DAY_TOKENS * (not lines or lines[-1].day != day)
             lines.append(ChannelLine(each, day, text, tokens, words != each.text))
     return lines

@@ -36,6 +36,9 @@ TEAM = (
     "said them. To tell who owns or knows about something, go by who said what. "
     "Colleagues' private chats and other private channels are not available."
 )
+NO_TEAM = (
+    "Team memory is turned off here, so you cannot read a channel's history. If asked to, say so."
+)
 CITING = (
     "Where your answer rests on a line or a file that has a label of the form [src:…], copy that "
     "label to the end of your sentence, outside code. The system makes it a link that says who, "
@@ -92,6 +95,7 @@ def instructions(
         persona,
         MEMORY,
         *[TEAM] * audience.hears_team,
+        *[NO_TEAM] * (not audience.team.includes(turn.thread.ref)),
         *[CITING] * turn.citations.is_on,
         TRUST,
     ]

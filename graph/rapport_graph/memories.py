@@ -51,6 +51,7 @@ class MemoryFormatter:
         self._zone = turn.zone
         self._today = turn.today
         self._audience, self._citations = turn.audience, turn.citations
+        self._namesakes = turn.namesakes
         self._written: set[tuple[int | None, str]] = set()
 
     def section(self, title: str, best_first: Iterable[Memory], tokens: int) -> MemorySection:
@@ -139,8 +140,11 @@ class MemoryFormatter:
         if source.account_id in speaker.person:
             # In a DM, memories stand in the speaker's own message, which has no name before it.
             return ("I", "me") if self._audience.is_direct else (name, name)
-        if name.casefold() in (name_of(speaker.name).casefold(), "i", "me"):
-            name += " (not the speaker)"
+        is_like_speaker = name.casefold() in (name_of(speaker.name).casefold(), "i", "me")
+        name = (
+            self._namesakes.name_of(name, source.account_id)
+            + " (not the speaker)" * is_like_speaker
+        )
         return name, name
 
     def _where(self, source: Source) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Hashable
 
 from rapport_memory.text import shorten
 
@@ -29,6 +31,18 @@ def enclosed(text: str) -> str:
 def said_by(speaker: str, text: str) -> str:
     """Start a message with its writer's name. No line of it can pass for someone else's."""
     return f"{name_of(speaker)}:{fenced(text) if len(text.splitlines()) > 1 else f' {text}'}"
+
+
+class Namesakes:
+    """Tells people of one name apart, by numbering all but the first that it meets."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[Hashable, int]] = defaultdict(dict)
+
+    def name_of(self, speaker: str, person: Hashable) -> str:
+        numbers = self._numbers[(name := name_of(speaker)).casefold()]
+        number = numbers.setdefault(person, len(numbers) + 1)
+        return name if number == 1 else f"{name} (person {number} of that name)"
 
 
 def name_of(speaker: str) -> str:

@@ -6,6 +6,7 @@ from datetime import date, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from rapport_graph.citations import Citations
+from rapport_graph.quotes import Namesakes
 from rapport_memory.db.instructions import Instructions
 from rapport_memory.ids import FileId
 from rapport_memory.records import Audience, Fact, FetchedMessage, Message, Thread
@@ -59,13 +60,13 @@ class Turn:
     # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
     check: Check | None = field(default=None, repr=False)
     preceding: ChannelReading | None = None  # the talk before a mention at a channel's top level
+    citations: Citations = field(default_factory=Citations, repr=False, compare=False)
+    namesakes: Namesakes = field(default_factory=Namesakes, repr=False, compare=False)
 
     @property
     def is_unprompted(self) -> bool:
         """Whether code asked on the speaker's behalf, as it does for a routine."""
         return bool(self.question.ref and self.question.ref.is_unprompted)
-
-    citations: Citations = field(default_factory=Citations, repr=False, compare=False)
 
     @property
     def today(self) -> date:

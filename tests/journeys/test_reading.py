@@ -231,6 +231,7 @@ async def test_nothing_is_read_without_team_memory(on_slack, model):
     on_slack.said_earlier(on_slack.ben, on_slack.general, "ZEBRA", HOUR)
     await on_slack.ask(on_slack.ana, on_slack.general, "Who is right?")
     assert not re.search("ZEBRA|read_channel", str(model.prompts[-1].body))
+    assert "Team memory is turned off" in model.prompts[-1].texts[0]
 
 
 async def test_2000_messages_are_each_read_or_owned_up_to(place, model):

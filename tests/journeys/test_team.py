@@ -102,6 +102,10 @@ async def test_a_members_dm_hears_it_and_a_guests_does_not(on_slack, model):
     namesake = place.add_user("ANA")
     assert await is_told(place, model, namesake, place.dm(namesake))
     assert "Ana (not the speaker) said in #general" in model.prompts[-1].text
+    await place.ask(namesake, place.general, "I own billing too, for Wombat.")
+    await place.ask(place.ben, place.dm(place.ben), WHO)
+    assert re.findall(r"\(person \d of that name\) said", model.prompts[-1].text)
+    assert re.search(r"\d, (Ana|ANA) said in", model.prompts[-1].text)
 
 
 async def test_a_channel_that_turns_private_unreported_is_found_out_before_the_prompt(place, model):

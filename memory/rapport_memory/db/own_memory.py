@@ -144,4 +144,7 @@ async def last_answer_sources(
             "key": near.key,
         },
     )
-    return AnswerSources(*(ids or [] for ids in row.values())) if row else None
+    if row is None:
+        return None
+    said, stated, cited, reply_id = row.values()
+    return AnswerSources(said or [], stated or [], cited or [], reply_id)
