@@ -6,6 +6,7 @@ under a low ceiling. The rest is there for documents, long answers and tools' re
 
 from dataclasses import dataclass
 
+FEWEST_CHANNEL_TOKENS = 800
 MESSAGE_OVERHEAD = 4  # what a chat template adds around each message
 
 
@@ -48,6 +49,11 @@ class Budget:
     def preceding(self) -> int:
         """For the talk before a mention."""
         return min(3_000, self.total // 6)
+
+    @property
+    def fits_a_channel(self) -> bool:
+        """Whether `read_channel` could return enough beside its notes to be worth its schema."""
+        return self.tool_result >= FEWEST_CHANNEL_TOKENS
 
     @property
     def tool_result(self) -> int:

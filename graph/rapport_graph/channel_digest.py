@@ -31,7 +31,6 @@ from rapport_memory.text import shorten
 
 log = logging.getLogger(__name__)
 
-FEWEST_RESULT_TOKENS = 800
 PART_TOKENS = 24_000
 MOST_PARTS = 8
 FEWEST_NOTE_TOKENS, MOST_NOTE_TOKENS = 150, 1_200
@@ -64,8 +63,7 @@ class ChannelDigester:
 
     @property
     def has_room(self) -> bool:
-        """Whether a result could hold enough beside its notes to be worth the tool's schema."""
-        return Budget(self.chat.prompt_tokens).tool_result >= FEWEST_RESULT_TOKENS
+        return Budget(self.chat.prompt_tokens).fits_a_channel
 
     async def digest(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rapport_graph.budget import Budget
 from rapport_graph.excerpts import Excerpt, Passage, share_out
 from rapport_graph.quotes import fenced, name_of, quoted
 from rapport_graph.turn import Turn
@@ -84,7 +85,13 @@ def from_admins(turn: Turn, tokens: int) -> list[Excerpt]:
 
 
 def instructions(
-    persona: str, turn: Turn, admins: Sequence[Excerpt], *, has_tools: bool, is_brief: bool
+    persona: str,
+    turn: Turn,
+    admins: Sequence[Excerpt],
+    budget: Budget,
+    *,
+    has_tools: bool,
+    is_brief: bool,
 ) -> str:
     given = [each.text for each in admins]
     if is_brief:  # the try-out model recites any more, or takes memory for its only subject
@@ -95,7 +102,7 @@ def instructions(
         persona,
         MEMORY,
         *[TEAM] * audience.hears_team,
-        *[NO_TEAM] * (not audience.team.includes(turn.thread.ref)),
+        *[NO_TEAM] * (budget.fits_a_channel and not audience.team.includes(turn.thread.ref)),
         *[CITING] * turn.citations.is_on,
         TRUST,
     ]

@@ -77,7 +77,12 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     rounds = draft.rounds if options.tools else []
     admins = from_admins(turn, budget.total // 4)
     system = instructions(
-        options.persona, turn, admins, has_tools=bool(options.tools), is_brief=options.is_brief
+        options.persona,
+        turn,
+        admins,
+        budget,
+        has_tools=bool(options.tools),
+        is_brief=options.is_brief,
     )
     room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
     room -= count_tokens(json.dumps(options.tools))

@@ -57,7 +57,9 @@ async def last_answer(
     unseen = sum(id not in said for id in sources.message_ids)
     unseen += sum(id not in own and id not in stated for id in sources.fact_ids)
     if not entries and not unseen:
-        return Card("My last answer drew on no memories, only on its own thread.")
+        return Card(
+            "My last answer drew on no memories, only on its own thread and what I read for it."
+        )
 
     shown = entries[:MAX_ITEMS]
     async with viewer.db.connection() as conn:
