@@ -14,7 +14,7 @@ from tests.memory.forgetting.stored import age, queue_turn, rows, texts
 async def asked(world):
     said = await world.say("ana", "I keep a quokka", "open:general")
     beside = {"parent_id": said.id, "thread_only": True}
-    await world.say("ana", "Invoice for a wombat", "open:general", **beside)
+    await world.say("ana", "Invoice for a wombat", "open:general", file_id=1, **beside)
     await world.reply(await world.say("ana", said.text, **beside), "Feed it leaves.")
     await world.reply(await world.say("ben", "What was it?", "open:general"), "A wombat.")
     return said
