@@ -12,7 +12,7 @@ from procrastinate.exceptions import ConnectorException
 from psycopg import DatabaseError
 
 from rapport_bots.assembly import Bots
-from rapport_memory.db import confirmations, follows, queue, reminders, talk, turns
+from rapport_memory.db import confirmations, follows, queue, reminders, store_items, talk, turns
 from rapport_memory.db.database import Connection, DatabaseDown
 from rapport_memory.ids import ReminderId, ThreadId
 from rapport_memory.refs import Platform
@@ -104,6 +104,7 @@ class Worker:
         settings, forgetter = self._core.settings, self._core.memory.forgetter
         async with self._db.connection() as conn:
             await confirmations.sweep(conn)
+            await store_items.sweep(conn)
         await forgetter.erase_departed(timedelta(days=settings.grace_days))
         if settings.retention_days:
             await forgetter.expire(timedelta(days=settings.retention_days))

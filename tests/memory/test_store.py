@@ -141,8 +141,7 @@ async def test_namespaces_are_listed(store, world):
     assert await store.alist_namespaces(suffix=("facts",)) == [FACTS]
     assert await store.alist_namespaces(prefix=("*", "episodes"), max_depth=1) == [("ana",), (ben,)]
     assert await texts(store, ben) == ["hello"]
-    with pytest.raises(RapportError, match="not a namespace"):
-        await store.asearch(("ana", "memories"))
+    assert await store.asearch(("ana", "memories")) == []
 
 
 async def test_a_view_obeys_the_audience_rule_and_notes_what_it_returned(store, world, index):

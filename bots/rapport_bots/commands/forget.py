@@ -7,10 +7,11 @@ from rapport_bots.commands.confirmation import ActionHandler, ask
 from rapport_bots.commands.fact_list import GONE, FactList
 from rapport_bots.commands.matcher import KeywordFilter, Matcher, Matches
 from rapport_bots.commands.phrases import account_in_words, erased_in_words, pluralize
+from rapport_bots.commands.store_items import listed_item, numbered_items
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
 from rapport_bots.registry import traits_of
-from rapport_memory.db import accounts, confirmations, lost_facts, threads
+from rapport_memory.db import accounts, confirmations, lost_facts, store_items, threads
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
 from rapport_memory.db.erasure import Scope
@@ -52,12 +53,16 @@ class ForgetCommands:
             case "thread" | "this thread" | "this conversation":
                 return await self._offer_thread(request)
         fact_list = await FactList.of(self._db, request)
+        if items := await numbered_items(self._db, request.account, request.argument):
+            return await self._offer(fact_list, Matches([], [], items=items))
         if numbered := fact_list.find(request.argument):
             return await self._offer(fact_list, Matches(numbered, []))
         return await self._offer(fact_list, await self._matcher.match(fact_list))
 
     async def _pressed(self, request: Invocation) -> Card:
         fact_list = await FactList.of(self._db, request)
+        if items := await numbered_items(self._db, request.account, request.argument):
+            return await self._offer(fact_list, Matches([], [], items=items))
         try:
             pressed = fact_list.pressed()
         except RapportError as error:
@@ -68,7 +73,7 @@ class ForgetCommands:
         return (await FactList.of(self._db, request)).choices(words=("thread", "all"))
 
     async def _offer(self, fact_list: FactList, found: Matches) -> Card:
-        if not found.facts and not found.messages:
+        if not (found.facts or found.messages or found.items):
             return Card(
                 "Nothing that I remember matches that. /memory show lists your facts.",
                 footer=await self._relearning(fact_list.request),
@@ -77,20 +82,22 @@ class ForgetCommands:
         plan = await self._forgetter.preview(account, topics)
         if said := _left_over(found.messages, plan, KeywordFilter(fact_list.request.argument)):
             plan = await self._forgetter.preview(account, topics, [message.id for message in said])
-        if not plan.counts:
+        if not (counts := replace(plan.counts, items=len(found.items))):
             return Card(GONE)
 
         items = [_fact_item(fact_list, going) for going in _by_topic(fact_list, plan)]
         items += fact_list.message_items(said)
+        items += [listed_item(item, account, with_button=False) for item in found.items]
         lead = "No fact has those words. Forget the closest?" if found.is_guess else "Forget this?"
         unlisted = f"And {len(items) - MAX_ITEMS:,} more like these. " * (len(items) > MAX_ITEMS)
         card = Card(
-            f"{lead} I would erase {erased_in_words(plan.counts)}.",
+            f"{lead} I would erase {erased_in_words(counts)}.",
             tuple(items[:MAX_ITEMS]),
             unlisted + FINAL,
         )
         ids = [message.id for message in said]
         pending = Confirmation(PendingAction.FORGET, topics, ids, max(plan.facts, default=None))
+        pending = replace(pending, item_ids=[item.id for item in found.items])
         return await ask(self._db, fact_list.request, pending, card)
 
     async def _offer_thread(self, request: Invocation) -> Card:
@@ -114,7 +121,8 @@ class ForgetCommands:
         account = request.account
         async with self._db.connection() as conn:
             linked = await accounts.get(conn, account.linked_id) if account.linked_id else None
-        erased = await self._forgetter.preview_scope(Scope(account.person))
+            items = len(await store_items.ids_of(conn, account.person))
+        erased = replace(await self._forgetter.preview_scope(Scope(account.person)), items=items)
         text = f"I would erase {erased_in_words(erased)}. All that you shared is unshared."
         covers = f"This also covers your linked {account_in_words(linked)}. " if linked else ""
         pending = Confirmation(PendingAction.FORGET_ALL, linked_id=account.linked_id)
@@ -123,9 +131,11 @@ class ForgetCommands:
         )
 
     async def _forget(self, request: Invocation, pending: Confirmation) -> Card:
-        erased = await self._forgetter.forget(
-            request.account, pending.topics, pending.message_ids, pending.newest_fact
-        )
+        erased = await self._forgetter.forget_items(request.account, pending.item_ids)
+        if pending.topics or pending.message_ids:
+            erased += await self._forgetter.forget(
+                request.account, pending.topics, pending.message_ids, pending.newest_fact
+            )
         card = _report(erased)
         return replace(card, footer=f"{await self._relearning(request)} {card.footer}".strip())
 

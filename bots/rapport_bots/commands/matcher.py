@@ -1,20 +1,23 @@
-"""Find what a caller means by some words, among their own facts and messages."""
+"""Find what a caller means by some words, among their own facts, messages and items."""
 
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from rapport_bots.commands.fact_list import FactList
+from rapport_bots.commands.store_items import place_of
 from rapport_bots.platform.cards import Caller
-from rapport_memory.db import own_memory
+from rapport_memory.db import own_memory, store_items
 from rapport_memory.db.database import Database
+from rapport_memory.db.store_items import StoredItem
 from rapport_memory.forgetting.pages import pages
 from rapport_memory.ids import MessageId
 from rapport_memory.recall.keywords import KeywordFinder, keywords_in
 from rapport_memory.recall.recall import Recall
 from rapport_memory.recall.terms import terms_of
-from rapport_memory.records import Audience, Fact, Message, Slot
+from rapport_memory.records import Account, Audience, Fact, Message, Slot
+from rapport_memory.store.item_values import in_words
 from rapport_memory.text import unescaped
 
 GUESSES = 8
@@ -48,6 +51,9 @@ class KeywordFilter:
     def holding(self, said: Sequence[Message]) -> list[Message]:
         return [m for m in said if self.matches(f"{m.text}\n{unescaped(m.tool_results)}")]
 
+    def items_holding(self, items: Sequence[StoredItem]) -> list[StoredItem]:
+        return [each for each in items if self.matches(f"{place_of(each)} {in_words(each.value)}")]
+
     def is_indexed_as(self, terms: set[str]) -> bool:
         """Say whether the index finds these words by those terms.
 
@@ -61,6 +67,7 @@ class Matches:
     facts: list[Fact]  # the newest statement on each topic
     messages: list[Message]
     is_guess: bool = False  # no fact holds the words, and this one is the closest in meaning
+    items: list[StoredItem] = field(default_factory=list)
 
 
 class Matcher:
@@ -69,6 +76,25 @@ class Matcher:
         self._recall = recall
 
     async def match(self, fact_list: FactList) -> Matches:
+        """Find facts, messages and items. A fact is guessed only if nothing holds the words."""
+        request, found = fact_list.request, await self._facts_and_messages(fact_list)
+        items = await self._items(request.account, KeywordFilter(request.argument))
+        if items and found.is_guess:
+            return Matches([], found.messages, items=items)
+        return replace(found, items=items)
+
+    async def _items(self, account: Account, words: KeywordFilter) -> list[StoredItem]:
+        """Read all of a person's items, since the words may be in what is not indexed."""
+        async with self._db.connection() as conn:
+            ids = await store_items.ids_of(conn, account.person)
+        found: list[StoredItem] = []
+        async for page in pages(ids):
+            async with self._db.connection() as conn:
+                read = await store_items.get_many(conn, page)
+            found += await asyncio.to_thread(words.items_holding, read)
+        return found
+
+    async def _facts_and_messages(self, fact_list: FactList) -> Matches:
         """Look for a part of the profile, then for the words themselves, then for their meaning."""
         request = fact_list.request
         terms = set(terms_of(request.argument))

@@ -27,6 +27,7 @@ def erased_in_words(erased: ErasedCounts) -> str:
         (erased.messages, pluralize(erased.messages, "message")),
         (erased.redacted, f"part of {pluralize(erased.redacted, 'message')}"),
         (erased.reminders, pluralize(erased.reminders, "reminder")),
+        (erased.items, pluralize(erased.items, "saved item")),
         (erased.files, f"what I kept from {pluralize(erased.files, 'file')}"),
         (erased.replies, f"{pluralize(erased.replies, 'reply', 'replies')} of mine"),
         (

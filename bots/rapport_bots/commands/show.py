@@ -11,14 +11,24 @@ from rapport_bots.commands.answer_sources import last_answer
 from rapport_bots.commands.dispatcher import split_first_word
 from rapport_bots.commands.fact_list import GROUPS, FactList, group_of
 from rapport_bots.commands.matcher import Matcher
-from rapport_bots.commands.phrases import excerpt, numbers_in, pluralize
+from rapport_bots.commands.phrases import excerpt, join_with_and, numbers_in, pluralize
+from rapport_bots.commands.store_items import GROUP as ITEMS
+from rapport_bots.commands.store_items import listed_item
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.commands.viewer import Viewer
-from rapport_bots.platform.cards import MAX_ITEMS, Button, Card, Choice, CommandSpec, Item
+from rapport_bots.platform.cards import (
+    MAX_CARD_BUTTONS,
+    MAX_ITEMS,
+    Button,
+    Card,
+    Choice,
+    CommandSpec,
+    Item,
+)
 from rapport_bots.platform.client import PlatformClient, link_to
-from rapport_memory.db import citations, learning_queue, own_memory, reminders
+from rapport_memory.db import citations, learning_queue, own_memory, reminders, store_items
 from rapport_memory.db.database import Connection, Database
-from rapport_memory.ids import MessageId
+from rapport_memory.ids import ItemId, MessageId
 from rapport_memory.records import Fact, by_file
 from rapport_memory.refs import Platform
 
@@ -50,28 +60,42 @@ class ShowCommands:
         async with self._db.connection() as conn:
             # Before the facts: a message learned between the two would be in neither.
             waiting = await learning_queue.count_waiting(conn, request.account.person)
+            saved = await store_items.ids_of(conn, request.account.person)
         fact_list = await FactList.of(self._db, request)
         name, rest = split_first_word(request.argument)
-        members = [fact for fact in fact_list.current if group_of(fact) == name]
+        every: list[Fact | ItemId] = [*fact_list.current, *saved]
+        members = [each for each in every if _group(each) == name]
         group, typed = (name, rest) if members else ("", request.argument)
-        listed = members or fact_list.current
+        listed = members or every
         pages = max(1, ceil(len(listed) / MAX_ITEMS))
         match numbers_in(typed or "1"):
             case [page] if page <= pages + 1:  # forgetting may have emptied the last page
-                return await self._page(fact_list, listed, group, min(max(page, 1), pages), waiting)
+                page = min(max(page, 1), pages)
+                return await self._page(fact_list, listed, group, page, waiting, len(saved))
         return await self._search(fact_list)
 
     async def _page(
-        self, fact_list: FactList, listed: list[Fact], group: str, page: int, waiting: int
+        self,
+        fact_list: FactList,
+        listed: list[Fact | ItemId],
+        group: str,
+        page: int,
+        waiting: int,
+        saved: int,
     ) -> Card:
-        """Show a page of all the facts, or of one group's."""
+        """Show a page of all the facts and saved items, or of one group."""
         request, pages = fact_list.request, ceil(len(listed) / MAX_ITEMS)
+        shown = listed[(page - 1) * MAX_ITEMS : page * MAX_ITEMS]
+        facts = [each for each in shown if isinstance(each, Fact)]
         async with self._db.connection() as conn:
+            stored = await store_items.get_many(conn, [e for e in shown if not isinstance(e, Fact)])
             kept = await own_memory.count_messages(conn, request.account.person)
             standing = await reminders.of(conn, request.account.id)
         text = "I have no facts about you."
         if fact_list.current:
             text = f"I remember {pluralize(len(fact_list.current), 'fact')} about you."
+        if saved:
+            text += f" Other programs have saved {pluralize(saved, 'item')}."
         notes, prefix = [f"{pluralize(kept, 'message')} kept"], f"{group} ".lstrip()
         if waiting:
             notes.append(f"{waiting:,} still being learned")
@@ -88,12 +112,18 @@ class ShowCommands:
         if page < pages and not request.has_buttons:
             notes.append(f"/memory show {prefix}{page + 1} for more")
         if pages > 2:
-            notes.append(f"/memory show takes words, a page, or one of {', '.join(GROUPS)}")
-        sizes = Counter(map(group_of, fact_list.current))
+            names = [*GROUPS, ITEMS] if saved else GROUPS
+            notes.append(f"/memory show takes words, a page, or one of {', '.join(names)}")
+        if stored and not request.has_buttons:
+            notes.append(f"/memory forget item {stored[0].id} erases that item")
+        sizes = Counter(map(group_of, fact_list.current)) + Counter({ITEMS: saved})
         items: list[Item] = []
-        for name, members in groupby(listed[(page - 1) * MAX_ITEMS : page * MAX_ITEMS], group_of):
+        for name, members in groupby(facts, group_of):
             first, *others = (self._item(fact_list, fact) for fact in members)
             items += [replace(first, heading=f"{name.capitalize()} ({sizes[name]:,})"), *others]
+        if stored:
+            first, *others = (listed_item(each, request.account) for each in stored)
+            items += [replace(first, heading=f"{ITEMS.capitalize()} ({saved:,})"), *others]
         turns = [("Previous", page - 1), ("Next", page + 1)]
         targets = {label: f"{prefix}{to}" for label, to in turns if 1 <= to <= pages}
         if group:
@@ -101,16 +131,18 @@ class ShowCommands:
         elif pages > 1:  # the first group is on the first page
             targets |= {name.capitalize(): name for name in list(sizes)[1:]}
         buttons = (Button(label, f"memory:show:{to}") for label, to in targets.items())
-        return Card(text, tuple(items), " · ".join(notes), tuple(buttons))
+        return Card(text, tuple(items), " · ".join(notes), tuple(buttons)[:MAX_CARD_BUTTONS])
 
     async def _search(self, fact_list: FactList) -> Card:
         found = await self._matcher.match(fact_list)
         items = [self._item(fact_list, fact) for fact in found.facts]
         items += fact_list.message_items(found.messages)
+        items += [listed_item(each, fact_list.request.account) for each in found.items]
         if not items:
             return Card("Nothing that I remember matches those words.")
         said = pluralize(len(by_file(found.messages)), "message")
-        text = f"{pluralize(len(found.facts), 'fact')} and {said}"
+        saved = [pluralize(len(found.items), "saved item")] if found.items else []
+        text = join_with_and([pluralize(len(found.facts), "fact"), said, *saved])
         return Card(
             "No fact has those words. This is closest." if found.is_guess else f"{text} match.",
             tuple(items[:MAX_ITEMS]),
@@ -156,6 +188,10 @@ class ShowCommands:
         if (toggle := "unpin" if fact_list.is_pinned(fact) else "pin") not in self._disabled:
             buttons.append(Button(toggle.capitalize(), f"memory:{toggle}:{fact.topic}"))
         return replace(fact_list.item(fact), buttons=tuple(buttons))
+
+
+def _group(listed: Fact | ItemId) -> str:
+    return group_of(listed) if isinstance(listed, Fact) else ITEMS
 
 
 def _more(every: Collection[object], advice: str = "") -> str:

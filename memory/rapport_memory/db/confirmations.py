@@ -6,7 +6,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from rapport_memory.db.database import Connection
-from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.ids import AccountId, FactId, ItemId, MessageId, RoomId, ThreadId
 from rapport_memory.refs import SpaceRef
 
 
@@ -31,6 +31,7 @@ class Confirmation:
     space: SpaceRef | None = None
     room_id: RoomId | None = None
     words: str = field(default="", repr=False)  # that an admin would erase for everyone
+    item_ids: list[ItemId] = field(default_factory=list)
 
 
 async def ask(
@@ -39,15 +40,16 @@ async def ask(
     """Store a question in place of the account's earlier one, and return its id."""
     question_id: int = await conn.value(
         """INSERT INTO confirmations (account_id, expires_at, deed, topics, message_ids,
-            newest_fact, thread_id, linked_id, space, room_id, words)
+            newest_fact, thread_id, linked_id, space, room_id, words, item_ids)
         VALUES (%(account)s, now() + %(life)s, %(action)s, %(topics)s, %(message_ids)s,
-            %(newest_fact)s, %(thread_id)s, %(linked_id)s, %(space)s, %(room_id)s, %(words)s)
+            %(newest_fact)s, %(thread_id)s, %(linked_id)s, %(space)s, %(room_id)s, %(words)s,
+            %(item_ids)s)
         ON CONFLICT (account_id) DO UPDATE
         SET (id, expires_at, deed, topics, message_ids, newest_fact, thread_id, linked_id, space,
-                room_id, words)
+                room_id, words, item_ids)
             = (DEFAULT, excluded.expires_at, excluded.deed, excluded.topics, excluded.message_ids,
                 excluded.newest_fact, excluded.thread_id, excluded.linked_id, excluded.space,
-                excluded.room_id, excluded.words)
+                excluded.room_id, excluded.words, excluded.item_ids)
         RETURNING id""",
         vars(pending)
         | {
@@ -72,7 +74,7 @@ async def take(
         """DELETE FROM confirmations
         WHERE account_id = %s AND id = coalesce(%s, id) AND deed = ANY(%s) AND expires_at > now()
         RETURNING deed, topics, message_ids, newest_fact, thread_id, linked_id, space, room_id,
-            words""",
+            words, item_ids""",
         [account_id, question_id, [action.value for action in among]],
     )
     if row is None:

@@ -332,9 +332,9 @@ async def record(
     """Add a line to the log of erasures. It holds counts, and no text."""
     await conn.execute(
         """INSERT INTO erasures (account_id, by_id, reason, messages, redacted, facts, replies,
-            redacted_replies)
+            redacted_replies, items)
         VALUES (%(whose)s, %(by)s, %(reason)s, %(messages)s::integer + %(files)s, %(redacted)s,
-            %(facts)s, %(replies)s, %(redacted_replies)s)""",
+            %(facts)s, %(replies)s, %(redacted_replies)s, %(items)s)""",
         {"whose": whose, "by": by, "reason": reason, **counts},
     )
 

@@ -5,7 +5,7 @@ A tombstone keeps out a message that was stored once. These keep out the ones th
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
 from rapport_memory.db import rooms
@@ -84,6 +84,18 @@ async def exclude_words(conn: Connection, words: str, space: SpaceRef, here: Roo
     await conn.execute(
         "INSERT INTO excluded_words SELECT id, %s::bigint[] FROM rooms WHERE id IN (%s, %s)",
         [list(_hashes(conn, keywords_in(words))), notes.id, here],
+    )
+
+
+async def was_erased_within(conn: Connection, account_id: AccountId, period: timedelta) -> bool:
+    """Say whether an erasure of all that an account holds has begun so recently."""
+    return bool(
+        await conn.value(
+            """SELECT EXISTS (SELECT FROM excluded_periods
+                WHERE account_id = %s AND NOT is_pause AND space IS NULL AND thread_id IS NULL
+                    AND upper(period) > clock_timestamp() - %s)""",
+            [account_id, period],
+        )
     )
 
 

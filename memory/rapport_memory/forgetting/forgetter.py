@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -20,6 +20,7 @@ from rapport_memory.db import (
     retention,
     rooms,
     shares,
+    store_items,
     threads,
     token_use,
     votes,
@@ -30,12 +31,13 @@ from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.forgetting.cause import Cause, Reason
 from rapport_memory.forgetting.edits import plan_edit
 from rapport_memory.forgetting.losses import ErasedCounts, Losses
+from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for
 from rapport_memory.forgetting.run import Cleanup, ErasureRun, Planner
 from rapport_memory.forgetting.selection import Selection, SelectionChanged
 from rapport_memory.forgetting.sentence_vectors import SentenceVectors
 from rapport_memory.forgetting.word_selection import WordSelection
-from rapport_memory.ids import AccountId, FactId, MessageId, RoomId, ThreadId
+from rapport_memory.ids import AccountId, FactId, ItemId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
 from rapport_memory.recall.embeddings import Embeddings
@@ -44,6 +46,7 @@ from rapport_memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef
 from rapport_memory.text import clean
 
 BATCH = 100  # messages
+STORE = "store"  # the place of items, for which no reply waits
 
 Id = TypeVar("Id")
 
@@ -109,6 +112,11 @@ class Forgetter:
             with suppress(SelectionChanged):
                 await (run.apply_all(steps) if len(steps) > 1 else run.apply(steps[0]))
                 return run.losses.counts
+
+    async def forget_items(self, account: Account, ids: Sequence[ItemId]) -> ErasedCounts:
+        """Erase those of these items that are a person's own."""
+        cause = Cause(Reason.FORGET, account.id, account.id)
+        return await self._erase_items(account.person, ids, cause)
 
     async def forget_thread(self, account: Account, thread_id: ThreadId) -> ErasedCounts:
         """Erase a person's own part of a thread."""
@@ -261,7 +269,9 @@ class Forgetter:
             due.add(*await retention.expired(conn, age, self._batch))
             return due
 
-        total = ErasedCounts()
+        async with self._db.transaction() as conn:
+            old = await store_items.sweep(conn, age)
+            total = await _record_items(conn, old, Cause(Reason.RETENTION))
         while True:
             run = self._run(Cause(Reason.RETENTION))
             await run.apply(plan)
@@ -284,15 +294,32 @@ class Forgetter:
 
     async def _empty(self, ids: Sequence[AccountId], cause: Cause) -> ErasedCounts:
         """Erase accounts' words, and what they hold beside them."""
+        items = ErasedCounts()
 
         async def take_the_rest(conn: Connection) -> None:
+            nonlocal items
+            items += await _record_items(conn, await store_items.erase(conn, ids), cause)
             for account_id in ids:
                 await links.unlink(conn, account_id)
             await threads.invalidate(conn, await erasure.empty_accounts(conn, ids))
 
         async with self._db.connection() as conn:  # first, or a fetch under way would refill them
             await exclusions.exclude_past(conn, ids)
-        return await self._erase(Scope(ids), cause, take_the_rest)
+            item_ids = await store_items.ids_of(conn, ids)
+        items += await self._erase_items(ids, item_ids, cause)
+        erased = await self._erase(Scope(ids), cause, take_the_rest)
+        return erased + items
+
+    async def _erase_items(
+        self, owners: Sequence[AccountId], ids: Sequence[ItemId], cause: Cause
+    ) -> ErasedCounts:
+        total = ErasedCounts()
+        async for page in pages(ids, self._batch):
+            async with self._db.erasing(STORE) as conn:
+                total += await _record_items(
+                    conn, await store_items.erase(conn, owners, page), cause
+                )
+        return total
 
     async def _erase(
         self,
@@ -343,6 +370,12 @@ class Forgetter:
     ) -> ErasureRun:
         parts = self._db, self._jobs, self._metrics, SentenceVectors(self._embeddings)
         return ErasureRun(*parts, self._batch, cause, person, reaches)
+
+
+async def _record_items(conn: Connection, count: int, cause: Cause) -> ErasedCounts:
+    if erased := ErasedCounts(items=count):
+        await erasure.record(conn, cause.reason.value, cause.whose, cause.by, asdict(erased))
+    return erased
 
 
 def _fetched_within(scope: Scope) -> list[SourceFilter]:

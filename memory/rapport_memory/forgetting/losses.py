@@ -20,6 +20,7 @@ class ErasedCounts:
     files: int = 0  # that lost some of their text, or all
     relearned: int = 0  # other facts, which were worded after reading these words
     reminders: int = 0  # routines too
+    items: int = 0  # that other programs put in the store
 
     def __add__(self, other: "ErasedCounts") -> "ErasedCounts":
         return ErasedCounts(*map(add, astuple(self), astuple(other)))

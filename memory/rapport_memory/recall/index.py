@@ -12,6 +12,7 @@ from rapport_memory.db.search_index import Embedding, IndexEntry, SearchTable, T
 from rapport_memory.ids import FactId, MessageId
 from rapport_memory.models.embedder import EmbedderUnavailable, TextRefused
 from rapport_memory.recall.embeddings import Embeddings
+from rapport_memory.recall.item_index import ItemIndex
 from rapport_memory.recall.shortlist import EXACT_ROWS
 from rapport_memory.recall.terms import roots_of, terms_of
 from rapport_memory.recall.text_features import (
@@ -41,6 +42,7 @@ class Index:
     def __init__(self, db: Database, embeddings: Embeddings) -> None:
         self._db, self._embeddings = db, embeddings
         self._in_progress: set[IndexEntry] = set()
+        self.items = ItemIndex(db, embeddings)
 
     async def add(self, *new: Message | Fact) -> None:
         """Index messages that have just got their position, and facts that were just stored."""
@@ -80,7 +82,7 @@ class Index:
             waiting = self._not_in_progress(
                 await search_index.lacking_vectors(conn, embedder, limit)
             )
-        return await self._index(waiting)
+        return await self._index(waiting) or await self.items.catch_up(embedder)
 
     async def catch_up_for(self, seconds: float) -> None:
         """Index all new texts. Spend about so long on those that only wait to be embedded again."""

@@ -1,8 +1,9 @@
 """Rapport's memory as a LangGraph `BaseStore`.
 
-Start at `store.py`, which checks whose memory an operation may reach. `handlers` gets, puts and
-deletes in each namespace, `namespaces` parses their names, and `values` turns messages and facts
-into items. docs/python.md is the user's guide.
+Start at `store.py`, which checks whose memory an operation may reach, by `namespaces`. `handlers`
+gets, puts and deletes facts and episodes, and `values` gives them keys and values. `items` serves
+every other namespace, within the limits of `item_values`. Both kinds take `filters`.
+docs/python.md is the user's guide.
 """
 
 from rapport_memory.store.namespaces import user_label

@@ -1,11 +1,12 @@
 """The `BaseStore` itself: whose memory an operation may reach, and what it returns."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count, zip_longest
 from typing import Literal, Self
 
 from langgraph.store.base import (
@@ -18,10 +19,13 @@ from langgraph.store.base import (
     Result,
     SearchItem,
     SearchOp,
+    validate_op_namespace,
 )
 
-from rapport_memory.db import accounts, facts, store_keys, store_reads
+from rapport_memory.db import accounts, facts, store_items, store_keys, store_reads, store_search
 from rapport_memory.db.database import Database
+from rapport_memory.db.store_items import Namespace
+from rapport_memory.db.store_search import ItemScope
 from rapport_memory.errors import RapportError
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.learning import Learner
@@ -32,22 +36,33 @@ from rapport_memory.recall.results import Query
 from rapport_memory.records import Audience, Fact, Message
 from rapport_memory.refs import AccountRef
 from rapport_memory.store import namespaces
+from rapport_memory.store.filters import check_filter, matches_filter
 from rapport_memory.store.handlers import EpisodeHandler, FactHandler
-from rapport_memory.store.namespaces import EPISODES, FACTS, Namespace, user_label
-from rapport_memory.store.values import default_key, matches_filter, value_of
+from rapport_memory.store.item_values import new_item
+from rapport_memory.store.items import PAUSED, ItemHandler
+from rapport_memory.store.namespaces import EPISODES, FACTS, user_label
+from rapport_memory.store.values import default_key, value_of
 from rapport_memory.team import NO_TEAM_MEMORY
 
 Found = tuple[Fact | Message, float | None]
 
 PAGE = 500  # also how many of a query's best matches a filter is applied to
+SLOTS = 64  # operations at once. The rest wait here, since the pool would time them out.
+
+
+class WrongThread(RapportError, asyncio.InvalidStateError):
+    """A synchronous call that could never end. LangGraph's own stores raise the second base."""
 
 
 class MemoryStore(BaseStore):
-    """A LangGraph store of each user's facts and episodes.
+    """A LangGraph store of each user's facts, episodes and other items.
 
     It reads and writes as the user's DM, so it reaches all that is theirs. Where others will read
     the answer, use `in_room` or `within`, whose views follow the audience rule.
     """
+
+    supports_ttl = True
+    index_fields: Sequence[str] = ("$",)  # the paths that an item is indexed by, unless it has own
 
     def __init__(
         self,
@@ -63,6 +78,8 @@ class MemoryStore(BaseStore):
             FACTS: FactHandler(db, learner, forgetter),
             EPISODES: EpisodeHandler(db, forgetter, index),
         }
+        self._items = ItemHandler(db, index.items)
+        self._slots = asyncio.Semaphore(SLOTS)
         self._audience: Audience | None = None
         self._source: Message | None = None
         self._loop = _running_loop()
@@ -92,29 +109,55 @@ class MemoryStore(BaseStore):
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run operations from another thread. On the store's own event loop, use `abatch`."""
         if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():
-            raise RapportError(
+            raise WrongThread(
                 "This store is asynchronous. Await aget, aput, asearch, adelete or "
                 "alist_namespaces, or call it from another thread while its event loop runs."
             )
         return asyncio.run_coroutine_threadsafe(self.abatch(list(ops)), self._loop).result()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run operations in order. They share no transaction, so an error undoes none."""
-        self._loop = self._loop or _running_loop()
-        return [await self._run(op) for op in ops]
+        """Run operations in order. They share no transaction, so an error undoes none.
 
-    async def _run(self, op: Op) -> Result:
-        if isinstance(op, GetOp):
-            return await self._get(op)
+        Their labels are checked first, and if one is malformed, none runs.
+        """
+        self._loop = self._loop or _running_loop()
+        called_at, ops, results = time.monotonic(), list(ops), []
+        for op in ops:
+            # The first release took any user's name here, even one with a dot.
+            if isinstance(op, ListNamespacesOp) or not namespaces.kind_of(op[0]):
+                validate_op_namespace(op)
+        for op in ops:
+            async with self._slots:
+                results.append(await self._run(op, called_at))
+        return results
+
+    async def _run(self, op: Op, called_at: float) -> Result:
+        if isinstance(op, GetOp | PutOp) and namespaces.kind_of(op.namespace):
+            return await (self._get(op) if isinstance(op, GetOp) else self._write(op))
         if isinstance(op, SearchOp):
             return await self._search(op)
         if isinstance(op, ListNamespacesOp):
             return await self._list(op)
-        await self._write(op)
+        op = op._replace(namespace=tuple(op.namespace))
+        self._check_owner(owner := namespaces.owner_of(op.namespace))
+        if isinstance(op, GetOp):
+            return await self._items.get(op) if self._reaches_items else None
+        await self._write_item(owner, op, called_at)
         return None
 
+    async def _write_item(self, owner: AccountRef, op: PutOp, called_at: float) -> None:
+        if not self._reaches_items:
+            raise RapportError(
+                'Items are private to their owner. Here, use (user, "facts") or (user, "episodes").'
+            )
+        if op.value is None:
+            return await self._items.delete(op.namespace, op.key)
+        paths = self.index_fields if op.index is None else [] if op.index is False else op.index
+        item = await asyncio.to_thread(new_item, op.namespace, op.key, op.value, paths, op.ttl)
+        return await self._items.put(owner, item, called_at)
+
     async def _get(self, op: GetOp) -> Item | None:
-        user, kind = namespaces.parse(op.namespace, whole=True)
+        user, kind = namespaces.owner_of(op.namespace), namespaces.kind_of(op.namespace)
         audience = await self._audience_of(user)
         if audience is None or audience.speaker.paused:
             return None
@@ -130,7 +173,9 @@ class MemoryStore(BaseStore):
         )
 
     async def _write(self, op: PutOp) -> None:
-        user, kind = namespaces.parse(op.namespace, whole=True)
+        user, kind = namespaces.owner_of(op.namespace), namespaces.kind_of(op.namespace)
+        if op.ttl not in (None, (self.ttl_config or {}).get("default_ttl")):
+            raise NotImplementedError("Facts and episodes take no ttl. Use another namespace.")
         if op.value is None and self._source:
             raise RapportError("Only the person can erase their memory, with /memory forget.")
         if (audience := await self._audience_of(user, create=op.value is not None)) is None:
@@ -138,24 +183,52 @@ class MemoryStore(BaseStore):
         if op.value is None:
             await self._handlers[kind].delete(audience, op.key)
         elif audience.speaker.paused:
-            raise RapportError("Memory is paused for this user. /memory resume turns it on again.")
+            raise RapportError(PAUSED)
         else:
             await self._handlers[kind].put(audience, op.key, op.value, self._source)
 
     async def _search(self, op: SearchOp) -> list[SearchItem]:
-        own = (user_label(self._audience.speaker.ref),) if self._audience else ()
-        prefix = op.namespace_prefix or own
-        user, kind = namespaces.parse(prefix, whole=False)
+        """Search the facts and episodes under a prefix, and its items, and merge what is found."""
+        prefix, end = tuple(op.namespace_prefix), op.offset + op.limit
         if op.limit < 0 or op.offset < 0:
             raise RapportError("A search's limit and offset cannot be negative.")
-        audience = await self._audience_of(user)
-        if audience is None or audience.speaker.paused or not op.limit:
+        check_filter(op.filter)
+        if not namespaces.spans_owners(prefix):
+            self._check_owner(namespaces.owner_of(prefix))
+        if not op.limit:
             return []
+        from_start = op._replace(offset=0, limit=end)
+        said = await self._search_memories(prefix, from_start)
+        asked = from_start if said else op
+        items = await self._items.search(self._scope(prefix), asked) if self._reaches_items else []
+        stored = {
+            SearchItem(i.namespace, i.key, i.value, i.created_at, i.updated_at, score): i
+            for i, score in items
+        }
+        page = _merged([*said], [*stored], op)[op.offset : end] if said else [*stored]
+        self._record_seen(said[each] for each in page if each in said)
+        if op.refresh_ttl and any(item.ttl for item in stored.values()):
+            async with self._db.connection() as conn:
+                await store_items.refresh(conn, (stored[each] for each in page if each in stored))
+        return page
+
+    async def _search_memories(
+        self, prefix: Namespace, op: SearchOp
+    ) -> dict[SearchItem, Fact | Message]:
+        if self._audience and not prefix:
+            prefix = (user_label(self._audience.speaker.ref),)
+        kind = namespaces.kind_of(prefix)
+        if not (kind or len(prefix) == 1) or not self._may_reach(
+            user := namespaces.owner_of(prefix)
+        ):
+            return {}
+        audience = await self._audience_of(user)
+        if audience is None or audience.speaker.paused:
+            return {}
         find = self._ranked if op.query else self._newest
-        found = (await find(audience, kind, op))[op.offset : op.offset + op.limit]
-        self._record_seen([memory for memory, _ in found])
+        found = (await find(audience, kind, op))[: op.limit]
         keys = await self._keys(audience, [memory for memory, _ in found])
-        return [
+        return {
             SearchItem(
                 (prefix[0], FACTS if isinstance(memory, Fact) else EPISODES),
                 key,
@@ -163,9 +236,9 @@ class MemoryStore(BaseStore):
                 memory.said_at,
                 memory.said_at,
                 score,
-            )
+            ): memory
             for (memory, score), key in zip(found, keys, strict=True)
-        ]
+        }
 
     async def _ranked(self, audience: Audience, kind: str | None, op: SearchOp) -> list[Found]:
         kinds: dict[str | None, Literal["facts", "messages"]] = {
@@ -196,12 +269,30 @@ class MemoryStore(BaseStore):
         return [(memory, None) for memory in found]
 
     async def _list(self, op: ListNamespacesOp) -> list[Namespace]:
-        if self._audience:  # both, always: which of them is empty may be private
-            existing = [(self._audience.speaker.ref, kind) for kind in (EPISODES, FACTS)]
-        else:
-            async with self._db.connection() as conn:
+        scope = self._scope(namespaces.fixed_prefix(op))
+        async with self._db.connection() as conn:
+            if self._audience:  # both, always: which of them is empty may be private
+                existing = [(self._audience.speaker.ref, kind) for kind in (EPISODES, FACTS)]
+            else:
                 existing = await store_reads.namespaces_in_use(conn)
-        return namespaces.select_page(((user_label(user), kind) for user, kind in existing), op)
+            others = await store_search.namespaces(conn, scope) if self._reaches_items else []
+        own = ((user_label(user), kind) for user, kind in existing)
+        return namespaces.select_page([*own, *others], op)
+
+    @property
+    def _reaches_items(self) -> bool:
+        """Items are heard as a DM's words are, and never by the bot while it answers."""
+        return self._audience is None or (self._audience.is_direct and self._source is None)
+
+    def _scope(self, prefix: Namespace) -> ItemScope:
+        return ItemScope(prefix, [self._audience.speaker.id] if self._audience else None)
+
+    def _may_reach(self, user: AccountRef) -> bool:
+        return self._audience is None or str(user) == str(self._audience.speaker.ref)
+
+    def _check_owner(self, user: AccountRef) -> None:
+        if not self._may_reach(user):
+            raise RapportError("This store reaches only the speaker's own namespaces.")
 
     async def _audience_of(self, user: AccountRef, create: bool = False) -> Audience | None:
         """Read the account afresh each time, so that a pause or an unlink holds at once."""
@@ -209,8 +300,7 @@ class MemoryStore(BaseStore):
             if not (bound := self._audience):
                 account = await (accounts.ensure if create else accounts.find)(conn, user)
                 return await accounts.direct_audience(conn, account) if account else None
-            if str(user) != str(bound.speaker.ref):
-                raise RapportError("This store reaches only the speaker's own namespaces.")
+            self._check_owner(user)
             return replace(bound, speaker=await accounts.get(conn, bound.speaker.id))
 
     async def _keys(self, audience: Audience, found: Sequence[Fact | Message]) -> list[str]:
@@ -228,6 +318,13 @@ class MemoryStore(BaseStore):
     def _record_seen(self, returned: Iterable[Fact | Message]) -> None:
         if self._source:
             self.seen += returned
+
+
+def _merged(said: list[SearchItem], items: list[SearchItem], op: SearchOp) -> list[SearchItem]:
+    """Merge by date. With a query, take from each in turn, since their scores do not compare."""
+    if op.query:
+        return list(filter(None, chain.from_iterable(zip_longest(said, items))))
+    return sorted([*said, *items], key=lambda each: each.updated_at, reverse=True)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

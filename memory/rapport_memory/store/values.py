@@ -1,8 +1,7 @@
-"""Messages and facts as the store's keys and values, and the filters over those."""
+"""Messages and facts as the store's keys and values."""
 
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC
 from typing import Any
 
@@ -15,15 +14,6 @@ Value = dict[str, Any]
 
 RESERVED_PREFIX = "rapport:"  # of the keys of items that were not put under one
 MAX_KEY_CHARACTERS = 500
-
-_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
-    "$eq": operator.eq,
-    "$ne": operator.ne,
-    "$gt": operator.gt,
-    "$gte": operator.ge,
-    "$lt": operator.lt,
-    "$lte": operator.le,
-}
 
 
 def default_key(memory: Fact | Message) -> str:
@@ -74,22 +64,12 @@ def validated_text(key: str, value: Mapping[str, Any], existing: Value, *settabl
     if any(name not in existing or value[name] != existing[name] for name in others):
         kept = " and ".join(f'"{name}"' for name in ("text", *settable))
         raise RapportError(f"Only {kept} can be put here. Write the rest into the text.")
-    if len(key) > MAX_KEY_CHARACTERS or key != clean(key):
-        raise RapportError(f"A key is plain text of at most {MAX_KEY_CHARACTERS} characters.")
+    check_key(key)
     if key.startswith(RESERVED_PREFIX) and not existing:
         raise RapportError(f'Keys that start with "{RESERVED_PREFIX}" are taken. Choose another.')
     return text
 
 
-def matches_filter(value: Value, filter: Mapping[str, Any] | None) -> bool:
-    return all(_holds(value.get(name), test) for name, test in (filter or {}).items())
-
-
-def _holds(found: Any, test: Any) -> bool:
-    tests = test if isinstance(test, dict) else {"$eq": test}
-    if not tests.keys() <= _OPERATORS.keys():
-        raise RapportError(f"A filter takes a value, or one of {', '.join(_OPERATORS)}.")
-    try:
-        return all(_OPERATORS[name](found, wanted) for name, wanted in tests.items())
-    except TypeError:  # a field that this kind of item lacks has no order
-        return False
+def check_key(key: str) -> None:
+    if not isinstance(key, str) or len(key) > MAX_KEY_CHARACTERS or key != clean(key):
+        raise RapportError(f"A key is plain text of at most {MAX_KEY_CHARACTERS} characters.")

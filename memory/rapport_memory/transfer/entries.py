@@ -7,6 +7,7 @@ from typing import Self
 from uuid import UUID
 
 from rapport_memory.db.reminders import Task
+from rapport_memory.db.store_items import NewItem
 from rapport_memory.files import Image
 from rapport_memory.records import FactKind, Slot
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef
@@ -111,6 +112,13 @@ class ReminderEntry:
 
 
 @dataclass(frozen=True)
+class ItemEntry:
+    uid: UUID
+    owner: AccountRef
+    item: NewItem
+
+
+@dataclass(frozen=True)
 class SettingsEntry:
     """The account's settings, from an export's header."""
 
@@ -122,4 +130,13 @@ class SettingsEntry:
     shares_all_with: tuple[SpaceRef, ...]
 
 
-Entry = MessageEntry | FactEntry | RecallEntry | ReminderEntry | SettingsEntry | Skip | Unread
+Entry = (
+    MessageEntry
+    | FactEntry
+    | ItemEntry
+    | RecallEntry
+    | ReminderEntry
+    | SettingsEntry
+    | Skip
+    | Unread
+)

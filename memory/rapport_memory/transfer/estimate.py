@@ -7,7 +7,7 @@ from rapport_memory.db import accounts, external_ids
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.refs import AccountRef
 from rapport_memory.transfer.duplicates import needs_learning, statuses_of
-from rapport_memory.transfer.entries import FactEntry, MessageEntry, SettingsEntry
+from rapport_memory.transfer.entries import FactEntry, ItemEntry, MessageEntry, SettingsEntry
 from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.reader import batches
 from rapport_memory.transfer.request import ImportRequest
@@ -23,7 +23,7 @@ async def estimate_import(
     async for batch in batches(source, request):
         entries += len(batch)
         progress(entries)
-        records += sum(isinstance(entry, MessageEntry | FactEntry) for entry in batch)
+        records += sum(isinstance(entry, MessageEntry | FactEntry | ItemEntry) for entry in batch)
         request.check_count(records)
         if not request.learn:
             continue

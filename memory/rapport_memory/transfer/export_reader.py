@@ -5,18 +5,25 @@ everything goes into the person's DM, unshared.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from zoneinfo import available_timezones
 
+from langgraph.store.base import GetOp, InvalidNamespaceError, validate_op_namespace
+
 from rapport_memory.db.reminders import Task
+from rapport_memory.errors import RapportError
 from rapport_memory.files import Image
 from rapport_memory.records import FactKind
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, SpaceRef
+from rapport_memory.store import namespaces
+from rapport_memory.store.item_values import new_item
 from rapport_memory.transfer import format, limits
 from rapport_memory.transfer.entries import (
     Entry,
     FactEntry,
     FileEntry,
+    ItemEntry,
     MessageEntry,
     Place,
     RecallEntry,
@@ -82,6 +89,8 @@ class _Export:
                 yield from self._fact(line, validated(format.FactRecord, line, value))
             case {"type": "reminder"}:
                 yield self._reminder(validated(format.ReminderRecord, line, value))
+            case {"type": "item"}:
+                yield self._item(line, validated(format.ItemRecord, line, value))
             case {"type": "recall"}:
                 recall = validated(format.RecallRecord, line, value)
                 yield RecallEntry(self._owner, recall.reply, (*recall.messages, *recall.facts))
@@ -123,6 +132,25 @@ class _Export:
         at = record.thread if self._is_trusted else None
         thread = (at.channel, at.key) if at else None
         return ReminderEntry(self._owner, record.source, task, thread, record.room_kind)
+
+    def _item(self, line: int, record: format.ItemRecord) -> ItemEntry:
+        """Check an item as `put` would, in a namespace of the importing account's."""
+        wrong = BadLine(line, '"namespace" is not one that holds items; export it again')
+        try:
+            namespace = namespaces.with_owner(tuple(record.namespace), self._owner)
+            validate_op_namespace(GetOp(namespace, record.key))
+            is_own = namespaces.owner_of(namespace) == self._owner
+            item = new_item(namespace, record.key, record.value, record.index, record.ttl_minutes)
+        except InvalidNamespaceError:
+            raise wrong from None
+        except RapportError as error:
+            raise BadLine(line, f"the item is refused ({str(error).rstrip('.')})") from None
+        if not is_own or namespaces.kind_of(namespace):
+            raise wrong
+        if item.value is None:
+            raise BadLine(line, '"value" is null; remove the line')
+        times = record.model_dump(include={"created_at", "updated_at", "expires_at"})
+        return ItemEntry(record.id, self._owner, replace(item, **times))
 
     def _file(self, file: format.FileRecord) -> FileEntry:
         # Erasing a file tombstones its id, so an untrusted export must not name anyone else's.

@@ -18,18 +18,20 @@ from rapport_memory.db import (
     reminders,
     rooms,
     shares,
+    store_items,
     store_keys,
     threads,
     tool_calls,
 )
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.external_ids import ExternalId
-from rapport_memory.ids import AccountId, FactId, MessageId, RoomId
+from rapport_memory.ids import AccountId, FactId, ItemId, MessageId, RoomId
 from rapport_memory.records import Account, Message
 from rapport_memory.refs import RoomRef, SpaceRef
 from rapport_memory.transfer import format
 
 PAGE = 250
+ITEM_PAGE = 50
 
 
 class Exporter:
@@ -45,6 +47,7 @@ class Exporter:
             # Facts first: then the source of each is among the messages.
             fact_ids = await exports.fact_ids(conn, account.id)
             message_ids = await exports.message_ids(conn, account.id, dm.id if dm else None)
+            item_ids = (await store_items.ids_of(conn, [account.id]))[::-1]
             usage = [format.UsageRecord(**row) for row in await exports.token_use(conn, account.id)]
             votes = [format.VoteRecord(**row) for row in await exports.votes(conn, account.id)]
             calls = [
@@ -74,6 +77,10 @@ class Exporter:
         async with self._db.fenced() as conn:
             page = await builder.of_reminders(conn, account.id)
         yield _lines(page)
+        for start in range(0, len(item_ids), ITEM_PAGE):
+            async with self._db.fenced() as conn:
+                page = await _item_records(conn, item_ids[start : start + ITEM_PAGE])
+            yield _lines(page)
         yield _lines([*calls, *usage, *votes, format.EndRecord()])
 
 
@@ -222,6 +229,25 @@ class _RecordBuilder:
                 )
             )
         return described
+
+
+async def _item_records(conn: Connection, ids: list[ItemId]) -> list[BaseModel]:
+    items = await store_items.get_many(conn, ids, lock=True)
+    uids = await external_ids.issue(conn, "store_item", [item.id for item in items])
+    return [
+        format.ItemRecord.model_construct(
+            id=uids[item.id],
+            namespace=list(item.namespace),
+            key=item.key,
+            value=item.value,
+            index=item.paths,
+            created_at=item.created_at.astimezone(UTC),
+            updated_at=item.updated_at.astimezone(UTC),
+            ttl_minutes=item.ttl.total_seconds() / 60 if item.ttl else None,
+            expires_at=item.expires_at and item.expires_at.astimezone(UTC),
+        )
+        for item in items
+    ]
 
 
 def _address(channel: str, key: str) -> format.Address:

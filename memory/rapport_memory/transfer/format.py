@@ -1,7 +1,7 @@
 """Rapport's own export: JSON Lines, each with a "type". docs/import-export.md describes it."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -140,6 +140,21 @@ class ReminderRecord(BaseModel):
     is_routine: bool = False
     thread: Address | None = None  # in its source's room. None: the DM.
     room_kind: RoomKind | None = None
+
+
+class ItemRecord(BaseModel):
+    """What another program put in the store."""
+
+    type: Literal["item"] = "item"
+    id: UUID
+    namespace: list[str]
+    key: str
+    value: Any
+    index: list[str] = ["$"]
+    created_at: Timestamp
+    updated_at: Timestamp
+    ttl_minutes: float | None = None
+    expires_at: Timestamp | None = None
 
 
 class UsageRecord(BaseModel):

@@ -15,6 +15,7 @@ from rapport_memory.refs import AccountRef
 from rapport_memory.team import NO_TEAM_MEMORY, TeamMemory
 from rapport_memory.transfer.entries import (
     FactEntry,
+    ItemEntry,
     MessageEntry,
     RecallEntry,
     ReminderEntry,
@@ -23,6 +24,7 @@ from rapport_memory.transfer.entries import (
 from rapport_memory.transfer.estimate import estimate_import
 from rapport_memory.transfer.fact_writer import FactWriter
 from rapport_memory.transfer.files import Source
+from rapport_memory.transfer.item_writer import write_item
 from rapport_memory.transfer.message_writer import MessageWriter
 from rapport_memory.transfer.reader import batches
 from rapport_memory.transfer.reminder_writer import write_reminder
@@ -103,6 +105,8 @@ class Importer:
                         to_set.append(entry)
                     else:
                         result.skip(Skip.TOO_MANY_REMINDERS)
+                for item in (entry for entry in batch if isinstance(entry, ItemEntry)):
+                    await write_item(conn, targets, item, result)
                 await check_conflicts(conn)
                 done += len(batch)
                 progress(done)
@@ -115,7 +119,7 @@ class Importer:
                 raise WriteConflict
             for entry in to_set:
                 await write_reminder(conn, entry, result)
-            if result.messages or result.facts:
+            if result.messages or result.facts or result.items:
                 await self._jobs.index_and_learn(conn)
         return result
 

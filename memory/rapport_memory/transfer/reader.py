@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from rapport_memory.errors import RapportError
 from rapport_memory.transfer import conversations, export_reader, files, formats, json_stream, lines
-from rapport_memory.transfer.entries import Entry, FactEntry, MessageEntry
+from rapport_memory.transfer.entries import Entry, FactEntry, ItemEntry, MessageEntry
 from rapport_memory.transfer.files import Source
 from rapport_memory.transfer.formats import Format
 from rapport_memory.transfer.json_stream import Values
@@ -29,6 +29,7 @@ def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
         for entry in entries:
             batch.append(entry)
             characters += len(entry.text) if isinstance(entry, MessageEntry | FactEntry) else 0
+            characters += len(str(entry.item.value)) if isinstance(entry, ItemEntry) else 0
             if len(batch) == BATCH_ENTRIES or characters > BATCH_CHARACTERS:
                 break
     return batch

@@ -28,6 +28,8 @@ class Skip(StrEnum):
     EXCLUDED = "by people who paused or erased their memory"
     PAST_REMINDER = "reminders whose time has passed"
     TOO_MANY_REMINDERS = "reminders over the limit"
+    EXPIRED_ITEM = "expired"
+    KEY_TAKEN = "under a key that is taken here"
     UNREADABLE = "unreadable"
 
 
@@ -60,7 +62,8 @@ class ImportResult:
     messages: int = 0
     facts: int = 0
     reminders: int = 0
-    known: int = 0  # messages and facts that were here already
+    items: int = 0
+    known: int = 0  # messages, facts and items that were here already
     redated: int = 0  # dated in the future, and stored as of now
     model_calls: int = 0
     paused: bool = False  # by an export's settings
@@ -81,6 +84,8 @@ class ImportResult:
         sentences = [f"Imported {new}."]
         if self.reminders:
             sentences.append(f"Set {_count(self.reminders, 'reminder')}: see /memory reminders.")
+        if self.items:
+            sentences.append(f"Restored {_count(self.items, 'item')}: see /memory show items.")
         if self.known:
             sentences.append(f"Already here: {self.known:,}.")
         if self.skipped:
