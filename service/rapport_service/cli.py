@@ -88,6 +88,14 @@ def search(
 
 
 @app.command()
+def mcp(user: User) -> None:
+    """Serve someone's memory to another agent, by MCP on standard input and output."""
+    from rapport_service.commands.mcp import serve_memory
+
+    _run(serve_memory(user), stopping_is_normal=True)
+
+
+@app.command()
 def export(user: User) -> None:
     """Write everything held about someone to standard output."""
     from rapport_service.commands.transfer import export

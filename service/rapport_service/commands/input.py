@@ -22,7 +22,7 @@ async def input_lines() -> AsyncIterator[str]:
     raw = io.FileIO(sys.stdin.fileno(), closefd=False)
     stream = io.TextIOWrapper(raw, "utf-8-sig", errors="surrogateescape")
     for number in count(1):
-        if not (line := await _in_background(lambda: stream.readline(LONGEST_LINE + 1))):
+        if not (line := await in_background(lambda: stream.readline(LONGEST_LINE + 1))):
             return
         if _NOT_UTF8.search(line):
             raise RapportError(f"Line {number} is not UTF-8 text. Save the input as UTF-8.")
@@ -34,7 +34,7 @@ async def input_lines() -> AsyncIterator[str]:
             yield clean(line)
 
 
-async def _in_background(read: Callable[[], str]) -> str:
+async def in_background(read: Callable[[], str]) -> str:
     """Read in a thread that does not keep the process from ending, as the loop's own would."""
     line: Future[str] = Future()
 
