@@ -14,10 +14,12 @@ from benchmarks.work.jobs import JOBS, Job
 from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
 from rapport_memory.db import accounts, threads
+from rapport_memory.db.database import Database
 from rapport_memory.db.messages import NewMessage, append
 from rapport_memory.models.errors import ModelError
 from rapport_memory.records import FactKind
-from rapport_memory.refs import TERMINAL, AccountRef, Platform
+from rapport_memory.refs import TERMINAL, AccountRef, MessageRef, Platform, RoomKind
+from rapport_service.commands.user_options import audience_of
 from rapport_service.wiring import Core, build_bots, open_core
 from tests.databases import new_database
 from tests.fakes.learning import scripted_learning
@@ -73,7 +75,9 @@ async def _answer(core: Core, job: Job) -> str:
         await world.fact(said, slot=slot, kind=FactKind.FACT if slot else FactKind.PREFERENCE)
     for days, (speaker, text) in enumerate(job.elsewhere):
         await world.say(speaker, text, job.room, "elsewhere", long_ago + timedelta(days))
-    audience = await world.audience("ana", job.room)
+    for hours, (room, speaker, text) in enumerate(job.channels, -len(job.channels)):
+        await _say_in_channel(db, room, speaker, text, datetime.now(UTC) + timedelta(hours=hours))
+    audience = await audience_of(db, AccountRef.parse("ana"), job.room)
     async with db.fenced() as conn:
         thread = await threads.ensure(conn, audience.room, TERMINAL, "job")
         for speaker, text in job.thread:
@@ -91,3 +95,12 @@ async def _answer(core: Core, job: Job) -> str:
     except ModelError as error:
         print(f"(No answer. {error})", file=screen)
     return screen.getvalue().strip()
+
+
+async def _say_in_channel(db: Database, room: str, speaker: str, text: str, at: datetime) -> None:
+    audience = await audience_of(db, AccountRef.parse(speaker), room)
+    ref, is_open = MessageRef(TERMINAL, str(at)), audience.kind is RoomKind.OPEN
+    async with db.fenced() as conn:
+        top = await threads.ensure(conn, audience.room, TERMINAL, "")
+        said = NewMessage(top, audience.speaker.id, text, at, ref, was_open=is_open, for_team=True)
+        await append(conn, [said])
