@@ -16,7 +16,7 @@ from rapport_memory.errors import RapportError
 from rapport_memory.models.embedder import EmbedderUnavailable, TextRefused
 from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.refs import AccountRef
-from rapport_memory.store import items
+from rapport_memory.store import items, user_label
 from tests.bots.commands.people import Person, lines_on, words_on
 from tests.fakes.model import NAME, ToolCall
 from tests.memory.transfer.conftest import Site, jsonl, records
@@ -178,6 +178,13 @@ async def test_items_are_private_and_stand_beside_facts(store, world):
         await store.aput(NOTES, "k", {})
     await store.adelete(NOTES, "notes")
     assert len(await world.sql("SELECT id FROM store_items")) == 2
+
+    for name in ("memories", "facts", "episodes"):  # people may choose any name
+        label = user_label(name)
+        assert await keys(store, (label,)) == []
+        for namespace in ((label, "ben"), ("memories", label), ("memories", label, "x")):
+            await store.aput(namespace, "k", {}, False)
+        assert len(await keys(await store.in_room(name, "dm"), ())) == 3
 
 
 async def test_a_search_decrypts_its_page_and_no_more(store, db):

@@ -17,13 +17,14 @@ from rapport_memory.text import clean
 FACTS = "facts"
 EPISODES = "episodes"
 MEMORIES = "memories"  # LangMem's default namespace is ("memories", user)
+RESERVED_LABELS = ("langgraph", MEMORIES, FACTS, EPISODES)
 MAX_USER_CHARACTERS = 400
 
 
 def user_label(user: AccountRef | str) -> str:
-    """Escape a user for a namespace's first label, where LangGraph bars "." and "langgraph"."""
+    """Escape a user as a label: LangGraph bars ".", and a reserved label could change the owner."""
     label = str(user).replace("%", "%25").replace(".", "%2E")
-    return "%6Canggraph" if label == "langgraph" else label
+    return f"%{ord(label[0]):X}{label[1:]}" if label in RESERVED_LABELS else label
 
 
 def kind_of(namespace: Namespace) -> str | None:
