@@ -1,4 +1,6 @@
+import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
@@ -39,7 +41,19 @@ async def test_the_public_store_is_discreet_and_really_forgets(configured, world
         with pytest.raises(RapportError):
             await in_public.asearch(("ben",), query="locker")
         await store.adelete(("ana", "facts"), "locker")
+        with pytest.raises(RapportError, match="Await aget"):
+            store.get(("ana", "facts"), "gym")
+        # As when a graph's synchronous nodes take every thread of its loop.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        await asyncio.wait_for(asyncio.to_thread(store.put, ("ana", "notes"), "k", {"n": 1}), 20)
     assert "ZEBRA" not in await world.dump()
+    with pytest.raises(RapportError, match="closed"):
+        await store.aget(("ana", "notes"), "k")
+    with open_store() as store:
+        assert store.get(("ana", "notes"), "k").value == {"n": 1}
+    os.environ["RAPPORT_POOL_SIZE"] = "many"
+    with pytest.raises(RapportError, match="RAPPORT_POOL_SIZE"), open_store():
+        pass
 
 
 async def test_a_tool_is_added_by_a_setting(configured, model, tmp_path, monkeypatch, capsys):

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
+from contextvars import Context
 from copy import copy
 from dataclasses import replace
 from itertools import chain, count, zip_longest
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from langgraph.store.base import (
     BaseStore,
@@ -45,13 +46,14 @@ from rapport_memory.store.values import default_key, value_of
 from rapport_memory.team import NO_TEAM_MEMORY
 
 Found = tuple[Fact | Message, float | None]
+T = TypeVar("T")
 
 PAGE = 500  # also how many of a query's best matches a filter is applied to
 SLOTS = 64  # operations at once. The rest wait here, since the pool would time them out.
 
 
 class WrongThread(RapportError, asyncio.InvalidStateError):
-    """A synchronous call that could never end. LangGraph's own stores raise the second base."""
+    """A synchronous call on an event loop. LangGraph's own stores raise the second base."""
 
 
 class MemoryStore(BaseStore):
@@ -63,6 +65,7 @@ class MemoryStore(BaseStore):
 
     supports_ttl = True
     index_fields: Sequence[str] = ("$",)  # the paths that an item is indexed by, unless it has own
+    callers_loop: asyncio.AbstractEventLoop | None = None  # which no synchronous call may block
 
     def __init__(
         self,
@@ -102,30 +105,51 @@ class MemoryStore(BaseStore):
 
     async def in_room(self, user: str, room: str) -> Self:
         """Give a user's view in a local room: `dm`, `open:NAME`, `closed:NAME`, `external:NAME`."""
+        return await self._on_own_loop(lambda: self._view(user, room))
+
+    async def _view(self, user: str, room: str) -> Self:
         async with self._db.connection() as conn:
             account = await accounts.ensure(conn, AccountRef.parse(user))
             return self.within(Audience(account, await local_room(conn, account, room)))
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run operations from another thread. On the store's own event loop, use `abatch`."""
-        if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():
+        """Run operations from any thread but that of the event loop which opened the store."""
+        if (here := _running_loop()) and here in (self._loop, self.callers_loop):
             raise WrongThread(
-                "This store is asynchronous. Await aget, aput, asearch, adelete or "
-                "alist_namespaces, or call it from another thread while its event loop runs."
+                "This store is asynchronous here. Await aget, aput, asearch, adelete or "
+                "alist_namespaces, call it from another thread, or open it by a plain `with`."
             )
-        return asyncio.run_coroutine_threadsafe(self.abatch(list(ops)), self._loop).result()
+        loop = self._live_loop()
+        return asyncio.run_coroutine_threadsafe(self.abatch(list(ops)), loop).result()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """Run operations in order. They share no transaction, so an error undoes none.
 
         Their labels are checked first, and if one is malformed, none runs.
         """
-        self._loop = self._loop or _running_loop()
-        called_at, ops, results = time.monotonic(), list(ops), []
+        called_at, ops = time.monotonic(), list(ops)
         for op in ops:
             # The first release took any user's name here, even one with a dot.
             if isinstance(op, ListNamespacesOp) or not namespaces.kind_of(op[0]):
                 validate_op_namespace(op)
+        return await self._on_own_loop(lambda: self._run_all(ops, called_at))
+
+    async def _on_own_loop(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Run work where the database's connections are, whichever loop awaits it."""
+        self._loop = self._loop or _running_loop()
+        if (loop := self._live_loop()) is _running_loop():
+            return await work()
+        # The caller's context holds its LangChain callbacks, which belong to its own loop.
+        started = Context().run(asyncio.run_coroutine_threadsafe, work(), loop)
+        return await asyncio.wrap_future(started)
+
+    def _live_loop(self) -> asyncio.AbstractEventLoop:
+        if self._loop is None or not self._loop.is_running():
+            raise RapportError("This store is closed. Use it inside the block of `open_store()`.")
+        return self._loop
+
+    async def _run_all(self, ops: list[Op], called_at: float) -> list[Result]:
+        results = []
         for op in ops:
             async with self._slots:
                 results.append(await self._run(op, called_at))

@@ -57,7 +57,10 @@ def validated_text(key: str, value: Mapping[str, Any], existing: Value, *settabl
     """
     text = value.get("text")
     if not isinstance(text, str) or not text:
-        raise RapportError('A value needs a "text". Write it as {"text": "I live in Porto"}.')
+        raise RapportError(
+            'A value needs a "text". Write it as {"text": "I live in Porto"}, or use a namespace '
+            'other than (user, "facts") and (user, "episodes"), which hold nothing else.'
+        )
     if text != clean(text).strip():
         raise RapportError('"text" has a NUL, a lone surrogate or space at an end. Remove it.')
     others = set(value) - {"text", *settable}
