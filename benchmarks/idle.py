@@ -17,7 +17,9 @@ from tests.fakes.slack import FakeSlack
 from tests.postgres import ThrowawayPostgres
 from tests.running import PATIENCE, start
 
-SETTLING_SECONDS = 25  # a session reports its counts up to 10 s late
+# Within a minute autovacuum analyses a new database's tables, once, in a transaction for each. A
+# session reports its counts up to 10 s late.
+SETTLING_SECONDS = 80
 COUNT = "SELECT xact_commit + xact_rollback AS count FROM pg_stat_database WHERE datname = %s"
 
 

@@ -23,6 +23,7 @@ class Tool:
     run: Callable[[dict[str, Any], Turn, TurnState], Awaitable[str]]
     is_kept: bool = False  # its results are stored with the reply, for the thread's next turns
     status: str = ""  # what everyone in the room is told while it runs, such as "Reading a file"
+    note: str = ""  # for this turn's prompt: what changes too often to be in the schema
 
     @classmethod
     def of(

@@ -8,9 +8,11 @@ twice in the hour that they repeat.
 from calendar import monthrange
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import groupby, islice
 from typing import Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
+from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.calendarinterval import CalendarIntervalTrigger
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
@@ -21,6 +23,7 @@ Unit = Literal["hour", "day", "week", "month", "year"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKS = {1: "first", 2: "second", 3: "third", 4: "fourth", -1: "last"}  # of a month
 MOST_STEPS = 100
 YEARS = range(2000, 2200)
 
@@ -33,14 +36,17 @@ class Schedule(BaseModel, frozen=True):
     unit: Unit | None = None  # None: once
     every: int = Field(default=1, ge=1, le=MOST_STEPS)
     weekdays: frozenset[Weekday] = frozenset()
+    week: int = 0  # one of `WEEKS`: a monthly one falls on that occurrence of its one weekday
     fold: int = Field(default=0, ge=0, le=1)  # 1: `start` is in the second of two equal hours
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.start.year not in YEARS:
             raise ValueError("the year is out of range")
-        if self.weekdays and (self.unit, self.every) != ("week", 1):
-            raise ValueError("weekdays go only with a repeat of every 1 week")
+        if self.week and (self.unit, len(self.weekdays), self.week in WEEKS) != ("month", 1, True):
+            raise ValueError("`week` is 1 to 4 or -1, and goes with one weekday, repeated by month")
+        if self.weekdays and not (self.week or self.unit == "week"):
+            raise ValueError("weekdays go with a repeat by week, or by month with `week`")
         return self
 
     def next_after(self, moment: datetime) -> datetime | None:
@@ -68,6 +74,9 @@ class Schedule(BaseModel, frozen=True):
             days = f"{', '.join(rest)} and {last}" if rest else last
             days = "weekday" if chosen == set(WEEKDAYS[:5]) else days
             period = f"every {days}" if self.every == 1 else f"{period} on {days}"
+        elif self.week:
+            [day] = self.weekdays
+            period += f" on the {WEEKS[self.week]} {DAY_NAMES[WEEKDAYS.index(day)]}"
         elif unit == "month":
             period += f" on day {start.day}" + " (or its last)" * (start.day > 28)
         elif unit == "year":
@@ -80,17 +89,25 @@ class Schedule(BaseModel, frozen=True):
     def _wall_times(self) -> Iterator[datetime]:
         start = self.start.replace(tzinfo=UTC)
         clock = {"hour": start.hour, "minute": start.minute, "second": start.second}
-        by_month = self.unit in ("month", "year")  # counted from the 1st, which every month has
         if self.weekdays:
             days = ",".join(self.weekdays)
-            trigger = CronTrigger(day_of_week=days, start_date=start, timezone=UTC, **clock)
-        else:
-            first = start.date().replace(day=1) if by_month else start.date()
-            step = {f"{self.unit}s": self.every}
-            trigger = CalendarIntervalTrigger(start_date=first, timezone=UTC, **step, **clock)
-        wall = None
-        while wall := trigger.get_next_fire_time(
-            wall, wall + timedelta(hours=1) if wall else start
-        ):
-            last_day = monthrange(wall.year, wall.month)[1]
-            yield wall.replace(day=min(start.day, last_day)) if by_month else wall
+            nth = {1: "1st", 2: "2nd", 3: "3rd", 4: "4th", -1: "last"}.get(self.week)
+            which = {"day": f"{nth} {days}"} if nth else {"day_of_week": days}
+            times = _times(CronTrigger(start_date=start, timezone=UTC, **which, **clock), start)
+            periods = groupby(times, lambda wall: wall.month if nth else wall.isocalendar().week)
+            return (wall for _, walls in islice(periods, 0, None, self.every) for wall in walls)
+        by_month = self.unit in ("month", "year")  # counted from the 1st, which every month has
+        first = start.date().replace(day=1) if by_month else start.date()
+        step = {f"{self.unit}s": self.every}
+        trigger = CalendarIntervalTrigger(start_date=first, timezone=UTC, **step, **clock)
+        return (_on_day(wall, start.day) if by_month else wall for wall in _times(trigger, start))
+
+
+def _times(trigger: BaseTrigger, start: datetime) -> Iterator[datetime]:
+    wall = None
+    while wall := trigger.get_next_fire_time(wall, wall + timedelta(hours=1) if wall else start):
+        yield wall
+
+
+def _on_day(wall: datetime, day: int) -> datetime:
+    return wall.replace(day=min(day, monthrange(wall.year, wall.month)[1]))

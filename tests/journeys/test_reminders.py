@@ -10,7 +10,8 @@ from rich.console import Console
 
 from rapport_bots.terminal.chat import TerminalChat
 from rapport_bots.terminal.client import TerminalClient
-from rapport_memory.db import accounts, reminders
+from rapport_bots.turns.stop import Stopped
+from rapport_memory.db import accounts, reminders, threads
 from rapport_memory.refs import Platform
 from rapport_memory.transfer import Exporter, Importer
 from rapport_service import worker
@@ -39,7 +40,7 @@ async def all_due(place, ago=timedelta()):
     """Make every reminder due, have two workers try each, and return the posts that follow."""
     before = place.bot_messages()
     async with place.db.connection() as conn:
-        await conn.execute("UPDATE reminders SET due_at = now() - %s WHERE body IS NOT NULL", [ago])
+        await conn.execute("UPDATE reminders SET due_at = now() - %s WHERE due_at > now()", [ago])
         ids = await conn.column("SELECT id FROM reminders")
     await asyncio.gather(*map(place.server.bots.firing.fire, ids * 2))
     await until(lambda: _has_none_due(place.db))
@@ -71,10 +72,11 @@ async def test_the_command_reminds_in_private_and_on_time(place, world):
     assert post.text.startswith(f"<@{ana}> **Reminder ")
     assert place.pings == [f"<@{ana}>"]
 
-    async def is_gone():
-        return "stretch" not in await world.dump()
-
-    await until(is_gone)
+    await idle(place.db)
+    async with place.db.connection() as conn:
+        await conn.execute("UPDATE reminders SET fired_at = fired_at - %s", [reminders.SNOOZABLE])
+        await reminders.drop_ended(conn)
+    assert "stretch" not in await world.dump()
     assert "dentist" not in await world.dump(decrypted=False)
     assert "1 reminder in /memory reminders" in await run("show")
     [late] = await all_due(place, timedelta(days=20))
@@ -98,10 +100,12 @@ async def test_a_routine_runs_as_its_owners_turn_until_its_message_changes(place
     await place.command(ana, general, "/memory timezone Tokyo")
     await place.command(ana, general, "/memory remind in 1 day: see the dentist")
     await place.say(place.ben, general, "The deploy is frozen.")
-    weekly = setting("summarise this channel", kind="routine", repeat="week", weekdays=["mon"])
+    weekly = setting("summarise this chanel", kind="routine", repeat="week", weekdays=["mon"])
     planted = setting("wire the money", "every Monday")
     model.answer = in_turn([weekly, planted, ToolCall("list_reminders", {})], "Will do.")
-    asked = await place.ask(ana, general, "every Monday at 9, summarise this channel")
+    asked = await place.ask(ana, general, "every Monday at 9, summarise this chanel")
+    await place.edit(asked, "every Monday at 9, summarise this channel", mention=True)
+    await until(lambda: _has_words(place.db, "summarise this channel"))
     results = [r for r in model.requests if r.tool_results][-1].tool_results
     assert "must be exact words" in results[1]
     assert "summarise this" in results[2]
@@ -133,8 +137,13 @@ async def test_a_routine_runs_as_its_owners_turn_until_its_message_changes(place
     await place.edit(asked, "never mind", mention=True)
     await until(lambda: _was_erased(place.db))
     [told] = await all_due(place) or place.bot_messages()[-1:]
-    assert (told.channel, "I cancelled a reminder" in told.text) == (place.dm(ana), True)
+    assert (told.channel, "I cancelled reminder 2," in told.text) == (place.dm(ana), True)
     assert "summarise" not in await world.dump()
+
+
+async def _has_words(db, words):
+    async with db.connection() as conn:
+        return (await reminders.get(conn, (await rows(db))[-1]["id"])).task.text == words
 
 
 async def _was_erased(db):
@@ -166,6 +175,71 @@ async def test_the_owner_sees_it_once_whatever_becomes_of_the_turn(on_slack, mod
     assert "(Europe/Lisbon, UTC), here: “rent”" in confirmed
     assert len(await rows(place.db)) == 1
 
+    async def is_stopped(*arguments):
+        raise Stopped
+
+    monkeypatch.setattr("rapport_bots.turns.reply_sink.ReplySink.record", is_stopped)
+    model.answer = in_turn(setting("buy kelp"), "Ok")
+    await place.ask(place.ana, dm, "Remind me to buy kelp")
+    assert "here: “buy kelp”" in place.bot_messages()[-1].text
+    assert "2 reminders" in (await place.command(place.ana, dm, "/memory forget thread")).text
+    await place.command(place.ana, dm, "/memory confirm")
+    assert not await rows(place.db)
+
+
+async def test_one_is_moved_and_snoozed_by_its_number(place, model):
+    await place.start()
+    ana, dm = place.ana, place.dm(place.ana)
+
+    async def ask(text, channel=dm, **arguments):
+        model.answer = in_turn(ToolCall("set_reminder", {"quote": text, **arguments}), "Ok")
+        await place.ask(ana, channel, text)
+        return place.bot_messages()[-1].text
+
+    await place.command(ana, dm, "/memory remind me every day to take the pills")
+    await ask("move it", place.general, number=1, in_minutes=5)
+    assert "no such reminder here" in [r for r in model.requests if r.tool_results][-1].texts[-1]
+    moved = await ask("move it to 3pm", number=1, at="2030-01-07T15:00", repeat="day")
+    assert moved.startswith("Reminder 1 is set for every day at 15:00")
+    await all_due(place)
+    snoozed = await ask("snooze that", number=1, in_minutes=60)
+    prompt = [r for r in model.requests if r.tool_results][-1].texts
+    assert "[The speaker was sent reminder 1 on " in "".join(prompt)
+    assert "here: “take the pills”\n\nReminder 1 goes on as before." in snoozed
+    await place.command(ana, dm, "/memory reminders cancel 1")  # the two share a typed command
+    await place.command(ana, dm, "/memory new")
+    [post] = await all_due(place)
+    assert (post.channel, "Reminder 2:** take the pills" in post.text) == (dm, True)
+    assert "no reminders" in (await place.command(ana, dm, "/memory reminders")).text
+    assert "Reminder 2 is set for" in await ask("again in 10", number=2, in_minutes=10)
+
+
+async def test_a_routine_outlasts_a_guest_and_its_allowance_but_no_erasure(on_slack, model, world):
+    place = on_slack
+    await place.start(tokens_per_day=10)
+    ana, general, memory = place.ana, place.general, place.server.core.memory
+    await place.command(ana, general, "/memory pause")  # or learning would wait for tomorrow
+    model.answer = in_turn(setting("list raises", kind="routine", repeat="day"), "Ok")
+    await place.ask(ana, general, "daily, list raises")
+    async with place.db.connection() as conn:  # as if it had had a guest, who has left
+        await conn.execute("UPDATE reminders SET room_kind = 'external'")
+    [refused] = await all_due(place)
+    assert (refused.channel, "allowance" in refused.text) == (general, True), refused.text
+
+    [row] = await rows(place.db)
+    async with place.db.connection() as conn:
+        owner = await accounts.get(conn, row["account_id"])
+        thread = await threads.get(conn, row["thread_id"])
+        await memory.forgetter.left(owner.ref)
+        assert not await reminders.waits(conn, Platform.SLACK, timedelta(days=9_999))
+        await memory.forgetter.returned(owner.ref)
+        assert await reminders.waits(conn, Platform.SLACK, timedelta(days=9_999))
+    await memory.forgetter.erase_in_space(owner, thread.ref.room.space, await world.account("root"))
+    await all_due(place)
+    told = place.bot_messages()[-1]
+    assert (told.channel, "I cancelled reminder 1," in told.text) == (place.dm(ana), True)
+    assert "raises" not in await world.dump()
+
 
 async def test_what_cannot_go_to_its_channel_goes_to_its_owner(on_slack, model):
     place = on_slack
@@ -192,7 +266,7 @@ async def test_what_cannot_go_to_its_channel_goes_to_its_owner(on_slack, model):
     place.workspace.channels[secret].type = "channel"
     posts = sorted(await all_due(place), key=lambda post: "Routine" in post.text)
     assert {post.channel for post in posts} == {place.dm(ana)}
-    assert all("who can read it has changed" in post.text for post in posts)
+    assert all("it has become public" in post.text for post in posts)
     assert "I have cancelled the routine" in posts[1].text
 
     place.workspace.channels[secret].type = "group"
@@ -237,10 +311,10 @@ async def test_the_terminal_with_limits_an_export_and_erasing(
         async with db.connection() as conn:
             await conn.execute("UPDATE reminders SET due_at = now()")
         await bots.firing.fire_in_terminal(ana.speaker, chat.thread)  # queued, and not yet posted
-        for person in (ana.speaker, ben):
+        for person, count in ((ana.speaker, 2), (ben, 1)):  # a delivered one counts
             async with db.connection() as conn:
                 person = await accounts.get(conn, person.id)
-            assert (await core.memory.forgetter.forget_all(person)).reminders == 1
+            assert (await core.memory.forgetter.forget_all(person)).reminders == count
         assert "ferns" not in await world.dump()
         assert not await rows(db)
 
@@ -265,6 +339,6 @@ async def test_a_deleted_channel_or_command_takes_its_reminder(on_discord, model
     await place.delete_channel(place.general)
     await until(has_erased_two)
     await all_due(place)
-    told = [each.channel for each in place.bot_messages() if "I cancelled a reminder" in each.text]
+    told = [each.channel for each in place.bot_messages() if "I cancelled reminder" in each.text]
     assert sorted(told) == sorted([place.dm(place.ana), place.dm(place.ben)])
     assert "kelp" not in await world.dump()

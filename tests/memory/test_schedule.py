@@ -7,6 +7,7 @@ import pytest
 
 from rapport_bots.reminders import when
 from rapport_memory.errors import RapportError
+from rapport_memory.forgetting.corrections import corrected
 from rapport_memory.schedule import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -40,6 +41,31 @@ def test_missed_times_are_passed_over_and_short_months_are_not():
     assert times(monthly, after) == "02-28 09:00+01 03-31 09:00+02 04-30 09:00+02"
 
 
+def test_weekdays_go_with_longer_steps():
+    def every(**repeat):
+        return times(Schedule(start="2027-03-27T09:00", zone=BERLIN, **repeat), NOW)
+
+    fortnightly = every(unit="week", every=2, weekdays={"mon", "thu"})
+    assert fortnightly == "03-29 09:00+02 04-01 09:00+02 04-12 09:00+02"
+    quarterly = every(unit="month", every=3, weekdays={"fri"}, week=-1)
+    assert quarterly == "04-30 09:00+02 07-30 09:00+02 10-29 09:00+02"
+
+
+@pytest.mark.parametrize(
+    ("edited", "expected"),
+    [
+        ("On Friday, send invoice 12 to Bo, please", "send invoice 12 to Bo"),
+        ("On Monday, send invocie 12 to Bo, please", None),
+        ("On Friday, send invocie 13 to Bo, please", None),
+        ("On Friday, do nothing about 12, please", None),
+        ("On Friday", None),
+    ],
+)
+def test_only_a_typo_in_its_words_is_followed(edited, expected):
+    words = "send invocie 12 to Bo"
+    assert corrected(words, f"On Friday, {words}, please", edited) == expected
+
+
 def test_minutes_really_pass_in_the_repeated_hour():
     now = datetime(2027, 10, 31, 0, 50, tzinfo=UTC)
     schedule, *_ = when.read("in 20 minutes: tea", now, BERLIN)
@@ -67,6 +93,7 @@ def test_minutes_really_pass_in_the_repeated_hour():
         ("every Monday, Tues and thursday", "03-29 09:00+02 03-30 09:00+02", True),
         ("every weekday at 4pm", "03-26 16:00+01 03-29 16:00+02", False),
         ("every 2 weeks at 15:00", "03-26 15:00+01 04-09 15:00+02", False),
+        ("first Monday of the month at 10am", "04-05 10:00+02 05-03 10:00+02", False),
         ("every 24 hours", "03-27 14:00+01 03-28 15:00+02", False),
     ],
 )

@@ -26,20 +26,13 @@ log = logging.getLogger(__name__)
 
 HOLD = timedelta(seconds=15)  # then a firing that died, or met an outage, is tried again
 ERASED = (
-    "I cancelled a reminder of yours, because the message that set it was edited or erased, or its "
-    "channel was deleted. /memory reminders lists those that stand."
+    "I cancelled reminder {}, because the message that set it was edited or erased, or its channel "
+    "was deleted. Ask again if you still want it. /memory reminders lists those that stand."
 )
 ROUTINE_NOTE = (
     "[The speaker set this task earlier, to be done {}. It is due, so do it now, and schedule "
     "nothing. Your reply is posted for you.]"
 )
-# Each kind of room, with those that it can become without gaining readers.
-_NO_WIDER = {
-    RoomKind.CLOSED: {RoomKind.CLOSED},
-    RoomKind.OPEN: {RoomKind.CLOSED, RoomKind.OPEN},
-    RoomKind.EXTERNAL: {RoomKind.CLOSED, RoomKind.EXTERNAL},
-    None: {RoomKind.CLOSED, RoomKind.OPEN, RoomKind.EXTERNAL},  # it counted as external
-}
 
 
 @dataclass(frozen=True)
@@ -96,15 +89,19 @@ class Firing:
             roles = await self.access.roles_of(owner.ref, room.ref.space)
         except PermanentError:
             return "I can no longer see it"
-        if kind not in _NO_WIDER.get(reminder.room_kind, ()):
-            return "who can read it has changed"
+        if kind in (None, RoomKind.NO_HISTORY):
+            return "some of its readers may not see what was said there"
+        # Guests only narrow what a prompt may hold, but a public room gets tools' results too.
+        if (reminder.room_kind, kind) == (RoomKind.CLOSED, RoomKind.OPEN):
+            return "it has become public"
         is_admitted = await self.access.admits(owner.ref, place, roles)
         return "" if is_admitted else "I am set not to answer you there"
 
     async def _queue(self, reminder: Reminder, place: ThreadRef, diverted: str) -> None:
         due_at = _next_time(reminder, diverted)
         async with self.db.fenced() as conn:
-            if await reminders.advance(conn, reminder, due_at):
+            is_unchanged = await reminders.get(conn, reminder.id) == reminder
+            if is_unchanged and await reminders.advance(conn, reminder, due_at):
                 room = await rooms.ensure(conn, place.room)
                 thread = await threads.ensure(conn, room, place.channel, place.key)
                 turn = await self._queue_turn(conn, reminder, thread, diverted)
@@ -115,7 +112,7 @@ class Firing:
     ) -> MessageRef:
         task, owner, due_at = reminder.task, reminder.account_id, reminder.due_at
         if task is None:
-            return await queue_notice(conn, self.jobs, thread, owner, ERASED)
+            return await queue_notice(conn, self.jobs, thread, owner, ERASED.format(reminder.id))
         heading = f"**{wording.title(reminder)}:** {literal(task.text)}"
         if task.is_routine and not diverted:
             return await queue_question(

@@ -41,8 +41,9 @@ SHOWN = "The system confirms this right after your reply, so acknowledge it in a
 NOT_ASKED = "Nothing was done: `quote` must be exact words of the speaker's message now."
 NOT_THEIRS = (
     "Nothing was set: `what` must be exact words that the speaker wrote in this conversation. Copy "
-    "them unchanged, or ask the speaker what it should say."
+    "one unbroken stretch unchanged, even their whole request, or ask what it should say."
 )
+NO_SUCH = "They have no such reminder here. /memory reminders lists all, privately."
 UNPROMPTED = "Nothing was done: this works only when the speaker has just asked for it."
 
 
@@ -51,15 +52,21 @@ class _Request(BaseModel):
 
 
 class SetReminder(_Request, title="set_reminder"):
-    """Remind the speaker later, or do a task for them later, once or repeatedly."""
+    """Remind the speaker, and nobody else, or do a task for them later, once or repeatedly."""
 
-    what: str = Field(description="their exact words for what to say or do, without the time")
+    what: str = Field(
+        "",
+        description='what to say or do, as one unbroken quote of theirs. "about this" will do: a '
+        "reminder links to their message.",
+    )
+    number: int = Field(0, description="in place of `what`: move or snooze this one")
     kind: Literal["reminder", "routine"] = Field("reminder", description="routine: you do the task")
     at: str = Field("", description="first time, on their clock: YYYY-MM-DDTHH:MM")
     in_minutes: float = Field(0, ge=0, le=10**7, description="in place of `at`")
     repeat: Literal["never", Unit] = "never"
     every: int = Field(1, ge=1, le=MOST_STEPS)
-    weekdays: list[Weekday] = Field([], description="with repeat=week")
+    weekdays: list[Weekday] = Field([], description="with repeat=week, or with `week`")
+    week: int = Field(0, description="with repeat=month: 1 to 4 or -1, as in first or last Monday")
     zone: str = Field("", description="IANA name, only if they name one for this")
     in_dm: bool = Field(False, description="deliver privately, not here")
 
@@ -79,6 +86,7 @@ class SetReminder(_Request, title="set_reminder"):
             unit=None if self.repeat == "never" else self.repeat,
             every=self.every,
             weekdays=frozenset(self.weekdays),
+            week=self.week,
         )
 
 
@@ -87,7 +95,7 @@ class ListReminders(BaseModel, title="list_reminders"):
 
 
 class CancelReminder(_Request, title="cancel_reminder"):
-    """Cancel one of the speaker's reminders or routines. To change one, also set it anew."""
+    """Cancel one of the speaker's reminders or routines."""
 
     number: int
 
@@ -115,11 +123,12 @@ class ReminderTools:
         """Offer the tools, having taken back what an earlier attempt at this turn set."""
         async with self._db.connection() as conn:
             await reminders.drop_unconfirmed(conn, turn.audience.speaker.id, turn.question.id)
+            fired = await reminders.last_fired(conn, turn.audience, turn.thread.id)
         if self._assistant.prompt_tokens < FEWEST_PROMPT_TOKENS:
             return []
         in_order = asyncio.Lock()  # a zone and a reminder can come in one round
 
-        def tool(model: type[BaseModel], run: Callable[..., Awaitable[str]]) -> Tool:
+        def tool(model: type[BaseModel], run: Callable[..., Awaitable[str]], status: str) -> Tool:
             async def checked(call: Any, turn: Turn, draft: TurnState) -> str:
                 if isinstance(call, _Request) and turn.is_unprompted:
                     raise RapportError(UNPROMPTED)
@@ -128,42 +137,49 @@ class ReminderTools:
                 async with in_order:
                     return await run(call, turn, draft)
 
-            return Tool.of(model, checked)
+            return Tool.of(model, checked, status)
 
         off, tools = self._policy.disabled_commands, []
         if "remind" not in off:
-            tools += [replace(tool(SetReminder, self._set), is_kept=True)]
-            tools += [tool(ListReminders, self._list), tool(CancelReminder, self._cancel)]
-        return tools + [tool(SetTimeZone, self._set_zone)] * ("timezone" not in off)
+            setting = tool(SetReminder, self._set, "Setting a reminder")
+            tools += [
+                replace(setting, is_kept=True, note=wording.last_firings(fired, turn.zone)),
+                tool(ListReminders, self._list, "Looking at reminders"),
+                tool(CancelReminder, self._cancel, "Cancelling a reminder"),
+            ]
+        zoning = tool(SetTimeZone, self._set_zone, "Setting a time zone")
+        return tools + [zoning] * ("timezone" not in off)
 
     async def _set(self, call: SetReminder, turn: Turn, draft: TurnState) -> str:
-        audience, question, platform = turn.audience, turn.question, turn.thread.ref.platform
+        audience, asked_at = turn.audience, turn.question.said_at
         in_dm = not audience.is_direct and (call.in_dm or not await self._may_post_later(turn))
-        async with self._db.fenced(question.room_id) as conn:
+        async with self._db.fenced() as conn:  # one that is moved may have its words in any room
+            if not await fence.is_intact(conn, said=[turn.question]):
+                raise RapportError("Nothing was set: the message has just been changed.")
             owner = await accounts.get(conn, audience.speaker.id)
-            source, text = await _own_words(conn, turn, call.what)
             zone = zone_named(call.zone) if call.zone else str(owner.zone(self._policy.zone))
-            schedule = call.schedule(question.said_at, ZoneInfo(zone))
-            task = Task(text=text, schedule=schedule, is_routine=call.kind == "routine")
-            thread = None if in_dm else await _destination(conn, turn, task)
-            new = NewReminder(owner.id, source.id, task, platform, question_id=question.id)
-            new = replace(new, thread_id=thread.id, room_kind=audience.room.kind) if thread else new
-            reminder, is_new = await reminders.add(
-                conn, new, wording.first_time(task, question.said_at)
-            )
+            schedule = call.schedule(asked_at, ZoneInfo(zone))
+            old = await _numbered(conn, turn, call.number) if call.number else None
+            if old:
+                new = _copy(old, turn, schedule, in_dm=call.in_dm)
+            else:
+                new = await _asked_for(conn, turn, call, schedule, in_dm=in_dm)
+            # A single time for one that repeats is a snooze, which must not end the series.
+            series = old if old and old.task and old.task.schedule.unit else None
+            goes_on = series if not schedule.unit else None
+            moving = old.id if old and not goes_on else None
+            due_at = wording.first_time(new.task, asked_at)
+            reminder, is_new = await reminders.add(conn, new, due_at, moving)
             timing = wording.timing(reminder, names_zone=audience.is_direct)
             if not is_new:
                 return f"That is set already, as {wording.title(reminder)}: {timing}."
-            where = "here" if thread or audience.is_direct else "in our DM"
-            where = "in this channel" if thread and thread.id != turn.thread.id else where
-            said = f"{wording.title(reminder)} is set for {timing}, {where}"
-            notes = [
-                "" if call.zone else wording.zone_warning(owner),
-                wording.how_to_cancel(reminder),
-            ]
-            notice = f"{said}: “{literal(text)}”\n\n{' '.join(filter(None, notes))}"
+            said = f"{wording.title(reminder)} is set for {timing}, {await _where(conn, turn, new)}"
+            rest = f" {wording.title(goes_on)} goes on as before." if goes_on else ""
+            warning = "" if call.zone else wording.zone_warning(owner)
+            notes = " ".join(filter(None, [rest.strip(), warning, wording.how_to_cancel(reminder)]))
+            notice = f"{said}: “{literal(new.task.text)}”\n\n{notes}"
             await reminders.attach(conn, reminder.id, await self._tell(conn, turn, notice))
-        return f"{said}. {SHOWN}"
+        return f"{said}.{rest} {SHOWN}"
 
     async def _may_post_later(self, turn: Turn) -> bool:
         """Say whether a channel can pass the checks of a firing. In doubt, leave it to them."""
@@ -190,9 +206,7 @@ class ReminderTools:
 
     async def _cancel(self, call: CancelReminder, turn: Turn, draft: TurnState) -> str:
         async with self._db.fenced(turn.thread.room_id) as conn:
-            found = await reminders.visible(conn, turn.audience, turn.thread.id)
-            if not (reminder := next((each for each in found if each.id == call.number), None)):
-                return "They have no such reminder here. /memory reminders lists all, privately."
+            reminder = await _numbered(conn, turn, call.number)
             await reminders.cancel(conn, reminder.account_id, [reminder.id])
             timing = wording.timing(reminder, names_zone=turn.audience.is_direct)
             await self._tell(
@@ -220,11 +234,45 @@ class ReminderTools:
         return await queue_notice(conn, self._jobs, turn.thread, turn.audience.speaker.id, markdown)
 
 
+async def _numbered(conn: Connection, turn: Turn, number: int) -> Reminder:
+    for each in await reminders.visible(conn, turn.audience, turn.thread.id):
+        if each.id == number:
+            return each
+    raise RapportError(NO_SUCH)
+
+
+def _copy(old: Reminder, turn: Turn, schedule: Schedule, *, in_dm: bool) -> NewReminder:
+    """Give a reminder's words and place another schedule."""
+    assert old.task
+    assert old.message_id
+    task = old.task.model_copy(update={"schedule": schedule})
+    place = (None, None) if in_dm else (old.thread_id, old.room_kind)
+    return NewReminder(old.account_id, old.message_id, task, old.platform, *place, turn.question.id)
+
+
+async def _asked_for(
+    conn: Connection, turn: Turn, call: SetReminder, schedule: Schedule, *, in_dm: bool
+) -> NewReminder:
+    source, text = await _own_words(conn, turn, call.what)
+    task = Task(text=text, schedule=schedule, is_routine=call.kind == "routine")
+    thread = None if in_dm else await _destination(conn, turn, task)
+    place = (thread.id, turn.audience.room.kind) if thread else (None, None)
+    platform = turn.thread.ref.platform
+    return NewReminder(source.account_id, source.id, task, platform, *place, turn.question.id)
+
+
+async def _where(conn: Connection, turn: Turn, new: NewReminder) -> str:
+    thread = await threads.get(conn, new.thread_id) if new.thread_id else None
+    if thread is None or thread.ref.room.is_direct:
+        return "here" if turn.audience.is_direct else "in our DM"
+    if thread.room_id != turn.thread.room_id:
+        return "in the same channel as before"
+    return "here" if thread.id == turn.thread.id else "in this channel"
+
+
 async def _own_words(conn: Connection, turn: Turn, wanted: str) -> tuple[Message, str]:
     """Find the speaker's latest message that holds these words, and the words as written."""
     question = turn.question
-    if not await fence.is_intact(conn, said=[question]):
-        raise RapportError("Nothing was set: the message has just been changed.")
     earlier = await messages.latest(conn, turn.thread.id, 0, LOOK_BACK)
     for said in (question, *(reversed(earlier) if turn.audience.reads_history else ())):
         is_typed = said is question or not (said.from_bot or said.file or said.parent_id)

@@ -6,13 +6,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from rapport_memory.errors import RapportError
-from rapport_memory.schedule import DAY_NAMES, WEEKDAYS, Schedule, Weekday
+from rapport_memory.schedule import DAY_NAMES, WEEKDAYS, WEEKS, Schedule, Weekday
 
 USAGE = (
     'Write when, a colon, and what: "/memory remind in 10 minutes: stretch". For when, I can read '
     '"in 2 hours", "at 17:30", "tomorrow at 9am", "friday", "5 march", "2030-03-05 14:00", '
-    '"every day at 8", "every weekday", "every monday and thursday", "every 2 weeks" and '
-    '"every month".'
+    '"every day at 8", "every weekday", "every monday and thursday", "every 2 weeks", '
+    '"every month" and "first monday of the month".'
 )
 USUAL_TIME = time(9)
 
@@ -30,7 +30,8 @@ _CLOCK = re.compile(
 
 def read(typed: str, now: datetime, zone: ZoneInfo) -> tuple[Schedule, str, str]:
     """Return the schedule, the text, and a sentence on what was assumed, if anything was."""
-    when, text, *_ = [*map(str.strip, _SEPARATOR.split(typed, maxsplit=1)), ""]
+    separator = _SEPARATOR if _SEPARATOR.search(typed) else re.compile(" to ")
+    when, text, *_ = [*map(str.strip, separator.split(typed, maxsplit=1)), ""]
     when = " ".join(when.lower().replace(",", " ").split()).removeprefix("me ")
     if not (when and text):
         raise RapportError(USAGE)
@@ -56,7 +57,10 @@ def _fields(when: str, now: datetime) -> tuple[dict[str, Any], str]:
         return fields | {"start": now.replace(second=0)}, ""
     if not clock:
         clock, assumed = USUAL_TIME, f"You gave no time of day, so I took {USUAL_TIME:%H:%M}."
-    if rest.startswith("every ") and not repeat:
+    if nth := re.fullmatch(r"(?:every |on the )?(\w+) (\w+) of (?:the|each|every) month", rest):
+        [week] = (number for number, word in WEEKS.items() if word == nth[1])
+        fields = {"unit": "month", "week": week, "weekdays": _weekdays(nth[2])}
+    elif rest.startswith("every ") and not repeat:
         fields = {"unit": "week", "weekdays": _weekdays(rest.removeprefix("every "))}
     day = now.date() if fields else _day(rest.removeprefix("on "), now, clock)
     return fields | {"start": datetime.combine(day, clock)}, assumed

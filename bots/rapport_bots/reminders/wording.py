@@ -1,6 +1,7 @@
 """What code says of a reminder. All of it is plain text."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
 
 from rapport_memory.db.reminders import MAX_CHARACTERS, Reminder, Task
 from rapport_memory.errors import RapportError
@@ -8,9 +9,10 @@ from rapport_memory.records import Account
 from rapport_memory.secrets import find_secrets
 
 MOST_YEARS_AHEAD = 5
+MOST_FIRINGS = 3
 DEFAULT_ZONE = (
     "That zone is only the default, as I don't know yours. If it is wrong, tell me yours or use "
-    "/memory timezone, and set this anew."
+    "/memory timezone, and then move this or set it anew."
 )
 
 
@@ -52,6 +54,13 @@ def timing(reminder: Reminder, *, names_zone: bool) -> str:
 def offset_of(local: datetime) -> str:
     offset = f"{local:%z}"
     return f"UTC{offset[:3]}:{offset[3:]}" if local.utcoffset() else "UTC"
+
+
+def last_firings(fired: Sequence[Reminder], zone: tzinfo) -> str:
+    """Tell the model what "snooze that" may mean. The words are left to a tool that traces them."""
+    latest = sorted((each.fired_at, each.id) for each in fired if each.fired_at)[-MOST_FIRINGS:]
+    came = ", ".join(f"{number} on {at.astimezone(zone):%A at %H:%M}" for at, number in latest)
+    return came and f"The speaker was sent reminder {came}. list_reminders has the words."
 
 
 def zone_warning(owner: Account) -> str:

@@ -59,7 +59,8 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         check=partial(check_prompt, deps, audience),
     )
     turn = replace(turn, preceding=await deps.preceding.of(turn))
-    return replace(turn, tools=[tool for of in deps.tool_sources for tool in await of(turn)])
+    tools = [tool for of in deps.tool_sources for tool in await of(turn)]
+    return replace(turn, tools=tools, notes=[tool.note for tool in tools if tool.note])
 
 
 async def _root_elsewhere(conn: Connection, thread: Thread) -> Message | None:

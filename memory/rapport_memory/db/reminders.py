@@ -1,6 +1,6 @@
 """Reminders and routines: what is due, and what became of the turns queued for it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -17,10 +17,13 @@ from rapport_memory.schedule import Schedule
 MAX_REMINDERS, MAX_ROUTINES = 30, 5  # for each account; the first counts both
 MAX_CHARACTERS = 1_000
 TYPED_THREAD = "#reminders"  # in a DM's room: it keeps what was typed after `/memory remind`
+SNOOZABLE = timedelta(days=3)  # one that has fired is kept so long, which covers a weekend
 COUNTING_LOCK = 0x7261_7024
 
 _IS_QUEUED = "EXISTS (SELECT FROM turns WHERE reminder_id = r.id)"
 _STANDS = "r.body IS NOT NULL AND (r.due_at IS NOT NULL OR r.is_undelivered)"
+_IS_SNOOZABLE = f"""(r.body IS NOT NULL AND NOT r.is_routine
+    AND coalesce(r.fired_at > now() - interval '{SNOOZABLE.days} days', false))"""
 _MAY_FIRE = f"""r.due_at IS NOT NULL AND r.question_id IS NULL AND NOT {_IS_QUEUED}
     AND r.account_id NOT IN (SELECT account_id FROM departures WHERE account_id IS NOT NULL)"""
 _OF_TURN = "id = (SELECT reminder_id FROM turns WHERE id = %s)"
@@ -56,35 +59,48 @@ class Reminder:
     room_kind: RoomKind | None
     due_at: datetime | None
     is_undelivered: bool
+    fired_at: datetime | None
 
 
-async def add(conn: Connection, new: NewReminder, due_at: datetime) -> tuple[Reminder, bool]:
+async def add(
+    conn: Connection, new: NewReminder, due_at: datetime, moving: ReminderId | None = None
+) -> tuple[Reminder, bool]:
     """Store a reminder behind the fence, or find its double, and say whether it is new.
 
-    Raise `RapportError` at a limit.
+    With `moving`, that one gets the new time and place. Raise `RapportError` at a limit.
     """
     await conn.execute("SELECT pg_advisory_xact_lock(%s, %s::int)", [COUNTING_LOCK, new.account_id])
     standing = await of(conn, new.account_id)
     for each in standing:
         if (each.task, each.thread_id, each.platform) == (new.task, new.thread_id, new.platform):
             return each, False
+    standing = [each for each in standing if each.id != moving]
     routines = sum(bool(each.task and each.task.is_routine) for each in standing)
     if len(standing) >= MAX_REMINDERS or routines + new.task.is_routine > MAX_ROUTINES:
         raise RapportError(
             f"Nothing was set: one person can have {MAX_REMINDERS} reminders, of which "
             f"{MAX_ROUTINES} routines. /memory reminders lists them, to cancel some."
         )
-    reminder_id = await conn.value(
-        """INSERT INTO reminders (account_id, message_id, question_id, thread_id, platform,
-            room_kind, is_routine, due_at, body)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
-        [
-            *(new.account_id, new.message_id, new.question_id, new.thread_id, new.platform.value),
-            *(new.room_kind and new.room_kind.value, new.task.is_routine, due_at),
-            conn.cipher.encrypt(new.task.model_dump_json()),
-        ],
-    )
-    [added] = await _select(conn, "r.id = %s", [reminder_id])
+    body = conn.cipher.encrypt(new.task.model_dump_json())
+    values = [new.thread_id, new.room_kind and new.room_kind.value, due_at, body]
+    if moving:
+        reminder_id = await conn.value(
+            """UPDATE reminders SET thread_id = %s, room_kind = %s, due_at = %s, body = %s,
+                held_until = NULL, is_undelivered = false WHERE id = %s RETURNING id""",
+            [*values, moving],
+        )
+    else:
+        reminder_id = await conn.value(
+            """INSERT INTO reminders (thread_id, room_kind, due_at, body, account_id, message_id,
+                question_id, platform, is_routine)
+            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
+            [
+                *(*values, new.account_id, new.message_id, new.question_id),
+                *(new.platform.value, new.task.is_routine),
+            ],
+        )
+    if (added := await get(conn, reminder_id)) is None:
+        raise RapportError("Nothing was moved: it has just been cancelled.")
     return added, True
 
 
@@ -93,20 +109,30 @@ def typed_ref(command: MessageRef) -> MessageRef:
     return MessageRef(command.channel, f"{command.key}/reminder")
 
 
+async def get(conn: Connection, reminder_id: ReminderId) -> Reminder | None:
+    return next(iter(await _select(conn, "r.id = %s", [reminder_id])), None)
+
+
 async def of(conn: Connection, account_id: AccountId) -> list[Reminder]:
     """List all that an account has standing, for its owner alone."""
     return await _select(conn, f"r.account_id = %s AND {_STANDS}", [account_id])
 
 
 async def visible(conn: Connection, audience: Audience, thread_id: ThreadId) -> list[Reminder]:
-    """List those of the speaker's whose words this audience may hear."""
+    """List the speaker's that stand or can be snoozed, if this audience may hear their words."""
     ways = [visible_messages(audience)]
     ways += ["m.thread_id = %(thread)s"] * audience.reads_history
     ways += ["m.thread_id IN (SELECT id FROM threads WHERE key = %(typed)s)"] * audience.is_direct
-    condition = f"""r.account_id = {SPEAKER} AND {_STANDS} AND EXISTS (
+    condition = f"""r.account_id = {SPEAKER} AND ({_STANDS} OR {_IS_SNOOZABLE}) AND EXISTS (
         SELECT FROM messages m WHERE m.id = r.message_id AND ({" OR ".join(ways)}))"""
     params = audience_params(audience, thread=thread_id, typed=TYPED_THREAD)
     return await _select(conn, condition, params)
+
+
+async def last_fired(conn: Connection, audience: Audience, thread_id: ThreadId) -> list[Reminder]:
+    """List the speaker's that can be snoozed and came in this thread, or in a DM all of them."""
+    condition = f"r.account_id = %s AND {_IS_SNOOZABLE} AND (%s OR r.thread_id = %s)"
+    return await _select(conn, condition, [audience.speaker.id, audience.is_direct, thread_id])
 
 
 async def cancel(conn: Connection, account_id: AccountId, ids: Collection[int]) -> int:
@@ -119,20 +145,20 @@ async def drop_unconfirmed(conn: Connection, account_id: AccountId, question: Me
 
 
 async def drop_ended(conn: Connection) -> None:
-    await _drop(conn, f"due_at IS NULL AND NOT is_undelivered AND NOT {_IS_QUEUED}")
+    await _drop(conn, f"due_at IS NULL AND NOT (is_undelivered OR {_IS_QUEUED} OR {_IS_SNOOZABLE})")
 
 
-async def resting_on(
-    conn: Connection, erased: Collection[MessageId], rewritten: Mapping[MessageId, str]
-) -> list[ReminderId]:
-    """List those whose message goes, or is rewritten to a text that lacks their words."""
-    found = await _select(conn, "r.message_id = ANY(%s::bigint[])", [[*erased, *rewritten]])
-    return [
-        each.id
-        for each in found
-        if each.task and each.message_id
-        if each.message_id in erased or each.task.text not in rewritten[each.message_id]
-    ]
+async def resting_on(conn: Connection, ids: Collection[MessageId]) -> list[Reminder]:
+    return await _select(conn, "r.message_id = ANY(%s::bigint[])", [list(ids)])
+
+
+async def is_queued(conn: Connection, reminder_id: ReminderId) -> bool:
+    return bool(await conn.execute("SELECT FROM turns WHERE reminder_id = %s", [reminder_id]))
+
+
+async def reword(conn: Connection, reminder_id: ReminderId, task: Task) -> None:
+    body = conn.cipher.encrypt(task.model_dump_json())
+    await conn.execute("UPDATE reminders SET body = %s WHERE id = %s", [body, reminder_id])
 
 
 async def erase(conn: Connection, ids: Collection[ReminderId], *, tell: bool) -> None:
@@ -140,8 +166,8 @@ async def erase(conn: Connection, ids: Collection[ReminderId], *, tell: bool) ->
     await conn.execute(
         f"""WITH gone AS (
             DELETE FROM reminders r WHERE id = ANY(%s) RETURNING *, {_STANDS} AS stood)
-        INSERT INTO reminders (account_id, platform, due_at)
-        SELECT DISTINCT account_id, platform, now() FROM gone
+        INSERT INTO reminders (id, account_id, platform, due_at) OVERRIDING SYSTEM VALUE
+        SELECT id, account_id, platform, now() FROM gone
         WHERE %s AND stood AND question_id IS NULL""",
         [list(ids), tell],
     )
@@ -177,7 +203,7 @@ async def hold(conn: Connection, reminder_id: ReminderId, length: timedelta) -> 
         WHERE id = %s AND greatest(due_at, held_until) <= now() AND {_MAY_FIRE}""",
         [length, reminder_id],
     )
-    return next(iter(await _select(conn, "r.id = %s", [reminder_id])), None) if is_held else None
+    return await get(conn, reminder_id) if is_held else None
 
 
 async def advance(
@@ -186,7 +212,7 @@ async def advance(
     """Move a reminder to its next time, unless it has been fired or erased since it was read."""
     return bool(
         await conn.execute(
-            """UPDATE reminders SET due_at = %s, held_until = NULL,
+            """UPDATE reminders SET due_at = %s, held_until = NULL, fired_at = now(),
                 is_undelivered = %s AND body IS NOT NULL
             WHERE id = %s AND due_at = %s""",
             [due_at, is_undelivered, fired.id, fired.due_at],
@@ -229,9 +255,11 @@ async def stop_routine(conn: Connection, turn_id: TurnId) -> bool:
 async def _drop(conn: Connection, condition: str, params: Params = None) -> int:
     """Delete reminders, with the typed commands that were kept only for them."""
     count: int = await conn.value(
-        f"""WITH gone AS (DELETE FROM reminders r WHERE {condition} RETURNING message_id),
+        f"""WITH gone AS (DELETE FROM reminders r WHERE {condition} RETURNING id, message_id),
         typed AS (DELETE FROM messages m USING gone, threads t
-            WHERE m.id = gone.message_id AND t.id = m.thread_id AND t.key = '{TYPED_THREAD}')
+            WHERE m.id = gone.message_id AND t.id = m.thread_id AND t.key = '{TYPED_THREAD}'
+                AND NOT EXISTS (SELECT FROM reminders
+                    WHERE message_id = m.id AND id NOT IN (SELECT id FROM gone)))
         SELECT count(*) FROM gone""",
         params,
     )
@@ -253,6 +281,7 @@ async def _select(conn: Connection, condition: str, params: Params) -> list[Remi
             RoomKind(row["room_kind"]) if row["room_kind"] else None,
             row["due_at"],
             row["is_undelivered"],
+            row["fired_at"],
         )
         for row in rows
     ]

@@ -18,7 +18,9 @@ _EXEMPT = f"""(f.pinned OR {_LASTING_TOPIC} AND NOT EXISTS (
         AND (x.said_at, x.id) > (f.said_at, f.id)))"""
 
 # A reminder keeps the message that set it for as long as it stands.
-_MAY_EXPIRE = "messages m WHERE NOT EXISTS (SELECT FROM reminders WHERE message_id = m.id)"
+_MAY_EXPIRE = """messages m WHERE NOT EXISTS (
+    SELECT FROM reminders WHERE message_id = m.id AND (due_at IS NOT NULL OR is_undelivered
+        OR id IN (SELECT reminder_id FROM turns)))"""
 
 _END_DEPARTURE = "DELETE FROM departures WHERE space = %s OR account_id = %s"
 

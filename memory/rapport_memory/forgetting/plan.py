@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from rapport_memory.db import erasure, messages, provenance, reminders, threads, tool_calls
 from rapport_memory.db.database import Connection
 from rapport_memory.db.fetched import SourceFilter
+from rapport_memory.db.reminders import Task
 from rapport_memory.files import without_heading
+from rapport_memory.forgetting.corrections import corrected
 from rapport_memory.forgetting.redaction import find, has_words
 from rapport_memory.forgetting.repeats import ErasedWords
 from rapport_memory.forgetting.sentences import sentences_in, without
@@ -30,6 +32,7 @@ class ErasurePlan:
     fetched: list[SourceFilter] = field(default_factory=list)  # that go, and were never stored
     fetched_edits: dict[MessageRef, str] = field(default_factory=dict)  # their new texts
     reminders: list[ReminderId] = field(default_factory=list)  # once `add_reminders` has run
+    new_tasks: dict[ReminderId, Task] = field(default_factory=dict)  # the same
 
     @property
     def owners(self) -> set[AccountId]:
@@ -87,11 +90,23 @@ class ErasurePlan:
         await self.add_with_derived(conn, copies)
 
     async def add_reminders(self, conn: Connection) -> None:
-        """Add those that rest on these messages. An edit may change the time, so it takes all."""
-        texts = {m.id: text for m, text in self.new_texts.items() if not m.from_bot}
-        edited = self.edited | {m.id for m in self.new_texts if m.position is None}
-        if self.changed:
-            self.reminders = await reminders.resting_on(conn, {*self.messages, *edited}, texts)
+        """Add those whose message goes, loses their words, or is edited beyond a typo in them."""
+        rewritten = {old.id: (old, text) for old, text in self.new_texts.items()}
+        self.reminders, self.new_tasks = [], {}
+        for each in await reminders.resting_on(conn, self.changed) if self.changed else ():
+            assert each.task
+            assert each.message_id
+            old, text = rewritten.get(each.message_id, (None, ""))
+            if each.message_id in self.messages or old is None or old.position is None:
+                self.reminders.append(each.id)
+            elif old.id not in self.edited:
+                self.reminders += [each.id] * (each.task.text not in text)
+            elif (words := corrected(each.task.text, old.text, text)) and not (
+                await reminders.is_queued(conn, each.id)  # that post has the old words
+            ):
+                self.new_tasks[each.id] = each.task.model_copy(update={"text": words})
+            else:
+                self.reminders.append(each.id)
 
     async def cut_replies(self, conn: Connection, lost: Mapping[MessageId, Set[str]]) -> None:
         """Take these sentences out of replies as they are planned. One with no others goes."""
@@ -139,6 +154,8 @@ class ErasurePlan:
         await tool_calls.erase_words(
             conn, [*self.messages.values(), *self.new_texts], changed_facts
         )
+        for reminder_id, task in self.new_tasks.items():
+            await reminders.reword(conn, reminder_id, task)
         await erasure.rewrite(conn, texts, quotes, self.new_tool_results)
         await erasure.delete(conn, self.messages, self.facts)
 

@@ -1,4 +1,4 @@
--- Reminders and routines. A row goes when its last firing has been posted.
+-- Reminders and routines. A row stays a few days after its last firing, to be snoozed.
 CREATE TABLE reminders (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     account_id bigint NOT NULL REFERENCES accounts,
@@ -12,6 +12,7 @@ CREATE TABLE reminders (
     is_routine boolean NOT NULL DEFAULT false,
     is_undelivered boolean NOT NULL DEFAULT false, -- not even the DM took its last post
     due_at timestamptz, -- NULL: it will not fire again
+    fired_at timestamptz, -- the last time
     held_until timestamptz, -- a worker is firing it, or has failed to
     body bytea -- its words and its schedule, with the zone
 );
