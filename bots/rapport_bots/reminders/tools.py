@@ -177,7 +177,10 @@ class ReminderTools:
             rest = f" {wording.title(goes_on)} goes on as before." if goes_on else ""
             warning = "" if call.zone else wording.zone_warning(owner)
             notes = " ".join(filter(None, [rest.strip(), warning, wording.how_to_cancel(reminder)]))
-            notice = f"{said}: “{literal(new.task.text)}”\n\n{notes}"
+            # No check follows a notice, so it repeats no words from another room in a channel.
+            is_quoted = not old or audience.is_direct or old.thread_id == turn.thread.id
+            words = f": “{literal(new.task.text)}”" if is_quoted else "."
+            notice = f"{said}{words}\n\n{notes}"
             await reminders.attach(conn, reminder.id, await self._tell(conn, turn, notice))
         return f"{said}.{rest} {SHOWN}"
 
@@ -246,8 +249,9 @@ def _copy(old: Reminder, turn: Turn, schedule: Schedule, *, in_dm: bool) -> NewR
     assert old.task
     assert old.message_id
     task = old.task.model_copy(update={"schedule": schedule})
-    place = (None, None) if in_dm else (old.thread_id, old.room_kind)
-    return NewReminder(old.account_id, old.message_id, task, old.platform, *place, turn.question.id)
+    new = NewReminder(old.account_id, old.message_id, task, old.platform)
+    new = new if in_dm else replace(new, thread_id=old.thread_id, room_kind=old.room_kind)
+    return replace(new, question_id=turn.question.id)
 
 
 async def _asked_for(
@@ -255,10 +259,11 @@ async def _asked_for(
 ) -> NewReminder:
     source, text = await _own_words(conn, turn, call.what)
     task = Task(text=text, schedule=schedule, is_routine=call.kind == "routine")
-    thread = None if in_dm else await _destination(conn, turn, task)
-    place = (thread.id, turn.audience.room.kind) if thread else (None, None)
-    platform = turn.thread.ref.platform
-    return NewReminder(source.account_id, source.id, task, platform, *place, turn.question.id)
+    new = NewReminder(source.account_id, source.id, task, turn.thread.ref.platform)
+    if not in_dm:
+        thread = await _destination(conn, turn, task)
+        new = replace(new, thread_id=thread.id, room_kind=turn.audience.room.kind)
+    return replace(new, question_id=turn.question.id)
 
 
 async def _where(conn: Connection, turn: Turn, new: NewReminder) -> str:
