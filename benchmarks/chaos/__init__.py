@@ -92,7 +92,9 @@ async def _settle(traffic: Traffic, fleet: Fleet, url: str) -> None:
             shown = by_question(traffic.posts())
             unseen = sum(q.number not in shown for q in traffic.questions)
             unsent = len(traffic.slack.delivery.pending)
-            owed = await database.execute("SELECT FROM turns UNION ALL SELECT FROM reminders")
+            owed = await database.execute(
+                "SELECT FROM turns UNION ALL SELECT FROM reminders WHERE due_at IS NOT NULL"
+            )
             left = (unseen, unsent, owed.rowcount)
             if left != last:
                 last, deadline = left, time.monotonic() + STUCK_SECONDS
