@@ -26,6 +26,7 @@ class Account:
     greeted: bool
     linked_id: AccountId | None
     chosen_zone: str | None = field(default=None, repr=False)  # it goes before the platform's
+    told_of_team: bool = False  # a greeting has said that colleagues can hear public words
 
     @property
     def person(self) -> list[AccountId]:

@@ -3,6 +3,7 @@
 import logging
 
 from rapport import open_store
+from rapport_bots.turns.follow_ups import TEAM_NEWS
 from tests.running import until
 from tests.upgrade.conftest import SEEN
 from tests.upgrade.platforms import (
@@ -41,6 +42,8 @@ async def test_facts_keep_their_numbers_history_and_audience(upgraded):
     assert "91000" in await upgraded.prompt(ANA, upgraded.dm(ANA), "What is my salary?")
     linked = await upgraded.prompt(ANA_ON_DISCORD, upgraded.dm(ANA_ON_DISCORD), "Is my cat well?")
     assert "Příšerka" in linked
+    # The release greeted her, when nothing of hers could reach a colleague's other rooms.
+    assert upgraded.slack.told(ANA).count(TEAM_NEWS) == 1
     assert "I collect fossils" in await upgraded.prompt(EVE, LOBBY, "What do I collect?")
 
 

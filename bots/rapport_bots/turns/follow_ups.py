@@ -20,10 +20,15 @@ from rapport_memory.refs import Platform
 log = logging.getLogger(__name__)
 
 GREETING = (
-    "I remember what you tell me: /memory show lists it. What you say in a DM stays private "
-    "until you share it."
+    "I remember what you tell me: /memory show lists it, and /memory help shows what else I do. "
+    "What you say in a DM stays private until you share it."
 )
 TEAM_GREETING = " What you say to me in a public channel can also answer your colleagues elsewhere."
+TEAM_NEWS = (
+    "Something has changed: what you say to me in a public channel, with its files, can now answer "
+    "your colleagues elsewhere. DMs and private channels stay private. /memory forget takes "
+    "something back."
+)
 ROOMS_WITHHELD = (
     "I couldn't look up some public channels just now, so I answered without what was said there. "
     "If that answer lacks something, ask again in a minute."
@@ -57,13 +62,10 @@ class FollowUps:
 
     async def send(self, turn: Turn, answer: Answer) -> None:
         """Greet a newcomer, name what was not read, and offer what the answer leads to."""
-        speaker, caller = turn.audience.speaker, _asker(turn)
-        if not speaker.greeted:
-            async with self._db.connection() as conn:
-                is_new = await accounts.mark_greeted(conn, speaker.id)
-            if is_new and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
-                greeting = GREETING + TEAM_GREETING * turn.audience.team.is_on
-                await self.send_ephemeral(caller, Card(greeting))
+        caller = _asker(turn)
+        greeting = await self._greeting(turn)
+        if greeting and caller.thread.platform is not Platform.LOCAL:  # it has its own banner
+            await self.send_ephemeral(caller, Card(greeting))
         if withheld := self._withheld(turn):
             await self.send_ephemeral(caller, Card(withheld))
         if unread := answer.unread:
@@ -89,6 +91,16 @@ class FollowUps:
             await self.send_ephemeral(caller, Card(NO_ERASING))
         elif offer := await self._private_answers.offer(turn):
             await self.send_ephemeral(caller, offer)
+
+    async def _greeting(self, turn: Turn) -> str:
+        """Say once who can hear a person's words, and once more if team memory comes later."""
+        speaker, of_team = turn.audience.speaker, turn.audience.team.is_on
+        if speaker.greeted and (speaker.told_of_team or not of_team):
+            return ""
+        async with self._db.connection() as conn:
+            if not await accounts.mark_greeted(conn, speaker.id, of_team=of_team):
+                return ""
+        return TEAM_NEWS if speaker.greeted else GREETING + TEAM_GREETING * of_team
 
     def _withheld(self, turn: Turn) -> str:
         """Say what a room's readers kept from a prompt. What is always so is said once a day."""

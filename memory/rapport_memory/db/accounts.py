@@ -66,10 +66,11 @@ async def set_paused(conn: Connection, account_id: AccountId, paused: bool) -> N
         await exclusions.record_pause(conn, account_id, paused)
 
 
-async def mark_greeted(conn: Connection, account_id: AccountId) -> bool:
-    """Record that someone has had the greeting. Return False if they had it already."""
-    query = "UPDATE accounts SET greeted = true WHERE id = %s AND NOT greeted"
-    return bool(await conn.execute(query, [account_id]))
+async def mark_greeted(conn: Connection, account_id: AccountId, *, of_team: bool) -> bool:
+    """Record a greeting, which may tell of team memory. Return False if it would tell no news."""
+    query = """UPDATE accounts SET greeted = true, told_of_team = told_of_team OR %s
+        WHERE id = %s AND (NOT greeted OR %s AND NOT told_of_team)"""
+    return bool(await conn.execute(query, [of_team, account_id, of_team]))
 
 
 def from_row(conn: Connection, row: DictRow) -> Account:
@@ -80,6 +81,7 @@ def from_row(conn: Connection, row: DictRow) -> Account:
         time_zone=row["time_zone"],
         paused=row["paused"],
         greeted=row["greeted"],
+        told_of_team=row["told_of_team"],
         linked_id=row["linked_id"],
         chosen_zone=zone_in(conn.decrypt(row["zone_fact"])),
     )

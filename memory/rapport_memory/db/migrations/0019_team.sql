@@ -4,6 +4,8 @@
 ALTER TABLE messages ADD for_team boolean NOT NULL DEFAULT false;
 ALTER TABLE message_search ADD for_team boolean NOT NULL DEFAULT false;
 ALTER TABLE facts ADD for_team boolean NOT NULL DEFAULT false; -- as its source message was
+-- Whoever was greeted before team memory was on is told of it once.
+ALTER TABLE accounts ADD told_of_team boolean NOT NULL DEFAULT false;
 
 CREATE OR REPLACE FUNCTION mirror_message() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
