@@ -40,6 +40,10 @@ TEAM = (
 NO_TEAM = (
     "Team memory is turned off here, so you cannot read a channel's history. If asked to, say so."
 )
+OUTSIDE_TEAM = (
+    "What colleagues said in other channels is not recalled here. If that is wanted, say that "
+    "members can ask in one of the team's own channels."
+)
 CITING = (
     "Where your answer rests on a line or a file that has a label of the form [src:…], copy that "
     "label to the end of your sentence, outside code. The system makes it a link that says who, "
@@ -101,8 +105,7 @@ def instructions(
     parts = [
         persona,
         MEMORY,
-        *[TEAM] * audience.hears_team,
-        *[NO_TEAM] * (budget.fits_a_channel and not audience.team.includes(turn.thread.ref)),
+        *_team(turn, budget),
         *[CITING] * turn.citations.is_on,
         TRUST,
     ]
@@ -110,6 +113,16 @@ def instructions(
     parts += [ADMINS, *given] if given else []
     parts += [LOOKUP_FAILED] * audience.lookup_failed + [ROOMS_WITHHELD] * audience.lacks_rooms
     return "\n\n".join(parts)
+
+
+def _team(turn: Turn, budget: Budget) -> list[str]:
+    """Say whether colleagues' words reach this room. A tiny prompt is not told what it lacks."""
+    audience = turn.audience
+    lacks = budget.fits_a_channel and not audience.team.includes(turn.thread.ref)
+    is_outside = budget.fits_a_channel and not (
+        lacks or audience.is_inside or audience.lookup_failed
+    )
+    return [*[TEAM] * audience.hears_team, *[NO_TEAM] * lacks, *[OUTSIDE_TEAM] * is_outside]
 
 
 def _place(turn: Turn) -> str:

@@ -64,7 +64,7 @@ async def test_a_job_of_two_steps_is_approved_by_its_asker_across_a_restart(trac
         return words not in await World(place.db).dump()
 
     ana, ben, general = place.ana, place.ben, place.general
-    await place.start()
+    await place.start(linking=True)  # with every subcommand on, Discord's menu must still fit
     model.answer = in_turn(
         ToolCall("tracker__find", {}),
         ToolCall("tracker__create", ISSUE),

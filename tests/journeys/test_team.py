@@ -97,6 +97,9 @@ async def test_a_members_dm_hears_it_and_a_guests_does_not(on_slack, model):
     assert f'Ana said in #general: "{BILLING}"' in model.prompts[-1].text
     gil = place.add_user("Gil", guest=True)
     assert not await is_told(place, model, gil, place.dm(gil))
+    assert "in other channels is not recalled here" in model.prompts[-1].texts[0]
+    helped = await place.press(gil, await place.open_home(gil), "What I can do")
+    assert "/memory pause" in helped.text and "what you missed in a channel" in helped.text
     assert not await is_told(place, model, place.ben, await place.add_channel("x", shared=True))
     assert not any("told me in private" in card.text for card in place.ephemerals(place.ben))
     namesake = place.add_user("ANA")

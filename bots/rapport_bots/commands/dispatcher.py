@@ -33,7 +33,8 @@ class Dispatcher:
         self._db = db
         self._team = team
         self._disabled = frozenset(disabled)
-        every = [*subcommands, Subcommand(CommandSpec("help", "List these commands"), self._help)]
+        listing = CommandSpec("help", "List these commands")
+        every = [*subcommands, Subcommand(listing, self._help, press=self._help)]
         self._enabled = {each.spec.name: each for each in every if each.spec.name not in disabled}
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
 from rapport_bots.access.policy import Policy
@@ -15,7 +16,7 @@ from rapport_bots.commands.phrases import NUMBER
 from rapport_bots.commands.remember import MayAdd, RememberCommands
 from rapport_bots.commands.share import ShareCommands, share_action
 from rapport_bots.commands.show import ShowCommands
-from rapport_bots.commands.subcommand import Subcommand
+from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.commands.time_zone import TimeZoneCommands
 from rapport_bots.commands.viewer import Viewer
 from rapport_bots.platform.cards import Caller, Card
@@ -87,6 +88,18 @@ class MemoryCommands(Dispatcher):
         Set `caller.message` to the message that asked, so that it is not the only match.
         """
         return await self.answer(self._forgetting.propose, caller, words[:MAX_ARGUMENT])
+
+    async def _help(self, request: Invocation) -> Card:
+        """Add what has no command, except in the terminal, whose model may have no tools."""
+        card = await super()._help(request)
+        if not request.has_buttons:
+            return card
+        asks = [
+            "about a file that you attach",
+            *["what you missed in a channel"] * request.team.is_on,
+            *["to remind you or do a task regularly"] * ("remind" in self._enabled),
+        ]
+        return replace(card, text=f"{card.text}\n\nYou can also ask me {', or '.join(asks)}.")
 
     def recognises(self, text: str) -> bool:
         """Say whether what follows "memory" in a message is a command rather than a sentence."""

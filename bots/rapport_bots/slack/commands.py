@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 HOME = Button("Back to my memory", "home")
+HELP = Button("What I can do", "memory:help:")
 FAILED = Card("That did not work. Please try again in a moment.")
 UNKNOWN = Card("This installation does not offer that command.")
 NAMES_PERSON = re.compile(r"\s*(\S+)\s+<@(\w+)(?:\|[^<>]*)?>\s*")
@@ -56,7 +57,8 @@ class SlackCommands:
             await self._respond(payload["response_url"], card, thread, replacing=True)
 
     async def show_home(self, user: str) -> None:
-        await self._publish(user, await _card_or_failure(self._memory_of(user)))
+        card = await _card_or_failure(self._memory_of(user))
+        await self._publish(user, replace(card, buttons=(*card.buttons, HELP)))
 
     async def _run(self, payload: Json) -> Card:
         if not (handler := self._handlers.get(payload["command"].removeprefix("/"))):

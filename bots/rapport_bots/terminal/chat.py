@@ -59,7 +59,8 @@ class TerminalChat:
 
     async def handle(self, line: str) -> None:
         """Run a line as a slash command or answer it as a message, and index what was stored."""
-        typed = _COMMAND.fullmatch(line := line.strip())
+        line = line.strip()
+        typed = _COMMAND.fullmatch("/memory help" if line.lower() == "/help" else line)
         handlers = {handler.name: handler for handler in self.bots.handlers}
         if typed and (handler := handlers.get(typed[1].lower())):
             caller = Caller(self.account.ref, self.account.name, self.thread, is_admin=True)
