@@ -4,5 +4,5 @@ Start at `cli`, which hands each command to a module of `commands`. `settings` l
 and `wiring` builds the product from them. `rapport serve` runs a `server`: the platforms'
 listeners, the `worker` that takes jobs from the `queue`, the `clock` that queues periodic ones,
 and the HTTP routes in `web`. `checks` finds mistakes in the setup, and `embedded` runs a database
-and a model where none is configured.
+and a model where none is configured. `memory_server` is what `rapport mcp` serves.
 """

@@ -37,6 +37,24 @@ PARTS = [*map(str, PLATFORMS), "worker", "clock"]
 Part = StrEnum("Part", PARTS)  # type: ignore[misc]  # Typer takes its choices from an enum
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("rapport-bot"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def chat(
     user: User = ME,
@@ -67,7 +85,7 @@ def import_(
     room: Room = "dm",
     learn: Annotated[bool, typer.Option(help="Learn facts from the messages.")] = True,
 ) -> None:
-    """Read in an export of Slack, Discord, ChatGPT, Claude or Rapport, or JSON Lines."""
+    """Read in history. It takes exports of Slack, Discord, ChatGPT, Claude or Rapport, or JSONL."""
     from rapport_service.commands.transfer import import_file
 
     _run(import_file(file, user, room, learn=learn))
@@ -89,7 +107,7 @@ def search(
 
 @app.command()
 def mcp(user: User) -> None:
-    """Serve someone's memory to another agent, by MCP on standard input and output."""
+    """Serve someone's memory by MCP. The other agent uses standard input and output."""
     from rapport_service.commands.mcp import serve_memory
 
     _run(serve_memory(user), stopping_is_normal=True)
@@ -135,7 +153,7 @@ def stats(
     days: Annotated[int, typer.Option(min=1, max=10_000, help="How far back, in days.")] = 14,
     top: Annotated[int, typer.Option(min=1, help="How many channels and people to list.")] = 10,
 ) -> None:
-    """Count people, memories and jobs, and split tokens and thumbs by purpose, channel, person."""
+    """Count people, memories, jobs, tokens and thumbs."""
     from rapport_service.commands.stats import stats
 
     _run(stats(retry=retry, days=days, top=top))
@@ -159,7 +177,7 @@ def restore(file: Path) -> None:
 
 @app.command()
 def rotate_key() -> None:
-    """Replace the secret key: with one from standard input, or anew if it was generated."""
+    """Replace the secret key. A generated one is made anew; any other comes on standard input."""
     from rapport_service.commands.rotate_key import rotate_key
 
     _run(rotate_key())

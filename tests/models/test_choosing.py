@@ -65,7 +65,7 @@ async def test_an_option_of_the_wrong_type_names_its_setting(connect, model, api
 @pytest.mark.parametrize(("api", "extra"), [("anthropic", "anthropic"), ("gemini", "google-genai")])
 async def test_a_missing_extra_says_what_to_install(connect, model, monkeypatch, api, extra):
     monkeypatch.setitem(sys.modules, f"langchain_{extra.replace('-', '_')}", None)
-    with pytest.raises(ModelError, match=rf"pip install '\.\[{extra}\]'"):
+    with pytest.raises(ModelError, match=f"pip install langchain-{extra}"):
         await (await connect(model.serve(api))).ready()
 
 

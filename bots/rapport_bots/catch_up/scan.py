@@ -65,7 +65,7 @@ class Scan:
             async with self._db.connection() as conn:
                 await catch_up.advance(conn, self._platform, None, self._backlog.bookmark)
         if self.unheard:
-            log.info("Found %d messages that were missed on %s.", self.unheard, self._platform)
+            log.info("Caught up on %s. Missed messages: %d.", self._platform, self.unheard)
         if self.unheard or not self._is_poll:
             unchecked = (each for each in gap.threads if each not in self._checked)
             for number, thread in enumerate(unchecked, 1):

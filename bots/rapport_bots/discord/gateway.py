@@ -164,7 +164,9 @@ class _Session(discord.Client):
         if frame["op"] == DiscordWebSocket.INVALIDATE_SESSION and not frame["d"]:
             self.lifetime.reschedule(0)  # left alone, discord.py would identify with no back-off
         elif frame["op"] == DiscordWebSocket.DISPATCH:
-            self.live = self.live or frame["t"] in ("READY", "RESUMED")
+            if frame["t"] in ("READY", "RESUMED") and not self.live:
+                self.live = True
+                log.info("Connected to Discord")
             if frame["t"] == "READY":
                 ready = frame["d"]
                 self.resume = {

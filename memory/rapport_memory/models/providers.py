@@ -34,8 +34,8 @@ def build_clients(config: ModelConfig, stack: AsyncExitStack) -> list[BaseChatMo
             raise ModelError("A SOCKS proxy is set. Run `pip install socksio`.") from None
         extra = config.provider.replace("_", "-")
         raise ModelError(
-            f"RAPPORT_MODEL={config.provider}:… needs an extra. In Rapport's folder, run "
-            f"`pip install '.[{extra}]'`."
+            f"RAPPORT_MODEL={config.provider}:… needs one more package. In Rapport's environment, "
+            f"run `pip install langchain-{extra}`."
         ) from None
     except (ValueError, TypeError):  # the message could quote a key
         raise ModelError(

@@ -46,7 +46,10 @@ async def restore_backup(file: Path) -> None:
             raise RapportError(f"Restored {file}, but {explain_wrong_key(settings)}") from None
     if cipher is None:
         raise RapportError(f"Restored {file}, but its schema is not in the search_path. Add it.")
-    print(f"Restored {file}.")
+    print(
+        f"Restored {file}. What people erased after that backup is back, and their pauses, shares, "
+        "reminders and followed channels are as they were then. Tell them before you serve it."
+    )
 
 
 def existing_database(settings: Settings) -> AbstractAsyncContextManager[str]:
