@@ -1,9 +1,10 @@
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from dotenv import dotenv_values
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from rapport_memory.errors import RapportError
 from rapport_service.checks.environment import check_environment
@@ -37,9 +38,35 @@ def test_every_command_is_in_the_manual():
     assert get_command(app).commands.keys() <= set(re.findall(r"`([a-z-]+)", section))
 
 
-def test_the_example_file_works_as_it_is():
+def test_the_help_cuts_no_line_short_and_the_version_is_shown():
+    assert "..." not in CliRunner().invoke(app, "--help").output.partition("Commands:")[2]
+    assert CliRunner().invoke(app, "--version").output == version("rapport-bot") + "\n"
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    def prose(page):
+        return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.+)", prose(page).lower())
+        return {re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings}
+
+    broken = []
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_example_file_has_every_setting_and_works_as_it_is():
     example = ROOT / ".env.example"
-    assert dotenv_values(example).keys() - Settings.variables().keys() == {"POSTGRES_PASSWORD"}
+    listed = dict(re.findall(r"(?m)^(?:# )?([A-Z_]+)=(.*)", example.read_text()))
+    assert listed.keys() == {*Settings.variables(), "POSTGRES_PASSWORD"}
+    assert all(
+        f"`{listed[name]}`" in DEFAULTS[name] for name in listed.keys() - {"PORT"} if listed[name]
+    )
     unset = Settings()
     Path(".env").write_text(example.read_text())
     assert load_settings().model_dump() == unset.model_dump()
