@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from langchain_core.messages import HumanMessage
@@ -20,7 +20,7 @@ from rapport_graph.long_threads import LongThreads
 from rapport_graph.memory_tools import memory_tools
 from rapport_graph.model_call import BACKOFF_SECONDS, ask
 from rapport_graph.operator_tools import operator_tool
-from rapport_graph.prompt import PromptOptions, described
+from rapport_graph.prompt import PromptOptions, described, system_message
 from rapport_graph.recall_metrics import RecallMetrics
 from rapport_graph.search_tools import search_tools
 from rapport_graph.state import State, TurnState, WindowMessage
@@ -68,7 +68,7 @@ class Assistant:
         self.turn_seconds, self.tool_seconds = config.turn_seconds, config.tool_seconds
         self.digester = ChannelDigester(chat, background, memory.may_spend)
         self._long_threads = LongThreads(
-            memory.may_spend, chat, self.summarizer, config.turn_seconds / 2, config.backoff
+            memory.may_spend, self.summarizer, config.turn_seconds / 2, config.backoff
         )
 
         graph = StateGraph(State, context_schema=Turn)
@@ -114,7 +114,7 @@ class Assistant:
                 f"The answer took over {self._config.turn_seconds:g} s. Raise "
                 "RAPPORT_TURN_TIMEOUT, or lower the reasoning effort in RAPPORT_MODEL_OPTIONS."
             ) from None
-        draft, budget = state["draft"], self._budget
+        draft, budget = state["draft"], self._options(turn).budget
         if turn.audience.reads_history:
             self.summarizer.start_if_due(turn, state, budget)
         kept = [result for result in (*turn.results, *draft.results) if result.is_kept]
@@ -135,7 +135,7 @@ class Assistant:
     async def accepts(self, turn: Turn) -> bool:
         """Say whether the provider takes a turn's question by itself, without its thread."""
         texts = [*(text for _, text in turn.quotes), turn.question.text]
-        prompt = [HumanMessage(shorten("\n".join(texts), self._budget.thread) or "…")]
+        prompt = [HumanMessage(shorten("\n".join(texts), self._options(turn).budget.thread) or "…")]
         try:
             await self._chat.complete(prompt, "answer", turn.audience.speaker.id)
         except ModelError:
@@ -146,22 +146,30 @@ class Assistant:
     def prompt_tokens(self) -> int:
         return self._chat.prompt_tokens
 
-    @property
-    def _budget(self) -> Budget:
-        return Budget(self._chat.prompt_tokens)
+    def _options(self, turn: Turn) -> PromptOptions:
+        chat = self._chat
+        options = PromptOptions(
+            self._config.persona,
+            Budget(chat.prompt_tokens),
+            self._toolbox.schemas(turn) if chat.takes_tools else (),
+            is_brief=chat.config.is_small,
+        )
+        *_, overhead = system_message(turn, options)
+        return replace(options, budget=Budget(chat.prompt_tokens, overhead))
 
     async def _recall_memories(self, state: State, runtime: Runtime[Turn]) -> State:
         """Bring the window up to date, and find the memories that the question calls for."""
         turn = runtime.context
-        draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, self._budget))
+        budget = self._options(turn).budget
+        draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, budget))
         async with self._db.connection() as conn:
-            update = await caught_up(conn, turn.thread, state, self._budget)
+            update = await caught_up(conn, turn.thread, state, budget)
         if not turn.audience.reads_history:
             update = without_history(update, turn.question)
         update["window"] = await self._load_files(draft.files, update)
-        update = await self._long_threads.fitted(turn, update)
+        update = await self._long_threads.fitted(turn, update, budget)
         if update["window"] and not turn.audience.speaker.paused:
-            window = Window(turn.thread.id, _first_in_prompt(update, self._budget))
+            window = Window(turn.thread.id, _first_in_prompt(update, budget))
             said, follows = turn.question, _said_before(update)
             with self._metrics.recall_seconds.time():
                 query = Query(turn.audience, said.text, said.said_at, turn.zone, window, follows)
@@ -173,20 +181,15 @@ class Assistant:
         window, summary = state["window"], state["summary"]
         has_earlier = bool(summary["through"] or summary.get("has_gap"))
         await files.load([line["file"] for line in window if "file" in line], has_earlier)
-        return with_file_sizes(window, files.documents, self._budget)
+        return with_file_sizes(window, files.documents, files.budget)
 
     async def _respond(
         self, state: State, runtime: Runtime[Turn]
     ) -> Command[Literal["tools", "finish"]]:
         """Call the model once, streaming its text, and go on to its tool calls if it made any."""
         chat, draft = self._chat, state["draft"]
-        options = PromptOptions(
-            self._config.persona,
-            self._budget,
-            self._toolbox.schemas(runtime.context) if chat.takes_tools else (),
-            is_last_round=len(draft.rounds) == MAX_ROUNDS,
-            is_brief=chat.config.is_small,
-        )
+        is_last_round = len(draft.rounds) == MAX_ROUNDS
+        options = replace(self._options(runtime.context), is_last_round=is_last_round)
         response = await ask(
             chat, runtime.context, state, options, runtime.stream_writer, self._config.backoff
         )

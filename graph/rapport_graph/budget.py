@@ -13,6 +13,7 @@ MESSAGE_OVERHEAD = 4  # what a chat template adds around each message
 @dataclass(frozen=True)
 class Budget:
     total: int
+    overhead: int = 0  # what instructions and the tools' schemas take of it
 
     @property
     def memories(self) -> int:
@@ -38,7 +39,8 @@ class Budget:
     @property
     def thread(self) -> int:
         """The most that a window keeps, with the long messages that are in use."""
-        return self.total * 9 // 10 - self.memories - self.summary
+        rest = self.total - max(self.total // 10, self.overhead) - self.memories - self.summary
+        return max(rest, self.full_window)
 
     @property
     def file_excerpt(self) -> int:

@@ -11,7 +11,6 @@ from rapport_graph.summaries import Summarizer
 from rapport_graph.turn import Turn
 from rapport_graph.window import overflow
 from rapport_memory.ids import AccountId
-from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.errors import ModelError, ModelUnavailable, PromptTooLong
 
 log = logging.getLogger(__name__)
@@ -20,18 +19,17 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class LongThreads:
     may_spend: Callable[[AccountId], Awaitable[bool]] | None
-    chat: ChatModel  # the one that answers, whose prompt the thread has to fit
     summarizer: Summarizer
     seconds: float
     backoff: Sequence[float]
 
-    async def fitted(self, turn: Turn, state: State) -> State:
+    async def fitted(self, turn: Turn, state: State, budget: Budget) -> State:
         """Fold the oldest lines into the summary, in order, until the rest fits.
 
         Where time, the asker's tokens or the model fail, the lines stay in the window: the prompt
         names what it has no room for, and the next turn goes on from there.
         """
-        budget, waits = Budget(self.chat.prompt_tokens), list(self.backoff)
+        waits = list(self.backoff)
         if not overflow(state["window"], budget):
             return state
         try:

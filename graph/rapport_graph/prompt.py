@@ -75,17 +75,8 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
     """
     draft, budget = state["draft"], options.budget
     rounds = draft.rounds if options.tools else []
-    admins = from_admins(turn, budget.total // 4)
-    system = instructions(
-        options.persona,
-        turn,
-        admins,
-        budget,
-        has_tools=bool(options.tools),
-        is_brief=options.is_brief,
-    )
-    room = budget.total - FRAME_TOKENS - count_tokens(system) - tokens_of_rounds(rounds)
-    room -= count_tokens(json.dumps(options.tools))
+    system, admins, overhead = system_message(turn, options)
+    room = budget.total - overhead - tokens_of_rounds(rounds)
     # So that a long message never crowds out everything else.
     reserve = max(room // 10, min(room // 3, LEAST_RESERVE))
 
@@ -157,6 +148,20 @@ def build_prompt(turn: Turn, state: State, options: PromptOptions) -> Prompt:
         views.seen,
         views.images,
     )
+
+
+def system_message(turn: Turn, options: PromptOptions) -> tuple[str, list[Excerpt], int]:
+    """Return its text, the admins' part of it, and the tokens that it and the tools take."""
+    admins = from_admins(turn, options.budget.total // 4)
+    text = instructions(
+        options.persona,
+        turn,
+        admins,
+        options.budget,
+        has_tools=bool(options.tools),
+        is_brief=options.is_brief,
+    )
+    return text, admins, FRAME_TOKENS + count_tokens(text) + count_tokens(json.dumps(options.tools))
 
 
 def tokens_of_rounds(rounds: Sequence[ToolRound]) -> int:

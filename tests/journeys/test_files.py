@@ -154,9 +154,9 @@ async def test_images_that_a_smaller_prompt_has_no_room_for_are_not_taken_for_re
     on_slack, model, quick
 ):
     place, dm = on_slack, on_slack.dm(on_slack.ana)
-    await place.start(prompt_tokens=32_000)
+    await place.start(prompt_tokens=32_000, disabled_commands="remind")
     model.answer = in_turn(Failure(413, message="Request too large"), "Done.")
-    await place.ask(place.ana, dm, "Read", files=[("scan.pdf", "application/pdf", pdf(scans=8))])
+    await place.ask(place.ana, dm, "Read", files=[("scan.pdf", "application/pdf", pdf(scans=12))])
     assert images_in(model.prompts[-2]) > images_in(model.prompts[-1]) > 0
     told = " ".join(card.text for card in place.ephemerals(place.ana))
     assert "I left out page" in told and "does not accept images" not in told

@@ -35,7 +35,7 @@ from rapport_memory.records import Message, Slot, Thread
 from rapport_memory.refs import MessageRef, Platform
 from rapport_memory.schedule import MOST_STEPS, Schedule, Unit, Weekday
 
-FEWEST_PROMPT_TOKENS = 4_000  # in a smaller prompt, these schemas would crowd out the memories
+FEWEST_PROMPT_TOKENS = 8_000  # in a smaller prompt, these schemas would crowd out the memories
 LOOK_BACK = 20  # messages of the thread, in which the speaker may have said what to do
 SHOWN = "The system confirms this right after your reply, so acknowledge it in a few words."
 NOT_ASKED = "Nothing was done: `quote` must be exact words of the speaker's message now."

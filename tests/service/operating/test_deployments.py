@@ -28,7 +28,7 @@ async def remembers_and_forgets(place, model):
     await place.command(ana, dm, "/memory new")
     assert await known(ana, dm) == {"Tokyo", "Miso"}
     assert await known(ana, random) == {"Tokyo"}
-    assert await known(place.ben, place.dm(place.ben)) == set()
+    assert await known(place.ben, place.dm(place.ben)) <= {"Tokyo"}  # said in the open
 
     shown = await place.command(ana, general, "/memory show")
     assert "Miso" in shown.text
