@@ -20,7 +20,7 @@ from rapport_service.settings import TRYOUT, Settings
 TRYOUT_PROMPT_TOKENS = 4_000
 TRYOUT_TIMEOUT = 600  # it reads a long prompt for minutes on a small machine
 TRYOUT_NOTICE = (
-    "Using the try-out model, which is small and often wrong. For a better one, set "
+    "Using the try-out model, which is small and often wrong.\nFor a better one, set "
     "OPENAI_API_KEY, or OPENAI_BASE_URL and RAPPORT_MODEL."
 )
 NO_MODEL = (

@@ -8,6 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from rich.console import Console
+from rich.text import Text
 
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import (
@@ -100,7 +101,10 @@ class TerminalClient:
         """Leave no mark: a printed line cannot take one."""
 
     async def send_ephemeral(self, thread: ThreadRef, account: AccountRef, card: Card) -> None:
-        print(draw_card(card), file=self._console.file, flush=True)
+        if self._console.is_terminal:  # which by itself would break lines inside words
+            self._console.print(Text(draw_card(card)))
+        else:
+            print(draw_card(card), file=self._console.file, flush=True)
 
     async def direct_thread(self, account: AccountRef) -> ThreadRef:
         return ThreadRef(RoomRef.direct(account), TERMINAL)

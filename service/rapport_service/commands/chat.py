@@ -10,6 +10,7 @@ from uuid import uuid4
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import NestedCompleter, PathCompleter
 from rich.console import Console
+from rich.text import Text
 
 from rapport_bots.assembly import Bots
 from rapport_bots.terminal.chat import RATINGS, TerminalChat
@@ -57,7 +58,7 @@ async def chat(user: str, room: str, thread: str | None, attach: Sequence[str] =
         gives = is_open and build_policy(settings).team.includes(conversation.thread)
         reach = IN_THE_OPEN if gives else IN_PRIVATE if audience.is_direct else IN_A_ROOM
         conversation = replace(conversation, on_ctrl_c=catching_ctrl_c)
-        print(BANNER.format(reach), file=sys.stderr)
+        Console(stderr=True).print(Text(BANNER.format(reach), "dim"))
         async for line in _typed_lines(bots):
             try:
                 await conversation.handle(line)
