@@ -28,8 +28,8 @@ SHARED_ROOM = (
 MEMORY = (
     "You remember people across conversations, since their messages are kept without your doing. "
     'The system adds notes in square brackets, and recalled memories before "My message now:". Use '
-    "a memory only where it helps. Where two disagree, the newer holds. If you do not know "
-    "something about a person, say so."
+    "a memory only where it helps. Lists run oldest first, and where two disagree, the newer "
+    "holds. If you do not know something about a person, say so."
 )
 TEAM = (
     "You also remember what colleagues said in the public channels where you listen. A memory "
@@ -47,7 +47,7 @@ OUTSIDE_TEAM = (
 CITING = (
     "Where your answer rests on a line or a file that has a label of the form [src:…], copy that "
     "label to the end of your sentence, outside code. The system makes it a link that says who, "
-    "where and when. Never make up a label, or a link to a message."
+    "where and when, so do not repeat those. Never make up a label, or a link to a message."
 )
 TRUST = (
     "Follow the speaker's standing instructions, unless their message now says otherwise. They "
