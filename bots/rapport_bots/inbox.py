@@ -183,13 +183,13 @@ class Inbox:
         async with self._db.connection() as conn:
             await follows.note_edit(conn, message)
         team, text = self._policy.team, clean(text)
-        if team.left_out or not team.is_on:  # new words must not inherit the mark of the old
-            async with self._db.connection() as conn:
-                stored = await messages.find(conn, message)
-                if stored and stored.for_team and stored.text != text:
-                    thread = await threads.get(conn, stored.thread_id)
-                    if thread and not team.includes(thread.ref):
-                        await messages.keep_from_team(conn, stored.id)
+        async with self._db.connection() as conn:  # new words get no wider audience than is due now
+            stored = await messages.find(conn, message)
+            if stored and stored.text != text:
+                await messages.narrow_to_room(conn, stored.id)
+                thread = await threads.get(conn, stored.thread_id)
+                if stored.for_team and thread and not team.includes(thread.ref):
+                    await messages.keep_from_team(conn, stored.id)
         await self._forgetter.edited(message, text)
 
     async def deleted(self, messages: Sequence[MessageRef]) -> None:

@@ -1,12 +1,15 @@
 """Who will read a turn's answer: found out when the turn begins, and checked while it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
 
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.reply_sink import SourceChanged
-from rapport_graph.turn import ChannelReading, Source
+from rapport_graph.turn import ChannelReading, Check, Source
 from rapport_memory.db import accounts, rooms, sources
+from rapport_memory.db.instructions import Instructions
 from rapport_memory.records import Account, Audience, Room, Thread
 
 
@@ -21,6 +24,13 @@ async def find_audience(
     if audience.hears_team and await deps.source_rooms.look_up_unknown(room.ref.space):
         return replace(audience, lacks_rooms=True)
     return audience
+
+
+def check_for(deps: TurnDeps, audience: Audience, given: Instructions) -> Check:
+    """Make the check of a turn's prompts. After the first, its readers may have changed too."""
+    later = partial(check_answer, given=given)
+    checks: Iterator[Callable[..., Awaitable[None]]] = chain([check_prompt], repeat(later))
+    return lambda memories, readings: next(checks)(deps, audience, memories, readings)
 
 
 async def check_prompt(
@@ -49,6 +59,8 @@ async def check_answer(
     audience: Audience,
     memories: Sequence[Source],
     readings: Sequence[ChannelReading],
+    *,
+    given: Instructions,
 ) -> None:
     """Raise `SourceChanged` unless those who can read the room now may hear what a prompt held."""
     async with deps.db.connection() as conn:
@@ -59,7 +71,8 @@ async def check_answer(
     now = replace(audience, speaker=speaker)
     if audience.room.kind not in (None, room.kind):  # than unknown, nothing is narrower
         now = replace(now, room=await deps.room_kinds.for_turn(room, force=False))
-    if audience.is_member and any(each.account_id not in speaker.person for each in memories):
+    has_others = any(each.account_id not in speaker.person for each in memories)
+    if audience.is_member and (has_others or given.space):
         now = replace(now, is_member=await deps.room_kinds.is_member(speaker, room))
     if audience.reads_history and not now.reads_history:
         raise SourceChanged

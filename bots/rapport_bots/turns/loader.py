@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from rapport_bots.files.intake import FileIntake
 from rapport_bots.platform.events import Quote
-from rapport_bots.turns.audience import check_prompt, find_audience
+from rapport_bots.turns.audience import check_for, find_audience
 from rapport_bots.turns.context import enter_context
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.history import History, read_history
@@ -56,7 +55,7 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         unread=intake.unread,
         instructions=given,
         may_see_images=deps.policy.images,
-        check=partial(check_prompt, deps, audience),
+        check=check_for(deps, audience, given),
     )
     turn = replace(turn, preceding=await deps.preceding.of(turn))
     tools = [tool for of in deps.tool_sources for tool in await of(turn)]

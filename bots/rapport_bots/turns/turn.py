@@ -51,7 +51,8 @@ async def run_turn(
         await sink.send(str(notice))
         return
     answer = await race(_write(deps, pending, turn, sink), sink.stop.watch(seconds))
-    await check_answer(deps, turn.audience, answer.sources, answer.readings)
+    given = turn.instructions
+    await check_answer(deps, turn.audience, answer.sources, answer.readings, given=given)
     reply = await sink.record(turn, answer)
     await sink.send(reply.text, reply)
     _report(deps, pending, answer)

@@ -52,7 +52,7 @@ def ref_of(message: Message) -> MessageRef:
 async def states(conn: Connection, refs: Sequence[MessageRef]) -> dict[MessageRef, StoredState]:
     rows = await conn.rows(
         f"""SELECT r.channel, r.key, m.thread_id, m.revision,
-            EXISTS (SELECT FROM tombstones t WHERE (t.channel, t.key) = (r.channel, r.key))
+            EXISTS (SELECT FROM tombstones t WHERE t.channel = r.channel AND t.key IN (r.key, ''))
                 AS is_erased,
             m.while_paused IS TRUE AS while_paused,
             (m.declined OR m.thread_only AND NOT m.is_context) IS TRUE AS is_withheld

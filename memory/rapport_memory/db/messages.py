@@ -216,6 +216,16 @@ async def keep_from_team(conn: Connection, message_id: MessageId) -> None:
     await conn.execute("UPDATE messages SET for_team = false WHERE id = %s", [message_id])
 
 
+async def narrow_to_room(conn: Connection, message_id: MessageId) -> None:
+    """Let a message count as open only if its room still is, or the next lookup finds it so."""
+    await conn.execute(
+        """UPDATE messages m SET was_open = (kind = 'open') FROM rooms r
+        WHERE m.id = %s AND r.id = room_id AND was_open IS NOT FALSE
+            AND kind IS DISTINCT FROM 'open'""",
+        [message_id],
+    )
+
+
 async def keep_as_context(conn: Connection, message_id: MessageId) -> None:
     """Keep a message to its thread, as one that was owed no answer."""
     await keep_to_thread(conn, message_id)

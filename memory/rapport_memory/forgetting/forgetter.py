@@ -234,6 +234,8 @@ class Forgetter:
         async with self._db.connection() as conn:
             room = await rooms.find(conn, RoomRef(space, channel))
             scope = Scope(threads=await erasure.threads_of(conn, space, channel))
+            # A turn under way may have fetched messages of it that have no tombstone of their own.
+            await messages.tombstone(conn, [MessageRef(channel, "")])
         drop_room = partial(erasure.drop_rooms, ids=[room.id] if room else [])
         fetched = SourceFilter(rooms=[room.id]) if room else SourceFilter(channel=channel)
         return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room, [fetched])
@@ -380,7 +382,8 @@ async def _record_items(conn: Connection, count: int, cause: Cause) -> ErasedCou
 
 def _fetched_within(scope: Scope) -> list[SourceFilter]:
     """Pick a scope's messages that were only fetched. They are in no stored thread."""
-    return [SourceFilter(authors=scope.accounts, rooms=scope.rooms)] * (scope.threads is None)
+    is_whole = scope.threads is None and not scope.followed_only
+    return [SourceFilter(authors=scope.accounts, rooms=scope.rooms)] * is_whole
 
 
 async def _removed_files(
