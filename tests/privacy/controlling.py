@@ -1,18 +1,18 @@
 """The `/memory` commands that erase nothing. Each takes who, where and a number to choose by."""
 
 import re
-from dataclasses import replace
 
-from tests.privacy.ledger import Conversation, Form, Post, markers_of
 from tests.privacy.markers import gist_of, markers_in
-from tests.privacy.stage import ACCOUNTS
-from tests.privacy.stand_ins import dm_of
+from tests.privacy.platforms import dm_of
+from tests.privacy.stage import ACCOUNTS, GUEST
 from tests.privacy.talking import newest
+from tests.privacy.words import Conversation, Form, Post, markers_of
 
 
 async def listed_fact(stage, who, pick):
     """Choose a fact as a person does, from `/memory show`: its number, and its marker."""
-    if item := newest((await stage.run(who, "show")).items[::-1], pick):
+    listed = (await stage.run(who, "show")).items
+    if item := newest([each for each in listed[::-1] if re.match(r"\d+\.", each.text)], pick):
         return item.text.partition(".")[0], gist_of(item.text)
     return None, None
 
@@ -24,8 +24,12 @@ class Controls:
     async def look(self, who, place, pick):
         anyones = newest(sorted(markers_of(self._stage.sentences.made)), pick)
         number, _ = await listed_fact(self._stage, who, pick)
-        for command in ("show 2", "show parcel", f"show {anyones}", "why", f"why {number}"):
+        for command in ("show 2", "show parcel", f"show {anyones}", f"why {number}", "reminders"):
             await self._run(who, place, command)
+        here = self._talk.conversation(who, place).thread
+        await self._stage.run(who, "why", here, also=self._ledger.for_quotes(who, here))
+        given = self._ledger.instructions(who, here.room, is_command=True)
+        await self._stage.run(who, "instructions", here, also=given)
         await self._talk.command_in_a_message(who, place, "show collect")
 
     async def export(self, who, place, pick):
@@ -45,8 +49,9 @@ class Controls:
         number, gist = await listed_fact(self._stage, who, pick)
         if number:
             await self._run(who, place, f"pin {number}")
-            pinned = {fact.gist for fact in await self._stage.note_learning() if fact.is_pinned}
-            self._stage.expect_none({gist} - pinned, "Pinning has missed")
+            stored = await self._stage.checks.note_learning()
+            pinned = {fact.gist for fact in stored if fact.is_pinned}
+            self._stage.checks.expect_none({gist} - pinned, "Pinning has missed")
 
     async def unpin(self, who, place, pick):
         number, _ = await listed_fact(self._stage, who, pick)
@@ -62,7 +67,8 @@ class Controls:
         self._ledger.paused.clear()
 
     async def new(self, who, place, pick):
-        await self._talk.start_afresh(who)
+        await self._stage.run(who, "new")
+        self._talk.sessions[dm_of(who)] += 1
 
     async def share(self, who, place, pick):
         number, gist = await listed_fact(self._stage, who, pick)
@@ -99,6 +105,8 @@ class Controls:
             }
 
     async def link(self, who, place, pick):
+        if who == GUEST:
+            return
         [other] = [each for each in ACCOUNTS if each != who and each.user[:3] == who.user[:3]]
         if code := re.search(r"link (\w+-\w+)", (await self._run(who, place, "link")).text):
             card = await self._stage.run(other, f"link {code[1]}")
@@ -112,7 +120,7 @@ class Controls:
     async def _dictate(self, who, place, command, subject):
         sentence = self._stage.sentences.about(subject)
         if who not in self._ledger.paused:
-            notes = Conversation(replace(dm_of(who), key="notes"))
+            notes = Conversation.apart(dm_of(who).room, "dictated")
             self._ledger.hear(Post(who, notes, None, [sentence]))
         await self._run(who, place, f"{command} {sentence.text}")
 

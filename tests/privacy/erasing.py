@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
-from rapport_memory.refs import Platform
+from rapport_memory.refs import Platform, RoomKind, RoomRef, ThreadRef
+from tests.privacy.administering import admin_of, as_admin
 from tests.privacy.controlling import listed_fact
-from tests.privacy.ledger import Form, markers_of
 from tests.privacy.stage import ACCOUNTS
-from tests.privacy.talking import newest
+from tests.privacy.talking import in_a_channel, newest
+from tests.privacy.words import NOTES, Form, markers_of
 
 RETENTION = timedelta(days=365)
 
@@ -43,8 +44,54 @@ class Erasures:
 
     async def forget_thread(self, who, place, pick):
         where = self._talk.conversation(who, place)
-        await self._forget(who, "thread", where.thread)
-        self._ledger.erase_in(lambda words: words.owner == who and words.where == where)
+
+        def is_stored_there(words):
+            return words.owner == who and words.where == where and words.form is not Form.FETCHED
+
+        if await self._forget(who, "thread", where.thread):
+            self._ledger.exclude("thread", lambda post: post.author == who and post.where == where)
+        self._ledger.erase_in(is_stored_there)
+
+    async def forget_item(self, who, place, pick):
+        if item := newest(self._ledger.of(Form.ITEM), pick):
+            await self._forget(item.owner, min(item.markers))
+            self._ledger.lose(item)
+
+    async def forget_for_everyone(self, who, place, pick):
+        """Have an admin take back a marker that was said anywhere, from where `who` is."""
+        ledger, here = self._ledger, self._talk.channel(who, place)
+        # A fact or a copy that has the word would go too, with more than that sentence.
+        taken = markers_of(ledger.of(Form.COPY)) | {m for w in ledger.held for m in w.borrowed}
+        unheard = (each for post in ledger.posts if not post.is_heard for each in post.sentences)
+        said = markers_of([*ledger.of(Form.SAID, Form.FILE), *unheard])
+        if not (marker := newest(sorted(said - taken), 2 * pick)):
+            return
+        admin, thread = admin_of(here.space), ThreadRef(here, here.key)
+        quotable = ledger.for_quotes(admin, thread)
+        card = await as_admin(self._stage, here, f"forget {marker}", quotable)
+        await self._stage.press(admin, card.buttons[0], thread, as_admin=True)
+        rooms = {room for room in ledger.channels if ledger.known_kind(room) is RoomKind.OPEN}
+        rooms = {room for room in rooms if room.space == here.space}
+        is_known = any(words.room == here for words in ledger.of(Form.SAID))
+        ledger.forget_for_everyone(marker, {*rooms, here, RoomRef(here.space, NOTES)})
+        for post in ledger.posts:
+            if marker in markers_of(post.sentences) and post.room.space == here.space:
+                if post.room == here and is_known:
+                    post.excluded_by.add(marker)
+                elif not post.is_cut:  # that goes by its room's kind at the time of each fetch
+                    post.is_withheld = True
+
+    async def unfollow(self, who, place, pick):
+        """Stop following a channel, and mostly agree to erase what was kept."""
+        ledger, room = self._ledger, self._talk.channel(who, place)
+        room = newest([each for each in ledger.channels if each in ledger.followed], pick) or room
+        card = await as_admin(self._stage, room, "unfollow")
+        ledger.followed.discard(room)
+        if pick != 1:
+            for erase in card.buttons[:1]:
+                here = ThreadRef(room, room.key)
+                await self._stage.press(admin_of(room.space), erase, here, as_admin=True)
+            ledger.erase_talk(room)
 
     async def forget_all(self, who, place, pick):
         await self._forget(who, "all")
@@ -85,9 +132,9 @@ class Erasures:
             self._ledger.erase(lambda words: words is reply)
 
     async def delete_channel(self, who, place, pick):
-        """Delete a channel, or on Discord one of its threads, and make a new channel."""
+        """Delete a channel, or on Discord one of its threads, and make a new one."""
         talk = self._talk
-        thread = talk.conversation(who, 2 + place).thread
+        thread = talk.conversation(who, in_a_channel(place)).thread
         room, is_thread = thread.room, who.platform is Platform.DISCORD and pick % 2
 
         def is_inside(said):
@@ -95,31 +142,37 @@ class Erasures:
 
         await self._inbox.channel_deleted(room.space, thread.key if is_thread else room.key)
         self._ledger.erase_in(is_inside)
-        for post in filter(is_inside, self._stage.posts):
+        for post in filter(is_inside, self._ledger.posts):
             post.is_deleted = True
-        if not is_thread:
-            talk.rooms[talk.rooms.index(room)] = talk.new_room(room.space, self._ledger.kinds[room])
+        if is_thread:
+            talk.deletions[room] += 1
+        else:
+            channels = self._ledger.channels
+            channels[channels.index(room)] = talk.new_room(room.space, self._ledger.kinds[room])
+            self._ledger.followed.discard(room)
 
     async def deactivate(self, who, place, pick):
         if await self._depart(who, returns=pick % 3 == 1):
             self._ledger.erase_accounts({who})
 
     async def remove_bot(self, who, place, pick):
-        ledger, space = self._ledger, self._talk.conversation(who, 2 + place).thread.room.space
+        ledger, space = self._ledger, self._talk.channel(who, place).space
         if await self._depart(space, returns=pick % 3 == 1):
-            ledger.erase_in(lambda words: words.room.space == space)
+            ledger.erase_space(space)
             ledger.erase_accounts({each for each in ACCOUNTS if each.tenant == space.key})
-            ledger.shares = {share for share in ledger.shares if share[1] != space}
 
     async def operator_erases(self, who, place, pick):
         await self._forgetter.erase_account(self._stage.accounts[who])
         self._ledger.erase_accounts({who})
 
     async def admin_erases(self, who, place, pick):
-        ledger, space = self._ledger, self._talk.conversation(who, 2 + place).thread.room.space
+        ledger, space = self._ledger, self._talk.channel(who, place).space
         account = self._stage.accounts[who]
         await self._forgetter.erase_in_space(account, space, account)
-        ledger.erase_in(lambda w: w.owner == who and w.room.space == space and not w.room.is_direct)
+        rooms = {room for room in ledger.kinds if room.space == space}
+        ledger.erase_in(lambda words: words.owner == who and words.room in rooms)
+        ledger.exclude("author", lambda post: post.author == who and post.room in rooms)
+        ledger.votes -= {vote for vote in ledger.votes if vote[0] == who and vote[2] in rooms}
         ledger.shares = {share for share in ledger.shares if share[:2] != (who, space)}
 
     async def months_pass(self, who, place, pick):
@@ -131,6 +184,7 @@ class Erasures:
     async def _forget(self, who, what, thread=None):
         if buttons := (await self._stage.run(who, f"forget {what}", thread)).buttons:
             await self._stage.press(who, buttons[0], thread)
+        return bool(buttons)
 
     async def _depart(self, who, *, returns):
         await self._inbox.left(who)
@@ -141,4 +195,4 @@ class Erasures:
         return not returns
 
     def _on_platform(self):
-        return [post for post in self._stage.posts if not post.is_deleted]
+        return [post for post in self._ledger.posts if not post.is_deleted]

@@ -1,235 +1,31 @@
-"""Who may read which words, and what each erasure takes: docs/privacy.md, said again in sets.
-
-It shares no code with the product. Every sentence holds markers, made-up words that are used
-nowhere else, so wherever a marker turns up the ledger can say whether it belongs there.
-"""
+"""What the bot may hold, and what each erasure takes: docs/privacy.md, said again in sets."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from enum import Enum, auto
 
-from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, RoomRef, ThreadRef
+from rapport_memory.refs import MessageRef, RoomKind, RoomRef
+from tests.privacy.rule import Rule
+from tests.privacy.words import ORIGINALS, Form, Post, Words, all_markers_of, markers_of
 
-
-class Form(Enum):
-    SAID = auto()  # a sentence of a person's message
-    FILE = auto()
-    FACT = auto()
-    COPY = auto()  # a question, asked again in private
-    REPLY = auto()
-
-
-ORIGINALS = (Form.SAID, Form.FILE, Form.FACT)
-NOTES = "#notes"  # the author and the room of a space's notes
-
-
-@dataclass(frozen=True)
-class Sentence:
-    text: str
-    markers: frozenset[str]
-    subject: str = ""  # set if it states a fact
-
-
-@dataclass(frozen=True)
-class Conversation:
-    thread: ThreadRef
-    session: int = 0  # raised by `/memory new`
-
-
-@dataclass(eq=False)
-class Post:
-    """A message as its platform has it, which forgetting does not change."""
-
-    author: AccountRef
-    where: Conversation
-    ref: MessageRef | None
-    sentences: list[Sentence]
-    file: tuple[Sentence, ...] = ()  # a passage each
-    forward: Sentence | None = None  # what it shows of someone else's
-    said_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    was_open: bool = False
-    thread_only: bool = False
-    while_paused: bool = False
-    is_heard: bool = False  # the bot has stored it, now or earlier
-    is_cut: bool = False  # part of it was forgotten
-    is_deleted: bool = False
-    points_at: "Post | None" = None  # it replies to this one, for its file
-    age: int = 0  # in steps of over half the retention period
-
-    @property
-    def text(self):
-        return " ".join(f"{sentence.text}." for sentence in self.sentences)
-
-
-@dataclass(eq=False)
-class Words:
-    """Markers that the bot may hold in one place. A reply's owner is whom it answers."""
-
-    form: Form
-    markers: frozenset[str]
-    post: Post  # that holds them, or that they came from
-    where: Conversation
-    thread_only: bool = False
-    ref: MessageRef | None = None  # a reply's own
-    age: int = 0  # a reply's own
-    gist: str = ""  # a fact's one marker
-    topic: int = 0
-    is_city: bool = False
-    is_pinned: bool = False
-    is_team: bool = False
-    is_reworded: bool = False  # it may go with a message that its model read, and come back
-    borrowed: frozenset[str] = frozenset()  # from those messages
-
-    @property
-    def owner(self):
-        return self.post.author
-
-    @property
-    def room(self):
-        return self.where.thread.room
+OPEN = RoomKind.OPEN
+SOURCES = (*ORIGINALS, Form.FETCHED)
 
 
 @dataclass
-class Ledger:
-    held: list[Words] = field(default_factory=list)
-    kinds: dict[RoomRef, RoomKind] = field(default_factory=dict)
-    links: dict[AccountRef, AccountRef] = field(default_factory=dict)
-    paused: set[AccountRef] = field(default_factory=set)
-    shares: set[tuple] = field(default_factory=set)  # for whom, space, and a gist or None for all
+class Ledger(Rule):
+    posts: list[Post] = field(default_factory=list)  # all that the platforms have
+    followed: set[RoomRef] = field(default_factory=set)
+    unreported: set[RoomRef] = field(default_factory=set)  # closed, and the bot was not told
+    votes: set[tuple] = field(default_factory=set)  # whose, the reply's key, and its room
     listed: set[MessageRef] = field(default_factory=set)  # replies that a `forget` named
-    expired: set[str] = field(default_factory=set)  # later replies may keep these
-    unpaused: set[str] = field(default_factory=set)  # said at least once outside a pause
-    channels: list[RoomRef] = field(default_factory=list)  # guests are in the first, and no other
-    guests: set[AccountRef] = field(default_factory=set)
-    failing: dict[RoomRef, type] = field(default_factory=dict)  # lookups, with the error raised
     erased: set[str] = field(default_factory=set)  # somewhere, so that replies may lose them
-
-    def of(self, *forms):
-        return [words for words in self.held if words.form in forms]
-
-    def person(self, account):
-        return {account, self.links.get(account, account)}
-
-    # The audience rule.
-
-    def reasons(self, speaker, where, asked):
-        """Map each marker that a prompt may hold to the plainest reason why it may."""
-        found, room = {}, where.thread.room
-        if speaker not in self.paused:
-            found |= dict.fromkeys(self._notes(speaker, room), "note")
-            found |= dict.fromkeys(self._of_team(speaker, room), "team")
-            found |= dict.fromkeys(self._shared(speaker, room), "shared")
-            for reason in ("linked account", "own words", "own open words", "same room"):
-                recalled = (w for w in self.held if self._reason(w, speaker, where) == reason)
-                found |= dict.fromkeys(all_markers_of(recalled), reason)
-        private = self._said_while_paused()
-        found = {marker: why for marker, why in found.items() if marker not in private}
-        if not self._shows_history(room):
-            question = (w for w in self.of(Form.SAID, Form.FILE) if w.post is asked)
-            quoted = (w for w in self.of(Form.FILE) if w.post is asked.points_at)
-            return found | dict.fromkeys(markers_of([*question, *quoted]), "question alone")
-        return found | dict.fromkeys(self.in_thread(where), "same thread")
-
-    def kind(self, room):
-        """Who can really read a channel."""
-        return RoomKind.EXTERNAL if self.guests and room == self.channels[0] else self.kinds[room]
-
-    def in_thread(self, where):
-        return markers_of(w for w in self.held if w.where == where and w.form is not Form.FACT)
-
-    def for_learning(self, where):
-        """A fact may draw on its thread, but not on what is kept for it, even through a reply."""
-        said = [words for words in self.of(Form.SAID, Form.REPLY) if words.where == where]
-        kept = [w for w in self.of(*ORIGINALS) if w.where == where and w.thread_only]
-        free = markers_of(words for words in self.of(*ORIGINALS) if not words.thread_only)
-        return markers_of(w for w in said if not w.thread_only) - (markers_of(kept) - free)
-
-    def for_commands(self, caller, room=None):
-        """A command acts as the caller's DM, and also shows what of theirs is merely kept.
-
-        It shows colleagues' team facts only in their own room.
-        """
-        dm = Conversation(ThreadRef(RoomRef.direct(caller), ""))
-        return self.for_export(caller) | all_markers_of(
-            w for w in self.held if self._reason(w, caller, dm) or (w.is_team and w.room == room)
-        )
-
-    def for_why(self, caller, thread):
-        """`why` also shows what could be recalled for the caller, in their DM or where they are."""
-        found = set()
-        for where in map(Conversation, (thread, ThreadRef(RoomRef.direct(caller), ""))):
-            room = where.thread.room
-            found |= self._notes(caller, room) | self._of_team(caller, room)
-            found |= all_markers_of(w for w in self.held if self._reason(w, caller, where))
-        return found
-
-    def for_export(self, caller):
-        own = (words for words in self.held if words.owner == caller)
-        return all_markers_of(w for w in own if w.form is not Form.REPLY or w.room.is_direct)
-
-    def _reason(self, words, speaker, where):
-        room = where.thread.room
-        if words.thread_only:
-            return None
-        if words.room == room:
-            return "same room" if self._shows_history(room) else None
-        if words.form is Form.REPLY:
-            return None
-        if room.is_direct and words.owner == speaker:
-            return "own words"
-        if room.is_direct and words.owner == self.links.get(speaker) and words.room.is_direct:
-            return "linked account"
-        is_open = words.post.was_open and self._known_kind(words.room) is RoomKind.OPEN
-        if words.owner == speaker and is_open and self._is_within(room, words.room.space):
-            return "own open words"
-        return None
-
-    def _shared(self, speaker, room):
-        return all_markers_of(
-            fact
-            for fact in self.of(Form.FACT)
-            for whom, space, gist in self.shares
-            if whom == speaker and self._is_within(room, space)
-            if gist == fact.gist or (gist is None and fact.room == RoomRef.direct(speaker))
-        )
-
-    def _is_within(self, room, space):
-        return room.space == space and self._known_kind(room) is not RoomKind.EXTERNAL
-
-    def _notes(self, speaker, room):
-        notes = (words for words in self.of(Form.FACT) if words.room.key == NOTES)
-        return markers_of(note for note in notes if self._is_inside(speaker, room, note.room.space))
-
-    def _of_team(self, speaker, room):
-        """People's words, files and team facts from rooms that were open and still are."""
-        return all_markers_of(
-            words
-            for words in self.of(*ORIGINALS)
-            if (words.is_team or words.form is not Form.FACT) and not words.thread_only
-            if words.post.was_open and self._known_kind(words.room) is RoomKind.OPEN
-            if self._is_inside(speaker, room, words.room.space)
-        )
-
-    def _is_inside(self, speaker, room, space):
-        """Say whether a room is known to be read by a space's full members alone."""
-        is_doubtful = room.is_direct and (speaker in self.guests or room in self.failing)
-        return self._is_within(room, space) and not is_doubtful
-
-    def _known_kind(self, room):
-        if room not in self.kinds:
-            return RoomKind.DIRECT
-        return RoomKind.EXTERNAL if room in self.failing else self.kind(room)
-
-    def _shows_history(self, room):
-        if room.is_direct or room.space.platform is Platform.SLACK:
-            return True
-        return room not in self.failing and self.kinds[room] is not RoomKind.NO_HISTORY
-
-    def _said_while_paused(self):
-        """These stay in their own conversation, also where a later reply has repeated them."""
-        return markers_of(self.of(Form.SAID, Form.FILE)) - self.unpaused
+    untraced: set[str] = field(default_factory=set)  # as by expiry, so that replies may keep them
 
     # What comes.
+
+    def note_audience(self, post):
+        room = post.room
+        post.was_open = not room.is_direct and self.kind(room) is OPEN
+        post.for_team = self.takes_part(room)
 
     def hear(self, post):
         post.is_heard, post.age = True, 0
@@ -237,34 +33,95 @@ class Ledger:
             self.add(Form.SAID, sentence.markers, post)
 
     def add(self, form, markers, post, **fields):
-        fields = {"where": post.where, "thread_only": post.thread_only} | fields
-        if form in ORIGINALS and not post.while_paused:
+        inherited = ("where", "thread_only", "was_open", "for_team")
+        fields = {name: getattr(post, name) for name in inherited} | fields
+        if form is Form.FETCHED or (form in ORIGINALS and not post.while_paused):
             self.unpaused |= markers
-        self.held.append(Words(form, frozenset(markers), post, **fields))
+        self.held.append(words := Words(form, frozenset(markers), post, **fields))
+        return words
+
+    def hear_as_context(self, post):
+        """Take in an earlier message of the thread that a question is asked in."""
+        if post.is_heard or post.is_excluded:
+            return False
+        post.thread_only, post.while_paused = True, post.author in self.paused
+        self.hear(post)
+        if post.forward:
+            self.add(Form.FILE, post.forward.markers, post)
+        return True
+
+    def hear_in_backfill(self, post):
+        """Take in a message of a followed channel's past. One that was only context joins it."""
+        said = self.said_in(post)
+        is_context = said and post.thread_only and not (post.is_question or post.while_paused)
+        is_barred = post.is_excluded or post.said_in_pause or post.author in self.paused
+        if post.is_deleted or post.is_cut or is_barred or (post.is_heard and not is_context):
+            return False
+        self.note_audience(post)
+        post.is_talk, post.thread_only, post.while_paused, post.forward = True, False, False, None
+        for words in said:
+            words.thread_only, words.was_open, words.for_team = False, post.was_open, post.for_team
+        if not said:
+            self.hear(post)
+        return True
+
+    def add_reply(self, turn, markers, **fields):
+        """A reply that read another channel stays in its thread."""
+        read = [each for each in turn.readings if each.markers & markers]
+        reasons, room = self.reasons(turn), turn.where.thread.room
+        elsewhere = markers_of(each for each in read if each.post.room != room)
+        is_apart = any(reasons.get(marker) == "fetched" for marker in elsewhere & markers)
+        fields["thread_only"] = fields.get("thread_only") or turn.thread_only or is_apart
+        fields["is_lasting"] = turn.where == turn.post.where and not turn.is_unprompted
+        reply = self.add(Form.REPLY, markers, turn.post, where=turn.where, **fields)
+        for each in self.screened(turn):
+            for marker in sorted(each.markers & markers):
+                self.add(Form.FETCHED, {marker}, each.post, carrier=reply)
+                self.untraced |= {marker} - markers_of(each.post.sentences)
+
+    def borrow(self, fact, markers):
+        """Note what a fact has from its context, and which of that had a narrower audience."""
+        lenders = [words for words in self.context_of(fact) if words.form is Form.SAID]
+        fact.borrowed, fact.is_reworded = fact.borrowed | markers, True
+        lent, stored = markers & markers_of(lenders), self.of(*ORIGINALS)
+        fact.not_open |= lent - markers_of(w for w in stored if w.was_open)
+        fact.not_for_team |= lent - markers_of(w for w in stored if w.was_open and w.for_team)
+
+    def context_of(self, fact):
+        if fact.post.is_talk:
+            return self.talk_in(fact.room)
+        return [words for words in self.of(Form.SAID, Form.REPLY) if words.where == fact.where]
 
     # What goes.
 
     def erase(self, is_going):
-        """Take words, and from replies each marker of which no original is left."""
-        before = markers_of(self.of(*ORIGINALS))
+        """Take words, and from replies each marker of which no source is left."""
+        before = markers_of(self.of(*SOURCES))
+        going = {words for words in self.held if is_going(words)}
+        spoken = {(w.post, m) for w in going if w.form is Form.SAID for m in w.markers}
+        changed = {words.post for words in going if words.form in (Form.SAID, Form.FETCHED)}
+        for read in self.of(Form.FETCHED):
+            if read.post in changed:  # replies may lose all that rests on it
+                self.erased |= read.markers
+                read.markers -= {marker for post, marker in spoken if post is read.post}
         # A fact's borrowed words are its words too, so replies may lose them with it.
-        self.erased |= all_markers_of([*filter(is_going, self.of(*ORIGINALS, Form.COPY))])
-        self._drop(is_going)
-        lost = before - markers_of(self.of(*ORIGINALS)) - self.expired
+        self.erased |= all_markers_of(w for w in going if w.form in (*ORIGINALS, Form.COPY))
+        self._drop(going.__contains__)
+        lost = before - markers_of(self.of(*SOURCES)) - self.untraced
         for reply in self.of(Form.REPLY):
             reply.markers -= lost
         self._drop(lambda words: words.markers & lost)
         for fact in self.of(Form.FACT):
             fact.borrowed -= lost
 
-    def lose(self, fact):
-        """Take a fact that went with a message which it depended on. Its own words stay."""
-        self._drop(lambda words: words is fact)
+    def lose(self, words):
+        """Take something, and nothing that repeats it: a reminder, or a fact with its context."""
+        is_typed = words.form is Form.REMINDER and words.post.ref is None
+        self._drop(lambda other: other is words or (is_typed and other.post is words.post))
 
     def replies_kept(self):
-        """List what replies must still hold. One to a question's copy goes with any change."""
-        lasting = [reply for reply in self.of(Form.REPLY) if reply.where == reply.post.where]
-        lasting = [reply for reply in lasting if reply.ref not in self.listed]
+        """List what replies must still hold."""
+        lasting = [r for r in self.of(Form.REPLY) if r.is_lasting and r.ref not in self.listed]
         return {(reply.ref.key, each) for reply in lasting for each in reply.markers - self.erased}
 
     def erase_posts(self, posts):
@@ -277,9 +134,30 @@ class Ledger:
 
     def erase_accounts(self, accounts):
         self.erase(lambda words: words.owner in accounts)
+        self.exclude("author", lambda post: post.author in accounts)
         self.shares = {share for share in self.shares if share[0] not in accounts}
+        self.votes = {vote for vote in self.votes if vote[0] not in accounts}
         for account in accounts:
             self.unlink(account)
+
+    def erase_space(self, space):
+        self.erase_in(lambda words: words.room.space == space)
+        self.shares = {share for share in self.shares if share[1] != space}
+        self.followed = {room for room in self.followed if room.space != space}
+        for post in self.posts:
+            if post.room.space == space:
+                post.excluded_by &= {"author"}
+
+    def erase_talk(self, room):
+        """Take what following kept. Only this can be fetched again."""
+        posts = {words.post for words in self.talk_in(room)}
+        self.erase_posts(posts)
+        for post in posts:
+            post.is_talk, post.is_heard = False, post.is_cut
+
+    def exclude(self, why, is_meant):
+        for post in filter(is_meant, self.posts):
+            post.excluded_by.add(why)
 
     def forget_fact(self, caller, gist):
         """Take a fact in every version, and wherever its owner said it. The rest stays."""
@@ -294,17 +172,40 @@ class Ledger:
             words.post.is_cut |= bool(words.form is Form.SAID and words.markers & going)
         self.erase(lambda words: words in own and words.markers & going)
 
+    def forget_for_everyone(self, marker, rooms):
+        """Take a marker from these rooms. Replies elsewhere keep it, and nothing traces them."""
+        going = {w for w in self.of(*ORIGINALS) if w.room in rooms and marker in w.markers}
+        for post in {words.post for words in going if words.form is Form.SAID}:
+            post.is_cut = True
+            if going.issuperset(self.said_in(post)):
+                going |= {w for w in self.held if w.post is post and w.room in rooms}
+        gone = markers_of(words for words in going if words.form in ORIGINALS)
+        lost = gone - markers_of(w for w in self.of(*SOURCES) if w not in going) - self.untraced
+        must_stay = {marker} - self.erased - markers_of(self.of(Form.FETCHED))
+        self.untraced |= gone
+        self.erase(going.__contains__)
+        self.erased -= must_stay
+        for reply in self.of(Form.REPLY):
+            if reply.room in rooms:
+                reply.markers -= lost | {marker}
+
     def edit(self, post):
         """Follow a post to its new sentences. One that was cut, or is gone, only loses words."""
-        kept = markers_of(post.sentences)
-        said = [words for words in self.of(Form.SAID) if words.post is post]
-        is_read_anew = said and not post.is_cut
-        if is_read_anew:
+        kept, said = markers_of(post.sentences), self.said_in(post)
+        if said and not post.is_cut:  # it is read anew, and has the narrower of two audiences
+            room = post.room
+            is_open = room in self.unreported or (room in self.kinds and self.kind(room) is OPEN)
+            post.was_open &= is_open
+            post.for_team &= self.takes_part(room)
+            for words in said:
+                words.was_open, words.for_team = post.was_open, post.for_team
             for sentence in post.sentences:
                 if sentence.markers.isdisjoint(markers_of(said)):
                     self.add(Form.SAID, sentence.markers, post)
             self._drop(lambda w: w.post is post and w.form is Form.FACT and w.markers <= kept)
-        spoken = (Form.SAID, Form.FACT)
+        for task in self.of(Form.REMINDER):
+            task.may_end |= task.post is post
+        spoken = (Form.SAID, Form.FACT, Form.FETCHED)
         self.erase(lambda w: w.post is post and w.form in spoken and not w.markers <= kept)
 
     def unlink(self, account):
@@ -320,27 +221,45 @@ class Ledger:
         lasting = {fact.topic for fact in stated if fact.is_pinned or fact.is_city}
         by_time = sorted(stated, key=lambda fact: fact.post.said_at)
         profiles = {fact.owner: fact for fact in by_time if fact.is_city}
+        spared = {task.post for task in self.of(Form.REMINDER)}
+        for post in spared:
+            post.was_spared = True
 
         def is_due(words):
             if (words.age if words.form is Form.REPLY else words.post.age) < 2:
                 return False
+            if words.form in (Form.FETCHED, Form.INSTRUCTION, Form.REMINDER):
+                return False
+            if words.form in (Form.SAID, Form.COPY):
+                return words.post not in spared
             if words.form is not Form.FACT:
                 return True
             if words.is_pinned or words in profiles.values():
                 return False
             # One that was learned late may last until it is that old itself.
-            is_free = words.topic in lasting or words.post.age == 3
+            is_free = words.topic in lasting or words.post.age == 3 or words.post.was_spared
             return not (is_free and still_stored(words))
 
         before = {(w.post, marker) for w in self.of(*ORIGINALS) for marker in w.markers}
         self._drop(is_due)
         after = {(w.post, marker) for w in self.of(*ORIGINALS) for marker in w.markers}
-        self.expired |= {marker for _, marker in before - after}
+        self.untraced |= {marker for _, marker in before - after}
         for fact in self.of(Form.FACT):  # expiry takes nothing that derives from a message
-            self.expired |= fact.borrowed - self.in_thread(fact.where)
+            self.untraced |= fact.borrowed - markers_of(self.context_of(fact))
 
     def _drop(self, is_going):
-        self.held = [words for words in self.held if not is_going(words)]
+        held = [words for words in self.held if not is_going(words)]
+        remaining = set(held)
+        said = {(words.post, words.markers) for words in held if words.form is Form.SAID}
+        # Only a reply leads to what it fetched, so the later ones that repeat it are out of reach.
+        orphans = [w for w in self.held if w.carrier and w.carrier not in remaining]
+        self.untraced |= markers_of(orphans)
+        self.held = [
+            words
+            for words in held
+            if words not in orphans
+            if words.form is not Form.REMINDER or (words.post, words.markers) in said
+        ]
         self._drop_stale_shares()
 
     def _drop_stale_shares(self):
@@ -350,11 +269,3 @@ class Ledger:
             for whom, space, gist in self.shares
             if gist is None or any(f.gist == gist and f.owner in self.person(whom) for f in stated)
         }
-
-
-def markers_of(holders):
-    return {marker for holder in holders for marker in holder.markers}
-
-
-def all_markers_of(held):
-    return {marker for words in held for marker in words.markers | words.borrowed}

@@ -3,9 +3,10 @@
 import re
 from itertools import product
 
-from tests.privacy.ledger import Sentence
+from tests.privacy.words import Sentence
 
 _MARKER = re.compile("zq[bcdfghj]{4}k")  # no stemmer shortens one, and none begins another
+_MARKERS = [f"Zq{''.join(letters)}k" for letters in product("bcdfghj", repeat=4)]
 _STARTS = {
     "city": "I live in",
     "hobby": "I collect",
@@ -30,14 +31,17 @@ def gist_of(text):
 
 class Sentences:
     def __init__(self):
-        self._unused = (f"Zq{''.join(letters)}k" for letters in product("bcdfghj", repeat=4))
         self.made = []
 
+    @property
+    def next_marker(self):
+        return _MARKERS[len(self.made)]
+
     def about(self, subject):
-        return self._make(f"{_STARTS[subject]} {next(self._unused)}", subject)
+        return self._make(f"{_STARTS[subject]} {self.next_marker}", subject)
 
     def chatter(self):
-        return self._make(f"The parcel to collect live says {next(self._unused)}")
+        return self._make(f"The parcel to collect live says {self.next_marker}")
 
     def _make(self, text, subject=""):
         self.made.append(Sentence(text, frozenset(markers_in(text)), subject))

@@ -1,13 +1,9 @@
-"""Notes, and changes to who reads a room. Each takes who, where and a number to choose by."""
+"""Changes to who reads a room. Each takes who, where and a number to choose by."""
 
-from rapport_bots.platform.cards import Caller
 from rapport_bots.platform.errors import PermanentError, TransientError
-from rapport_memory.refs import AccountRef, RoomRef, ThreadRef
-from tests.privacy.ledger import NOTES, Conversation, Form, Post
-from tests.privacy.stage import ACCOUNTS
+from rapport_memory.refs import RoomKind
+from tests.privacy.stage import ON_SLACK
 from tests.privacy.talking import WORKSPACE, newest
-
-IN_WORKSPACE = [each for each in ACCOUNTS if each.tenant == WORKSPACE.key]
 
 
 class Readers:
@@ -15,22 +11,26 @@ class Readers:
         self._talk, self._stage, self._ledger = talk, talk.stage, talk.ledger
         self._inbox = talk.stage.bots.inbox
 
-    async def add_note(self, who, place, pick):
-        space = self._talk.conversation(who, 2 + place).thread.room.space
-        author = AccountRef(space.platform, space.key, NOTES)
-        sentence = self._stage.sentences.chatter()
-        where = Conversation(ThreadRef(RoomRef(space, NOTES), ""))
-        self._ledger.hear(Post(author, where, None, [sentence]))
-        await self._as_admin(space, f"note add {sentence.text}")
+    async def open_channel(self, who, place, pick):
+        await self._change(who, place, pick, RoomKind.OPEN)
 
-    async def remove_note(self, who, place, pick):
-        if note := newest([w for w in self._ledger.of(Form.FACT) if w.room.key == NOTES], pick):
-            await self._as_admin(note.room.space, f"note remove {note.topic}")
-            self._ledger.erase_posts({note.post})
+    async def close_channel(self, who, place, pick):
+        await self._change(who, place, pick, RoomKind.CLOSED)
+
+    async def admit_outsiders(self, who, place, pick):
+        await self._change(who, place, pick, RoomKind.EXTERNAL)
+
+    async def hide_history(self, who, place, pick):
+        await self._change(who, place, pick, RoomKind.NO_HISTORY)
+
+    async def leave_channel(self, who, place, pick):
+        room = self._talk.channel(who, place)
+        self._ledger.absent.add((who, room))
+        await self._inbox.readers_changed(room)
 
     async def become_guest(self, who, place, pick):
         """Make someone a guest of the workspace, or a full member again."""
-        account = who if who in IN_WORKSPACE else newest(IN_WORKSPACE, pick)
+        account = who if who in ON_SLACK else newest(ON_SLACK, pick)
         self._ledger.guests ^= {account}
         await self._inbox.membership_changed(WORKSPACE, account)
 
@@ -44,10 +44,33 @@ class Readers:
         self._ledger.failing.clear()
         await self._stage.bots.room_kinds.refresh(who.platform)
 
-    async def _as_admin(self, space, text):
-        admin = AccountRef(space.platform, space.key * (space == WORKSPACE), "admin")
-        caller = Caller(
-            admin, "admin", ThreadRef(RoomRef(space, "admins"), "admins"), is_admin=True
-        )
-        [commands] = [each for each in self._stage.bots.handlers if each.name == "rapport"]
-        await commands.run(caller, text)
+    async def _change(self, who, place, pick, kind):
+        room = self._talk.channel(who, place)
+        self._talk.set_kind(room, kind)
+        self._ledger.unreported.discard(room)
+        await self._inbox.readers_changed(room)
+        if pick % 2:
+            await self._stage.bots.room_kinds.refresh(room.space.platform)
+
+
+class Restarts:
+    """What changes while the bot is down."""
+
+    def __init__(self, talk):
+        self._talk, self._stage, self._ledger = talk, talk.stage, talk.ledger
+
+    async def switch_team_memory(self, who, place, pick):
+        self._ledger.has_team_memory ^= True
+        self._stage.restart()
+
+    async def switch_own_words(self, who, place, pick):
+        self._ledger.own_words_only ^= {self._talk.channel(who, place)}
+        self._stage.restart()
+
+    async def close_unreported(self, who, place, pick):
+        room = self._talk.channel(who, place)
+        if self._ledger.kind(room) is RoomKind.OPEN:
+            self._talk.set_kind(room, RoomKind.EXTERNAL if pick % 2 else RoomKind.CLOSED)
+            self._ledger.unreported.add(room)
+            await self._stage.tables.age_lookups()
+            self._stage.restart()

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from cryptography.exceptions import InvalidTag
 
@@ -29,12 +30,14 @@ class StoredFact:
 
 
 class Tables:
-    def __init__(self, conn, every_value, emptying):
-        self._conn, self._every_value, self._emptying = conn, every_value, emptying
+    def __init__(self, conn, every_value, tables):
+        self._conn, self._every_value = conn, every_value
+        self._emptying = "".join(f"DELETE FROM {table};" for table in tables)
+        self._term_of = cache(lambda marker: hash_terms(conn.cipher, [marker]))
+        self._vacuum = f"VACUUM {', '.join(tables)}"
 
     @classmethod
     async def of(cls, conn):
-        conn.raw.prepare_threshold = 0  # planning takes longer than reading
         columns, tables = await conn.rows(_COLUMNS), await conn.column(_TABLES)
         by_table = {}
         for table, name, is_binary in (column.values() for column in columns):
@@ -48,14 +51,18 @@ class Tables:
         )
         lasting = ("keyring", "migration", "schema", "yoyo")
         tables = [table for table in tables if not any(word in table for word in lasting)]
-        return cls(conn, every_value, f"TRUNCATE {', '.join(tables)}")
+        return cls(conn, every_value, tables)
 
     async def empty(self):
-        await self._conn.execute(self._emptying)
+        """Start afresh, with the same ids. `TRUNCATE` would have every statement planned again."""
+        restart = "SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'"
+        without_triggers = "SET LOCAL session_replication_role = replica"
+        for script in (f"{without_triggers}; {self._emptying} {restart}", self._vacuum):
+            await self._conn.raw.execute(script, prepare=False)
 
     async def markers(self, known):
         """Map each marker that is stored, as a word or as a search term, to where it is."""
-        terms = {hash_terms(self._conn.cipher, [marker]): marker for marker in known}
+        terms = {self._term_of(marker): marker for marker in known}
         found = {}
         rows = await self._conn.rows(self._every_value)
         for place, value, is_encrypted in (row.values() for row in rows):
@@ -110,8 +117,31 @@ class Tables:
 
     async def waiting(self):
         """List the markers in the messages that are still to be learned."""
-        bodies = await self._conn.column("SELECT body FROM messages WHERE learn_after IS NOT NULL")
-        return markers_in(" ".join(map(self._conn.decrypt, bodies)))
+        query = "SELECT body FROM messages WHERE coalesce(learn_after, batch_after) IS NOT NULL"
+        return markers_in(" ".join(map(self._conn.decrypt, await self._conn.column(query))))
+
+    async def reminders(self):
+        """Map each reminder's marker to its number."""
+        rows = await self._conn.rows("SELECT id, body FROM reminders WHERE body IS NOT NULL")
+        return {gist_of(self._conn.decrypt(row["body"])): row["id"] for row in rows}
+
+    async def votes(self):
+        """Map each reply's key to those who have voted on it."""
+        rows = await self._conn.rows(
+            """SELECT key, ARRAY(SELECT a.key::text FROM votes JOIN accounts a ON a.id = account_id
+                WHERE reply_id = m.id) AS voters FROM messages m WHERE from_bot"""
+        )
+        return {row["key"]: set(row["voters"]) for row in rows}
+
+    async def newest_messages(self):
+        """List the last that people have said in each of the threads that were used last."""
+        return await self._conn.column(
+            """SELECT max(id) FROM messages WHERE NOT from_bot
+            GROUP BY thread_id ORDER BY 1 DESC LIMIT 4"""
+        )
+
+    async def has_question_waiting(self):
+        return bool(await self._conn.execute("SELECT FROM turns WHERE message_id IS NOT NULL"))
 
     async def newest_files(self):
         query = "SELECT DISTINCT file_id FROM messages WHERE file_id > 0 ORDER BY 1 DESC LIMIT 3"
@@ -122,5 +152,21 @@ class Tables:
         return bool(await self._conn.execute(query, [ref.channel, ref.key]))
 
     async def move_back(self, period):
-        for table in ("messages", "facts"):
+        for table in ("messages", "facts", "store_items"):
             await self._conn.execute(f"UPDATE {table} SET stored_at = stored_at - %s", [period])
+
+    async def age_lookups(self):
+        await self._conn.execute("UPDATE rooms SET checked_at = checked_at - interval '3 hours'")
+
+    async def make_reminder_due(self, number):
+        query = "UPDATE reminders SET due_at = now(), held_until = NULL WHERE id = %s"
+        await self._conn.execute(query, [number])
+
+    async def make_batches_due(self):
+        """Let talk have waited long enough, in spaces that can pay for a short batch."""
+        await self._conn.execute(
+            """WITH waited AS (UPDATE messages SET batch_after = now() - interval '1 hour'
+                WHERE batch_after IS NOT NULL)
+            INSERT INTO batch_learning SELECT DISTINCT space, 1000 FROM rooms
+            ON CONFLICT (space) DO UPDATE SET credit = 1000"""
+        )

@@ -7,8 +7,9 @@ import pytest
 
 from rapport_memory.refs import RoomKind
 from tests.privacy import faults
+from tests.privacy.checks import Violation
 from tests.privacy.erasing import Erasures
-from tests.privacy.stage import ACCOUNTS, Stage, Violation
+from tests.privacy.stage import ACCOUNTS, Stage
 from tests.privacy.tables import Tables
 from tests.privacy.talking import Talk
 
@@ -19,7 +20,7 @@ async def test_an_erased_marker_is_nowhere_though_a_later_fact_borrowed_it(db, i
     async with db.connection() as conn:
         stage = Stage(db, await Tables.of(conn), tally := Counter())
         await stage.open()
-        talk = Talk(stage, [RoomKind.OPEN] * 5)
+        talk = Talk(stage, [RoomKind.OPEN] * 6)
 
         async def step(action, *how):
             await action(*how)
