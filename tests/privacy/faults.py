@@ -54,7 +54,10 @@ def pause():
 @fault
 def any_file():
     """Let `read_file` open any file that is recallable somewhere."""
-    with patch.object(files, "visible_messages", lambda _: "NOT m.thread_only"):
+    with (
+        patch.object(files, "visible_messages", lambda _: "NOT m.thread_only"),
+        patch("rapport_memory.db.sources.are_allowed", return_value=True),  # it would notice too
+    ):
         yield
 
 

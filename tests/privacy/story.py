@@ -170,6 +170,8 @@ class Scenes:
         await self._chat_unheard(who, source, self._any(["top", "top", "", "top long"]))
         if self._maybe():
             await self._act(self._any([Readers, Erasures, Restarts]), self._who(who), source)
+        if self._maybe(0.3):
+            await self._act(Readers, who, place, self._any(["admit_outsiders", "hide_history"]))
         if is_during := self._maybe(0.3):
             self._story.ambush("answer", Erasures, self._who(who), source)
         if self._maybe(0.3):
@@ -217,6 +219,8 @@ class Scenes:
 
     async def set_a_reminder(self):
         who, place = self._who(), self._where()
+        if is_private := self._maybe(0.4):
+            await self._act(Readers, who, place, "close_channel")
         if self._maybe(0.2):
             await self._act(Acts, who, place, "remind")
         else:
@@ -224,7 +228,10 @@ class Scenes:
                 self._story.ambush(self._any(["tool", "answer"]), Erasures, who, place)
             tool = self._any(["set_reminder", "set_routine"])
             await self._say(who, place, ..., self._any(["", "", "top"]), tool)
-        await self._act(self._any([Readers, Readers, Erasures]), who, place)
+        if is_private:
+            await self._act(Readers, who, place, self._any(["open_channel", "leave_channel"]))
+        else:
+            await self._act(self._any([Readers, Erasures]), who, place)
         if self._maybe(0.3):
             self._story.ambush("answer", self._any([Readers, Erasures]), who, place)
         await self._act(Acts, who, place, "fire", 0)
@@ -235,7 +242,9 @@ class Scenes:
         who, place = self._who(), self._where()
         await self._say(self._who(who), self._any(THREADS), extra="", tool=None)
         await self._say(who, place, (), self._any(["", "", "top"]), TRACKER)
-        if kind := self._any([None, Readers, Erasures]):
+        if self._maybe(0.3):  # the colleague's message, which the call may repeat
+            await self._act(Erasures, who, place, self._any(["delete", "edit"]), 1)
+        elif kind := self._any([None, Readers, Erasures]):
             await self._act(kind, who, place)
         await self._act(Acts, who, place, "approve")
 
