@@ -5,6 +5,7 @@ import re
 
 from langchain_core.messages import AIMessage, ToolCall
 
+from rapport_bots.reminders.tools import FEWEST_PROMPT_TOKENS
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.features import Refusals
 from rapport_memory.models.replies import reply_from
@@ -24,7 +25,8 @@ class Parrot:
     @property
     def prompt_tokens(self):
         """Little, so that threads are summarised. The tools for reminders need more."""
-        return 5_000 if any("reminder" in name for name, _ in self._stage.step.calls) else 3_400
+        needs_more = any("reminder" in name for name, _ in self._stage.step.calls)
+        return FEWEST_PROMPT_TOKENS if needs_more else 3_400
 
     async def ready(self):
         pass
