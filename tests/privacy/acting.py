@@ -66,9 +66,9 @@ class Acts:
         stage = self._stage
         rooms = {self._talk.conversation(who, each).thread.room for each in range(8)}
         if thumbs := newest([each for each in stage.thumbs if each[0].room in rooms], pick):
-            thread, key, footer = thumbs
+            thread, ref, footer = thumbs
             await stage.bots.inbox.pressed(who, thread, footer.down if pick % 2 else footer.up)
-            self._ledger.votes.add((who, key, thread.room))
+            self._ledger.votes.add((who, ref, thread.room))
             stage.has_votes = True
 
     async def put_item(self, who, place, pick):

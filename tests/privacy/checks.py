@@ -48,7 +48,7 @@ class Checks:
             return self._batch(asked)
         authors = {account.id: ref for ref, account in self._stage.accounts.items()}
         if (author := authors.get(account_id)) is None:
-            notes = (words for words in said if words.room.key == NOTES)
+            notes = (words for words in ledger.of(Form.SAID, Form.FACT) if words.room.key == NOTES)
             return self._check("A note's comparison", str(asked), markers_of(notes))
         if "known" in asked:
             others = markers_of(w for w in said if w.owner not in ledger.person(author))
@@ -167,13 +167,13 @@ class Checks:
         self.expect_none(expected - said, "Messages have lost")
         replies = await tables.replies()
         self.expect_none(ledger.replies_kept() - replies, "Replies have lost")
-        may_hold = {(r.ref.key, marker) for r in ledger.of(Form.REPLY) for marker in r.markers}
+        may_hold = {(r.ref, marker) for r in ledger.of(Form.REPLY) for marker in r.markers}
         self.expect_none(replies - may_hold, "Replies still hold")
         stated = {(fact.place, marker) for fact in facts for marker in fact.markers}
         self.expect_none(_placed(ledger.of(Form.FACT)) - stated, "Facts have lost")
         if self._stage.has_votes:
             voters = await tables.votes()
-            cast = {(who.user, key) for who, key, _ in ledger.votes if key in voters}
+            cast = {(who.user, ref) for who, ref, _ in ledger.votes if ref in voters}
             self.expect_none(cast ^ {(w, k) for k in voters for w in voters[k]}, "Votes differ in")
         if self._faults:
             raise Violation("\n".join(self._faults))

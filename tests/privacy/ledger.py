@@ -15,7 +15,7 @@ class Ledger(Rule):
     posts: list[Post] = field(default_factory=list)  # all that the platforms have
     followed: set[RoomRef] = field(default_factory=set)
     unreported: set[RoomRef] = field(default_factory=set)  # closed, and the bot was not told
-    votes: set[tuple] = field(default_factory=set)  # whose, the reply's key, and its room
+    votes: set[tuple] = field(default_factory=set)  # whose, on which reply, and its room
     listed: set[MessageRef] = field(default_factory=set)  # replies that a `forget` named
     erased: set[str] = field(default_factory=set)  # somewhere, so that replies may lose them
     untraced: set[str] = field(default_factory=set)  # as by expiry, so that replies may keep them
@@ -122,7 +122,7 @@ class Ledger(Rule):
     def replies_kept(self):
         """List what replies must still hold."""
         lasting = [r for r in self.of(Form.REPLY) if r.is_lasting and r.ref not in self.listed]
-        return {(reply.ref.key, each) for reply in lasting for each in reply.markers - self.erased}
+        return {(reply.ref, each) for reply in lasting for each in reply.markers - self.erased}
 
     def erase_posts(self, posts):
         self.erase(lambda words: words.post in posts)

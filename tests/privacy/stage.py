@@ -136,7 +136,7 @@ class Stage:
         markers = markers_in(text) | step.kept
         self.ledger.add_reply(turn, markers, ref=ref, call=step.call, thread_only=step.is_stopped)
         if footer.up:
-            self.thumbs.append((turn.where.thread, ref.key, footer))
+            self.thumbs.append((turn.where.thread, ref, footer))
 
     async def audit(self):
         """End a step: post what it has queued, and hold every table to the ledger."""

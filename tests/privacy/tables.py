@@ -7,6 +7,7 @@ from functools import cache
 from cryptography.exceptions import InvalidTag
 
 from rapport_memory.recall.text_features import hash_terms
+from rapport_memory.refs import MessageRef
 from tests.privacy.markers import gist_of, markers_in
 
 _TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'"
@@ -88,11 +89,11 @@ class Tables:
         }
 
     async def replies(self):
-        """List the markers in the bot's replies and their tools' results, with the post's key."""
-        rows = await self._conn.rows("SELECT key, body, tool_results FROM messages WHERE from_bot")
+        """List the markers in the bot's replies and their tools' results, with their posts."""
+        query = "SELECT channel, key, body, tool_results FROM messages WHERE from_bot"
         return {
-            (row["key"], marker)
-            for row in rows
+            (MessageRef(row["channel"], row["key"]), marker)
+            for row in await self._conn.rows(query)
             for column in ("body", "tool_results")
             for marker in markers_in(self._conn.decrypt(row[column]))
         }
@@ -126,12 +127,13 @@ class Tables:
         return {gist_of(self._conn.decrypt(row["body"])): row["id"] for row in rows}
 
     async def votes(self):
-        """Map each reply's key to those who have voted on it."""
+        """Map each reply to those who have voted on it."""
         rows = await self._conn.rows(
-            """SELECT key, ARRAY(SELECT a.key::text FROM votes JOIN accounts a ON a.id = account_id
-                WHERE reply_id = m.id) AS voters FROM messages m WHERE from_bot"""
+            """SELECT channel, key, ARRAY(SELECT a.key::text FROM votes
+                JOIN accounts a ON a.id = account_id WHERE reply_id = m.id) AS voters
+            FROM messages m WHERE from_bot"""
         )
-        return {row["key"]: set(row["voters"]) for row in rows}
+        return {MessageRef(row["channel"], row["key"]): set(row["voters"]) for row in rows}
 
     async def newest_messages(self):
         """List the last that people have said in each of the threads that were used last."""
