@@ -163,7 +163,7 @@ class Assistant:
         budget = self._options(turn).budget
         draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, budget))
         async with self._db.connection() as conn:
-            update = await caught_up(conn, turn.thread, state, budget)
+            update = await caught_up(conn, turn, state, budget)
         if not turn.audience.reads_history:
             update = without_history(update, turn.question)
         update["window"] = await self._load_files(draft.files, update)

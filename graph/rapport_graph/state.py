@@ -33,6 +33,7 @@ class Summary(TypedDict):
     text: str
     through: int  # the position of the last message in it
     has_gap: NotRequired[bool]  # some messages are neither in it nor in the window
+    hides_results: NotRequired[bool]  # of tools, as does the window. Unset until there are any.
 
 
 @dataclass(frozen=True, repr=False)

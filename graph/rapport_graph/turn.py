@@ -56,6 +56,7 @@ class Turn:
     instructions: Instructions = field(default_factory=Instructions)  # the admins', for this room
     tools: Sequence["Tool"] = field(default=(), repr=False)  # beside the graph's own
     results: Sequence["ToolResult"] = ()  # of calls that were made before the model was asked
+    hides_results: bool = False  # of earlier calls, which the room's readers may not have now
     notes: Sequence[str] = ()  # for the model, such as which tools are missing
     # Awaited with a prompt's memories before it is sent. It raises if they are no longer allowed.
     check: Check | None = field(default=None, repr=False)

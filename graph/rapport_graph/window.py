@@ -7,10 +7,11 @@ from rapport_graph.budget import MESSAGE_OVERHEAD, Budget
 from rapport_graph.documents import Document
 from rapport_graph.state import State, Summary, WindowMessage
 from rapport_graph.transcript import is_reply, passage_of
+from rapport_graph.turn import Turn
 from rapport_memory.db import messages
 from rapport_memory.db.database import Connection
 from rapport_memory.ids import FileId
-from rapport_memory.records import Message, Thread
+from rapport_memory.records import Message
 
 MOST_NEW_LINES = 100  # also what a dropped checkpoint is rebuilt from; older ones stay recallable
 MOST_THREAD_LINES = 20_000  # the same for a thread in which people talk among themselves
@@ -20,10 +21,13 @@ LONG_TOKENS = 800  # from this size on, a message is a document and no ordinary 
 IN_USE_EXCHANGES = 6  # a long message counts as in use for so many; then the model is asked
 
 
-async def caught_up(conn: Connection, thread: Thread, state: State, budget: Budget) -> State:
+async def caught_up(conn: Connection, turn: Turn, state: State, budget: Budget) -> State:
     """Add the thread's messages that the checkpoint lacks. They are the record; it is a cache."""
+    thread, hides = turn.thread, turn.hides_results
     window = state.get("window", [])
     summary = state.get("summary", Summary(text="", through=0))
+    if summary.get("hides_results", hides) != hides:  # it was made for other readers
+        window, summary = [], Summary(text="", through=0)
     known = window[-1]["position"] if window else summary["through"]
     most = MOST_NEW_LINES + (MOST_UNSAVED_LINES if window else 0)
     is_shared = thread.ref.key and not thread.ref.room.is_direct
@@ -37,6 +41,9 @@ async def caught_up(conn: Connection, thread: Thread, state: State, budget: Budg
     if len(new) > most or any(message.declined for message in new):
         summary = summary | {"has_gap": True}
     lines = [line for message in new[-most:] if not message.declined for line in _lines(message)]
+    if any(line.get("is_tool_result") for line in lines):
+        summary = summary | {"hides_results": hides}
+        lines = [line for line in lines if not (hides and line.get("is_tool_result"))]
     fetched = [line for line in lines if line["position"] in talk]
     # So much of it at once is what the question is about, and stays as a document does.
     if sum(line["tokens"] for line in fetched) > budget.short_window:

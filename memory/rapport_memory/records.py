@@ -170,6 +170,7 @@ class FetchedMessage:
     text: str = field(repr=False)  # with what it quotes, and its files' names
     said_at: datetime
     revision: int | None  # of its stored copy, if there is one
+    shows_more: bool = False  # `text` has a quote or a file's name
 
 
 def by_file(messages: Iterable[Message]) -> list[list[Message]]:

@@ -14,6 +14,7 @@ from rapport_memory.refs import Platform
 from rapport_service.wiring import build_bots
 from tests.fakes.discord import world as w
 from tests.fakes.model import Ending, Failure, ToolCall
+from tests.journeys.test_alerts import forward_of
 from tests.running import idle, serving, until
 
 HOUR, DAY = 3600, 86_400
@@ -198,6 +199,24 @@ async def test_a_stopped_answer_keeps_fetched_words_until_they_are_deleted(on_sl
     )
     await place.delete(said)
     await until_gone(world, "ZEBRA")
+
+
+async def test_a_forgotten_forward_is_not_read_again(on_slack, model, world):
+    place, ana, ben, general = on_slack, on_slack.ana, on_slack.ben, on_slack.general
+    admin = place.add_user("Fay", admin=True)
+    await place.start()
+    await place.ask(ben, general, "Look at this", **forward_of(place, "We buy ZEBRA."))
+    await place.say(ben, general, "And that", **forward_of(place, "We sell OKAPI."))  # not stored
+    seen = await read(place, model, ana, place.dm(ana), "general", answer="ZEBRA is bought.")
+    assert "ZEBRA" in seen and "OKAPI" in seen
+
+    for who, text in ((ben, "/memory forget ZEBRA"), (admin, "/rapport forget OKAPI")):
+        question = await place.command(who, general, text)
+        await place.press(who, question, question.buttons[0])
+    assert not await stored(world, "ZEBRA")
+    seen = await read(place, model, ana, place.dm(ana), "general")
+    assert "Look at this" in seen and "And that" in seen and "2 messages in part" in seen
+    assert "ZEBRA" not in seen and "OKAPI" not in seen
 
 
 async def test_a_room_with_a_guest_reads_only_itself(on_slack, model):

@@ -78,6 +78,7 @@ class Ledger(Rule):
             for marker in sorted(each.markers & markers):
                 self.add(Form.FETCHED, {marker}, each.post, carrier=reply)
                 self.untraced |= {marker} - markers_of(each.post.sentences)
+        return reply
 
     def borrow(self, fact, markers):
         """Note what a fact has from its context, and which of that had a narrower audience."""

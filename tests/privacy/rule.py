@@ -93,13 +93,14 @@ class Rule:
             question = (w for w in self.of(Form.SAID, Form.FILE) if w.post is turn.post)
             quoted = (w for w in self.of(Form.FILE) if w.post is turn.post.points_at)
             return found | dict.fromkeys(markers_of([*question, *quoted]), "question alone")
-        return found | dict.fromkeys(self.in_thread(where), "same thread")
+        has_tools = room.is_direct or self.is_inside(speaker, room, room.space)
+        return found | dict.fromkeys(self.in_thread(where, with_results=has_tools), "same thread")
 
     def recalled(self, speaker, where):
         """List what may be recalled: the words, why, and which of their markers."""
         found = []
         for words in self.of(*ORIGINALS, Form.REPLY):
-            markers = words.markers | words.borrowed
+            markers = (words.markers | words.borrowed) - words.unposted
             if why := self._own_or_here(words, speaker, where.thread.room):
                 is_open = why == "own open words"
                 found.append((words, why, markers - words.not_open if is_open else markers))
@@ -134,8 +135,9 @@ class Rule:
         stored = {words.post for words in heard if words.form is not Form.REPLY}
         return stored | {each.post for each in self.fetched(turn)}
 
-    def in_thread(self, where):
-        return markers_of(words for words in self.of(*IN_THREADS) if words.where == where)
+    def in_thread(self, where, *, with_results=True):
+        here = [words for words in self.of(*IN_THREADS) if words.where == where]
+        return {m for w in here for m in w.markers if with_results or m not in w.unposted}
 
     def instructions(self, speaker, room, *, is_command=False):
         """A command is answered to its caller alone, so it is enough that they are a member."""

@@ -134,7 +134,8 @@ class Stage:
         turn, step = self.turn, self.step
         self.checks.reply(text)
         markers = markers_in(text) | step.kept
-        self.ledger.add_reply(turn, markers, ref=ref, call=step.call, thread_only=step.is_stopped)
+        reply = self.ledger.add_reply(turn, markers, ref=ref, thread_only=step.is_stopped)
+        reply.call, reply.unposted = step.call, markers - markers_in(text)
         if footer.up:
             self.thumbs.append((turn.where.thread, ref, footer))
 

@@ -64,3 +64,11 @@ async def test_unfollowing_leaves_what_a_reply_read_of_messages_that_stay(talk):
     await step(talk, talk.say, BEN, 0, (), "", "read_channel 0")
     await step(talk, Erasures(talk).unfollow, ANA, 2, 0)
     assert len(await talk.stage.tables.replies()) == 3
+
+
+async def test_a_guest_who_joins_gets_no_result_that_was_never_posted(talk):
+    await step(talk, Admin(talk).add_note, ANA, 2, 0)
+    await step(talk, talk.say, ANA, 2, (), "long", "look_up")
+    assert any(reply.unposted - {"zqbbbck"} for reply in talk.ledger.held)  # the note's marker
+    await step(talk, Readers(talk).admit_outsiders, ANA, 2, 1)
+    await step(talk, talk.say, BEN, 2)

@@ -104,6 +104,7 @@ class Words:
     ref: MessageRef | None = None  # a reply's own
     age: int = 0  # a reply's own
     is_lasting: bool = False  # a reply to a copy goes with any change to the original
+    unposted: frozenset[str] = frozenset()  # only in the tools' results that are kept with a reply
     call: frozenset[str] = frozenset()  # in the arguments of a call that a reply asked about
     carrier: "Words | None" = None  # the reply that repeats what was fetched
 

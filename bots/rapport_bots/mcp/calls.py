@@ -43,6 +43,7 @@ UNKNOWN = (
     "reads, or else tell the speaker to check."
 )
 INTERRUPTED = f"The call was sent, and there is no result. {UNKNOWN}"
+HIDDEN = "The call was made. Its result is not for those who can read this channel now."
 REPEATED = "Not run again: this very call was made before. That time:\n{}"
 CALLED_OFF = "Not run: the answer was stopped, or its conversation was edited or partly erased."
 EXPIRED = "Not run: its approval has expired."
@@ -67,10 +68,11 @@ class TurnCalls:
         async with self._db.connection() as conn:
             await tool_calls.withdraw(conn, [question.id])  # an earlier attempt's
             self._earlier = await self._unreported(conn)
-        results, stopped = [], ""
+        results, stopped, hides = [], "", self._turn.hides_results
         for call in self._earlier:
             if call.is_started:
-                text, has_result = call.result or INTERRUPTED, bool(call.result)
+                result = HIDDEN if call.result and hides else call.result
+                text, has_result = result or INTERRUPTED, bool(result)
             elif stopped:
                 text, has_result = stopped, False
             else:
@@ -79,7 +81,8 @@ class TurnCalls:
                 text, has_result = await self._run_approved(call, tool, refusal)
             if not has_result and call.runs_for == question.id:
                 stopped = "Not run: the call before it did not finish."
-            arguments = call.arguments if reads_history or call.question_id == question.id else ""
+            is_shown = not hides and (reads_history or call.question_id == question.id)
+            arguments = call.arguments if is_shown else ""
             results.append(ToolResult("", call.tool, arguments or "…", text, is_kept=True))
         return results
 

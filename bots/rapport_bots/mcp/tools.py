@@ -32,6 +32,7 @@ NOT_LOOKED_UP = (
     "not be looked up."
 )
 IF_IT_MATTERS = "Say so if the message needs them."
+NO_RESULTS = "What any tool returned in earlier turns is left out."
 ASKING = "Preparing a request for approval"
 
 
@@ -48,11 +49,15 @@ class McpTools:
 
     async def equip(self, turn: Turn, on_status: Callable[[str], None]) -> Turn:
         """Run the calls that were approved for a turn, and add their results and the tools."""
+        may_use = await self._may_use(turn.audience)
+        # Results were never posted, so a newcomer has not read them. A DM has no newcomers.
+        turn = replace(turn, hides_results=not (may_use or turn.audience.is_direct))
         calls = TurnCalls(self._db, turn)
-        if not (may_use := await self._may_use(turn.audience)):
+        if not may_use:
             why = NOT_LOOKED_UP if may_use is None else NOT_HERE
             results = await calls.resume({}, f"Not run. {why}", on_status)
-            return replace(turn, results=results, notes=[*turn.notes, f"{why} {IF_IT_MATTERS}"])
+            note = " ".join([why, IF_IT_MATTERS, *[NO_RESULTS] * turn.hides_results])
+            return replace(turn, results=results, notes=[*turn.notes, note])
 
         catalog = self._catalog
         await catalog.ready()

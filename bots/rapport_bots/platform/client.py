@@ -80,6 +80,11 @@ class HistoryMessage:
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
 
+    @property
+    def shown(self) -> str:
+        """What it shows beside its own words: its quotes and the names of its files."""
+        return "\n".join([*(q.text for q in self.quotes), *(f.name for f in self.attachments)])
+
 
 class ReplyRenderer(Protocol):
     """Posts and edits the platform messages of one reply or notice, which are called its parts.

@@ -3,17 +3,17 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from rapport_bots.access.control import AccessControl
 from rapport_bots.platform.client import HistoryMessage
 from rapport_graph.channel_lines import counted
 from rapport_memory.db import exclusions, fetched, rooms
-from rapport_memory.db.database import Database
+from rapport_memory.db.database import Connection, Database
 from rapport_memory.ids import RoomId, ThreadId
 from rapport_memory.records import FetchedMessage
-from rapport_memory.refs import RoomRef, ThreadRef
+from rapport_memory.refs import MessageRef, RoomRef, ThreadRef
 from rapport_memory.secrets import mask_secrets
 from rapport_memory.text import clean, shorten
 
@@ -28,6 +28,7 @@ class Exclusion(StrEnum):
     PAUSED = "from people who have paused their memory, or had when they wrote"
     BLOCKED = "from people or apps that I am set not to listen to"
     FORGOTTEN = "that I was told to forget, or may not keep or repeat"
+    SHOWN = "in part: I was told to forget something in what they quote or attach"
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +56,7 @@ class Screen:
             unstored = [each for each in said if states[each[1].ref].revision is None]
             unerased = await exclusions.allowed(conn, unstored)
             unpaused = await exclusions.allowed(conn, unstored, heeds_pauses=True)
+            barred = await showing_excluded_words(conn, said)
         erased = {each.ref for _, each in unstored} - {each.ref for each in unerased}
         in_pause = {each.ref for each in unerased} - {each.ref for each in unpaused}
         blocked = {who for who in authors if await self.access.shuts_out(who, room.space)}
@@ -69,12 +71,21 @@ class Screen:
                 left_out[Exclusion.BLOCKED] += 1
             elif state.is_erased or state.is_withheld or message.ref in erased:
                 left_out[Exclusion.FORGOTTEN] += 1
+            elif message.shown and (state.shows_less or message.ref in barred):
+                left_out[Exclusion.SHOWN] += 1
+                kept.append((thread, replace(message, quotes=(), attachments=()), state.revision))
             else:
                 kept.append((thread, message, state.revision))
         return Screened(
             await asyncio.to_thread(lambda: [_masked(room_id, *each) for each in kept]),
             [f"I left out {counted(count)} {why}." for why, count in left_out.items()],
         )
+
+
+async def showing_excluded_words(conn: Connection, said: Sequence[Placed]) -> set[MessageRef]:
+    """Find the messages whose quotes or files' names hold words that an admin had forgotten."""
+    shown = [(thread, replace(each, text=each.shown)) for thread, each in said if each.shown]
+    return {each.ref for _, each in shown} - {e.ref for e in await exclusions.allowed(conn, shown)}
 
 
 def _masked(
@@ -89,6 +100,5 @@ def _masked(
     files = (f"[a file, not read: {each.name}]" for each in message.attachments)
     text = mask_secrets(clean(" ".join(filter(None, [message.text, *quotes, *files]))))
     speaker = clean(message.author_name) + " (an app)" * message.is_bot
-    return FetchedMessage(
-        message.ref, thread, room_id, message.author, speaker, text, message.said_at, revision
-    )
+    said = message.author, speaker, text, message.said_at
+    return FetchedMessage(message.ref, thread, room_id, *said, revision, bool(message.shown))

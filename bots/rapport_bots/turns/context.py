@@ -11,6 +11,7 @@ from rapport_bots.files.intake import is_erased
 from rapport_bots.markdown.writer import block_quote
 from rapport_bots.platform.client import HistoryMessage
 from rapport_bots.platform.events import Attachment, Quote
+from rapport_bots.reading.screen import showing_excluded_words
 from rapport_bots.turns.history import History
 from rapport_graph.quotes import name_of
 from rapport_memory.db import accounts, deleted_files, erasure, exclusions, history, messages
@@ -54,6 +55,8 @@ async def _add_earlier(
     # Also those that came as events, of which only the words were stored.
     waiting = await history.not_entered(conn, thread.id, refs)
     showing = {e.ref: e for e in earlier if e.ref in waiting and (e.quotes or e.attachments)}
+    for ref in await showing_excluded_words(conn, [(thread.ref, e) for e in showing.values()]):
+        del showing[ref]
     shown: list[NewMessage] = []
     for message in await messages.get_many(conn, map(waiting.__getitem__, showing)):
         assert message.ref

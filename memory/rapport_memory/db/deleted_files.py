@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 from rapport_memory.db import messages
 from rapport_memory.db.database import Connection
+from rapport_memory.ids import MessageId
 from rapport_memory.records import Message
 from rapport_memory.refs import MessageRef
 
+ALL_SHOWN = "*"  # in place of a file's id: a message's quotes and the names of its files
 _ANY_MESSAGE = MessageRef("", "")
 _CAME_WITH = """NOT m.from_bot AND m.key IS NULL
     AND m.parent_id = (SELECT id FROM messages WHERE channel = %(channel)s AND key = %(key)s)"""
@@ -40,6 +42,13 @@ async def tombstone(
 ) -> None:
     """Keep these files' text from being stored, with one message or with any."""
     await messages.tombstone(conn, [_ref(message, key) for key in keys])
+
+
+async def tombstone_shown(conn: Connection, parent_ids: Collection[MessageId]) -> None:
+    """Keep what these messages show beside their words out of later fetches."""
+    parents = await messages.get_many(conn, parent_ids) if parent_ids else []
+    if refs := [_ref(each.ref, ALL_SHOWN) for each in parents if each.ref]:
+        await messages.tombstone(conn, refs)
 
 
 async def has_tombstone(conn: Connection, key: str, message: MessageRef) -> bool:

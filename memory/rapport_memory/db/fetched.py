@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rapport_memory.db import exclusions, messages
 from rapport_memory.db.database import Connection
+from rapport_memory.db.deleted_files import ALL_SHOWN
 from rapport_memory.ids import AccountId, MessageId, RoomId, ThreadId
 from rapport_memory.records import FetchedMessage, Message
 from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomRef
@@ -21,6 +22,7 @@ class StoredState:
     """What is stored under a message's id. The default is nothing."""
 
     is_erased: bool = False  # in whole or in part, or it has expired
+    shows_less: bool = False  # some of a quote or a file that it shows was erased
     while_paused: bool = False
     is_withheld: bool = False  # it serves its own thread at most, as one with a bare secret does
     thread_id: ThreadId | None = None
@@ -54,6 +56,8 @@ async def states(conn: Connection, refs: Sequence[MessageRef]) -> dict[MessageRe
         f"""SELECT r.channel, r.key, m.thread_id, m.revision,
             EXISTS (SELECT FROM tombstones t WHERE t.channel = r.channel AND t.key IN (r.key, ''))
                 AS is_erased,
+            EXISTS (SELECT FROM tombstones t
+                WHERE (t.channel, t.key) = (r.channel, r.key || '/{ALL_SHOWN}')) AS shows_less,
             m.while_paused IS TRUE AS while_paused,
             (m.declined OR m.thread_only AND NOT m.is_context) IS TRUE AS is_withheld
         FROM {_REFS} r (channel, key)
@@ -75,7 +79,9 @@ async def are_intact(conn: Connection, fetched: Collection[FetchedMessage]) -> b
     now = await states(conn, [each.ref for each in fetched]) if fetched else {}
     unstored = [(each.thread, each) for each in fetched if each.revision is None]
     return len(await exclusions.allowed(conn, unstored)) == len(unstored) and not any(
-        now[each.ref].is_erased or each.revision not in (None, now[each.ref].revision)
+        now[each.ref].is_erased
+        or (each.shows_more and now[each.ref].shows_less)
+        or each.revision not in (None, now[each.ref].revision)
         for each in fetched
     )
 

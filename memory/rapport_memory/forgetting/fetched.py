@@ -54,7 +54,9 @@ async def cut_fetched(
     Of those that rest on a rewritten message, it adds the ones with a word that has gone from it.
     """
     refs = [fetched.ref_of(each) for each in plan.messages.values() if not each.from_bot]
-    rewritten = {fetched.ref_of(m): text for m, text in plan.new_texts.items() if not m.from_bot}
+    parents = await messages.get_many(conn, ids) if (ids := plan.showing_less) else []
+    rewritten = {fetched.ref_of(each): each.text for each in parents}  # only its own words are left
+    rewritten |= {fetched.ref_of(m): text for m, text in plan.new_texts.items() if not m.from_bot}
     rewritten |= plan.fetched_edits
     changes: list[tuple[SourceFilter, str | None]] = [
         (which, None) for which in plan.fetched + [SourceFilter(refs)] * bool(refs)

@@ -4,7 +4,15 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
-from rapport_memory.db import erasure, messages, provenance, reminders, threads, tool_calls
+from rapport_memory.db import (
+    deleted_files,
+    erasure,
+    messages,
+    provenance,
+    reminders,
+    threads,
+    tool_calls,
+)
 from rapport_memory.db.database import Connection
 from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.db.reminders import Task
@@ -49,6 +57,13 @@ class ErasurePlan:
     def changed(self) -> set[MessageId]:
         """The messages that go or are rewritten."""
         return {*self.messages, *(message.id for message in self.new_texts)}
+
+    @property
+    def showing_less(self) -> set[MessageId]:
+        """The messages that stay, and lose some of a quote or a file."""
+        changed = (*self.messages.values(), *self.new_texts)
+        parents = {each.parent_id for each in changed if each.file or each.is_shown_with_parent}
+        return {each for each in parents if each and each not in self.messages}
 
     def add(self, said: Iterable[Message] = (), stated: Iterable[Fact] = ()) -> None:
         """Add these rows, and nothing that came from them."""
@@ -138,6 +153,7 @@ class ErasurePlan:
         erased = [*self.messages.values(), *rewritten]
         for_good = [each for each in erased if not (talk_may_return and each.is_talk)]
         await messages.tombstone(conn, [message.ref for message in for_good if message.ref])
+        await deleted_files.tombstone_shown(conn, self.showing_less)
         cleared = [message.id for message in erased]
         if not is_edit:  # a file's question too, or its turn would fetch the file again
             cleared += [each.parent_id for each in erased if each.parent_id and not each.from_bot]
