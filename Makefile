@@ -34,7 +34,7 @@ test: $(TOOLS) ## Run the tests
 	@$(if $(ARGS),,$(BIN)/python -W ignore -c 'import $(LARGE_IMPORTS)')
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 
-test-slow: $(TOOLS) ## Run the few tests that are too slow for `make test`
+test-slow: $(TOOLS) ## Run the tests that are too slow for `make test`
 	$(BIN)/pytest -n $(WORKERS) -m slow $(ARGS)
 
 test-live: $(TOOLS) ## Run the tests that need a real model: the environment's, or the try-out

@@ -1,3 +1,4 @@
+import zlib
 from contextlib import AsyncExitStack
 
 import pytest
@@ -5,6 +6,17 @@ import pytest
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack
 from tests.running import idle, serving, until
+
+PLATFORMS = ["on_slack", "on_discord"]
+
+
+def pytest_itemcollected(item):
+    """Run a journey on one platform in `make test`, by its name, and on the other as `slow`."""
+    if "place" not in item.fixturenames or item.get_closest_marker("both_platforms"):
+        return
+    quick = PLATFORMS[zlib.crc32(item.originalname.encode()) % len(PLATFORMS)]
+    if item.callspec.params["place"] != quick:
+        item.add_marker(pytest.mark.slow)
 
 
 class Place:
@@ -19,6 +31,7 @@ class Place:
 
     async def start(self, *parts, wait=True, **settings):
         """Start Rapport, and wait for its listener. Any other keyword is a RAPPORT_ setting."""
+        settings = {"pool_size": 3} | settings  # a new connection plans its first queries slowly
         env = self._env | {
             f"RAPPORT_{name.upper()}": str(value) for name, value in settings.items()
         }
@@ -77,6 +90,6 @@ async def on_discord(env):
         yield place
 
 
-@pytest.fixture(params=["on_slack", "on_discord"])
+@pytest.fixture(params=PLATFORMS)
 def place(request):
     return request.getfixturevalue(request.param)

@@ -13,6 +13,8 @@ from rapport_memory.models.errors import NOTICE, KeyRefused
 from tests.fakes.model import CUT, Failure, ToolCall, in_turn
 from tests.running import idle, until
 
+pytestmark = pytest.mark.both_platforms
+
 
 def echo(request):
     return f"re {request.last_line.rpartition(' ')[2]}"

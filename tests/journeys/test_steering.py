@@ -173,6 +173,7 @@ async def test_a_stop_wins_until_the_final_text_is_sent(on_discord, model, monke
     assert shown.endswith("*Stopped.*") and await stored_replies(place) == [shown]
 
 
+@pytest.mark.both_platforms
 @pytest.mark.parametrize(
     ("place", "meanwhile"),
     [("on_slack", "nothing"), ("on_discord", "stop"), ("on_slack", "stop and erase")],

@@ -13,6 +13,8 @@ from tests.fakes.model import ToolCall
 from tests.fakes.slack import FakeSlack
 from tests.running import idle, invoke, until
 
+pytestmark = pytest.mark.both_platforms
+
 BILLING = "I own billing, so ask me about Quokka invoices."
 WHO = "Who owns billing?"
 

@@ -6,6 +6,10 @@ from tests.conftest import SECRET_KEY
 from tests.memory.recall.conftest import Searcher
 from tests.world import World
 
+_ANA_AND_HER_DM = """WITH ana AS (
+        INSERT INTO accounts (platform, tenant, key) VALUES ('local', '', 'ana') RETURNING id)
+    INSERT INTO rooms (space, key, kind) VALUES ('local:', '@ana', 'direct')
+    RETURNING id AS room, (TABLE ana) AS ana"""
 _WITH_WHOLE_VECTORS = """WITH thread AS (
         INSERT INTO threads (room_id, channel, key, last_position) VALUES (%(room)s, 'C', '', 1)
         RETURNING id),
@@ -23,12 +27,11 @@ async def test_what_was_stored_with_whole_vectors_is_found_by_meaning(empty_data
     earlier = {name: step for name, step in steps.items() if name < "rapport/0007"}
     with patch.object(schema, "migrations", lambda: earlier):
         async with open_database(empty_database_url, SECRET_KEY) as db:
-            audience = await World(db).audience("ana")
             texts = {"said": "I adopted a puppy.", "fact": "Has a puppy"}
             async with db.connection() as conn:
                 await conn.execute(
                     _WITH_WHOLE_VECTORS,
-                    {"room": audience.room.id, "ana": audience.speaker.id}
+                    dict(await conn.row(_ANA_AND_HER_DM))
                     | {name: db.cipher.encrypt(text) for name, text in texts.items()},
                 )
                 for table in ("message_search", "fact_search"):

@@ -4,6 +4,8 @@ import re
 import shlex
 from contextlib import suppress
 
+import pytest
+
 from rapport_service.shutdown import stop
 from tests.journeys.conftest import Place
 from tests.running import PATIENCE, ROOT, start
@@ -39,6 +41,7 @@ async def remembers_and_forgets(place, model):
     return said
 
 
+@pytest.mark.slow
 async def test_the_procfiles_web_process_remembers_forgets_and_stops_cleanly(
     env, slack, discord, model, db, tmp_path
 ):
