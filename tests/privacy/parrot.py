@@ -34,8 +34,7 @@ class Parrot:
     async def answer(self, prompt, account_id, show, tools=(), *, must_answer=False):
         stage, step = self._stage, self._stage.step
         results = _text(message for message in prompt if message.type == "tool")
-        # What the first round held was checked then, and may have been erased since.
-        stage.checks.prompt(results if results and step.has_erased else _text(prompt))
+        stage.checks.prompt(_text(prompt))
         step.labels.update(LABEL.findall(_text(prompt)))
         if step.calls and tools and not results:
             await stage.reach("tool")

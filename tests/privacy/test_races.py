@@ -72,3 +72,10 @@ async def test_a_guest_who_joins_gets_no_result_that_was_never_posted(talk):
     assert any(reply.unposted - {"zqbbbck"} for reply in talk.ledger.held)  # the note's marker
     await step(talk, Readers(talk).admit_outsiders, ANA, 2, 1)
     await step(talk, talk.say, BEN, 2)
+
+
+async def test_what_is_erased_while_a_tool_runs_is_in_no_further_prompt(talk):
+    await step(talk, talk.say, ANA, 3)
+    talk.stage.step.waiting["tool"] = partial(Erasures(talk).delete, ANA, 3, 1), True
+    await step(talk, talk.say, BEN, 2, (), "streamed", "search_memory")
+    assert talk.stage.tally["erasure lands at: tool"] == talk.stage.tally["prompt holds: team"] == 1

@@ -1,16 +1,14 @@
 """Who will read a turn's answer: found out when the turn begins, and checked while it runs."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain, repeat
 
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.reply_sink import SourceChanged
-from rapport_graph.turn import ChannelReading, Check, Source
-from rapport_memory.db import accounts, rooms, sources
+from rapport_graph.turn import ChannelReading, Check, Source, Turn
+from rapport_memory.db import accounts, fence, fetched, rooms, sources
 from rapport_memory.db.instructions import Instructions
-from rapport_memory.records import Account, Audience, Room, Thread
+from rapport_memory.records import Account, Audience, Fact, Message, Room, Thread
 
 
 async def find_audience(
@@ -26,11 +24,37 @@ async def find_audience(
     return audience
 
 
-def check_for(deps: TurnDeps, audience: Audience, given: Instructions) -> Check:
-    """Make the check of a turn's prompts. After the first, its readers may have changed too."""
-    later = partial(check_answer, given=given)
-    checks: Iterator[Callable[..., Awaitable[None]]] = chain([check_prompt], repeat(later))
-    return lambda memories, readings: next(checks)(deps, audience, memories, readings)
+def check_for(deps: TurnDeps, turn: Turn) -> Check:
+    """Make the check of a turn's prompts.
+
+    After the first, its readers may have changed too, and what it holds may have been erased.
+    """
+    is_first = True
+
+    async def check(memories: Sequence[Source], readings: Sequence[ChannelReading]) -> None:
+        nonlocal is_first
+        if is_first:
+            is_first = False
+            await check_prompt(deps, turn.audience, memories, readings)
+        else:
+            await _check_unerased(deps, turn, memories)
+            await check_answer(deps, turn.audience, memories, readings, given=turn.instructions)
+
+    return check
+
+
+async def _check_unerased(deps: TurnDeps, turn: Turn, memories: Sequence[Source]) -> None:
+    """Spare the model and the readers erased words. Recording checks again, behind the fence.
+
+    A channel that a tool has read is left to that: it is slow to read again.
+    """
+    said = [turn.question, *(each for each in memories if isinstance(each, Message))]
+    fact_ids = [each.id for each in memories if isinstance(each, Fact)]
+    async with deps.db.connection() as conn:
+        if not await fence.is_intact(conn, turn.thread, said=said, fact_ids=fact_ids):
+            raise SourceChanged
+        if turn.preceding and not await fetched.are_intact(conn, turn.preceding.messages):
+            raise SourceChanged
 
 
 async def check_prompt(

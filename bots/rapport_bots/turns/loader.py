@@ -55,11 +55,11 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         unread=intake.unread,
         instructions=given,
         may_see_images=deps.policy.images,
-        check=check_for(deps, audience, given),
     )
     turn = replace(turn, preceding=await deps.preceding.of(turn))
     tools = [tool for of in deps.tool_sources for tool in await of(turn)]
-    return replace(turn, tools=tools, notes=[tool.note for tool in tools if tool.note])
+    notes = [tool.note for tool in tools if tool.note]
+    return replace(turn, tools=tools, notes=notes, check=check_for(deps, turn))
 
 
 async def _root_elsewhere(conn: Connection, thread: Thread) -> Message | None:
