@@ -176,6 +176,8 @@ class Erasures:
         ledger.shares = {share for share in ledger.shares if share[:2] != (who, space)}
 
     async def months_pass(self, who, place, pick):
+        if posted := self._stage.step.posted:  # or the reply's age would depend on a race
+            await posted.wait()
         await self._stage.tables.move_back(RETENTION * 0.6)
         self._stage.tally["rows expired"] += (await self._forgetter.expire(RETENTION)).messages
         stored = {(fact.place, fact.gist) for fact in await self._stage.tables.facts()}

@@ -1,5 +1,6 @@
 """A model that repeats every marker that it sees, cites everything, and learns every statement."""
 
+import asyncio
 import json
 import re
 
@@ -56,6 +57,7 @@ class Parrot:
         await stage.reach("answer")
         if step.stops and step.draft_is_saved.is_set():
             await stage.press_stop()
+        step.posted = asyncio.Event()
         return reply_from(AIMessage(text))
 
     async def complete(self, prompt, purpose, account_id, schema=None):

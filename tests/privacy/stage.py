@@ -37,6 +37,7 @@ class Step:
     has_erased: bool = False
     has_changed: bool = False  # who reads a room
     is_batch: bool = False
+    posted: asyncio.Event | None = None  # from when the model has answered; set as its turn ends
 
     calls: list[tuple] = field(default_factory=list)  # for the model to make: name and arguments
     kept: frozenset[str] = frozenset()  # of those, with the reply
@@ -107,6 +108,8 @@ class Stage:
         while self.jobs.threads:
             await self.reach("queued")
             await self.bots.runner.drain(self.jobs.threads.pop(0).id)
+            if self.step.posted:
+                self.step.posted.set()
             await self._assistant.summarizer.wait()
         if self.step.landing:
             await self.step.landing
