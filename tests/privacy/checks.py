@@ -93,7 +93,11 @@ class Checks:
         seen = markers_in(text)  # the model repeats all that its prompt held
         repeated = {words.post for words in ledger.of(*ORIGINALS) if words.markers & seen}
         repeated |= {each.post for each in turn.readings}
-        allowed = repeated if shown else repeated & ledger.citable(turn)
+        citable = ledger.citable(turn)
+        allowed = repeated if shown else repeated & citable
+        unseen = {post for post in citable - allowed if post.ref and post.ref.key in cited}
+        if len(unseen) <= len(step.cut_off):  # the prompt held only their ends
+            allowed |= unseen
         self.expect_none(cited - {p.ref.key for p in allowed if p.ref}, "A reply wrongly links to")
 
     def notice(self, thread, text):

@@ -13,6 +13,7 @@ from rapport_memory.models.replies import reply_from
 from tests.privacy.markers import gist_of, markers_in
 
 LABEL = re.compile(r"\[src:\w\d+\]")
+AFTER_A_CUT = re.compile(rf"left out for lack of room(?:(?![Zz]q).)*?({LABEL.pattern})")
 TRACKER = "tracker__file"
 MOST_IN_A_CALL = 12  # markers, so that its arguments are kept whole
 
@@ -37,6 +38,7 @@ class Parrot:
         results = _text(message for message in prompt if message.type == "tool")
         stage.checks.prompt(_text(prompt))
         step.labels.update(LABEL.findall(_text(prompt)))
+        step.cut_off.update(AFTER_A_CUT.findall(_text(prompt)))
         if step.calls and tools and not results:
             await stage.reach("tool")
             return reply_from(AIMessage("", tool_calls=await self._calls(prompt)))

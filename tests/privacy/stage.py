@@ -44,6 +44,7 @@ class Step:
     call: frozenset[str] = frozenset()  # in one that waits for approval
     approved: frozenset[str] = frozenset()
     labels: set[str] = field(default_factory=set)  # that the model has been shown
+    cut_off: set[str] = field(default_factory=set)  # those of them that a cut parted from markers
     reminder_from: Post | None = None
 
     streams: bool = False
