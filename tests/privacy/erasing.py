@@ -72,7 +72,7 @@ class Erasures:
         await self._stage.press(admin, card.buttons[0], thread, as_admin=True)
         rooms = {room for room in ledger.channels if ledger.known_kind(room) is RoomKind.OPEN}
         rooms = {room for room in rooms if room.space == here.space}
-        is_known = any(words.room == here for words in ledger.of(Form.SAID))
+        is_known = here in ledger.followed or any(w.room == here for w in ledger.of(Form.SAID))
         ledger.forget_for_everyone(marker, {*rooms, here, RoomRef(here.space, NOTES)})
         for post in ledger.posts:
             if marker in markers_of(post.sentences) and post.room.space == here.space:

@@ -70,6 +70,8 @@ class Platforms:
             ]
         elif posts:
             await stage.reach("page")
+            posts = [post for post in posts if not post.is_withheld]
+            page = replace(page, messages=[*map(_as_history, posts)])
             if thread.room in ledger.followed:
                 stage.tally["fetched by a back-fill"] += sum(map(ledger.hear_in_backfill, posts))
         return page
