@@ -91,7 +91,9 @@ class Parrot:
         """Fill in the step's calls. It tries the newest files and messages, whoever's they are."""
         tables, calls, seen = self._stage.tables, [], sorted(markers_in(_text(prompt)))
         for name, arguments in self._stage.step.calls:
-            several = [arguments]
+            # A turn that starts again no longer shows it what was erased from the question.
+            known = {k: v for k, v in arguments.items() if markers_in(str(v)) <= set(seen)}
+            several = [dict.fromkeys(arguments, "that") | known]
             if name in ("look_up", TRACKER):
                 several = [{"words": _repeat(seen[-MOST_IN_A_CALL if name == TRACKER else 0 :])}]
             elif name == "read_file":
