@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from rapport_memory.refs import RoomKind
+from tests.privacy.acting import Acts
 from tests.privacy.administering import Admin
 from tests.privacy.erasing import Erasures
 from tests.privacy.readers import Readers
@@ -79,3 +80,12 @@ async def test_what_is_erased_while_a_tool_runs_is_in_no_further_prompt(talk):
     talk.stage.step.waiting["tool"] = partial(Erasures(talk).delete, ANA, 3, 1), True
     await step(talk, talk.say, BEN, 2, (), "streamed", "search_memory")
     assert talk.stage.tally["erasure lands at: tool"] == talk.stage.tally["prompt holds: team"] == 1
+
+
+async def test_replies_keep_a_routines_words_when_another_sentence_is_forgotten(talk):
+    await step(talk, talk.say, ANA, 0, ("hobby", "preference"), "", "set_routine")
+    await step(talk, Acts(talk).fire, ANA, 0, 0)
+    await step(talk, talk.learn, 9)
+    await step(talk, talk.say, ANA, 0)
+    await step(talk, Erasures(talk).forget_number, ANA, 0, 0)
+    assert talk.stage.tally["routines run"] and talk.ledger.erased == {"zqbbbck"}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rapport_memory.db import (
     deleted_files,
@@ -94,7 +94,10 @@ class ErasurePlan:
         self.erased_words += [words_of(fact, sources.get(fact.id)) for fact in statements.values()]
 
     async def add_copies(self, conn: Connection) -> None:
-        """Add the copies of rewritten messages, which hold their old words. Files stay."""
+        """Add the copies of rewritten messages, which hold their old words. Files stay.
+
+        Later replies keep what repeats the words that stay in the original.
+        """
         homes = {message.id: message.thread_id for message in self.new_texts}
         attached = await erasure.attached_to(conn, homes)
         copies = [
@@ -103,6 +106,14 @@ class ErasurePlan:
             if not each.file and (each.ref or (each.parent_id, each.thread_id) not in homes.items())
         ]
         await self.add_with_derived(conn, copies)
+        texts = {message.id: text for message, text in self.new_texts.items()}
+        kept = {each.id: texts.get(each.parent_id, "") for each in copies if each.parent_id}
+        self.erased_words = [
+            replace(each, kept=kept[each.source[0]])
+            if each.source and each.source[0] in kept
+            else each
+            for each in self.erased_words
+        ]
 
     async def add_reminders(self, conn: Connection) -> None:
         """Add those whose message goes, loses their words, or is edited beyond a typo in them."""
