@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 600
 class Stopwatch:
     """The renderer of one reply."""
 
-    pace = EDIT_PACE
+    pace, has_status_line = EDIT_PACE, False
     parts = staticmethod(slack_parts)
 
     def __init__(self, question: MessageRef) -> None:
@@ -34,17 +34,20 @@ class Stopwatch:
         self.text = ""
         self.wait: asyncio.Future[float] = asyncio.get_running_loop().create_future()
 
-    async def post(self, index: int, text: str, *, final: bool) -> PostId:
-        await self.update(post := PostId(f"{self._question.key}.{index}"), text, final=final)
+    async def post(self, index: int, text: str, **how: object) -> PostId:
+        await self.update(post := PostId(f"{self._question.key}.{index}"), text)
         return post
 
-    async def update(self, post: PostId, text: str, *, final: bool) -> None:
+    async def update(self, post: PostId, text: str, **how: object) -> None:
         self.text, self._last_text = text, time.perf_counter() - self._began
 
     async def close(self) -> None:
         self.wait.set_result(self._last_text)
 
     async def signal(self) -> None:
+        """Show nothing."""
+
+    async def set_status(self, status: str) -> None:
         """Show nothing."""
 
     def ref(self, post: PostId) -> MessageRef:
