@@ -9,7 +9,7 @@ from rapport_memory.refs import RoomKind
 from tests.privacy.acting import Acts
 from tests.privacy.administering import Admin
 from tests.privacy.erasing import Erasures
-from tests.privacy.readers import Readers
+from tests.privacy.readers import Readers, Restarts
 from tests.privacy.stage import ON_DISCORD, ON_SLACK, Stage
 from tests.privacy.tables import Tables
 from tests.privacy.talking import Talk
@@ -89,3 +89,14 @@ async def test_replies_keep_a_routines_words_when_another_sentence_is_forgotten(
     await step(talk, talk.say, ANA, 0)
     await step(talk, Erasures(talk).forget_number, ANA, 0, 0)
     assert talk.stage.tally["routines run"] and talk.ledger.erased == {"zqbbbck"}
+
+
+async def test_a_borrowed_word_is_still_traced_once_its_fact_is_forgotten(talk):
+    await step(talk, Restarts(talk).switch_team_memory, ANA, 2, 0)
+    await step(talk, talk.say, ANA, 2)
+    await step(talk, talk.say, BEN, 2, ("echo",))
+    await step(talk, talk.learn, 9)
+    await step(talk, talk.say, BEN, 0)
+    await step(talk, Erasures(talk).forget_for_everyone, BEN, 2, 1)
+    assert any(r.room.is_direct and "zqbbbbk" in r.markers for r in talk.ledger.held)
+    await step(talk, Erasures(talk).delete, ANA, 2, 2)

@@ -34,10 +34,10 @@ def passed_on(erased: Iterable[ErasedWords], dependents: Collection[Fact]) -> li
 async def erase_dependents(conn: Connection, plan: ErasurePlan, dependents: list[Fact]) -> None:
     """Erase these facts, and queue them for learning. Call it just before the plan is applied."""
     texts = {message.id: text for message, text in plan.new_texts.items()}
-    if not (dependents or texts):
+    reworded = [fact.id for fact in plan.facts.values() if fact.depends_on]
+    if not (dependents or texts or reworded):
         return
     # A later erasure of something else that they depended on must still find the replies.
-    reworded = [fact.id for fact in plan.facts.values() if plan.edited and fact.depends_on]
     await provenance.move_recalls_to_context(conn, [*reworded, *(f.id for f in dependents)])
     shared = await shares.among(conn, [fact.id for fact in dependents])
     await erasure.delete(conn, [], [fact.id for fact in dependents])
