@@ -2,7 +2,7 @@ import re
 from datetime import timedelta
 
 from rapport_memory.db import accounts, token_use, usage
-from rapport_memory.db.usage import Period
+from rapport_memory.db.usage import UsagePeriod
 from rapport_memory.refs import AccountRef, SpaceRef
 from tests.journeys.test_admin import admin, as_admin, caller_in  # noqa: F401 - a fixture
 
@@ -64,7 +64,7 @@ async def test_many_channels_and_people_fit_and_old_rows_are_named(admin, world)
         await conn.execute(RELEASED, [foreign.speaker.id, 9])
         await token_use.add(conn, token_use.Call(mine.id, None, "answer", 1, 0, 0))
         await conn.execute(RELEASED, [mine.id, 4_000])
-        assert await usage.unsplit(conn, Period(1)) == 4_009
+        assert await usage.unsplit(conn, UsagePeriod(1)) == 4_009
 
     caller = caller_in(space, me)
     shown = text_of(await admin.run(caller, "usage"))

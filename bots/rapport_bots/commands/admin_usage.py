@@ -10,7 +10,7 @@ from rapport_bots.registry import traits_of
 from rapport_memory.db import counters, notes, usage
 from rapport_memory.db.audience_rule import NOTES_KEY
 from rapport_memory.db.database import Connection, Database
-from rapport_memory.db.usage import Period, Use
+from rapport_memory.db.usage import UsagePeriod, Use
 from rapport_memory.records import Room
 from rapport_memory.refs import RoomKind, SpaceRef, ThreadRef
 
@@ -59,7 +59,7 @@ class UsageCommands:
 
 async def _overview(conn: Connection, here: ThreadRef, span: str) -> Card:
     space = here.room.space
-    period = Period(PERIODS[span], space)
+    period = UsagePeriod(PERIODS[span], space)
     lines = [f"Use in this {space_word(space.platform)}, by days in UTC:"]
     lines += [await _totals(conn, space, days) for days in PERIODS.values()]
     noted, blocked = await notes.current(conn, space), await counters.blocked_in(conn, space)
@@ -83,14 +83,14 @@ async def _overview(conn: Connection, here: ThreadRef, span: str) -> Card:
             "counted without their kind or channel."
         )
     elif traits_of(space.platform).accounts_span_spaces and await usage.unsplit(
-        conn, Period(period.days, SpaceRef(space.platform))
+        conn, UsagePeriod(period.days, SpaceRef(space.platform))
     ):
         footer.append("Tokens that an earlier version counted have no server, and are left out.")
     return Card("\n".join(lines), tuple(items), " ".join(footer), tuple(buttons))
 
 
 async def _totals(conn: Connection, space: SpaceRef, days: int) -> str:
-    period, answered = Period(days, space), await counters.space_usage(conn, space, days)
+    period, answered = UsagePeriod(days, space), await counters.space_usage(conn, space, days)
     total = Use.total(use for _, use in await usage.by_purpose(conn, period))
     return (
         f"{_title(days)}: {pluralize(answered.answers, 'answer')}"
@@ -100,7 +100,7 @@ async def _totals(conn: Connection, space: SpaceRef, days: int) -> str:
 
 
 async def _page(conn: Connection, here: ThreadRef, view: str, span: str, page: int) -> Card:
-    named, sums = await _rows(conn, here, view, Period(PERIODS[span], here.room.space))
+    named, sums = await _rows(conn, here, view, UsagePeriod(PERIODS[span], here.room.space))
     title = f"{LISTS[view]} ({_title(PERIODS[span]).lower()}):"
     if not (rows := named + sums):
         return Card(f"{title} nothing was used.")
@@ -117,7 +117,7 @@ async def _page(conn: Connection, here: ThreadRef, view: str, span: str, page: i
 
 
 async def _rows(
-    conn: Connection, here: ThreadRef, view: str, period: Period
+    conn: Connection, here: ThreadRef, view: str, period: UsagePeriod
 ) -> tuple[list[Row], list[Row]]:
     """List what an admin may see by name, and the sums that stand for the rest."""
     named: list[Row] = []

@@ -55,7 +55,7 @@ class ServerTool:
 
 
 @dataclass(frozen=True)
-class Selection:
+class OfferedTools:
     """The tools that fit, in the same order for as long as the servers list the same ones."""
 
     offered: list[tuple[ServerTool, Schema]]
@@ -82,7 +82,7 @@ class Catalog:
     ) -> None:
         self.servers, self._trusted, self._allowance = servers, trusted, allowance
         self._patient_until = 0.0
-        self._latest: tuple[object, Selection] = None, Selection([], [])
+        self._latest: tuple[object, OfferedTools] = None, OfferedTools([], [])
 
     def start(self) -> None:
         self._patient_until = self._patient_until or time.monotonic() + STARTING_SECONDS
@@ -103,7 +103,7 @@ class Catalog:
             for name, listed in named
         ]
 
-    def select(self) -> Selection:
+    def select(self) -> OfferedTools:
         """Fit the connected servers' tools into a request."""
         lists = [self.tools_of(server) for server in self.servers if not server.fault]
         allowance = self._allowance()
@@ -112,7 +112,7 @@ class Catalog:
         return self._latest[1]
 
 
-def _fitted(lists: list[list[ServerTool]], allowance: Allowance) -> Selection:
+def _fitted(lists: list[list[ServerTool]], allowance: Allowance) -> OfferedTools:
     """Shorten descriptions first. Servers then take turns, so that a large one loses the most."""
     in_turn = [tool for row in zip_longest(*lists) for tool in row if tool]
     for lengths in DESCRIPTION_LENGTHS:
@@ -127,7 +127,7 @@ def _fitted(lists: list[list[ServerTool]], allowance: Allowance) -> Selection:
         if len(schemas) >= min(len(in_turn), allowance.tools):
             break
     tools = [tool for each in lists for tool in each]
-    return Selection(
+    return OfferedTools(
         [(tool, schemas[tool.name]) for tool in tools if tool.name in schemas],
         [tool for tool in tools if tool.name not in schemas],
         lengths != DESCRIPTION_LENGTHS[0],

@@ -11,7 +11,7 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import MEMBER_SECONDS
 from rapport_bots.mcp.approval import outcome_card, request_card
 from rapport_bots.mcp.calls import TurnCalls
-from rapport_bots.mcp.catalog import Catalog, Selection
+from rapport_bots.mcp.catalog import Catalog, OfferedTools
 from rapport_bots.platform.cards import Card
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError
@@ -106,7 +106,7 @@ class McpTools:
         told, self._told[speaker] = self._told.get(speaker), news
         return [Card(" ".join(missing))] if missing and told != news else []
 
-    def _missing(self, selection: Selection) -> tuple[str, ...]:
+    def _missing(self, selection: OfferedTools) -> tuple[str, ...]:
         down = ", ".join(server.name for server in self._catalog.servers if server.fault)
         counts = Counter(tool.server.name for tool in selection.left_out)
         crowded = ", ".join(f"{count} of {name}" for name, count in counts.items())

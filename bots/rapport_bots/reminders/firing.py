@@ -31,7 +31,8 @@ ERASED = (
 )
 ROUTINE_NOTE = (
     "[The speaker set this task earlier, to be done {}. It is due, so do it now, and schedule "
-    "nothing. Your reply is posted for you.]"
+    "nothing. If it repeats and looks back, cover the time since it was last due. Your reply is "
+    "posted for you.]"
 )
 
 

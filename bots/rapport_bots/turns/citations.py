@@ -11,7 +11,7 @@ from rapport_graph.quotes import name_of
 from rapport_memory.db import citations
 from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Database
-from rapport_memory.db.fetched import Link
+from rapport_memory.db.fetched import SourceLink
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Citation
 from rapport_memory.refs import MessageRef, Platform, RoomRef
@@ -38,7 +38,7 @@ class CitationWriter:
             for offset, cited in valid
         ]
 
-    def unstored(self, written: str, offered: Citations) -> dict[MessageRef, Link]:
+    def unstored(self, written: str, offered: Citations) -> dict[MessageRef, SourceLink]:
         """List the fetched messages that the model's text cites."""
         cited = (offered.get(key) for _, key in without_labels(written, offered.prompts)[1])
         return {e.message: self._link(e) for e in cited if isinstance(e, Citation) and e.message}
@@ -77,9 +77,9 @@ class CitationWriter:
         name = _SPECIAL.sub(r"\\\g<0>", name)
         return f"[{name}]({url})" if url else name
 
-    def _link(self, cited: Citation) -> Link:
+    def _link(self, cited: Citation) -> SourceLink:
         day = cited.said_at.astimezone(self._zone)
         where = f" in #{name_of(cited.room_name).removeprefix('#')}" * bool(cited.room_name)
         file = f"{' '.join(mask_secrets(cited.file).split())}, from " * bool(cited.file)
         name = f"{file}{name_of(cited.speaker)}{where}, {day.day} {day:%b %Y}"
-        return Link(name, link_to(cited, self._clients))
+        return SourceLink(name, link_to(cited, self._clients))

@@ -42,7 +42,7 @@ class _Shown:
     marks: list[CitationMark]
     seen: list[Source]
     readings: list[ChannelReading]
-    cited: dict[MessageRef, fetched.Link]
+    cited: dict[MessageRef, fetched.SourceLink]
 
 
 class ReplySink:

@@ -39,7 +39,7 @@ class SourceFilter:
     channel: str | None = None  # or a thread that has an id of its own
 
 
-class Link(NamedTuple):
+class SourceLink(NamedTuple):
     """How a reply cites something."""
 
     name: str  # who said it, where and when
@@ -90,7 +90,7 @@ async def add_sources(
     conn: Connection,
     reply_id: MessageId,
     sentences: Mapping[FetchedMessage, bytes],
-    cited: Mapping[MessageRef, Link],
+    cited: Mapping[MessageRef, SourceLink],
 ) -> None:
     """Call it behind the fence, in the transaction that stores the reply."""
     links = {ref: conn.cipher.encrypt(json.dumps(link)) for ref, link in cited.items()}
@@ -111,7 +111,7 @@ async def add_sources(
     )
 
 
-async def cited_by(conn: Connection, reply_id: MessageId) -> list[Link]:
+async def cited_by(conn: Connection, reply_id: MessageId) -> list[SourceLink]:
     """List a reply's citations of fetched messages, but for those that were erased since."""
     stored = await conn.column(
         """SELECT citation FROM fetched_sources s WHERE reply_id = %s AND citation IS NOT NULL
@@ -119,7 +119,7 @@ async def cited_by(conn: Connection, reply_id: MessageId) -> list[Link]:
         ORDER BY channel, key""",
         [reply_id],
     )
-    return [Link(*json.loads(conn.decrypt(each))) for each in stored]
+    return [SourceLink(*json.loads(conn.decrypt(each))) for each in stored]
 
 
 async def sentences_from(conn: Connection, which: SourceFilter) -> dict[MessageId, bytes]:

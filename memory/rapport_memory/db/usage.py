@@ -43,19 +43,19 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Period:
+class UsagePeriod:
     """The last days, today being the first, in one space or in all."""
 
     days: int
     space: SpaceRef | None = None
 
 
-async def by_purpose(conn: Connection, period: Period) -> list[tuple[str, Use]]:
+async def by_purpose(conn: Connection, period: UsagePeriod) -> list[tuple[str, Use]]:
     """Like the other reports, this lists the costliest first."""
     return await _sums(conn, period, "purpose")
 
 
-async def by_room(conn: Connection, period: Period) -> list[tuple[Room | None, Use]]:
+async def by_room(conn: Connection, period: UsagePeriod) -> list[tuple[Room | None, Use]]:
     """None stands for a deleted room, or for calls that belong to none."""
     sums = await _sums(conn, period, "room_id")
     known = await rooms.get_many(conn, [room_id for room_id, _ in sums if room_id])
@@ -63,7 +63,7 @@ async def by_room(conn: Connection, period: Period) -> list[tuple[Room | None, U
 
 
 async def by_person(
-    conn: Connection, period: Period, *, with_dms: bool
+    conn: Connection, period: UsagePeriod, *, with_dms: bool
 ) -> list[tuple[tuple[AccountRef, str] | None, Use]]:
     """Give each account with its name. None stands for erased people, and for nobody's calls."""
     no_dms = "NOT EXISTS (SELECT FROM rooms WHERE id = room_id AND starts_with(key, '@'))"
@@ -79,7 +79,7 @@ async def by_person(
     return [(known.get(account_id), use) for account_id, use in sums]
 
 
-async def unsplit(conn: Connection, period: Period) -> int:
+async def unsplit(conn: Connection, period: UsagePeriod) -> int:
     """Count the tokens that an earlier version recorded, with no room and no kind.
 
     A space has those of the accounts that exist only in it.
@@ -95,7 +95,7 @@ async def unsplit(conn: Connection, period: Period) -> int:
 
 
 async def _sums(
-    conn: Connection, period: Period, column: str, condition: str = "true"
+    conn: Connection, period: UsagePeriod, column: str, condition: str = "true"
 ) -> list[tuple[Any, Use]]:
     rows = await conn.rows(
         f"""{_USED} SELECT {column} AS key, {_SUMS} FROM used WHERE {condition}
@@ -105,5 +105,5 @@ async def _sums(
     return [(row["key"], Use(*row["sums"])) for row in rows]
 
 
-def _values(period: Period) -> dict[str, object]:
+def _values(period: UsagePeriod) -> dict[str, object]:
     return {"days": period.days, "space": period.space and str(period.space)}

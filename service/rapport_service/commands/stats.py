@@ -8,7 +8,7 @@ from rapport_bots.commands.phrases import excerpt
 from rapport_bots.terminal.renderer import printable
 from rapport_memory.db import counters, learning_queue, usage
 from rapport_memory.db.startup import open_database
-from rapport_memory.db.usage import Period, Use
+from rapport_memory.db.usage import UsagePeriod, Use
 from rapport_memory.records import Room
 from rapport_memory.refs import AccountRef
 from rapport_service.database import database_url, secret_key
@@ -30,7 +30,7 @@ async def stats(*, retry: bool, days: int = 14, top: int = 10) -> None:
         totals, backlogs = await counters.totals(conn), await counters.backlogs(conn)
         tokens = await counters.tokens_by_day(conn, days)
         cached = await counters.cached_by_day(conn, days)
-        period = Period(days)
+        period = UsagePeriod(days)
         by_purpose, unsplit = (
             await usage.by_purpose(conn, period),
             await usage.unsplit(conn, period),
