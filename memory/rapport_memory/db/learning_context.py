@@ -7,11 +7,17 @@ from rapport_memory.db.database import Connection
 from rapport_memory.ids import MessageId
 from rapport_memory.records import Audience, Fact, Message
 
-LOOK_BACK = 30  # messages of the thread
+# A reply can repeat anything in its thread, so a channel's thread is read whole, up to a limit.
+# A DM never ends, and its facts travel only where their owner shares them.
+LOOK_BACK = 200  # messages
+LOOK_BACK_IN_DM = 30
 TEAM_FACTS_LOCK = 0x7261_7019
 
-_RECENT = f"""m.thread_id = %(thread)s
-    AND m.position BETWEEN %(position)s::integer - {LOOK_BACK} AND %(position)s::integer - 1"""
+_IN_DM = "EXISTS (SELECT FROM rooms WHERE id = %(room)s AND kind = 'direct')"
+_RECENT = f"""m.thread_id = %(thread)s AND m.position < %(position)s::integer AND m.position >=
+    %(position)s::integer - CASE WHEN {_IN_DM} THEN {LOOK_BACK_IN_DM} ELSE {LOOK_BACK} END"""
+_TOO_LONG = f"""NOT {_IN_DM} AND EXISTS (SELECT FROM messages
+    WHERE thread_id = %(thread)s AND position < %(position)s::integer - {LOOK_BACK})"""
 # The facts `f` that a new one may be linked to: its room's team facts, those in team memory if
 # the room hears that, and its author's others. Of a linked account, only those from its DM count.
 # A room that awaits a lookup counts, since a link that is missed now is missed for good.
@@ -23,7 +29,7 @@ _COMPARABLE = """(f.kind = 'team' AND (f.room_id = %(room)s OR f.for_team AND f.
 
 
 async def recent(conn: Connection, message: Message) -> list[Message]:
-    """Read all that came shortly before a message in its thread, oldest first."""
+    """Read what came before a message in its thread, as far as learning looks, oldest first."""
     return await messages.select(conn, f"{_RECENT} ORDER BY m.position", _around(message))
 
 
@@ -31,12 +37,14 @@ async def usable(conn: Connection, message: Message, limit: int) -> dict[Message
     """Give the revisions of a message, and of the last before it that its facts may draw on.
 
     Left out are files, what is only kept for its thread, a paused person's words, and what was said
-    before the room became open, or gave to team memory, if it does now.
+    before the room became open, or gave to team memory, if it does now. So are the replies in a
+    channel's thread that is too long to tell what they repeat.
     """
     rows = await conn.rows(
         f"""SELECT m.id, m.revision FROM messages m JOIN accounts a ON a.id = m.account_id
         WHERE NOT m.thread_only AND NOT a.paused AND (m.id = %(id)s OR {_RECENT} AND NOT m.declined
-            AND m.file_id IS NULL AND (NOT %(open)s OR EXISTS (
+            AND m.file_id IS NULL AND NOT (m.from_bot AND {_TOO_LONG})
+            AND (NOT %(open)s OR EXISTS (
                 SELECT FROM messages WHERE was_open AND (for_team OR NOT %(gives)s)
                     AND id = CASE WHEN m.from_bot THEN m.parent_id ELSE m.id END)))
         ORDER BY m.position DESC LIMIT %(limit)s + 1""",

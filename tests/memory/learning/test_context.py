@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from rapport_memory.db import accounts, facts, learning_queue, own_memory
+from rapport_memory.db import accounts, facts, learning_context, learning_queue, own_memory
 from tests.fakes.learning import proposal
 
 ENG = "open:eng"
@@ -83,6 +83,22 @@ async def test_it_sees_nothing_from_before_its_room_was_open(world, tell, script
         {"ben": "Public"},
         {"(assistant)": "As public as a […]"},
     ]
+
+
+async def test_a_reply_in_a_long_thread_carries_nothing_from_its_start(world, tell, script, db):
+    shared = await world.fact(await world.say("ben", "I have gout"))
+    await world.say("ben", "quokka", ENG, was_open=False)
+    await world.reply(await world.say("ben", "Sport?", ENG), "Hm.", recalled_facts=[shared.id])
+
+    async def last_line_after(messages):
+        async with db.connection() as conn:
+            await conn.execute("UPDATE messages SET position = position - %s", [messages])
+        await world.reply(await world.say("ana", "So?", ENG), "A quokka with gout")
+        await tell("Hm", room=ENG)
+        return script.asked("facts")[-1]["earlier"][-1]
+
+    assert await last_line_after(50) == {"(assistant)": "A […] with […]"}
+    assert await last_line_after(learning_context.LOOK_BACK) == {"ana": "So?"}
 
 
 @pytest.mark.parametrize("way", ["delete", "edit", "forget all", "redact"])
