@@ -95,6 +95,9 @@ class Checks:
         repeated |= {each.post for each in turn.readings}
         citable = ledger.citable(turn)
         allowed = repeated if shown else repeated & citable
+        # A long message can lose all of its markers, and still be recalled for its filler.
+        marked = {words.post for words in ledger.of(Form.SAID) if words.markers}
+        allowed |= {post for post in citable - marked if ledger.said_in(post)}
         unseen = {post for post in citable - allowed if post.ref and post.ref.key in cited}
         if len(unseen) <= len(step.cut_off):  # the prompt held only their ends
             allowed |= unseen
