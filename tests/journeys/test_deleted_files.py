@@ -4,10 +4,15 @@ import asyncio
 from unittest.mock import patch
 
 from rapport_bots.files.intake import FileIntake
+from rapport_bots.files.reader import FileReader
+from rapport_memory.db import exclusions
+from rapport_memory.refs import Platform, SpaceRef
 from tests.running import idle, until
 
 SALARIES = ("salaries.txt", "text/plain", b"Quillfeather earns 91,500.")
 MENU = ("menu.txt", "text/plain", b"Lunch is ratatouille.")
+FALCON = ("falcon plan.txt", "text/plain", b"Buy them.")
+AGENDA = ("agenda.txt", "text/plain", b"We meet at noon.")
 
 
 async def gone(world, word):
@@ -89,6 +94,29 @@ async def test_an_edit_leaves_a_messages_files(place, world):
     await gone(world, "ZEBRA")
     await idle(place.db)
     assert "Quillfeather" in await world.dump()
+
+
+async def test_a_threads_files_that_an_erasure_excludes_are_not_downloaded(on_slack, world):
+    place, read, names = on_slack, FileReader.read, []
+    await place.start()
+    root = await place.say(place.ana, place.general, "Payday", files=[SALARIES])
+    await place.say(place.ben, place.general, "See", files=[MENU, FALCON], thread=root)
+    await place.say(place.ben, place.general, "And", files=[AGENDA], thread=root)
+    await place.settle(place.ana, place.general)
+    question = await place.command(place.ana, place.general, "/memory forget all")
+    await place.press(place.ana, question, question.buttons[0])
+    async with place.db.connection() as conn:
+        space = SpaceRef(Platform.SLACK, await conn.value("SELECT tenant FROM accounts LIMIT 1"))
+        await exclusions.exclude_words(conn, "falcon", space, None)
+
+    async def noting(reader, client, asked, file):
+        names.append(file.name)
+        return await read(reader, client, asked, file)
+
+    with patch.object(FileReader, "read", noting):
+        await place.ask(place.ben, place.general, "What is in these?", thread=root)
+    assert names == ["agenda.txt"]
+    assert "falcon" not in await world.dump()
 
 
 async def test_an_earlier_message_that_is_deleted_while_it_is_being_stored_goes(on_slack, world):

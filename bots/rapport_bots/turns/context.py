@@ -15,7 +15,7 @@ from rapport_bots.reading.screen import showing_excluded_words
 from rapport_bots.turns.history import History
 from rapport_graph.quotes import name_of
 from rapport_memory.db import accounts, deleted_files, erasure, exclusions, history, messages
-from rapport_memory.db.database import Connection
+from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.messages import NewMessage
 from rapport_memory.db.threads import OTHER_BOTS
 from rapport_memory.ids import AccountId, MessageId
@@ -41,6 +41,19 @@ async def enter_context(
     if earlier.read_through:
         has_gap = earlier.has_lasting_gap
         await history.mark_read(conn, thread.id, earlier.read_through, has_gap=has_gap)
+
+
+async def with_readable_files(
+    db: Database, thread: Thread, earlier: Sequence[HistoryMessage]
+) -> list[HistoryMessage]:
+    """Pick the messages that have files, but for those that an erasure keeps from being read in."""
+    if not (placed := [(thread.ref, each) for each in earlier if each.attachments]):
+        return []
+    async with db.connection() as conn:
+        known = await history.known(conn, [each.ref for _, each in placed])
+        readable = known | {each.ref for each in await exclusions.allowed(conn, placed)}
+        readable -= await showing_excluded_words(conn, placed)
+    return [each for _, each in placed if each.ref in readable]
 
 
 async def _add_earlier(

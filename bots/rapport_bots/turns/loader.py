@@ -6,7 +6,7 @@ from dataclasses import replace
 from rapport_bots.files.intake import FileIntake
 from rapport_bots.platform.events import Quote
 from rapport_bots.turns.audience import check_for, find_audience
-from rapport_bots.turns.context import enter_context
+from rapport_bots.turns.context import enter_context, with_readable_files
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.history import History, read_history
 from rapport_bots.turns.payload import TurnPayload
@@ -33,7 +33,8 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         earlier = await read_history(
             deps, context, audience, pending.ref, is_called_in=payload.reads_thread
         )
-        await intake.choose(deps.db, payload.attachments, payload.quotes, earlier.messages)
+        with_files = await with_readable_files(deps.db, thread, earlier.messages)
+        await intake.choose(deps.db, payload.attachments, payload.quotes, with_files)
         await intake.fetch(deps.file_reader, deps.clients[thread.ref.platform], pending.ref)
         await _enter_question(deps.db, thread, question, earlier, payload.quotes, intake)
         thread = replace(thread, has_gap=thread.has_gap or bool(earlier.gaps))
