@@ -311,9 +311,10 @@ async def empty_accounts(conn: Connection, ids: Collection[AccountId]) -> list[T
 
 
 async def drop_rooms(conn: Connection, ids: Collection[RoomId]) -> None:
-    """Drop emptied rooms. One with a turn under way only loses its name: the turn must end."""
+    """Drop emptied rooms. One with a turn under way stays, bare, since the turn must end."""
     await conn.execute("UPDATE rooms SET name = NULL WHERE id = ANY(%s)", [list(ids)])
-    await conn.execute("DELETE FROM instructions WHERE room_id = ANY(%s)", [list(ids)])
+    for table in ("instructions", "follows", "excluded_words"):
+        await conn.execute(f"DELETE FROM {table} WHERE room_id = ANY(%s)", [list(ids)])
     await token_use.anonymise(conn, rooms=ids)
     await conn.execute(
         """DELETE FROM rooms WHERE id = ANY(%s) AND id NOT IN (

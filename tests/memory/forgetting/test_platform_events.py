@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from rapport_memory.db import messages, threads
+from rapport_memory.db import exclusions, follows, messages, threads
 from rapport_memory.forgetting import ErasedCounts
 from rapport_memory.refs import AccountRef, MessageRef, SpaceRef
 from tests.memory.forgetting.stored import age, queue_turn, rows, summarise, texts
@@ -90,6 +90,20 @@ async def test_a_deleted_channel_or_thread_goes_with_all_that_came_from_it(world
     assert await texts(world) == ["My pet?", "I ski"]
     assert await world.current("discord:1") == []
     assert await rows(world, "SELECT message_id, extras FROM turns") == [(None, None)]
+
+
+async def test_a_room_that_stays_for_its_turn_is_no_longer_followed(world, forgetter):
+    asked = await world.say("discord:1", "Well?", "open:general", space=SERVER)
+    await queue_turn(world, asked, "")
+    async with world.db.connection() as conn:
+        await follows.announce(conn, asked.room_id, asked.ref, 0)
+        await exclusions.exclude_words(conn, "quokka", SERVER, asked.room_id)
+
+    await forgetter.left(SERVER)
+    await forgetter.erase_departed(NOW)
+
+    assert await rows(world, "SELECT id FROM rooms") == [(asked.room_id,)]
+    assert await rows(world, "TABLE follows") == await rows(world, "TABLE excluded_words") == []
 
 
 async def test_a_space_is_erased_only_once_its_grace_period_is_over(world, forgetter):
