@@ -10,10 +10,11 @@ _REFS = "unnest(%(channels)s::text[], %(keys)s::text[]) refs (channel, key)"
 
 
 async def known(conn: Connection, refs: Sequence[MessageRef]) -> set[MessageRef]:
-    """Pick the messages that are stored, or were erased and must not come back."""
+    """Pick the messages that are stored, or were erased, alone or with their channel, for good."""
     rows = await conn.rows(
         f"""SELECT channel, key FROM {_REFS} JOIN messages USING (channel, key)
-        UNION ALL SELECT channel, key FROM {_REFS} JOIN tombstones USING (channel, key)""",
+        UNION ALL SELECT channel, key FROM {_REFS} WHERE EXISTS (
+            SELECT FROM tombstones t WHERE t.channel = refs.channel AND t.key IN (refs.key, ''))""",
         _of(refs),
     )
     return {MessageRef(**row) for row in rows}

@@ -1,11 +1,11 @@
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rapport_memory.db import exclusions, follows, messages, threads
+from rapport_memory.db import exclusions, follows, messages, rooms, talk, threads
 from rapport_memory.forgetting import ErasedCounts
-from rapport_memory.refs import AccountRef, MessageRef, SpaceRef
+from rapport_memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef, ThreadRef
 from tests.memory.forgetting.stored import age, queue_turn, rows, summarise, texts
 
 WORKSPACE, SERVER = SpaceRef.parse("slack:T"), SpaceRef.parse("discord:G")
@@ -90,6 +90,18 @@ async def test_a_deleted_channel_or_thread_goes_with_all_that_came_from_it(world
     assert await texts(world) == ["My pet?", "I ski"]
     assert await world.current("discord:1") == []
     assert await rows(world, "SELECT message_id, extras FROM turns") == [(None, None)]
+
+
+async def test_talk_that_was_fetched_before_its_thread_was_deleted_is_not_stored(world, forgetter):
+    pets, ana, now = RoomRef(SERVER, "pets"), (await world.account("ana")).ref, datetime.now(UTC)
+    page = [
+        talk.Talk(MessageRef(key, "1"), ThreadRef(pets, "pets", key), ana, "", f"In {key}", now)
+        for key in ("77", "78")
+    ]
+    await forgetter.channel_deleted(SERVER, "77")
+    async with world.db.fenced() as conn:
+        await talk.add(conn, await rooms.ensure(conn, pets), page, was_open=True, for_team=True)
+    assert await texts(world) == ["In 78"]
 
 
 async def test_a_room_that_stays_for_its_turn_is_no_longer_followed(world, forgetter):
