@@ -118,7 +118,7 @@ class Erasures:
         for post in going:
             post.is_deleted = True
         await self._inbox.deleted([post.ref for post in going])
-        self._ledger.erase_posts(going)
+        self._ledger.delete(going)
 
     async def delete_file(self, who, place, pick):
         if post := newest([post for post in self._on_platform() if post.file], pick):

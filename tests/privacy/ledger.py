@@ -128,6 +128,11 @@ class Ledger(Rule):
     def erase_posts(self, posts):
         self.erase(lambda words: words.post in posts)
 
+    def delete(self, posts):
+        """Nothing leads from an expired question to its reply, which expires in its own time."""
+        expired = {post for post in posts if post.age >= 2 and not self.said_in(post)}
+        self.erase(lambda w: w.post in posts and not (w.form is Form.REPLY and w.post in expired))
+
     def erase_in(self, is_inside):
         """Take words by their place, with what came from them in other places."""
         posts = {words.post for words in self.of(Form.SAID, Form.FACT) if is_inside(words)}
@@ -208,6 +213,8 @@ class Ledger(Rule):
             task.may_end |= task.post is post
         spoken = (Form.SAID, Form.FACT, Form.FETCHED)
         self.erase(lambda w: w.post is post and w.form in spoken and not w.markers <= kept)
+        if said and not self.said_in(post):  # a cut one keeps the words that all sentences share
+            self.add(Form.SAID, frozenset(), post)
 
     def unlink(self, account):
         pair = self.person(account)
