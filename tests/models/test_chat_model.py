@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from rapport_memory.db import usage
-from rapport_memory.db.usage import Period
+from rapport_memory.db.usage import UsagePeriod
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.config import ModelConfig
 from rapport_memory.models.errors import ModelError, ModelUnavailable
@@ -116,5 +116,5 @@ async def test_calls_that_break_off_count_and_refused_ones_do_not(chat, model, d
     await asyncio.gather(call, return_exceptions=True)
     async with db.connection() as conn:
         assert await conn.column("SELECT calls FROM token_use") == [2]
-        [(_, use)] = await usage.by_purpose(conn, Period(1))
+        [(_, use)] = await usage.by_purpose(conn, UsagePeriod(1))
     assert use.input >= 2 and use.output >= 3
