@@ -174,17 +174,14 @@ class Ledger(Rule):
         if any(fact.is_city for fact in named):
             topics |= {fact.topic for fact in stated if fact.is_city}
         going = markers_of(fact for fact in stated if fact.topic in topics)
-        for words in own:
-            words.post.is_cut |= bool(words.form is Form.SAID and words.markers & going)
-        self.erase(lambda words: words in own and words.markers & going)
+        self.erase(self._cut({words for words in own if words.markers & going}).__contains__)
 
     def forget_for_everyone(self, marker, rooms):
         """Take a marker from these rooms. Replies elsewhere keep it, and nothing traces them."""
-        going = {w for w in self.of(*ORIGINALS) if w.room in rooms and marker in w.markers}
-        for post in {words.post for words in going if words.form is Form.SAID}:
-            post.is_cut = True
-            if going.issuperset(self.said_in(post)):
-                going |= {w for w in self.held if w.post is post and w.room in rooms}
+        going = self._cut(
+            {w for w in self.of(*ORIGINALS) if w.room in rooms and marker in w.markers}
+        )
+        going = {words for words in going if words.room in rooms}
         gone = markers_of(words for words in going if words.form in ORIGINALS)
         lost = gone - markers_of(w for w in self.of(*SOURCES) if w not in going) - self.untraced
         must_stay = {marker} - self.erased - markers_of(self.of(Form.FETCHED))
@@ -254,6 +251,14 @@ class Ledger(Rule):
         self.untraced |= {marker for _, marker in before - after}
         for fact in self.of(Form.FACT):  # expiry takes nothing that derives from a message
             self.untraced |= fact.borrowed - markers_of(self.context_of(fact))
+
+    def _cut(self, going):
+        """Cut sentences out of their posts. A post with none left goes with all that is its."""
+        cut = {words.post for words in going if words.form is Form.SAID}
+        for post in cut:
+            post.is_cut = True
+        emptied = {post for post in cut if going.issuperset(self.said_in(post))}
+        return going | {words for words in self.held if words.post in emptied}
 
     def _drop(self, is_going):
         held = [words for words in self.held if not is_going(words)]

@@ -11,7 +11,7 @@ from rapport_bots.commands.store_items import listed_item, numbered_items
 from rapport_bots.commands.subcommand import Invocation, Subcommand
 from rapport_bots.platform.cards import MAX_ITEMS, Card, Choice, CommandSpec, Item
 from rapport_bots.registry import traits_of
-from rapport_memory.db import accounts, confirmations, lost_facts, store_items, threads
+from rapport_memory.db import accounts, confirmations, fence, lost_facts, store_items, threads
 from rapport_memory.db.confirmations import Confirmation, PendingAction
 from rapport_memory.db.database import Database
 from rapport_memory.db.erasure import Scope
@@ -21,6 +21,7 @@ from rapport_memory.records import Fact, Message
 from rapport_memory.text import unescaped
 
 FINAL = "This cannot be undone."
+CHANGED = "Some of that was erased or edited while I looked, so I erased nothing. Ask me again."
 
 
 class ForgetCommands:
@@ -84,6 +85,9 @@ class ForgetCommands:
             plan = await self._forgetter.preview(account, topics, [message.id for message in said])
         if not (counts := replace(plan.counts, items=len(found.items))):
             return Card(GONE)
+        async with self._db.fenced() as conn:  # a preview can take long
+            if not await fence.is_intact(conn, said=said, fact_ids=plan.facts):
+                return Card(CHANGED)
 
         items = [_fact_item(fact_list, going) for going in _by_topic(fact_list, plan)]
         items += fact_list.message_items(said)

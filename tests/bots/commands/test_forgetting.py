@@ -3,7 +3,9 @@ from datetime import timedelta
 import pytest
 
 from rapport_bots.commands import matcher
+from rapport_bots.commands.forget import CHANGED
 from rapport_bots.commands.matcher import KeywordFilter
+from rapport_bots.platform.cards import Card
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.records import Slot
 from tests.bots.commands.people import ANA, ANA_ON_DISCORD, BEN, Person, lines_on
@@ -50,6 +52,20 @@ async def test_only_what_was_listed_goes(world, ana):
 
     await ana.presses(question, "Forget")
     assert await texts(world) == ["I moved to Porto", "Is Oslo cold in May?"]
+
+
+async def test_what_is_erased_during_the_preview_is_not_quoted(world, ana, monkeypatch):
+    oslo, preview = await world.say(ANA, "Oslo is cold"), Forgetter.preview
+    await world.say(ANA, "Oslo is home")
+
+    async def overtaken(self, account, topics, message_ids=()):
+        if message_ids:
+            await self.forget(account, [], [oslo.id])
+        return await preview(self, account, topics, message_ids)
+
+    monkeypatch.setattr(Forgetter, "preview", overtaken)
+    assert await ana.types("forget oslo") == Card(CHANGED)
+    assert lines_on(await ana.types("forget oslo")) == ["You said: Oslo is home"]
 
 
 async def test_a_question_is_its_askers_latest_once_and_for_a_while(world, ana, ben):
