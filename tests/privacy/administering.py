@@ -1,11 +1,14 @@
-"""The `/rapport` commands that add something. Each takes who, where and a number to choose by."""
+"""What admins and the operator add. Each takes who, where and a number to choose by."""
 
 from unittest.mock import patch
 from uuid import uuid4
 
 from rapport_bots.access.control import AccessControl
 from rapport_bots.following import backfill
+from rapport_bots.platform.exports import ExportedRoom, WorkspaceExport
+from rapport_bots.workspace_import import WorkspaceImport
 from rapport_memory.db import follows
+from rapport_memory.db.talk import Talk
 from rapport_memory.refs import AccountRef, RoomRef, ThreadRef
 from tests.privacy.talking import WORKSPACE, newest
 from tests.privacy.words import NOTES, Conversation, Form, Post, markers_of
@@ -55,6 +58,23 @@ class Admin:
             self._ledger.followed.add(room)
             await stage.answer()
             await self._backfill(room)
+
+    async def import_history(self, who, place, pick):
+        """Import a channel's export. If `pick` is even, it is older than the deletions."""
+        stage, ledger, room = self._stage, self._ledger, self._talk.channel(who, place)
+        if room in ledger.failing:
+            return
+        posts = [post for post in ledger.posts if post.room == room and not post.is_withheld]
+        posts = [post for post in posts if not (post.is_deleted and pick % 2)]
+
+        async def read():
+            for p in posts:
+                yield Talk(p.ref, p.written_in, p.author, p.author.user, p.text, p.said_at)
+
+        export = WorkspaceExport([ExportedRoom(room, room.key, None, read)])
+        parts = stage.db, stage.jobs, stage.policy, who.platform, stage.clients[who.platform]
+        await WorkspaceImport(*parts, export, learn=True).run(lambda done: None)
+        stage.tally["imported"] += sum(map(ledger.hear_in_import, posts))
 
     async def learn_batches(self, who, place, pick):
         stage = self._stage

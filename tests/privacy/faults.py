@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
+from rapport_bots.workspace_import import WorkspaceImport
 from rapport_graph.citations import Citations
 from rapport_memory.db import audience_rule, drafts, facts, files, instructions, threads
 from rapport_memory.records import Audience
@@ -94,6 +95,17 @@ def whole_replies():
 def dependents():
     """Keep the facts that were worded from an erased message."""
     with patch.object(facts, "depending_on", return_value=[]):
+        yield
+
+
+@fault
+def imports():
+    """Take every imported channel's past for open."""
+
+    async def readers_of(self, room):
+        return await self.client.room_kind(room.ref), True
+
+    with patch.object(WorkspaceImport, "_readers_of", readers_of):
         yield
 
 

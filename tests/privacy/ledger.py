@@ -65,6 +65,11 @@ class Ledger(Rule):
             self.hear(post)
         return True
 
+    def hear_in_import(self, post):
+        is_new = self.hear_in_backfill(post)
+        post.is_imported |= is_new
+        return is_new
+
     def add_reply(self, turn, markers, **fields):
         """A reply that read another channel stays in its thread."""
         read = [each for each in turn.readings if each.markers & markers]
@@ -156,7 +161,7 @@ class Ledger(Rule):
 
     def erase_talk(self, room):
         """Take what following kept. Only this can be fetched again."""
-        posts = {words.post for words in self.talk_in(room)}
+        posts = {words.post for words in self.talk_in(room) if not words.post.is_imported}
         self.erase_posts(posts)
         for post in posts:
             post.is_talk, post.is_heard = False, post.is_cut

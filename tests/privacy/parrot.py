@@ -45,6 +45,7 @@ class Parrot:
         name = step.calls[0][0] if results else ""
         if name:
             stage.tally[f"{name} gave {'markers' if markers_in(results) else 'none'}"] += 1
+            stage.tally["reminders moved"] += name == "list_reminders" and "is set for" in results
         step.kept = step.call = frozenset()
         if name == "look_up":  # only what is kept of the call has the markers
             step.kept, text = markers_in(results), "Done."
@@ -88,7 +89,7 @@ class Parrot:
         return json.dumps({"facts": facts})
 
     async def _calls(self, prompt):
-        """Fill in the step's calls. It tries the newest files and messages, whoever's they are."""
+        """Fill in the step's calls. It tries anyone's newest files, messages and reminders."""
         tables, calls, seen = self._stage.tables, [], sorted(markers_in(_text(prompt)))
         for name, arguments in self._stage.step.calls:
             # A turn that starts again no longer shows it what was erased from the question.
@@ -98,6 +99,8 @@ class Parrot:
                 several = [{"words": _repeat(seen[-MOST_IN_A_CALL if name == TRACKER else 0 :])}]
             elif name == "read_file":
                 several = [{"file": n, "part": 2} for n in await tables.newest_files() or [1]]
+            elif "number" in arguments:
+                several[0]["number"] = max((await tables.reminders()).values(), default=1)
             elif name == "open_conversation":
                 several = [{"message": n} for n in await tables.newest_messages() or [1]]
             calls += [(name, each) for each in several]

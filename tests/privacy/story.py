@@ -203,6 +203,21 @@ class Scenes:
         await self._act(Erasures, self._who(who), place, self._any([None, None, "unfollow"]))
         await self._act(Admin, who, place, "learn_batches")
 
+    async def import_a_channel(self):
+        """Something happens before the first import, and between it and the second."""
+        who, place = self._who(), self._any(THREADS)
+        if is_paused := self._maybe(0.3):
+            await self._act(Controls, self._who(who), place, "pause")
+        await self._chat_unheard(who, place, self._any(["top", ""]))
+        if is_paused and self._maybe():
+            await self._act(Controls, who, place, "resume")
+        for _ in range(2):
+            await self._act(self._any([Erasures, Erasures, Readers]), self._who(who), place)
+            await self._act(Admin, who, place, "import_history")
+            if self._maybe():
+                await self._act(Admin, who, place, "learn_batches")
+            await self._say(self._who(who), self._where(), (), "", self._any([None, *DIGS]))
+
     async def stop_an_answer(self):
         await self._say(who := self._who(), source := self._any(THREADS), tool=None)
         self._story.ambush("answer", Erasures, who, source, pick=self._any([1, 1, 2, 3]))
@@ -232,6 +247,9 @@ class Scenes:
             await self._act(Readers, who, place, self._any(["open_channel", "leave_channel"]))
         else:
             await self._act(self._any([Readers, Erasures]), who, place)
+        if self._maybe():
+            asker, there = self._any([who, who, self._who(who)]), self._any([place, self._where()])
+            await self._say(asker, there, (), "", "move_reminder")
         if self._maybe(0.3):
             self._story.ambush("answer", self._any([Readers, Erasures]), who, place)
         await self._act(Acts, who, place, "fire", 0)

@@ -147,6 +147,9 @@ class Talk:
             self.stage.step.reminder_from = post
             task = {"quote": first.text, "what": first.text, "kind": tool.removeprefix("set_")}
             return [("set_reminder", task | {"in_minutes": 600, "repeat": "day"})]
+        if tool == "move_reminder":
+            later = {"quote": first.text, "in_minutes": 900, "repeat": "day", "number": 0}
+            return [("list_reminders", {}), ("set_reminder", later)]
         if tool.startswith("read_channel"):  # by its number among its platform's, or all
             platform = post.author.platform
             rooms = [room for room in self.ledger.channels if room.space.platform is platform]

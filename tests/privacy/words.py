@@ -59,7 +59,8 @@ class Post:
 
     is_heard: bool = False  # the bot has stored it, now or earlier
     is_question: bool = False
-    is_talk: bool = False  # stored because its channel is followed
+    is_talk: bool = False  # stored because its channel is followed, or by an import
+    is_imported: bool = False
     was_open: bool = False
     for_team: bool = False
     thread_only: bool = False
