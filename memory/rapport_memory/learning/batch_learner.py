@@ -145,10 +145,14 @@ async def _write(
     known: Sequence[Fact],
     related: Sequence[Relation],
 ) -> list[Fact]:
-    """Store facts in the order they were said, so that one can replace another of its batch."""
+    """Store facts in the order they were said, so that one can replace another of its batch.
+
+    A claim is replaced once. A second fact on its topic would hide the first, though both hold.
+    """
     numbered = dict(enumerate(known, 1))
     current = await _team_facts(conn, audience) if found else []
     added: list[Fact] = []
+    replaced: set[int] = set()
     for number, each in enumerate(found, len(known) + 1):
         if (message := read.get(each.message.id)) is None:
             continue
@@ -158,10 +162,13 @@ async def _write(
             for earlier, later, is_repeat in related
             if later == number and earlier in numbered
             if numbered[earlier].message_id != message.id
+            if is_repeat or numbered[earlier].claim not in replaced
         ]
         links = settled(links_by_rule([new], [*current, *added], audience.speaker), by_model)
         [numbered[number]], rows = await write_facts(
             conn, audience, message, [new], links, each.depends_on
         )
         added += rows
+        replaced |= {link.fact.claim for link in links if link.fact.said_at <= message.said_at}
+        replaced.discard(numbered[number].claim)  # a repeat makes its claim hold again
     return added
