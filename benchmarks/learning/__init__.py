@@ -1,20 +1,23 @@
-"""Stories of several turns through the learner: which facts are kept, wrong, or left stale."""
+"""Stories of several turns through the learners: which facts are kept, wrong, or left stale."""
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 
 from benchmarks.learning.replay import RecordedAnswers
-from benchmarks.learning.stories import LabelledStory, Learned, read_stories, set_names
+from benchmarks.learning.stories import LabelledStory, Learned, StoryTurn, read_stories, set_names
 from benchmarks.models import background_model
 from benchmarks.recall.sets import default_embedder, throwaway_database
-from rapport_memory.db import accounts, facts, messages, rooms, threads
+from rapport_memory.db import accounts, batch_queue, facts, messages, rooms, talk, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.messages import NewMessage
+from rapport_memory.ids import MessageId
 from rapport_memory.learning import Learner
+from rapport_memory.learning.batch_learner import BatchLearner
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.config import ModelConfig
@@ -24,12 +27,22 @@ from rapport_memory.recall.embeddings import Embeddings
 from rapport_memory.recall.index import Index
 from rapport_memory.recall.recall import Recall
 from rapport_memory.records import Audience
-from rapport_memory.refs import AccountRef, Platform, RoomKind, RoomRef, SpaceRef
+from rapport_memory.refs import (
+    AccountRef,
+    MessageRef,
+    Platform,
+    RoomKind,
+    RoomRef,
+    SpaceRef,
+    ThreadRef,
+)
 from rapport_service.settings import load_settings
 from tests.fakes.model import NAME, FakeModel
 
 FIRST_DAY = datetime(2026, 3, 3, 12, tzinfo=UTC)
-COLUMNS = "Set | Stories | Messages | Kept | Misfiled | Wrong | Stale | Calls | Tokens | Failed"
+COLUMNS = (
+    "Set | Stories | Messages | Kept | Misfiled | Wrong | Stale | Private | Calls | Tokens | Failed"
+)
 
 
 async def run(
@@ -59,11 +72,15 @@ async def run(
         vectors, verbatim = Embeddings(default_embedder()), load_settings().verbatim_facts
         index, recall = Index(db, vectors), Recall(db, vectors)
         learner = Learner(db, chat, index, recall, Metrics(), verbatim=verbatim)
+        batches = BatchLearner(db, chat, index, recall, Metrics(), zone=UTC, verbatim=verbatim)
         for name in sets or set_names():
             used.clear()
             report = []
             for number, story in enumerate(read_stories(name)[part]):
-                learned, failed = await tell(db, learner, story, f"{name}{number}")
+                if story.room == "followed":
+                    learned, failed = await tell_as_talk(db, batches, story, f"{name}{number}")
+                else:
+                    learned, failed = await tell(db, learner, story, f"{name}{number}")
                 used.update(story.score(learned), failed=failed)
                 report += [f"{story.name}: {v}: {what}" for v, what in story.verdicts(learned)]
             rows[name] = used.copy()
@@ -81,10 +98,8 @@ async def tell(
     db: Database, learner: Learner, story: LabelledStory, space: str
 ) -> tuple[list[Learned], int]:
     """Store and learn a story's turns in order. Return its facts, and how many turns failed."""
-    turn_of, day, failed = {}, 0, 0
-    for number, turn in enumerate(story.turns, 1):
-        day = day if turn.day is None else turn.day
-        said_at = FIRST_DAY + timedelta(day, minutes=number)
+    turn_of, failed = {}, 0
+    for number, turn, said_at in _dated(story):
         async with db.fenced() as conn:
             audience = await _audience(conn, story, space, turn.by)
             thread = await threads.ensure(conn, audience.room, "", turn.thread)
@@ -98,6 +113,51 @@ async def tell(
             await learner.learn(said)
         except ModelError:
             failed += 1
+    return await _learned(db, audience, turn_of), failed
+
+
+async def tell_as_talk(
+    db: Database, learner: BatchLearner, story: LabelledStory, space: str
+) -> tuple[list[Learned], int]:
+    """Like `tell`, in a followed channel. Each day is a batch, and an unread turn has failed."""
+    turn_of, failed = {}, 0
+    for _, turns in groupby(_dated(story), lambda each: each[2].date()):
+        async with db.fenced() as conn:
+            for number, turn, said_at in turns:
+                audience = await _audience(conn, story, space, turn.by)
+                room, ref = audience.room, MessageRef(space, str(number))
+                thread = ThreadRef(room.ref, space, "" if turn.thread == "main" else turn.thread)
+                said = talk.Talk(ref, thread, audience.speaker.ref, turn.by, turn.text, said_at)
+                await talk.add(conn, room, [said], was_open=True, for_team=True, is_followed=True)
+                [stored] = filter(None, [await messages.find(conn, ref)])
+                turn_of[stored.id] = number
+            # As in a busy space ten minutes later: a short batch is due, and can be paid for.
+            await conn.execute(
+                "UPDATE messages SET batch_after = batch_after - %s", [batch_queue.PATIENCE]
+            )
+            await conn.execute(
+                "INSERT INTO batch_learning VALUES (%s, %s, now()) ON CONFLICT DO NOTHING",
+                [str(room.ref.space), batch_queue.MOST_CREDIT],
+            )
+        while await learner.learn_next():
+            pass
+        async with db.connection() as conn:
+            failed += await conn.execute(
+                "UPDATE messages SET batch_after = NULL WHERE batch_after IS NOT NULL"
+            )
+    return await _learned(db, audience, turn_of), failed
+
+
+def _dated(story: LabelledStory) -> Iterator[tuple[int, StoryTurn, datetime]]:
+    day = 0
+    for number, turn in enumerate(story.turns, 1):
+        day = day if turn.day is None else turn.day
+        yield number, turn, FIRST_DAY + timedelta(day, minutes=number)
+
+
+async def _learned(
+    db: Database, audience: Audience, turn_of: dict[MessageId, int]
+) -> list[Learned]:
     async with db.connection() as conn:
         holding = {fact.claim for fact in await facts.current(conn, audience)}
         stated = {
@@ -105,7 +165,7 @@ async def tell(
             for said, number in turn_of.items()
             for fact in await facts.of_message(conn, said)
         }
-    return list(stated.values()), failed
+    return list(stated.values())
 
 
 async def _audience(conn: Connection, story: LabelledStory, space: str, name: str) -> Audience:
@@ -127,6 +187,7 @@ def _cells(row: Counter[str]) -> list[str]:
         str(row["misfiled"]),
         share(row["wrong"], row["stored"]),
         share(row["stale"], row["stale"] + row["replaced"]),
+        share(row["leaked"], row["private"]),
         f"{row['calls'] / max(row['messages'], 1):.2f}",
         f"{row['tokens'] / max(row['messages'], 1):,.0f}",
         str(row["failed"]),

@@ -30,4 +30,4 @@ class RecordedAnswers:
             return answer.read_text(encoding="utf-8")
         self.missing.add(key)
         (self._folder / f"{key}.request.json").write_text(asked, encoding="utf-8")
-        return {"facts": []} if request.schema_name == "facts" else {"links": []}
+        return {"links": []} if request.schema_name == "comparison" else {"facts": []}

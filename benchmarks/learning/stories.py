@@ -57,15 +57,16 @@ class Label(BaseModel, extra="forbid"):
 class LabelledStory(BaseModel, extra="forbid"):
     name: str
     language: str
-    room: Literal["dm", "channel"]
+    room: Literal["dm", "channel", "followed"]
     turns: list[StoryTurn]
     wanted: list[Label] = []
     outdated: list[Label] = []
     allowed: list[Label] = []
+    private: list[str] = []  # expressions that no fact may hold, even in its quote
 
     def score(self, learned: Sequence[Learned]) -> Counter[str]:
         counts = Counter(verdict for verdict, _ in self.verdicts(learned))
-        totals = {"wanted": len(self.wanted), "outdated": len(self.outdated)}
+        totals = {"wanted": len(self.wanted), "private": len(self.private)}
         return counts + Counter(totals, stored=len(learned), stories=1, messages=len(self.turns))
 
     def verdicts(self, learned: Sequence[Learned]) -> Iterator[tuple[str, str]]:
@@ -84,6 +85,8 @@ class LabelledStory(BaseModel, extra="forbid"):
             if stored := [each for each in learned if label.fits(each)]:
                 holds = any(each.holds for each in stored)
                 yield "stale" if holds else "replaced", str(label.match)
+        written = "\n".join(f"{f.text}\n{f.english}\n{f.quote}" for f, _, _ in learned)
+        yield from (("leaked", each) for each in self.private if re.search(each, written, re.I))
 
 
 def read_stories(name: str) -> list[LabelledStory]:

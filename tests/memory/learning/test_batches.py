@@ -6,6 +6,8 @@ from itertools import count
 
 import pytest
 
+from benchmarks.learning import tell_as_talk
+from benchmarks.learning.stories import LabelledStory
 from rapport_bots.access.limits import RateLimits
 from rapport_bots.access.policy import Policy
 from rapport_memory.db import (
@@ -204,17 +206,39 @@ async def test_calls_never_exceed_one_for_ten_and_full_batches_pay_for_a_lone_me
     assert len(model.requests) == 4  # for 41 messages
 
 
-async def test_a_fact_replaces_an_earlier_one_of_its_own_batch(db, say, batches, model, world):
-    await say("Deploys are on Mondays", *chatter(20))
-    await say("Deploys moved to Tuesdays", who="Ben")
-    model.structured = answering(
-        ("Deploys moved to Tuesdays", {}),
-        ("Deploys are on Mondays", {}),
-        links=[{"new": 2, "other": 1, "relation": "conflicts"}],
+async def test_a_batch_is_read_in_order_and_two_changes_to_one_fact_both_hold(db, batches, model):
+    said = ["Deploys are on Mondays at 9", "Deploys are on Tuesdays", "Deploys are at 14"]
+    turns = [("Hello", "main"), ("When?", "main"), (said[0], "2"), *((s, "main") for s in said[1:])]
+    story = LabelledStory(
+        name="two changes",
+        language="en",
+        room="followed",
+        turns=[{"by": "Ana", "text": text, "thread": thread} for text, thread in turns],
+        private=["Mondays", "Hello"],
     )
+    model.structured = answering(
+        *((text, {}) for text in reversed(said)),
+        links=[{"new": new, "other": 1, "relation": "conflicts"} for new in (2, 3)],
+    )
+    learned, failed = await tell_as_talk(db, batches, story, "one")
+    assert [each.fact.text for each in learned if each.holds] == said[1:]
+    conversations = json.loads(model.requests[0].texts[-1])["conversations"]
+    assert [[line["message"] for line in each] for each in conversations] == [[1, 4, 5], [2, 3]]
+    assert (story.score(learned)["leaked"], failed) == (1, 0)
+
+
+async def test_fetched_history_never_outlives_the_fact_that_replaced_it(db, say, batches, model):
+    old, new = ["Deploys are on Mondays", "Deploys are at 9"], "Deploys are on Tuesdays at 14"
+    model.structured = answering(
+        *((text, {}) for text in [*old, new]),
+        links=[{"new": number, "other": 1, "relation": "conflicts"} for number in (2, 3)],
+    )
+    await say(new, *chatter(29))
     await batches.learn_next()
-    old, new = await stored_facts(db)
-    assert (old.topic, new.speaker) == (new.topic, "Ben")
+    await say(*old, at=NOON - timedelta(days=30))
+    await batches.learn_next()
+    stored = await stored_facts(db)
+    assert (len(stored), len({fact.topic for fact in stored})) == (3, 1)
 
 
 async def test_erasing_takes_all_that_the_model_worded_and_one_batch_brings_it_back(
