@@ -100,9 +100,10 @@ class FactList:
                 return self.versions[topic][-1]
         raise RapportError(GONE)
 
-    def history(self, newest: Fact) -> list[Fact]:
+    def history(self, statement: Fact) -> list[Fact]:
         """List the statements on a fact's topics, colleagues' too, from newest to oldest."""
-        topics = {t for t, own in self.versions.items() if own[-1].claim == newest.claim}
+        topics = {t for t, own in self.versions.items() if own[-1].claim == statement.claim}
+        topics.add(statement.topic)  # it may have been replaced there
         stated = [fact for topic in topics for fact in self.versions[topic]]
         stated += [fact for fact in self.by_colleagues if fact.topic in topics]
         once = {(fact.claim, fact.said_at, fact.message_id): fact for fact in stated}

@@ -101,6 +101,13 @@ async def test_why_lists_the_memories_that_the_caller_may_have_here(world, ana):
     assert "no memories" in await ana.reads("why")
 
 
+async def test_why_lists_a_team_fact_that_its_author_has_changed_since(world, ana):
+    old = await world.fact(await world.say(ANA, "We use Go"), kind=FactKind.TEAM)
+    await world.reply(await world.say(ANA, "Language?"), "Go.", recalled_facts=[old.id])
+    await world.fact(await world.say(ANA, "We use Zig"), replaces=old, kind=FactKind.TEAM)
+    assert lines_on(await ana.types("why")) == ["1. We use Go"]
+
+
 async def test_a_long_list_is_grouped_and_each_group_is_a_press_away(world, ana):
     source = await world.say(ANA, "A list")
     await world.fact(source, "We use Go", kind=FactKind.TEAM)
