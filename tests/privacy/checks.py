@@ -104,10 +104,14 @@ class Checks:
         self.expect_none(cited - {p.ref.key for p in allowed if p.ref}, "A reply wrongly links to")
 
     def notice(self, thread, text):
-        """One that confirms a reminder follows the reply to its question."""
-        turn = self._stage.turn
-        asked = self._ledger.said_in(turn.post) if turn and turn.where.thread == thread else ()
-        self._check("A notice", text, self._ledger.for_reminders(thread.room) | markers_of(asked))
+        """One that confirms a reminder quotes its question, or if moved, words of this thread."""
+        ledger, turn = self._ledger, self._stage.turn
+        allowed = ledger.for_reminders(thread.room)
+        if turn and turn.where.thread == thread:
+            here = (task for task in ledger.of(Form.REMINDER) if task.where == turn.where)
+            allowed |= markers_of(ledger.said_in(turn.post))
+            allowed |= markers_of(here).intersection(ledger.reasons(turn))
+        self._check("A notice", text, allowed)
 
     def card(self, caller, card, thread=None, also=frozenset()):
         allowed = self._ledger.for_commands(caller, thread and thread.room) | also
