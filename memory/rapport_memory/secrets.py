@@ -27,7 +27,8 @@ _SECRET = re.compile(
     | (?: hooks\.slack\.com/\w+/ | /api/webhooks/ ) (?P<webhook> [\w/-]{20,} )
     | (?i: pass(?:word|wd|wort|phrase) | _(?:pass|pwd) | contraseña | mot\ de\ passe | senha
           | [пП]ароль | 密码 | パスワード )
-      (?: \ (?:for|to|of) (?:\ [\w.'-]{1,30}){1,4}? )?
+      (?: \ (?: for | to | of | für | vo[mn] | d[aeou] | del | para | pour | для | от )
+          (?:\ (?u:[\w.'-]){1,30}){1,4}? )?
       (?: ["'*]{0,2} (?:\ is)? \ ?[:=：] (?:\*{1,2}\ )? \ {0,2} ["'`]?  # also in bold
         | (?:\ (?:is|ist|es|est)\ |[是は]\ ?) (?: ["'`]
             | (?=\S{0,60}[\d_@\#$%^&*+]) | (?=\S{0,60}[a-z][A-Z]) | (?=\S{16}) ) )

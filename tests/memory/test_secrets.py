@@ -48,6 +48,8 @@ def test_a_known_shape_is_masked_and_the_rest_stays(secret, around):
         ("password: {}", SECRETS[-1]),
         ("_pwd={}", "abcd"),
         ("senha: {}", "abcd"),
+        ("senha do portal da loja: {}", "abcd"),
+        ("Пароль от сервера: {}", "abcd"),
         ("Contraseña: {}", "abcd"),
         ("Пароль: {}", "abcd"),
         ("mot de passe : {}", "abcd"),

@@ -20,7 +20,7 @@ MESSAGES_A_CALL = 10
 FULL_BATCH = 40
 MOST_CREDIT = 1_000
 PATIENCE = timedelta(minutes=10)  # of talk, for its batch to fill up
-EARLIER_MESSAGES = 3  # of each thread in a batch
+EARLIER_MESSAGES, MOST_EARLIER = 10, 120  # of each thread in a batch, and of all
 FIRST_DELAY = timedelta(seconds=30)  # after a failure; it doubles with each attempt
 
 _WORST_COST = 2 * MESSAGES_A_CALL  # one call reads, and one may compare
@@ -78,7 +78,7 @@ async def claim_next(conn: Connection) -> Batch | None:
                 e.position BETWEEN n.position - {EARLIER_MESSAGES} AND n.position
                 OR e.key = (SELECT key FROM threads WHERE id = n.thread_id) AND e.position = 1)
             WHERE n.id = ANY(%(ids)s))
-        ORDER BY m.said_at DESC LIMIT {EARLIER_MESSAGES * FULL_BATCH}""",
+        ORDER BY m.said_at DESC LIMIT {MOST_EARLIER}""",
         group | {"ids": [each.id for each in new]},
     )
     return Batch(group["space"], new[::-1], earlier[::-1])
