@@ -17,7 +17,7 @@ from rapport_graph.budget import Budget
 from rapport_graph.excerpts import Passage, excerpt, share_out
 from rapport_graph.quotes import fenced, said_by
 from rapport_graph.state import State, Summary, WindowMessage
-from rapport_graph.turn import ThreadChanged, Turn
+from rapport_graph.turn import SourceChanged, Turn
 from rapport_graph.window import before_latest_exchanges, due_for_summary, is_long
 from rapport_memory.db import fence
 from rapport_memory.db.database import Database
@@ -85,10 +85,10 @@ class Summarizer:
         await self.wait()
 
     async def check(self, turn: Turn) -> None:
-        """Raise `ThreadChanged` if the turn's window may hold words that were erased since."""
+        """Raise `SourceChanged` if the turn's window may hold words that were erased since."""
         async with self._db.connection() as conn:
             if not await fence.is_intact(conn, turn.thread):
-                raise ThreadChanged
+                raise SourceChanged
 
     async def _run(self, turn: Turn, state: State, budget: Budget) -> None:
         _, delay = self._failed.pop(turn.thread.id, (0, 0))
@@ -99,7 +99,7 @@ class Summarizer:
                 if leaving := due_for_summary(window, budget):
                     update = await self.summarized(turn, update, leaving, budget)
             await self._save(turn.thread, update | {"saved_through": window[-1]["position"]})
-        except ThreadChanged:
+        except SourceChanged:
             return  # the next turn has a new window
         except Exception as error:  # nobody awaits this task
             delay = min(2 * delay or self._first_delay, LONGEST_DELAY_SECONDS)

@@ -88,8 +88,8 @@ class Sources(NamedTuple):
     readings: Sequence[ChannelReading] = ()  # what tools have fetched
 
 
-class ThreadChanged(Exception):
-    """Something in the thread was erased or edited while it was being summarised."""
+class SourceChanged(Exception):
+    """Something that a turn read has been erased or edited since, or is no longer allowed."""
 
 
 class Omission(NamedTuple):

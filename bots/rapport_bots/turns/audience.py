@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rapport_bots.turns.deps import TurnDeps
-from rapport_bots.turns.reply_sink import SourceChanged
-from rapport_graph.turn import ChannelReading, Check, Source, Turn
+from rapport_graph.turn import ChannelReading, Check, Source, SourceChanged, Turn
 from rapport_memory.db import accounts, fence, fetched, rooms, sources
 from rapport_memory.db.instructions import Instructions
 from rapport_memory.records import Account, Audience, Fact, Message, Room, Thread

@@ -10,8 +10,7 @@ from rapport_bots.turns.context import enter_context, with_readable_files
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.history import History, read_history
 from rapport_bots.turns.payload import TurnPayload
-from rapport_bots.turns.reply_sink import SourceChanged
-from rapport_graph.turn import Turn
+from rapport_graph.turn import SourceChanged, Turn
 from rapport_memory.db import fence, files, instructions, messages
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.turn_context import TurnContext

@@ -8,9 +8,9 @@ from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.retries import with_retries
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.payload import TurnPayload
-from rapport_bots.turns.reply_sink import SourceChanged
 from rapport_bots.turns.streamer import ReplyStreamer
 from rapport_bots.turns.unprompted import queue_notice
+from rapport_graph.turn import SourceChanged
 from rapport_memory.db import follows, reminders, rooms, threads, turns
 from rapport_memory.db.database import Connection
 from rapport_memory.db.turn_context import TurnContext

@@ -16,7 +16,7 @@ from rapport_bots.turns.posts import Posts
 from rapport_bots.turns.preamble import Preamble
 from rapport_bots.turns.stop import STOPPED, StopState
 from rapport_bots.turns.streamer import ReplyStreamer
-from rapport_graph.turn import Answer, ChannelReading, Source, Sources, Turn
+from rapport_graph.turn import Answer, ChannelReading, Source, SourceChanged, Sources, Turn
 from rapport_memory.db import citations, fence, fetched, messages, turns
 from rapport_memory.db.citations import CitationMark
 from rapport_memory.db.database import Database
@@ -27,10 +27,6 @@ from rapport_memory.jobs import Jobs
 from rapport_memory.private_words import PrivateWords
 from rapport_memory.records import Fact, FetchedMessage, Message
 from rapport_memory.refs import MessageRef
-
-
-class SourceChanged(Exception):
-    """Something that this turn read has been erased or edited since, or is no longer allowed."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -18,10 +18,11 @@ from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.lease import LEASE_SECONDS, Lease, LeaseLost
 from rapport_bots.turns.notices import LONGEST_WAIT_SECONDS, post_notice, report_failure
 from rapport_bots.turns.payload import TurnPayload
-from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
+from rapport_bots.turns.reply_sink import ReplySink
 from rapport_bots.turns.stop import Stopped
 from rapport_bots.turns.turn import run_turn
 from rapport_bots.turns.turn_input import TurnInput
+from rapport_graph.turn import SourceChanged
 from rapport_memory.db import messages, threads, turn_context, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext

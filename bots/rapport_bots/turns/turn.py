@@ -12,9 +12,9 @@ from rapport_bots.concurrency import race
 from rapport_bots.turns.audience import check_answer
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.loader import load_turn
-from rapport_bots.turns.reply_sink import ReplySink, SourceChanged
+from rapport_bots.turns.reply_sink import ReplySink
 from rapport_bots.turns.voice import NothingHeard, with_transcripts
-from rapport_graph.turn import Answer, Sources, ThreadChanged, Turn
+from rapport_graph.turn import Answer, SourceChanged, Sources, Turn
 from rapport_memory.db import messages, threads, turns
 from rapport_memory.db.database import DatabaseDown
 from rapport_memory.db.turn_context import TurnContext
@@ -88,8 +88,6 @@ async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
         turn = await deps.mcp.equip(turn, sink.streamer.set_status) if deps.mcp else turn
         show = partial(sink.show, turn, sources)
         return await deps.assistant.answer(turn, show, sink.streamer.set_status, sources.append)
-    except ThreadChanged:
-        raise SourceChanged from None
     except ModelError as error:
         if isinstance(error, Declined):
             if (talk := asked.preceding) and talk.messages:  # the cause may be a bystander's words

@@ -13,7 +13,7 @@ from rapport_bots.platform.errors import PlatformError
 from rapport_bots.platform.events import Attachment, Quote
 from rapport_bots.turns.deps import TurnDeps
 from rapport_bots.turns.payload import TurnPayload
-from rapport_bots.turns.reply_sink import SourceChanged
+from rapport_graph.turn import SourceChanged
 from rapport_memory.db import erasure, fence, messages, turns
 from rapport_memory.db.turn_context import TurnContext
 from rapport_memory.db.turns import PendingTurn
