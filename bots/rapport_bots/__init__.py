@@ -1,8 +1,8 @@
 """Conversations: from a platform's event to the reply.
 
-Start with `inbox.py`, which stores what arrives, and `turns/turn.py`, which answers it.
-`assembly.py` puts the parts together, `steering.py` takes stops and thumbs, and
-`workspace_import.py` brings in the history from a platform's export.
+Start with `inbox.py`, where events arrive, `message_intake.py`, which stores a new message, and
+`turns/turn.py`, which answers it. `assembly.py` puts the parts together, `steering.py` takes stops
+and thumbs, and `workspace_import.py` brings in the history from a platform's export.
 
     platform/   what an adapter implements and reports
     slack/, discord/, terminal/   the adapters, which only translate

@@ -18,7 +18,7 @@ async def stored(place, count):
 
 
 async def test_a_blocked_person_is_ignored_but_keeps_their_commands(place, world, caplog):
-    caplog.set_level("INFO", "rapport_bots.inbox")
+    caplog.set_level("INFO", "rapport_bots.message_intake")
     await place.start(block_people=place.ben)
     ignored = await place.say(place.ben, place.general, "ZEBRA", mention=True)
     await place.settle(place.ana, place.general)
