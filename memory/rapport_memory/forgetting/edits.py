@@ -1,8 +1,9 @@
 """Plan what follows when a message is edited on its platform."""
 
 import re
+from collections.abc import Mapping
 
-from rapport_memory.db import erasure
+from rapport_memory.db import deleted_files, erasure
 from rapport_memory.db.database import Connection
 from rapport_memory.forgetting.plan import ErasurePlan
 from rapport_memory.forgetting.redaction import cut
@@ -30,6 +31,16 @@ async def plan_edit(conn: Connection, ref: MessageRef, text: str) -> ErasurePlan
             plan.edited.add(message.id)
     await plan.add_copies(conn)
     return plan
+
+
+async def removed_files(
+    conn: Connection, ref: MessageRef, kept: Mapping[str, str]
+) -> list[Message]:
+    """Read the stored files that a message no longer has. `kept` names the others, by id."""
+    headings = tuple(f"[Attached file {name}]" for name in kept.values())
+    by_name = [m for m in await deleted_files.without_key(conn, ref) if not m.is_shown_with_parent]
+    by_id = await deleted_files.missing_from(conn, ref, kept)
+    return by_id + [file for file in by_name if not file.text.startswith(headings)]
 
 
 def _take_out(plan: ErasurePlan, message: Message, learned: list[Fact], text: str) -> None:

@@ -1,12 +1,11 @@
 """Every way in which something is erased."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from rapport_memory.db import (
@@ -14,14 +13,10 @@ from rapport_memory.db import (
     deleted_files,
     erasure,
     exclusions,
-    facts,
-    links,
     messages,
     retention,
     rooms,
     shares,
-    store_items,
-    threads,
     token_use,
     votes,
 )
@@ -29,26 +24,21 @@ from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.erasure import Scope
 from rapport_memory.db.fetched import SourceFilter
 from rapport_memory.forgetting.cause import Cause, Reason
-from rapport_memory.forgetting.edits import plan_edit
+from rapport_memory.forgetting.edits import plan_edit, removed_files
+from rapport_memory.forgetting.eraser import Eraser
 from rapport_memory.forgetting.losses import ErasedCounts, Losses
-from rapport_memory.forgetting.pages import pages
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for
-from rapport_memory.forgetting.run import Cleanup, ErasureRun, Planner
 from rapport_memory.forgetting.selection import Selection, SelectionChanged
-from rapport_memory.forgetting.sentence_vectors import SentenceVectors
 from rapport_memory.forgetting.word_selection import WordSelection
-from rapport_memory.ids import AccountId, FactId, ItemId, MessageId, RoomId, ThreadId
+from rapport_memory.ids import FactId, ItemId, MessageId, RoomId, ThreadId
 from rapport_memory.jobs import Jobs
 from rapport_memory.metrics import Metrics
 from rapport_memory.recall.embeddings import Embeddings
-from rapport_memory.records import Account, Message
+from rapport_memory.records import Account
 from rapport_memory.refs import AccountRef, MessageRef, RoomRef, SpaceRef
 from rapport_memory.text import clean
 
 BATCH = 100  # messages
-STORE = "store"  # the place of items, for which no reply waits
-
-Id = TypeVar("Id")
 
 
 class Forgetter:
@@ -66,8 +56,8 @@ class Forgetter:
         batch: int = BATCH,
         embeddings: Embeddings | None = None,
     ) -> None:
-        self._db, self._jobs, self._metrics = db, jobs, metrics
-        self._batch, self._embeddings = batch, embeddings
+        self._db, self._batch = db, batch
+        self._eraser = Eraser(db, jobs, metrics, batch, embeddings)
         self._editing = WeakValueDictionary[MessageRef, asyncio.Lock]()
 
     async def preview(
@@ -81,17 +71,12 @@ class Forgetter:
         while True:
             await selection.survey(self._db)
             with suppress(SelectionChanged):
-                run = self._run(Cause(Reason.FORGET), account.person)
-                return await run.preview(self._steps_of(selection, message_ids))
+                run = self._eraser.new_run(Cause(Reason.FORGET), account.person)
+                return await run.preview(selection.steps(self._batch))
 
     async def preview_scope(self, scope: Scope) -> ErasedCounts:
         """Count what erasing all of someone's, or their part of a thread or a space, would take."""
-        run = await self._run_within(scope, Cause(Reason.FORGET))
-
-        async def unstored(conn: Connection) -> ErasurePlan:
-            return ErasurePlan(fetched=_fetched_within(scope))
-
-        return (await run.preview([*await self._steps_within(scope), unstored])).counts
+        return await self._eraser.preview_scope(scope)
 
     async def forget(
         self,
@@ -105,8 +90,8 @@ class Forgetter:
         With `newest_fact`, spare a new version that was learned after that statement.
         """
         selection = Selection(account, topics, message_ids, newest_fact)
-        run = self._run(Cause(Reason.FORGET, account.id, account.id), account.person)
-        steps = self._steps_of(selection, message_ids)
+        run = self._eraser.new_run(Cause(Reason.FORGET, account.id, account.id), account.person)
+        steps = selection.steps(self._batch)
         while True:
             await selection.survey(self._db)
             with suppress(SelectionChanged):
@@ -116,24 +101,26 @@ class Forgetter:
     async def forget_items(self, account: Account, ids: Sequence[ItemId]) -> ErasedCounts:
         """Erase those of these items that are a person's own."""
         cause = Cause(Reason.FORGET, account.id, account.id)
-        return await self._erase_items(account.person, ids, cause)
+        return await self._eraser.erase_items(account.person, ids, cause)
 
     async def forget_thread(self, account: Account, thread_id: ThreadId) -> ErasedCounts:
         """Erase a person's own part of a thread."""
         async with self._db.connection() as conn:
             await exclusions.exclude_past(conn, [account.id], thread_id=thread_id)
         cause = Cause(Reason.FORGET_THREAD, account.id, account.id)
-        return await self._erase(Scope([account.id], threads=[thread_id]), cause)
+        return await self._eraser.erase_scope(Scope([account.id], threads=[thread_id]), cause)
 
     async def forget_all(self, account: Account) -> ErasedCounts:
         """Erase all of a person's, under both accounts. Quotas, blocks and a pause stand."""
         async with self._db.connection() as conn:
             person = (await accounts.get(conn, account.id)).person
-        return await self._empty(person, Cause(Reason.FORGET_ALL, account.id, account.id))
+        return await self._eraser.erase_accounts(
+            person, Cause(Reason.FORGET_ALL, account.id, account.id)
+        )
 
     async def erase_account(self, account: Account) -> ErasedCounts:
         """Erase one account for the operator. A linked one is unlinked, and keeps its own."""
-        return await self._empty([account.id], Cause(Reason.OPERATOR, account.id))
+        return await self._eraser.erase_accounts([account.id], Cause(Reason.OPERATOR, account.id))
 
     async def preview_in_space(self, account: Account, space: SpaceRef) -> ErasedCounts:
         """Count what `erase_in_space` would take."""
@@ -150,29 +137,31 @@ class Forgetter:
             await token_use.anonymise(conn, [account.id], channels)
             await exclusions.exclude_past(conn, [account.id], space)
         cause = Cause(Reason.ADMIN, account.id, by.id)
-        return await self._erase(Scope([account.id], channels), cause)
+        return await self._eraser.erase_scope(Scope([account.id], channels), cause)
 
     async def preview_words(self, selection: WordSelection) -> ErasedCounts:
         """Count what `forget_words` would take."""
-        run = self._run(Cause(Reason.ADMIN_FORGET), reaches=selection.rooms.__contains__)
+        run = self._eraser.new_run(Cause(Reason.ADMIN_FORGET), reaches=selection.rooms.__contains__)
         return replace((await run.preview(selection.steps(self._batch))).counts, to_others=0)
 
     async def forget_words(self, selection: WordSelection, by: Account) -> ErasedCounts:
         """Erase some words for everyone. Not even a reply changes outside the selection's rooms."""
-        run = self._run(Cause(Reason.ADMIN_FORGET, by=by.id), reaches=selection.rooms.__contains__)
+        run = self._eraser.new_run(
+            Cause(Reason.ADMIN_FORGET, by=by.id), reaches=selection.rooms.__contains__
+        )
         await run.apply_all(selection.steps(self._batch))
         return replace(run.losses.counts, to_others=0)
 
     async def erase_followed(self, room_id: RoomId, by: Account) -> ErasedCounts:
         """Erase what following a channel kept. A later back-fill may fetch it again."""
         scope = Scope(rooms=[room_id], followed_only=True)
-        return await self._erase(scope, Cause(Reason.UNFOLLOWED, by=by.id))
+        return await self._eraser.erase_scope(scope, Cause(Reason.UNFOLLOWED, by=by.id))
 
     async def forget_note(self, space: SpaceRef, topic: int, by: Account) -> ErasedCounts:
         async def plan(conn: Connection) -> ErasurePlan:
             return await plan_for(conn, await erasure.note(conn, space, topic))
 
-        run = self._run(Cause(Reason.NOTE, by=by.id))
+        run = self._eraser.new_run(Cause(Reason.NOTE, by=by.id))
         await run.apply(plan)
         return replace(run.losses.counts, to_others=0)  # a note is nobody's own
 
@@ -188,13 +177,13 @@ class Forgetter:
             await messages.tombstone(conn, refs)  # a deletion can overtake its message
             await erasure.clear_payloads(conn, refs=refs)
 
-        run = self._run(Cause(Reason.DELETED))
+        run = self._eraser.new_run(Cause(Reason.DELETED))
         await run.apply(plan, {ref.channel for ref in refs}, keep_out)
         return run.losses.counts
 
     async def edited(self, ref: MessageRef, text: str) -> ErasedCounts:
         """Replace a message's text, erase what came from the old one, and have it learned anew."""
-        run = self._run(Cause(Reason.EDITED))
+        run = self._eraser.new_run(Cause(Reason.EDITED))
         async with self._editing.setdefault(ref, asyncio.Lock()):  # or a quick edit would overtake
             await run.apply(partial(plan_edit, ref=ref, text=clean(text)), [ref.channel])
         return run.losses.counts
@@ -205,7 +194,7 @@ class Forgetter:
         async def plan(conn: Connection) -> ErasurePlan:
             return await plan_for(conn, (await deleted_files.with_key(conn, key), []))
 
-        run = self._run(Cause(Reason.FILE_DELETED))
+        run = self._eraser.new_run(Cause(Reason.FILE_DELETED))
         # A turn in any room may be about to store it.
         await run.apply(plan, None, partial(deleted_files.tombstone, keys=[key]))
         return run.losses.counts
@@ -219,13 +208,13 @@ class Forgetter:
         """
 
         async def plan(conn: Connection) -> ErasurePlan:
-            return await plan_for(conn, (await _removed_files(conn, ref, kept), []))
+            return await plan_for(conn, (await removed_files(conn, ref, kept), []))
 
         unwanted = set(unread) - kept.keys()
         async with self._db.connection() as conn:  # most changes to a message remove no file
-            if not (unwanted or await _removed_files(conn, ref, kept)):
+            if not (unwanted or await removed_files(conn, ref, kept)):
                 return ErasedCounts()
-        run = self._run(Cause(Reason.FILE_DELETED))
+        run = self._eraser.new_run(Cause(Reason.FILE_DELETED))
         await run.apply(plan, None, partial(deleted_files.tombstone, keys=unwanted, message=ref))
         return run.losses.counts
 
@@ -238,7 +227,9 @@ class Forgetter:
             await messages.tombstone(conn, [MessageRef(channel, "")])
         drop_room = partial(erasure.drop_rooms, ids=[room.id] if room else [])
         fetched = SourceFilter(rooms=[room.id]) if room else SourceFilter(channel=channel)
-        return await self._erase(scope, Cause(Reason.CHANNEL_DELETED), drop_room, [fetched])
+        return await self._eraser.erase_scope(
+            scope, Cause(Reason.CHANNEL_DELETED), drop_room, [fetched]
+        )
 
     async def left(self, who: SpaceRef | AccountRef) -> None:
         """Start the grace period after which `erase_departed` erases a space or an account."""
@@ -256,148 +247,13 @@ class Forgetter:
         total = ErasedCounts()
         for who in departed:
             if isinstance(who, SpaceRef):
-                total += await self._erase_space(who)
+                total += await self._eraser.erase_space(who)
             else:
-                total += await self._empty([who], Cause(Reason.DEPARTED))
+                total += await self._eraser.erase_accounts([who], Cause(Reason.DEPARTED))
             async with self._db.connection() as conn:  # last, so that a crash is made up for
                 await retention.end_departure(conn, who)
         return total
 
     async def expire(self, age: timedelta) -> ErasedCounts:
         """Erase what was stored longer ago than this, but for profiles and pinned facts."""
-
-        async def plan(conn: Connection) -> ErasurePlan:
-            due = ErasurePlan()
-            due.add(*await retention.expired(conn, age, self._batch))
-            return due
-
-        async with self._db.transaction() as conn:
-            old = await store_items.sweep(conn, age)
-            total = await _record_items(conn, old, Cause(Reason.RETENTION))
-        while True:
-            run = self._run(Cause(Reason.RETENTION))
-            await run.apply(plan)
-            if not (erased := run.losses.counts):
-                async with self._db.connection() as conn:
-                    await retention.sweep(conn, age)
-                return total
-            total += replace(erased, to_others=0)
-
-    async def _erase_space(self, space: SpaceRef) -> ErasedCounts:
-        async with self._db.connection() as conn:
-            room_ids = await erasure.rooms_of(conn, space, channels_only=False)
-            members = await erasure.accounts_of(conn, space)
-            await shares.drop(conn, space=space)
-        cause = Cause(Reason.DEPARTED)
-        erased = await self._erase(
-            Scope(rooms=room_ids), cause, partial(erasure.drop_rooms, ids=room_ids)
-        )
-        return erased + await self._empty(members, cause)
-
-    async def _empty(self, ids: Sequence[AccountId], cause: Cause) -> ErasedCounts:
-        """Erase accounts' words, and what they hold beside them."""
-        items = ErasedCounts()
-
-        async def take_the_rest(conn: Connection) -> None:
-            nonlocal items
-            items += await _record_items(conn, await store_items.erase(conn, ids), cause)
-            for account_id in ids:
-                await links.unlink(conn, account_id)
-            await threads.invalidate(conn, await erasure.empty_accounts(conn, ids))
-
-        async with self._db.connection() as conn:  # first, or a fetch under way would refill them
-            await exclusions.exclude_past(conn, ids)
-            item_ids = await store_items.ids_of(conn, ids)
-        items += await self._erase_items(ids, item_ids, cause)
-        erased = await self._erase(Scope(ids), cause, take_the_rest)
-        return erased + items
-
-    async def _erase_items(
-        self, owners: Sequence[AccountId], ids: Sequence[ItemId], cause: Cause
-    ) -> ErasedCounts:
-        total = ErasedCounts()
-        async for page in pages(ids, self._batch):
-            async with self._db.erasing(STORE) as conn:
-                total += await _record_items(
-                    conn, await store_items.erase(conn, owners, page), cause
-                )
-        return total
-
-    async def _erase(
-        self,
-        scope: Scope,
-        cause: Cause,
-        cleanup: Cleanup | None = None,
-        fetched: Sequence[SourceFilter] = (),
-    ) -> ErasedCounts:
-        """Erase a scope in batches. The last takes all that is left, and includes `cleanup`."""
-
-        async def rest(conn: Connection) -> ErasurePlan:
-            plan = await plan_for(conn, await erasure.within(conn, scope))
-            return replace(plan, fetched=[*fetched, *_fetched_within(scope)])
-
-        run = await self._run_within(scope, cause)
-        while len(steps := await self._steps_within(scope)) > 1:
-            await run.apply_all(steps)
-        # A room is dropped behind the whole fence: a message that arrives names only its channel.
-        await run.apply(rest, () if scope.accounts else None, cleanup)
-        return run.losses.counts
-
-    async def _steps_within(self, scope: Scope) -> list[Planner]:
-        async with self._db.connection() as conn:
-            said, outlived = await erasure.ids_within(conn, scope)
-        if len(said) + len(outlived) <= self._batch:
-            return [partial(_plan_rows, said=said, stated=outlived)]
-        steps = [partial(_plan_rows, said=ids, stated=[]) for ids in self._batches(said)]
-        return [*steps, *(partial(_plan_rows, said=[], stated=f) for f in self._batches(outlived))]
-
-    def _steps_of(self, selection: Selection, ids: Collection[MessageId]) -> list[Planner]:
-        first, *others = self._batches(sorted(ids, reverse=True)) or [[]]
-        rest = (partial(selection.plan_messages, ids=batch) for batch in others)
-        return [partial(selection.plan, ids=first), *rest]
-
-    def _batches(self, ids: list[Id]) -> list[list[Id]]:
-        return [ids[start : start + self._batch] for start in range(0, len(ids), self._batch)]
-
-    async def _run_within(self, scope: Scope, cause: Cause) -> ErasureRun:
-        async with self._db.connection() as conn:
-            emptied = set(await erasure.rooms_within(conn, scope))  # these keep no reply
-        return self._run(cause, scope.accounts or (), lambda room: room not in emptied)
-
-    def _run(
-        self,
-        cause: Cause,
-        person: Collection[AccountId] = (),
-        reaches: Callable[[RoomId], bool] = lambda _: True,
-    ) -> ErasureRun:
-        parts = self._db, self._jobs, self._metrics, SentenceVectors(self._embeddings)
-        return ErasureRun(*parts, self._batch, cause, person, reaches)
-
-
-async def _record_items(conn: Connection, count: int, cause: Cause) -> ErasedCounts:
-    if erased := ErasedCounts(items=count):
-        await erasure.record(conn, cause.reason.value, cause.whose, cause.by, asdict(erased))
-    return erased
-
-
-def _fetched_within(scope: Scope) -> list[SourceFilter]:
-    """Pick a scope's messages that were only fetched. They are in no stored thread."""
-    is_whole = scope.threads is None and not scope.followed_only
-    return [SourceFilter(authors=scope.accounts, rooms=scope.rooms)] * is_whole
-
-
-async def _removed_files(
-    conn: Connection, ref: MessageRef, kept: Mapping[str, str]
-) -> list[Message]:
-    headings = tuple(f"[Attached file {name}]" for name in kept.values())
-    by_name = [m for m in await deleted_files.without_key(conn, ref) if not m.is_shown_with_parent]
-    by_id = await deleted_files.missing_from(conn, ref, kept)
-    return by_id + [file for file in by_name if not file.text.startswith(headings)]
-
-
-async def _plan_rows(conn: Connection, said: list[MessageId], stated: list[FactId]) -> ErasurePlan:
-    found = (
-        await messages.get_many(conn, said),
-        await facts.get_many(conn, stated) if stated else [],
-    )
-    return await plan_for(conn, found)
+        return await self._eraser.expire(age)

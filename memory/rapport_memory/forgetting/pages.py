@@ -12,6 +12,10 @@ LONGEST_REST_SECONDS = 0.25
 Item = TypeVar("Item")
 
 
+def batches(items: list[Item], size: int) -> list[list[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 async def pages(items: Sequence[Item], size: int = PAGE) -> AsyncIterator[Sequence[Item]]:
     """Yield slices, and rest between them. Never iterate while holding a connection.
 

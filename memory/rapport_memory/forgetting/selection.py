@@ -3,11 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from rapport_memory.db import accounts, erasure, facts, lost_facts, messages, provenance
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.lost_facts import LostFact
-from rapport_memory.forgetting.pages import pages
+from rapport_memory.forgetting.pages import batches, pages
 from rapport_memory.forgetting.plan import ErasurePlan, plan_for, words_of
 from rapport_memory.forgetting.redaction import (
     GAP,
@@ -19,6 +20,7 @@ from rapport_memory.forgetting.redaction import (
     overlaps,
 )
 from rapport_memory.forgetting.repeats import ErasedWords
+from rapport_memory.forgetting.run import Planner
 from rapport_memory.ids import AccountId, FactId, MessageId
 from rapport_memory.recall.keywords import KeywordFinder
 from rapport_memory.recall.terms import fold
@@ -62,6 +64,12 @@ class Selection:
             async with db.connection() as conn:
                 page = await messages.get_many(conn, ids)
             self._concerned += await asyncio.to_thread(cutter.concerned, page)
+
+    def steps(self, batch: int) -> list[Planner]:
+        """Plan the chosen messages in batches, the newest first, and the topics with the first."""
+        first, *others = batches(sorted(self._chosen, reverse=True), batch) or [[]]
+        rest = (partial(self.plan_messages, ids=ids) for ids in others)
+        return [partial(self.plan, ids=first), *rest]
 
     async def plan_messages(self, conn: Connection, ids: Collection[MessageId]) -> ErasurePlan:
         """Plan the erasure of some of the chosen messages."""
