@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rapport_memory.secrets import find_secrets
 
@@ -89,5 +89,6 @@ def _hide(text: str, spans: list[Span]) -> str:
     return "".join([*pieces, text[at:]])
 
 
+@lru_cache(maxsize=8192)  # learning folds every character of all the facts that it compares with
 def _fold(character: str) -> str:
     return "".join(unicodedata.normalize("NFKD", character).casefold().translate(_MARKS).split())
