@@ -114,7 +114,8 @@ class Assistant:
                 f"The answer took over {self._config.turn_seconds:g} s. Raise "
                 "RAPPORT_TURN_TIMEOUT, or lower the reasoning effort in RAPPORT_MODEL_OPTIONS."
             ) from None
-        draft, budget = state["draft"], self._options(turn).budget
+        draft = state["draft"]
+        budget = self._options(turn, draft.options).budget
         if turn.audience.reads_history:
             self.summarizer.start_if_due(turn, state, budget)
         kept = [result for result in (*turn.results, *draft.results) if result.is_kept]
@@ -146,8 +147,12 @@ class Assistant:
     def prompt_tokens(self) -> int:
         return self._chat.prompt_tokens
 
-    def _options(self, turn: Turn) -> PromptOptions:
+    def _options(self, turn: Turn, known: PromptOptions | None = None) -> PromptOptions:
+        """Work out a turn's options. Those `known` stand until the endpoint refuses something."""
         chat = self._chat
+        limits = chat.prompt_tokens, chat.takes_tools
+        if known and (known.budget.total, bool(known.tools)) == limits:
+            return known
         options = PromptOptions(
             self._config.persona,
             Budget(chat.prompt_tokens),
@@ -160,8 +165,9 @@ class Assistant:
     async def _recall_memories(self, state: State, runtime: Runtime[Turn]) -> State:
         """Bring the window up to date, and find the memories that the question calls for."""
         turn = runtime.context
-        budget = self._options(turn).budget
-        draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, budget))
+        options = self._options(turn)
+        budget = options.budget
+        draft = TurnState(ThreadFiles(self._db, turn, self._chat.config.name, budget), options)
         async with self._db.connection() as conn:
             update = await caught_up(conn, turn, state, budget)
         if not turn.audience.reads_history:
@@ -189,7 +195,9 @@ class Assistant:
         """Call the model once, streaming its text, and go on to its tool calls if it made any."""
         chat, draft = self._chat, state["draft"]
         is_last_round = len(draft.rounds) == MAX_ROUNDS
-        options = replace(self._options(runtime.context), is_last_round=is_last_round)
+        options = replace(
+            self._options(runtime.context, draft.options), is_last_round=is_last_round
+        )
         response = await ask(
             chat, runtime.context, state, options, runtime.stream_writer, self._config.backoff
         )

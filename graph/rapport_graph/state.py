@@ -1,7 +1,7 @@
 """The graph's state: working memory, which is checkpointed, and the rest, which lasts a turn."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from langchain_core.messages import AIMessage
 from langgraph.channels import UntrackedValue
@@ -10,6 +10,9 @@ from rapport_graph.thread_files import ThreadFiles
 from rapport_graph.turn import ChannelReading, Omission, Source
 from rapport_memory.ids import FileId
 from rapport_memory.recall.results import RecallResult
+
+if TYPE_CHECKING:
+    from rapport_graph.prompt import PromptOptions
 
 
 class WindowMessage(TypedDict):
@@ -58,6 +61,7 @@ class TurnState:
     """What the nodes pass on within one turn. It never enters a checkpoint."""
 
     files: ThreadFiles
+    options: "PromptOptions"  # as they were when the turn began
     recalled: RecallResult = field(default_factory=RecallResult)
     text: str = ""  # all that the model has written for the reader, over all rounds
     calls: AIMessage | None = None  # its latest message, until that one's tools have run
