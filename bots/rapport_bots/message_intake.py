@@ -37,6 +37,8 @@ _COMMAND = re.compile(r"\s*/?memory\b\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
 class MessageIntake:
+    """Applies the access rules to the inbox's new messages, and stores those that are wanted."""
+
     def __init__(
         self,
         db: Database,

@@ -34,6 +34,8 @@ class _Shown:
 
 
 class ReplyRecorder:
+    """Stores one turn's drafts and its reply, while the lease and the turn's sources hold."""
+
     def __init__(
         self,
         db: Database,

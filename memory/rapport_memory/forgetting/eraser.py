@@ -35,6 +35,8 @@ STORE = "store"  # the place of items, for which no reply waits
 
 
 class Eraser:
+    """Does the `Forgetter`'s work, `batch` messages at a time."""
+
     def __init__(
         self, db: Database, jobs: Jobs, metrics: Metrics, batch: int, embeddings: Embeddings | None
     ) -> None:
