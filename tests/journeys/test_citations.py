@@ -2,6 +2,7 @@ import asyncio
 import re
 
 from rapport_bots.turns.reply_sink import ReplySink
+from rapport_graph.turn import SourceChanged
 from tests.fakes.model import ToolCall, in_turn
 from tests.journeys.test_following import kept
 from tests.journeys.test_team import make_private
@@ -79,6 +80,26 @@ async def test_a_file_that_a_tool_read_is_linked_also_after_a_crash(place, model
     [(words, url)] = links_in(place, asked)
     assert words.startswith("runbook.txt, from Ana in #eng") and posted.key.replace(".", "") in url
     assert len(model.prompts) == 3
+
+
+async def test_an_answer_that_is_written_again_has_none_of_the_firsts_links(
+    on_slack, model, monkeypatch
+):
+    place, eng, send = on_slack, await on_slack.add_channel("eng"), ReplySink.send
+    await place.start()
+    await place.ask(place.ana, eng, NEWS)
+
+    async def erased_first(sink, text, recorded):
+        monkeypatch.setattr(ReplySink, "send", send)
+        model.answer = "Ask me another."
+        async with place.db.connection() as conn:
+            await conn.execute("DELETE FROM messages WHERE id = %s", [recorded.id])
+        raise SourceChanged
+
+    monkeypatch.setattr(ReplySink, "send", erased_first)
+    model.answer = lambda request: f"Tuesdays {label_of(request, 'Tuesdays')}."
+    asked = await place.ask(place.ben, place.general, QUESTION)
+    assert place.answers(asked) == ["Ask me another."]
 
 
 async def test_why_keeps_back_a_source_whose_channel_has_turned_private(on_slack, model):

@@ -105,8 +105,7 @@ class ReplyRecorder:
             [reply] = await messages.get_many(
                 conn, filter(None, await messages.append(conn, [new]))
             )
-            if marks:
-                await citations.record(conn, self._turn_id, reply.id, marks)
+            await citations.record(conn, self._turn_id, reply.id, marks)
             if repeated:
                 await fetched.add_sources(conn, reply.id, repeated, cited)
         return reply

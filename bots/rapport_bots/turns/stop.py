@@ -107,8 +107,7 @@ class StopState:
             await _keep_in_if_secret(conn, question)
         recorded = await messages.reply_to(conn, question.id)
         assert recorded
-        if draft.marks:
-            await citations.record(conn, self._turn_id, recorded.id, list(draft.marks))
+        await citations.record(conn, self._turn_id, recorded.id, list(draft.marks))
         return recorded
 
     async def _state(self) -> bool | None:

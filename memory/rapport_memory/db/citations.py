@@ -42,12 +42,22 @@ async def of_messages(conn: Connection, ids: Collection[MessageId]) -> dict[Mess
 async def record(
     conn: Connection, turn_id: TurnId, reply_id: MessageId, marks: Sequence[CitationMark]
 ) -> None:
-    """Keep the cited messages with a reply, and the marks with its turn, until it is sent."""
+    """Keep the cited messages with a reply, and the marks with its turn, until it is sent.
+
+    Call it for no marks too: the turn may still have those of a reply that was erased.
+    """
     cited = dict.fromkeys(each for _, each in marks if not isinstance(each, str))
-    query = "UPDATE messages SET cited_messages = %s WHERE id = %s"
-    await conn.execute(query, [list(cited) or None, reply_id])
-    query = "UPDATE turns SET citations = %s WHERE id = %s"
-    await conn.execute(query, [conn.cipher.encrypt(json.dumps(marks)), turn_id])
+    await conn.execute(
+        """WITH reply AS (UPDATE messages SET cited_messages = %(cited)s
+            WHERE id = %(reply)s AND cited_messages IS DISTINCT FROM %(cited)s::bigint[])
+        UPDATE turns SET citations = %(marks)s WHERE id = %(turn)s""",
+        {
+            "cited": list(cited) or None,
+            "reply": reply_id,
+            "marks": conn.cipher.encrypt(json.dumps(marks)),
+            "turn": turn_id,
+        },
+    )
 
 
 async def marks_of(conn: Connection, turn_id: TurnId) -> list[CitationMark]:
