@@ -18,7 +18,7 @@ USUAL_TIME = time(9)
 
 _MONTHS = "january february march april may june july august september october november december"
 _LENGTHS = {"seconds": "secs", "minutes": "mins", "hours": "hrs", "days": "days", "weeks": "weeks"}
-_SEPARATOR = re.compile(r"(?<!\d):|:(?!\d\d)")  # any colon but a time's
+_SEPARATOR = re.compile(r"(?:(?<!\d):|:(?!\d\d))(?!//)")  # any colon but a time's or a link's
 _AMOUNT = r"(\d{1,6}|an?\b) ?([a-z]+)"
 _CLOCK = re.compile(
     r"""(?:^|\ ) (?: (?:at\ )? (?P<noon>noon)
