@@ -174,6 +174,8 @@ async def test_the_owner_sees_it_once_whatever_becomes_of_the_turn(on_slack, mod
     assert (ok, "now Europe/Lisbon" in zoned, "is cancelled" in cancelled) == ("Ok", True, True)
     assert "(Europe/Lisbon, UTC), here: “rent”" in confirmed
     assert len(await rows(place.db)) == 1
+    again = model.prompts[-2].text  # or "cancel my next one" would take a second
+    assert "Reminder 1 is cancelled" in again and "Reminder 2" not in again
 
     async def is_stopped(*arguments):
         raise Stopped
@@ -182,9 +184,28 @@ async def test_the_owner_sees_it_once_whatever_becomes_of_the_turn(on_slack, mod
     model.answer = in_turn(setting("buy kelp"), "Ok")
     await place.ask(place.ana, dm, "Remind me to buy kelp")
     assert "here: “buy kelp”" in place.bot_messages()[-1].text
+    assert "is cancelled" not in model.prompts[-2].text
     assert "2 reminders" in (await place.command(place.ana, dm, "/memory forget thread")).text
     await place.command(place.ana, dm, "/memory confirm")
     assert not await rows(place.db)
+
+
+async def test_a_declined_turn_sets_one_and_a_slow_one_confirms_plainly(
+    on_slack, model, monkeypatch
+):
+    place, ana = on_slack, on_slack.ana
+    await place.start()
+    place.said_earlier(place.ben, place.general, "Tabs are neater.", 300)
+    model.answer = in_turn(
+        setting("buy kelp"), Failure(400, code="content_filter"), setting("kelp"), "Ok"
+    )
+    asked = await place.ask(ana, place.general, "Remind me to buy kelp")
+    [row] = await rows(place.db)
+
+    monkeypatch.setattr("rapport_bots.turns.preamble.LATE", timedelta.resolution)
+    model.answer = in_turn(setting("", "later", number=row["id"], at="2030-01-07T10:00"), "Ok")
+    await place.ask(ana, place.general, "An hour later", thread=asked)
+    assert place.bot_messages()[-1].text.startswith("Reminder ")  # it was never "due"
 
 
 async def test_one_is_moved_and_snoozed_by_its_number(place, model):

@@ -19,6 +19,7 @@ from rapport_bots.markdown.writer import literal
 from rapport_bots.platform.client import PlatformClient
 from rapport_bots.platform.errors import PlatformError
 from rapport_bots.reminders import wording
+from rapport_bots.turns.payload import TurnPayload
 from rapport_bots.turns.unprompted import queue_notice
 from rapport_graph.assistant import Assistant
 from rapport_graph.quotes import quoted
@@ -26,7 +27,7 @@ from rapport_graph.state import TurnState
 from rapport_graph.tool import Tool
 from rapport_graph.turn import Turn
 from rapport_memory.assembly import Memory
-from rapport_memory.db import accounts, fence, messages, reminders, threads
+from rapport_memory.db import accounts, fence, messages, reminders, threads, turns
 from rapport_memory.db.database import Connection
 from rapport_memory.db.reminders import NewReminder, Reminder, Task
 from rapport_memory.errors import RapportError
@@ -45,6 +46,7 @@ NOT_THEIRS = (
 )
 NO_SUCH = "They have no such reminder here. /memory reminders lists all, privately."
 UNPROMPTED = "Nothing was done: this works only when the speaker has just asked for it."
+DONE = "You began on this message before, and this is done and confirmed, so do not repeat it: {}"
 
 
 class _Request(BaseModel):
@@ -120,10 +122,15 @@ class ReminderTools:
         self._assistant, self._policy, self._clients = assistant, policy, clients
 
     async def __call__(self, turn: Turn) -> Sequence[Tool]:
-        """Offer the tools, having taken back what an earlier attempt at this turn set."""
+        """Offer the tools, having taken back what an earlier attempt at this turn set.
+
+        What it moved or cancelled stays so, and the model is told.
+        """
         async with self._db.connection() as conn:
             await reminders.drop_unconfirmed(conn, turn.audience.speaker.id, turn.question.id)
             fired = await reminders.last_fired(conn, turn.audience, turn.thread.id)
+            waiting = map(TurnPayload.load, await turns.payloads_in(conn, turn.thread.id))
+        done = " ".join(each.change for each in waiting if each.confirms == turn.question.id)
         if self._assistant.prompt_tokens < FEWEST_PROMPT_TOKENS:
             return []
         in_order = asyncio.Lock()  # a zone and a reminder can come in one round
@@ -142,10 +149,11 @@ class ReminderTools:
         off, tools = self._policy.disabled_commands, []
         if "remind" not in off:
             setting = tool(SetReminder, self._set, "Setting a reminder")
+            cancelling = tool(CancelReminder, self._cancel, "Cancelling a reminder")
             tools += [
                 replace(setting, is_kept=True, note=wording.last_firings(fired, turn.zone)),
                 tool(ListReminders, self._list, "Looking at reminders"),
-                tool(CancelReminder, self._cancel, "Cancelling a reminder"),
+                replace(cancelling, note=done and DONE.format(done)),
             ]
         zoning = tool(SetTimeZone, self._set_zone, "Setting a time zone")
         return tools + [zoning] * ("timezone" not in off)
@@ -181,7 +189,8 @@ class ReminderTools:
             is_quoted = not old or audience.is_direct or old.thread_id == turn.thread.id
             words = f": “{literal(new.task.text)}”" if is_quoted else "."
             notice = f"{said}{words}\n\n{notes}"
-            await reminders.attach(conn, reminder.id, await self._tell(conn, turn, notice))
+            confirmation = await self._tell(conn, turn, notice, f"{said}.")
+            await reminders.attach(conn, reminder.id, confirmation)
         return f"{said}.{rest} {SHOWN}"
 
     async def _may_post_later(self, turn: Turn) -> bool:
@@ -212,9 +221,8 @@ class ReminderTools:
             reminder = await _numbered(conn, turn, call.number)
             await reminders.cancel(conn, reminder.account_id, [reminder.id])
             timing = wording.timing(reminder, names_zone=turn.audience.is_direct)
-            await self._tell(
-                conn, turn, f"{wording.title(reminder)} is cancelled. It was {timing}."
-            )
+            said = f"{wording.title(reminder)} is cancelled. It was {timing}."
+            await self._tell(conn, turn, said, said)
         return f"Cancelled. {SHOWN}"
 
     async def _set_zone(self, call: SetTimeZone, turn: Turn, draft: TurnState) -> str:
@@ -230,11 +238,15 @@ class ReminderTools:
             direct = await accounts.direct_audience(conn, speaker)
         await self._learner.remember(direct, f"My time zone is {name}", slot=Slot.TIME_ZONE)
         async with self._db.transaction() as conn:
-            await self._tell(conn, turn, f"{literal(said)} Earlier reminders keep their times.")
+            notice = f"{literal(said)} Earlier reminders keep their times."
+            await self._tell(conn, turn, notice, "Their time zone is set.")
         return f"{said} {SHOWN}"
 
-    async def _tell(self, conn: Connection, turn: Turn, markdown: str) -> MessageRef:
-        return await queue_notice(conn, self._jobs, turn.thread, turn.audience.speaker.id, markdown)
+    async def _tell(self, conn: Connection, turn: Turn, markdown: str, change: str) -> MessageRef:
+        speaker, question = turn.audience.speaker.id, turn.question.id
+        return await queue_notice(
+            conn, self._jobs, turn.thread, speaker, markdown, confirms=question, change=change
+        )
 
 
 async def _numbered(conn: Connection, turn: Turn, number: int) -> Reminder:

@@ -56,7 +56,11 @@ async def load_turn(deps: TurnDeps, pending: PendingTurn, context: TurnContext) 
         instructions=given,
         may_see_images=deps.policy.images,
     )
-    turn = replace(turn, preceding=await deps.preceding.of(turn))
+    return await with_tools(deps, replace(turn, preceding=await deps.preceding.of(turn)))
+
+
+async def with_tools(deps: TurnDeps, turn: Turn) -> Turn:
+    """Prepare one run of the graph. Each needs its own: the tools allow for earlier ones."""
     tools = [tool for of in deps.tool_sources for tool in await of(turn)]
     notes = [tool.note for tool in tools if tool.note]
     return replace(turn, tools=tools, notes=notes, check=check_for(deps, turn))

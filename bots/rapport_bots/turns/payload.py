@@ -22,6 +22,8 @@ class TurnPayload:
     notice: str | None = None  # Markdown to post, with no model call
     heading: str = ""  # Markdown above the answer, which is not stored
     pings: bool = False  # the turn's account, and nobody else
+    confirms: int | None = None  # the question whose turn made the change that this notice states
+    change: str = ""  # that change, for the model if the turn starts again. It quotes nobody.
 
     def dump(self) -> str:
         """Write it as JSON, or as nothing if it is empty. Turns outlive an upgrade in this form."""

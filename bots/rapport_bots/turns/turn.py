@@ -11,7 +11,7 @@ from typing import Never
 from rapport_bots.concurrency import race
 from rapport_bots.turns.audience import check_answer
 from rapport_bots.turns.deps import TurnDeps
-from rapport_bots.turns.loader import load_turn
+from rapport_bots.turns.loader import load_turn, with_tools
 from rapport_bots.turns.reply_sink import ReplySink
 from rapport_bots.turns.voice import NothingHeard, with_transcripts
 from rapport_graph.turn import Answer, SourceChanged, Sources, Turn
@@ -92,7 +92,8 @@ async def _run_graph(deps: TurnDeps, turn: Turn, sink: ReplySink) -> Answer:
         if isinstance(error, Declined):
             if (talk := asked.preceding) and talk.messages:  # the cause may be a bystander's words
                 talk = replace(talk, messages=(), gaps=[OBJECTED_TO])
-                return await _run_graph(deps, replace(asked, preceding=talk), sink)
+                again = await with_tools(deps, replace(asked, preceding=talk))
+                return await _run_graph(deps, again, sink)
             await _leave_out_what_was_declined(deps, turn)
         raise
 

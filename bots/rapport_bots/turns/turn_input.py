@@ -42,6 +42,8 @@ class TurnInput:
     @property
     def preamble(self) -> Preamble:
         payload, question = self.payload, self.context.question
+        if payload.confirms:
+            return Preamble()  # "it was due" would be read as said of the reminder
         if payload.due_at is not None:
             due_at = datetime.fromtimestamp(payload.due_at, UTC)
             return Preamble(due_at, LATE_NOTICE, payload.heading, payload.pings)

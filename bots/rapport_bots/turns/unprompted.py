@@ -29,13 +29,17 @@ async def queue_notice(
     *,
     pings: bool = False,
     due_at: datetime | None = None,
+    confirms: MessageId | None = None,
+    change: str = "",
 ) -> MessageRef:
     """Have a text posted, which is not stored as a message. A ping joins its first paragraph.
 
     If it appears long after `due_at`, by default now, it says so.
     """
     ref = _new_ref(thread)
-    payload = TurnPayload(due_at=_timestamp(due_at), notice=markdown, pings=pings)
+    payload = TurnPayload(
+        due_at=_timestamp(due_at), notice=markdown, pings=pings, confirms=confirms, change=change
+    )
     await turns.add_notice(conn, thread.id, account_id, ref, payload.dump())
     await jobs.answer(conn, thread)
     return ref

@@ -113,6 +113,12 @@ async def payloads_for(conn: Connection, ref: MessageRef) -> list[str]:
     return list(map(conn.decrypt, await conn.column(query, [ref.channel, ref.key])))
 
 
+async def payloads_in(conn: Connection, thread_id: ThreadId) -> list[str]:
+    """Read the payloads of the notices and commands that wait in a thread, oldest first."""
+    query = "SELECT extras FROM turns WHERE thread_id = %s AND message_id IS NULL ORDER BY id"
+    return list(map(conn.decrypt, await conn.column(query, [thread_id])))
+
+
 async def set_payload(conn: Connection, turn_id: TurnId, new: str) -> None:
     query = "UPDATE turns SET extras = %s WHERE id = %s"
     await conn.execute(query, [_encrypted(conn, new), turn_id])
