@@ -53,7 +53,8 @@ class ForgetWordsCommands:
         async with self._db.connection() as conn:
             # If this is refused, `confirm` must not fall to an earlier question.
             await confirmations.take(conn, request.account.id)
-            room = None if place.is_direct else await rooms.find(conn, place)
+            # Also one of which nothing is stored, since its history may be fetched later.
+            room = None if place.is_direct else await rooms.ensure(conn, place)
         if not (words := Words(request.argument)):
             return Card("Those words are too common to look for. Give a name or a telling word.")
         here = room.id if room else None

@@ -17,7 +17,7 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.forgetting.redaction import cut
 from rapport_memory.forgetting.words import Words
 from rapport_memory.records import FactKind
-from rapport_memory.refs import Platform, RoomKind, SpaceRef
+from rapport_memory.refs import MessageRef, Platform, RoomKind, SpaceRef
 from tests.bots.commands.people import ANA, BEN, Person, lines_on, words_on
 from tests.memory.forgetting.conftest import CountedJobs
 from tests.memory.forgetting.stored import rows, summarise, texts
@@ -136,6 +136,16 @@ async def test_older_messages_with_the_words_are_not_read_in(world, root):
     assert not await is_read(ENG, "Сделка с Соколом")
     assert await is_read(ENG, "Falcon's dealer")
     assert await is_read(ENG, "The Falcon deal is on again", now + timedelta(minutes=1))
+
+
+async def test_they_stay_out_of_this_channel_also_if_nothing_of_it_was_stored(world, root):
+    before, there = datetime.now(UTC) - timedelta(days=1), root.at(BOARD, "C9")
+    await forget(there, "falcon")
+    place, ana = there.caller.thread, (await world.account(ANA)).ref
+    talk = Talk(MessageRef("C9", "1"), place, ana, "", "Falcon is off", before)
+    async with world.db.connection() as conn:  # as `follow 90` would
+        await rooms.set_kind(conn, (await rooms.ensure(conn, place.room)).id, RoomKind.CLOSED)
+        assert await exclusions.allowed(conn, [(place, talk)]) == []
 
 
 def _from(source):
