@@ -31,11 +31,16 @@ Said = TypeVar("Said", bound=Authored)
 
 
 async def allowed(
-    conn: Connection, said: Sequence[tuple[ThreadRef, Said]], *, heeds_pauses: bool = False
+    conn: Connection,
+    said: Sequence[tuple[ThreadRef, Said]],
+    *,
+    heeds_pauses: bool = False,
+    as_open: bool = False,
 ) -> list[Said]:
     """Leave out what was said before it, or all its author's there, was erased, or during a pause.
 
-    Ask before storing anything of a message, even its author's name, and behind the fence.
+    Ask before storing anything of a message, even its author's name, and behind the fence. With
+    `as_open`, the words that are excluded from open channels are so whatever the room's kind.
     """
     if not said:
         return []
@@ -58,7 +63,7 @@ async def allowed(
     left_out = set(excluded)
     for room in {at.room for at, _ in said if not at.room.is_direct}:
         here = {place: each for place, (at, each) in enumerate(said, 1) if at.room == room}
-        left_out |= await _with_excluded_words(conn, room, here)
+        left_out |= await _with_excluded_words(conn, room, here, as_open)
     return [each for place, (_, each) in enumerate(said, 1) if place not in left_out]
 
 
@@ -109,16 +114,19 @@ async def record_pause(conn: Connection, account_id: AccountId, paused: bool) ->
     await conn.execute(begin if paused else end, {"id": account_id})
 
 
-async def _with_excluded_words(conn: Connection, room: RoomRef, said: dict[int, Said]) -> set[int]:
+async def _with_excluded_words(
+    conn: Connection, room: RoomRef, said: dict[int, Said], as_open: bool
+) -> set[int]:
     rows = await conn.rows(
         """SELECT hashes, until FROM excluded_words JOIN rooms r ON r.id = room_id
         WHERE space = %(space)s AND until > %(oldest)s AND (key = %(room)s OR key = %(notes)s
-            AND NOT EXISTS (
-                SELECT FROM rooms WHERE space = r.space AND key = %(room)s AND kind <> 'open'))""",
+            AND (%(as_open)s OR NOT EXISTS (
+                SELECT FROM rooms WHERE space = r.space AND key = %(room)s AND kind <> 'open')))""",
         {
             "space": str(room.space),
             "room": room.key,
             "notes": NOTES_KEY,
+            "as_open": as_open,
             "oldest": min(each.said_at for each in said.values()),
         },
     )

@@ -25,7 +25,7 @@ class Skip(StrEnum):
     BOT = "by bots and apps"
     DEACTIVATED = "by deactivated accounts"
     KEPT_OUT = "blocked or not allowed"
-    EXCLUDED = "by people who paused or erased their memory"
+    EXCLUDED = "by people who paused or erased their memory or with words that an admin erased"
     PAST_REMINDER = "reminders whose time has passed"
     TOO_MANY_REMINDERS = "reminders over the limit"
     EXPIRED_ITEM = "expired"

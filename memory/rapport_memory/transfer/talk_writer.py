@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rapport_memory.db import accounts, history, imports, rooms, talk, threads
+from rapport_memory.db import accounts, exclusions, history, imports, rooms, talk, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.talk import Talk
 from rapport_memory.records import Room
-from rapport_memory.refs import AccountRef, RoomKind
+from rapport_memory.refs import AccountRef, MessageRef, RoomKind
 from rapport_memory.team import TeamMemory
 from rapport_memory.transfer.entries import Place
 from rapport_memory.transfer.results import ImportResult, Skip
@@ -32,13 +32,16 @@ class TalkWriter:
             new = await self._new_of(conn, batch)
             if not new:
                 return
-            if (room := await self._current_room(conn)) is None:
+            if (room := await self._current_room(conn, new[0].thread.channel)) is None:
                 self._skip(Skip.ERASED, len(new))
                 return
+            wanted = new
+            if self.was_open is not False and not room.checked_at:  # it may be only assumed closed
+                wanted = await exclusions.allowed(conn, [(e.thread, e) for e in new], as_open=True)
             added = await talk.add(
                 conn,
                 room,
-                await self._prepared(conn, new),
+                await self._prepared(conn, wanted),
                 was_open=bool(self.was_open),
                 for_team=self.team.includes(new[0].thread),
                 learn=self.learn,
@@ -84,9 +87,11 @@ class TalkWriter:
         self.result.known += len(batch) - len(once) + len(stored) - erased
         return [each for ref, each in once.items() if ref not in stored]
 
-    async def _current_room(self, conn: Connection) -> Room | None:
-        """Find the room, or None if its channel has been deleted since the first batch."""
+    async def _current_room(self, conn: Connection, channel: str) -> Room | None:
+        """Find the room, or None if it or its channel has been deleted."""
         place = self.place
+        if await history.known(conn, [MessageRef(key, "") for key in (place.room.key, channel)]):
+            return None
         room = await rooms.find(conn, place.room)
         if not (room or self._room):
             room = await rooms.ensure(conn, place.room, place.name, place.kind or RoomKind.CLOSED)
