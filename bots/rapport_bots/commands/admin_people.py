@@ -86,10 +86,9 @@ class ModerationCommands:
 
     async def _erase(self, request: Invocation, person: AccountRef) -> Card:
         async with self._db.connection() as conn:
-            account = await accounts.find(conn, person)
-        erased = ErasedCounts()
-        if account:
-            erased = await self._forgetter.erase_in_space(account, _space(request), request.account)
+            # Also one of whom nothing is stored, since their past may be fetched later.
+            account = await accounts.ensure(conn, person)
+        erased = await self._forgetter.erase_in_space(account, _space(request), request.account)
         return Card(
             f"Erased {erased_in_words(erased)}.",
             footer="What was posted in the chat itself stays there until someone deletes it.",

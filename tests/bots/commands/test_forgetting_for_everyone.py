@@ -7,6 +7,7 @@ from rapport_bots.access.policy import Policy
 from rapport_bots.access.room_kinds import RoomKinds
 from rapport_bots.commands import admin_forget
 from rapport_bots.commands.admin_forget import ForgetWordsCommands
+from rapport_bots.commands.admin_people import ModerationCommands
 from rapport_bots.commands.confirmation import ConfirmCommands
 from rapport_bots.commands.dispatcher import Dispatcher
 from rapport_bots.commands.viewer import Viewer
@@ -17,7 +18,7 @@ from rapport_memory.forgetting import Forgetter
 from rapport_memory.forgetting.redaction import cut
 from rapport_memory.forgetting.words import Words
 from rapport_memory.records import FactKind
-from rapport_memory.refs import MessageRef, Platform, RoomKind, SpaceRef
+from rapport_memory.refs import AccountRef, MessageRef, Platform, RoomKind, SpaceRef
 from tests.bots.commands.people import ANA, BEN, Person, lines_on, words_on
 from tests.memory.forgetting.conftest import CountedJobs
 from tests.memory.forgetting.stored import rows, summarise, texts
@@ -145,6 +146,18 @@ async def test_they_stay_out_of_this_channel_also_if_nothing_of_it_was_stored(wo
     talk = Talk(MessageRef("C9", "1"), place, ana, "", "Falcon is off", before)
     async with world.db.connection() as conn:  # as `follow 90` would
         await rooms.set_kind(conn, (await rooms.ensure(conn, place.room)).id, RoomKind.CLOSED)
+        assert await exclusions.allowed(conn, [(place, talk)]) == []
+
+
+async def test_an_erased_persons_past_stays_out_also_if_nothing_of_it_was_stored(db, metrics):
+    every = ModerationCommands(db, Forgetter(db, CountedJobs(), metrics)).subcommands()
+    admin = Person(Dispatcher(db, "rapport", "", every), "slack:T:root").at(ENG, "C9")
+    place, before = admin.caller.thread, datetime.now(UTC) - timedelta(days=1)
+    await admin.presses(await admin.types("erase <@U0CYRIL01>"), "Erase")
+    talk = Talk(
+        MessageRef("C9", "1"), place, AccountRef.parse("slack:T:U0CYRIL01"), "", "Hi", before
+    )
+    async with db.connection() as conn:
         assert await exclusions.allowed(conn, [(place, talk)]) == []
 
 
