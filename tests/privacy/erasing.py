@@ -72,11 +72,10 @@ class Erasures:
         await self._stage.press(admin, card.buttons[0], thread, as_admin=True)
         rooms = {room for room in ledger.channels if ledger.known_kind(room) is RoomKind.OPEN}
         rooms = {room for room in rooms if room.space == here.space}
-        is_known = here in ledger.followed or any(w.room == here for w in ledger.of(Form.SAID))
         ledger.forget_for_everyone(marker, {*rooms, here, RoomRef(here.space, NOTES)})
         for post in ledger.posts:
             if marker in markers_of(post.sentences) and post.room.space == here.space:
-                if post.room == here and is_known:
+                if post.room == here:
                     post.excluded_by.add(marker)
                 elif not post.is_cut:  # that goes by its room's kind at the time of each fetch
                     post.is_withheld = True
