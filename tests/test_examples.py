@@ -1,8 +1,10 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from unittest.mock import patch
 
+import httpx2
 import pytest
 
 from examples import own_agent
@@ -20,7 +22,19 @@ def configured(env, embedder, tmp_path, monkeypatch):
         yield
 
 
-async def test_an_agent_of_ones_own_remembers_each_user_apart(configured, model, capsys):
+@pytest.fixture
+async def shared_http(monkeypatch):
+    """The example leaves its model's connections for the end of its process to close."""
+    async with httpx2.AsyncClient() as http:
+        monkeypatch.setattr(
+            own_agent, "ChatOpenAI", partial(own_agent.ChatOpenAI, http_async_client=http)
+        )
+        yield
+
+
+async def test_an_agent_of_ones_own_remembers_each_user_apart(
+    configured, shared_http, model, capsys
+):
     await own_agent.main("ana.b", "I keep bees.")
     await own_agent.main("ana.b", "What animals do I keep?")
     assert "I keep bees." in model.requests[-1].text

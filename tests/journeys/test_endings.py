@@ -92,13 +92,13 @@ async def test_a_stream_without_end_meets_the_deadline(on_slack, model, chunk):
 @pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])  # Gemini sends none
 async def test_keep_alive_comments_are_no_silence(env, world, model, api):
     async def slowly():
-        for _ in range(15):
+        for _ in range(25):
             yield KEEP_ALIVE
             await asyncio.sleep(0.05)
         yield "Done."
 
     model.answer = in_turn(slowly(), "It was asked again.")
-    async with chatting(env | model.serve(api) | {"RAPPORT_MODEL_TIMEOUT": "0.5"}, world) as write:
+    async with chatting(env | model.serve(api) | {"RAPPORT_MODEL_TIMEOUT": "1"}, world) as write:
         assert await write("Well?") == "Done."
 
 

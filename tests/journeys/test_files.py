@@ -105,6 +105,7 @@ async def test_a_model_without_tools_is_shown_the_pages_that_match(on_slack, mod
     dm = on_slack.dm(on_slack.ana)
     model.answer = lambda request: Failure(400) if "tools" in request.body else "Done."
     await on_slack.ask(on_slack.ana, dm, "Read this", files=[BOOK])
+    await indexed(on_slack)
     await on_slack.ask(on_slack.ana, dm, "Who is the harbour master?")
     assert "Okapi" in model.prompts[-1].text
 

@@ -337,5 +337,6 @@ async def test_langmem_works_unchanged(store, memory, model, world):
     ]
     await manager.ainvoke(talk, config)
     [item] = await manager.asearch(query="city", config=config)
+    await chat.root_async_client.close()
     assert (item.key, item.value.content) == (put["key"], "Lives in Porto")
     assert (await memory.forgetter.forget_all(await world.account("ana"))).items == 2
