@@ -5,8 +5,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 # Test processes. More than the cores, since the tests also wait for real timers.
 WORKERS ?= 3
-LARGE_IMPORTS := discord, fastembed, langchain_anthropic, langchain_google_genai, langchain_openai, \
-	rapport_service.server, slack_bolt.async_app
+LARGE_IMPORTS := discord, fastembed, langchain_openai, rapport_service.server, slack_bolt.async_app
 VENV := .venv
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/requirements.txt
@@ -31,7 +30,8 @@ serve: $(RUNTIME) ## Run everything that is configured
 
 test: $(TOOLS) ## Run the tests
 	@# Once, or in a new environment each test process would compile these libraries for itself.
-	@$(if $(ARGS),,$(BIN)/python -W ignore -c 'import $(LARGE_IMPORTS)')
+	@$(if $(ARGS),,$(BIN)/python -W ignore -c \
+		'import gc, os; gc.disable(); import $(LARGE_IMPORTS); os._exit(0)')
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 
 test-slow: $(TOOLS) ## Run the tests that are too slow for `make test`

@@ -11,19 +11,22 @@ from unittest.mock import patch
 import httpcore2
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
+from rapport_memory.db import schema
 from rapport_memory.db.startup import open_database
 from rapport_memory.metrics import Metrics
 from rapport_memory.models.chat import ChatModel
 from rapport_memory.models.config import ModelConfig
+from rapport_memory.models.embedder import _open_model
 from rapport_memory.models.meter import TokenMeter
-from tests.databases import ReusedDatabase, new_database
+from tests.databases import ReusedDatabase, new_database, open_migrated
 from tests.embedder import default_embedder
 from tests.fakes.learning import scripted_learning
 from tests.fakes.model import NAME, FakeModel
 from tests.world import World
 
-pytest_plugins = ["tests.postgres"]
+pytest_plugins = ["tests.postgres", "tests.scheduling"]
 
 SECRET_KEY = "a-secret-key-for-tests-only"
 SETTINGS = ("RAPPORT_", "SLACK_", "DISCORD_", "LANGSMITH_", "DATABASE_URL", "PORT")
@@ -37,16 +40,6 @@ MODEL_SETTINGS = (
 )
 # What names the developer's own model, for the tests marked `live` alone.
 OWN_MODEL = {name: value for name, value in os.environ.items() if name.startswith(MODEL_SETTINGS)}
-# These start first, so that no worker is left alone with one of them at the end.
-SLOWEST = (
-    "tests/test_packaging.py",
-    "tests/graph/test_window.py",
-    "tests/journeys/",
-    "tests/upgrade/",
-    "tests/service/",
-    "tests/privacy/",
-    "tests/models/",
-)
 
 settings.register_profile(
     "seeded",
@@ -56,6 +49,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the literals of whatever modules are imported by then, so a seeded test
+# would get other examples after another test, or after any edit.
+patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 
 def pytest_configure():
@@ -67,16 +63,31 @@ def pytest_configure():
             del os.environ[name]
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in SLOWEST])
+def pytest_collection_finish():
     gc.freeze()  # what is imported by now stays
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """Collect a test's garbage before the next begins, and while no event loop runs.
+
+    An SDK's client closes itself on whichever loop runs when it is collected, and a forgotten task
+    logs an error then. What survives is frozen, so each collection searches one test's objects.
+    """
+    try:
+        return (yield)
+    finally:
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def costly_work_once():
-    """Stretch each key, and read the certificates for model clients, once for all tests."""
+    """Stretch each key, load the embedder, and read migrations and certificates only once."""
     with (
         patch("hashlib.scrypt", cache(hashlib.scrypt)),
+        patch("rapport_memory.models.embedder._open_model", cache(_open_model)),
+        patch.object(schema, "migrations", cache(schema.migrations)),
         patch("httpcore2.default_ssl_context", cache(httpcore2.default_ssl_context)),
     ):
         yield
@@ -112,7 +123,7 @@ def database_url(reused_database):
 
 @pytest.fixture
 async def db(database_url):
-    async with open_database(database_url, SECRET_KEY) as database:
+    async with open_migrated(database_url, SECRET_KEY) as database:
         yield database
 
 

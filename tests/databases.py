@@ -1,11 +1,16 @@
 """Databases for tests: new ones, and one that is emptied between tests, which is far quicker."""
 
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from uuid import uuid4
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+from psycopg.rows import dict_row
+
+from rapport_memory.db.database import Database
+from rapport_memory.db.pool import Pool
+from rapport_memory.db.startup import CONNECTION_OPTIONS, stored_cipher
 
 # What emptying does not undo: definitions, statistics, settings, the key, the migrations' ledger,
 # and the room that many deleted rows take. A row's xmin changes whenever the row does.
@@ -44,6 +49,22 @@ def new_database(postgres_url, template="template1"):
             yield name, make_conninfo(postgres_url, dbname=name)
         finally:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@asynccontextmanager
+async def open_migrated(url, secret):
+    """Open a database that is up to date, without the checks that cost two more connections."""
+
+    async def prepare(raw):
+        pass
+
+    options = CONNECTION_OPTIONS | {"autocommit": True, "row_factory": dict_row}
+    limits = {"min_size": 1, "max_size": 10, "timeout": 10, "reconnect_timeout": 5}
+    async with Pool(url, prepare, kwargs=options, open=False, **limits) as pool:
+        await pool.wait()
+        async with pool.connection() as raw:
+            cipher = await stored_cipher(raw, secret)
+        yield Database(pool, cipher)
 
 
 class ReusedDatabase:

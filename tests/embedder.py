@@ -15,9 +15,13 @@ class RememberingEmbedder(LocalEmbedder):
         self._known = {}
 
     async def embed(self, texts):
-        if new := sorted(set(texts) - self._known.keys(), key=len):
-            self._known.update(zip(new, await asyncio.to_thread(self._run, new), strict=True))
+        for text in texts:  # one at a time, so that the work stops when its test does
+            if text not in self._known:
+                await asyncio.to_thread(self._remember, text)
         return np.array([self._known[text] for text in texts], dtype=np.float32)
+
+    def _remember(self, text):
+        [self._known[text]] = self._run([text])
 
 
 default_embedder = cache(RememberingEmbedder)

@@ -28,11 +28,11 @@ USERS_MODULES = ("bots", "graph", "memory", "service")
 UV = (sys.executable, "-m", "uv", "--offline", "--no-cache", "--no-config")
 
 
-def run(*command, cwd, env=None, input=""):
-    """Return the output of a command, which has to succeed."""
+def run(*command, cwd, env=None, input="", quiet=False):
+    """Return a command's output. It has to succeed, and if `quiet`, with no warning."""
     env = os.environ | {"PYTHONPATH": ""} | (env or {})
     done = subprocess.run(command, cwd=cwd, env=env, input=input, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0 and not (quiet and done.stderr), done.stdout + done.stderr
     return done.stdout
 
 
@@ -139,8 +139,9 @@ async def test_the_command_migrates_and_answers_beside_a_users_modules(
     installed, project, libraries, env, empty_database_url
 ):
     env |= {"PYTHONPATH": f"{project}:{libraries}", "DATABASE_URL": empty_database_url}
-    command = (installed / "rapport", "chat")
-    assert await asyncio.to_thread(run, *command, cwd=project, env=env, input="Hi") == "Noted.\n"
+    command, typed = (installed / "rapport", "chat"), "\ufeffI live in Tokyo.\r\n\r\n"
+    shown = await asyncio.to_thread(run, *command, cwd=project, env=env, input=typed, quiet=True)
+    assert shown == "Noted.\n"
 
 
 @pytest.mark.slow

@@ -71,13 +71,13 @@ async def test_what_does_not_fit_is_summarised_in_order_and_again_after_an_erasu
 async def test_a_summary_that_cannot_be_finished_is_owned_up_to(on_slack, model, cause):
     place = on_slack
     await place.start(prompt_tokens=4_000, tokens_per_day=1_000 * (cause == "tokens"))
-    root, _ = await thread_of(place, 1_000)
+    root, _ = await thread_of(place, 700)
     model.plain = Failure(400) if cause == "model" else "They talked."
     # Not `ask`, which would wait for learning, and so for tomorrow's tokens.
     await place.say(place.ana, place.general, SUMMARISE, thread=root, mention=True)
     await place.until(lambda: "I left out" in told(place))
     summarised = points(summaries(model)[0]) if cause == "tokens" else []
-    missing = 1_000 - len(summarised) - len(points(model.prompts[-1]))
+    missing = 700 - len(summarised) - len(points(model.prompts[-1]))
     assert f"I left out {missing} of its earlier messages" in told(place)
     assert "are not shown" in model.prompts[-1].text
 

@@ -8,6 +8,13 @@ from rapport_memory.db.startup import connect, open_database
 from tests.conftest import SECRET_KEY
 
 
+@pytest.fixture
+async def db(database_url):
+    """With the pool as Rapport sets it up."""
+    async with open_database(database_url, SECRET_KEY) as database:
+        yield database
+
+
 @pytest.mark.parametrize("steps", range(6))
 @pytest.mark.parametrize("holder", ["rapport", "queue"])
 async def test_a_cancellation_that_comes_with_a_free_connection_is_not_lost(

@@ -13,6 +13,7 @@ from tests.journeys.conftest import Place
 from tests.running import idle, start, until
 
 MARKER = "quokka"  # in every text and name, whoever wrote it
+FILLER = f"{MARKER * 20} " * 67  # many tokens in a prompt, and few for the embedder
 
 FAILING_TOOL = """
 from langchain_core.tools import tool
@@ -40,11 +41,11 @@ async def talk(place, model):
     ana, general = place.add_user("Ana Quokka"), await place.add_channel("quokka-talk")
     dm, files = place.dm(ana), [("quokka.txt", "text/plain", b"quokka"), ("quokka.pdf", "", b"x")]
     model.answer = in_turn(["A quok", CUT], "A quokka!")
-    root = await place.ask(ana, general, "I live in Quokka. " + "Quokka talk. " * 400, files=files)
+    root = await place.ask(ana, general, "I live in Quokka. " + FILLER, files=files)
     place.fail("post", "rate_limit")
     tools = [ToolCall("search_memory", {"query": MARKER}), ToolCall("lookup", {"name": MARKER})]
     model.answer = in_turn(tools, "Found the quokka.")
-    await place.ask(ana, general, "Which quokka? " + "Quokka talk. " * 400, thread=root)
+    await place.ask(ana, general, "Which quokka? " + FILLER, thread=root)
     model.answer = in_turn(Failure(401), "Quokka again.")
     await place.edit(await place.ask(ana, dm, "I keep a quokka."), "I keep two quokkas.")
     for command in ("remember I like quokkas", "show quokka", "export", "why quokka"):

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import socket
+from functools import partial
 
 import pytest
 
+from rapport_service import wiring
 from tests.fakes.model import ToolCall
-from tests.running import invoke, rapport
+from tests.running import invoke
 
 HISTORY = [
     {
@@ -35,8 +37,8 @@ def run(env, tmp_path):
     return run
 
 
-async def test_it_knows_in_the_next_chat_until_all_is_forgotten(run, env, tmp_path, model, world):
-    told = await rapport(env, "chat", input="\ufeffI live in Tokyo.\r\n\r\n", cwd=tmp_path)
+async def test_it_knows_in_the_next_chat_until_all_is_forgotten(run, model, world):
+    told = await run("chat", input="\ufeffI live in Tokyo.\r\n\r\n")
     assert (told.code, told.out, told.err) == (0, "Noted.\n", "")
 
     lines = ["What city do I live in?", "/memory show", "/memory forget all", "/memory confirm"]
@@ -55,7 +57,10 @@ async def test_a_named_thread_in_a_shared_room_goes_on_and_obeys_no_escape_code(
     assert model.prompts[-1].texts[1] == "ana: Deploy is Friday"
 
 
-async def test_a_model_that_cannot_be_reached_is_one_line_and_nothing_is_kept(run, world):
+async def test_a_model_that_cannot_be_reached_is_one_line_and_nothing_is_kept(
+    run, world, monkeypatch
+):
+    monkeypatch.setattr(wiring, "AssistantConfig", partial(wiring.AssistantConfig, backoff=[0] * 3))
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
