@@ -128,7 +128,7 @@ class Ledger(Rule):
     def replies_kept(self):
         """List what replies must still hold."""
         lasting = [r for r in self.of(Form.REPLY) if r.is_lasting and r.ref not in self.listed]
-        return {(reply.ref, each) for reply in lasting for each in reply.markers - self.erased}
+        return {(r.ref, each) for r in lasting for each in r.markers - r.may_lack - self.erased}
 
     def erase_posts(self, posts):
         self.erase(lambda words: words.post in posts)

@@ -46,9 +46,10 @@ class Parrot:
         if name:
             stage.tally[f"{name} gave {'markers' if markers_in(results) else 'none'}"] += 1
             stage.tally["reminders moved"] += name == "list_reminders" and "is set for" in results
-        step.kept = step.call = frozenset()
+        step.kept = step.call = step.unshown = frozenset()
         if name == "look_up":  # only what is kept of the call has the markers
-            step.kept, text = markers_in(results), "Done."
+            step.kept, text = markers_in(str(prompt[-2].tool_calls)), "Done."
+            step.unshown = step.kept - markers_in(results)
         elif name == TRACKER and "Not run yet" in results:
             step.kept = step.call = markers_in(str(prompt[-2].tool_calls))
             text = "Done."

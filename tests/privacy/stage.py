@@ -41,6 +41,7 @@ class Step:
 
     calls: list[tuple] = field(default_factory=list)  # for the model to make: name and arguments
     kept: frozenset[str] = frozenset()  # of those, with the reply
+    unshown: frozenset[str] = frozenset()  # cut from the result that the model was shown
     call: frozenset[str] = frozenset()  # in one that waits for approval
     approved: frozenset[str] = frozenset()
     labels: set[str] = field(default_factory=set)  # that the model has been shown
@@ -140,6 +141,7 @@ class Stage:
         markers = markers_in(text) | step.kept
         reply = self.ledger.add_reply(turn, markers, ref=ref, thread_only=step.is_stopped)
         reply.call, reply.unposted = step.call, markers - markers_in(text)
+        reply.may_lack = step.unshown
         if footer.up:
             self.thumbs.append((turn.where.thread, ref, footer))
 

@@ -106,6 +106,7 @@ class Words:
     age: int = 0  # a reply's own
     is_lasting: bool = False  # a reply to a copy goes with any change to the original
     unposted: frozenset[str] = frozenset()  # only in the tools' results that are kept with a reply
+    may_lack: frozenset[str] = frozenset()  # of those: a result that was too long is cut
     call: frozenset[str] = frozenset()  # in the arguments of a call that a reply asked about
     carrier: "Words | None" = None  # the reply that repeats what was fetched
 
