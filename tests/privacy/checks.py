@@ -153,6 +153,7 @@ class Checks:
                 self.expect_none(new - markers_of(ledger.context_of(noted)), "A fact still borrows")
                 ledger.borrow(noted, new)
                 self._tally["facts that borrow"] += 1
+        ledger.lost_topics = await self._tables.lost_facts()
         await self._note_losses(known, {(fact.place, fact.gist) for fact in stored})
         return stored
 

@@ -19,6 +19,7 @@ class Ledger(Rule):
     listed: set[MessageRef] = field(default_factory=set)  # replies that a `forget` named
     erased: set[str] = field(default_factory=set)  # somewhere, so that replies may lose them
     untraced: set[str] = field(default_factory=set)  # as by expiry, so that replies may keep them
+    lost_topics: dict[str, int] = field(default_factory=dict)  # of facts to be learned again
 
     # What comes.
 
@@ -179,6 +180,7 @@ class Ledger(Rule):
         if any(fact.is_city for fact in named):
             topics |= {fact.topic for fact in stated if fact.is_city}
         going = markers_of(fact for fact in stated if fact.topic in topics)
+        going |= {gist for gist, topic in self.lost_topics.items() if topic in topics}
         self.erase(self._cut({words for words in own if words.markers & going}).__contains__)
 
     def forget_for_everyone(self, marker, rooms):

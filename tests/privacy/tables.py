@@ -121,6 +121,11 @@ class Tables:
         query = "SELECT body FROM messages WHERE coalesce(learn_after, batch_after) IS NOT NULL"
         return markers_in(" ".join(map(self._conn.decrypt, await self._conn.column(query))))
 
+    async def lost_facts(self):
+        """Map the marker of each fact that waits to be learned again to its topic."""
+        rows = await self._conn.rows("SELECT quote, topic FROM lost_facts")
+        return {gist_of(self._conn.decrypt(row["quote"])): row["topic"] for row in rows}
+
     async def reminders(self):
         """Map each reminder's marker to its number."""
         rows = await self._conn.rows("SELECT id, body FROM reminders WHERE body IS NOT NULL")
