@@ -9,6 +9,7 @@ from rapport_memory.refs import RoomKind
 from tests.privacy.acting import Acts
 from tests.privacy.administering import Admin
 from tests.privacy.erasing import Erasures
+from tests.privacy.parrot import TRACKER
 from tests.privacy.readers import Readers, Restarts
 from tests.privacy.stage import ON_DISCORD, ON_SLACK, Stage
 from tests.privacy.tables import Tables
@@ -73,6 +74,15 @@ async def test_a_guest_who_joins_gets_no_result_that_was_never_posted(talk):
     assert any(reply.unposted - {"zqbbbck"} for reply in talk.ledger.held)  # the note's marker
     await step(talk, Readers(talk).admit_outsiders, ANA, 2, 1)
     await step(talk, talk.say, BEN, 2)
+
+
+async def test_erasing_an_approval_takes_nothing_from_a_colleagues_call(talk):
+    await step(talk, talk.say, CAL, 2)
+    for who in (ANA, BEN):
+        await step(talk, talk.say, who, 2, (), "", TRACKER)
+        await step(talk, Acts(talk).approve, who, 2, 0)
+    await step(talk, Erasures(talk).operator_erases, ANA, 2, 0)
+    assert talk.stage.tally["checked: a call to a server"] == 2
 
 
 async def test_what_is_erased_while_a_tool_runs_is_in_no_further_prompt(talk):

@@ -109,7 +109,7 @@ class ApprovalCommands:
                 self._jobs,
                 thread,
                 request.account.id,
-                f"[I approved {tools}. Tell me how it went, and finish what I asked for.]",
+                tool_calls.APPROVAL.format(tools),
                 # Always the person's own message, so that erasing it takes every step of the job.
                 source=asked.parent_id if asked.ref and asked.ref.is_unprompted else asked.id,
                 heading=f"*Approved: {literal(tools)}*",

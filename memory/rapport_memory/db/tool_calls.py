@@ -12,6 +12,7 @@ from rapport_memory.ids import AccountId, FactId, MessageId, ThreadId
 from rapport_memory.records import Fact, Message
 
 LIFETIME = timedelta(hours=1)
+APPROVAL = "[I approved {}. Tell me how it went, and finish what I asked for.]"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class StoredCall:
     is_started: bool
     result: str = field(repr=False)  # nothing if it is not known
     is_expired: bool
+
+
+def is_approval(message: Message) -> bool:
+    """Say whether this is the question that a yes queues, which holds nobody's own words."""
+    start, _, end = APPROVAL.partition("{}")
+    is_unprompted = message.ref is not None and message.ref.is_unprompted
+    return is_unprompted and message.text.startswith(start) and message.text.endswith(end)
 
 
 async def add(

@@ -89,8 +89,8 @@ class ErasurePlan:
         self.add([*whole.values(), *answers, *described], statements.values())
         self.new_texts = {m: text for m, text in self.new_texts.items() if m.id not in whole}
         sources = await provenance.sources(conn, statements)
-        self.erased_words += [_words_in(each) for each in whole.values() if not each.from_bot]
-        self.erased_words += map(_words_in, described)
+        own = [m for m in whole.values() if not (m.from_bot or tool_calls.is_approval(m))]
+        self.erased_words += map(_words_in, [*own, *described])
         self.erased_words += [words_of(fact, sources.get(fact.id)) for fact in statements.values()]
 
     async def add_copies(self, conn: Connection) -> None:
