@@ -4,7 +4,7 @@ A tombstone keeps out a message that was stored once. These keep out the ones th
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
@@ -16,15 +16,17 @@ from rapport_memory.recall.keywords import keywords_held, keywords_in
 from rapport_memory.refs import AccountRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 
 
-class Authored(Protocol):
-    @property
-    def author(self) -> AccountRef: ...
-
+class Dated(Protocol):
     @property
     def said_at(self) -> datetime: ...
 
     @property
     def text(self) -> str: ...
+
+
+class Authored(Dated, Protocol):
+    @property
+    def author(self) -> AccountRef: ...
 
 
 Said = TypeVar("Said", bound=Authored)
@@ -63,7 +65,7 @@ async def allowed(
     left_out = set(excluded)
     for room in {at.room for at, _ in said if not at.room.is_direct}:
         here = {place: each for place, (at, each) in enumerate(said, 1) if at.room == room}
-        left_out |= await _with_excluded_words(conn, room, here, as_open)
+        left_out |= await with_excluded_words(conn, room, here, as_open=as_open)
     return [each for place, (_, each) in enumerate(said, 1) if place not in left_out]
 
 
@@ -114,9 +116,10 @@ async def record_pause(conn: Connection, account_id: AccountId, paused: bool) ->
     await conn.execute(begin if paused else end, {"id": account_id})
 
 
-async def _with_excluded_words(
-    conn: Connection, room: RoomRef, said: dict[int, Said], as_open: bool
+async def with_excluded_words(
+    conn: Connection, room: RoomRef, said: Mapping[int, Dated], *, as_open: bool
 ) -> set[int]:
+    """Pick the keys of those of a room's messages that hold words which are excluded there."""
     rows = await conn.rows(
         """SELECT hashes, until FROM excluded_words JOIN rooms r ON r.id = room_id
         WHERE space = %(space)s AND until > %(oldest)s AND (key = %(room)s OR key = %(notes)s
@@ -131,7 +134,7 @@ async def _with_excluded_words(
         },
     )
 
-    def has_any(message: Said) -> bool:
+    def has_any(message: Dated) -> bool:
         held = _hashes(conn, keywords_held(message.text))
         return any(message.said_at < e["until"] and held.issuperset(e["hashes"]) for e in rows)
 

@@ -118,6 +118,16 @@ async def assume_closed(conn: Connection, refs: Sequence[MessageRef]) -> None:
     )
 
 
+async def assumed_closed(conn: Connection, room_id: RoomId) -> list[MessageId]:
+    query = "SELECT id FROM messages WHERE room_id = %s AND assumed_closed"
+    return await conn.column(query, [room_id])
+
+
+async def keep_closed(conn: Connection, ids: Iterable[int]) -> None:
+    """Have `settle` pass over these messages."""
+    await conn.execute("UPDATE messages SET assumed_closed = false WHERE id = ANY(%s)", [list(ids)])
+
+
 async def settle(conn: Connection, room_id: RoomId, is_open: bool) -> int:
     """Record whether a room's talk that was assumed closed is open, and count it."""
     count: int = await conn.value(

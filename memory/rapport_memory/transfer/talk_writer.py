@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rapport_memory.db import accounts, exclusions, history, imports, rooms, talk, threads
+from rapport_memory.db import accounts, exclusions, history, imports, messages, rooms, talk, threads
 from rapport_memory.db.database import Connection, Database
 from rapport_memory.db.talk import Talk
+from rapport_memory.forgetting.pages import PAGE, batches
 from rapport_memory.records import Room
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind
 from rapport_memory.team import TeamMemory
@@ -64,6 +65,8 @@ class TalkWriter:
 
     async def settle(self) -> int:
         """Apply the platform's word to what earlier imports assumed closed. Count what it opens."""
+        if self.was_open:
+            await self._keep_forgotten_words_closed()
         async with self.db.fenced() as conn:
             room = await rooms.find(conn, self.place.room)
             if room is None or self.was_open is None:
@@ -72,6 +75,18 @@ class TalkWriter:
             if opened and room.kind is RoomKind.CLOSED and not room.checked_at:  # assumed too
                 await rooms.set_kind(conn, room.id, RoomKind.OPEN)
         return opened
+
+    async def _keep_forgotten_words_closed(self) -> None:
+        """An admin's `forget` passed over this room while it counted as closed."""
+        async with self.db.connection() as conn:
+            room = await rooms.find(conn, self.place.room)
+            assumed = await imports.assumed_closed(conn, room.id) if room else []
+        for ids in batches(assumed, PAGE):
+            async with self.db.connection() as conn:
+                said = {int(each.id): each for each in await messages.get_many(conn, ids)}
+                if said:
+                    held = exclusions.with_excluded_words(conn, self.place.room, said, as_open=True)
+                    await imports.keep_closed(conn, await held)
 
     def _skip(self, why: Skip, count: int) -> None:
         if count:

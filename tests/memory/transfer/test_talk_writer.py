@@ -45,6 +45,16 @@ async def test_forgotten_words_stay_out_of_a_channel_that_may_be_open(db, world,
         assert await texts(world) == ["Lunch at one"]
 
 
+async def test_words_that_were_forgotten_between_two_imports_are_not_opened(db, world):
+    await import_thread(db, None, "Lunch at one", "Falcon is off")
+    async with db.fenced() as conn:
+        await exclusions.exclude_words(conn, "falcon", ROOM.space, None)
+    writer = TalkWriter(db, Place(ROOM, None, "eng"), True, TeamMemory(True), False, ImportResult())
+    assert await writer.settle() == 1
+    async with db.connection() as conn:
+        assert await conn.column("SELECT key FROM messages WHERE was_open") == ["Lunch at one"]
+
+
 async def test_nothing_of_a_deleted_channel_comes_back(db, world, metrics):
     await Forgetter(db, CountedJobs(), metrics).channel_deleted(ROOM.space, ROOM.key)
     result = await import_thread(db, None, "Lunch at one")
