@@ -101,7 +101,7 @@ def test_the_grammar_reads(typed, expected, is_assumed):
     schedule, text, assumed = when.read(f"{typed}: call Bo at 10:30: now", NOW, BERLIN)
     assert (times(schedule, NOW, 2), bool(assumed)) == (expected, is_assumed)
     assert text == "call Bo at 10:30: now"
-    link = "read https://example.com/a"
+    link = "read https://example.com:8443/Help:Contents"
     assert when.read(f"{typed} to {link}", NOW, BERLIN)[:2] == (schedule, link)
 
 
