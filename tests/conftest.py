@@ -138,6 +138,12 @@ def embedder():
 
 
 @pytest.fixture
+async def downloaded_embedder(embedder):
+    """For a test that expects silence: the first use on a machine shows a download's progress."""
+    await embedder.embed(["Hello"])
+
+
+@pytest.fixture
 def metrics():
     return Metrics()
 

@@ -135,6 +135,7 @@ print(*(each.OWNER for each in ({", ".join(USERS_MODULES)})))
     assert owners == "user user user user"
 
 
+@pytest.mark.usefixtures("downloaded_embedder")
 async def test_the_command_migrates_and_answers_beside_a_users_modules(
     installed, project, libraries, env, empty_database_url
 ):

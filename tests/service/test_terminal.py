@@ -37,6 +37,7 @@ def run(env, tmp_path):
     return run
 
 
+@pytest.mark.usefixtures("downloaded_embedder")
 async def test_it_knows_in_the_next_chat_until_all_is_forgotten(run, model, world):
     told = await run("chat", input="\ufeffI live in Tokyo.\r\n\r\n")
     assert (told.code, told.out, told.err) == (0, "Noted.\n", "")
