@@ -109,6 +109,12 @@ async def fail(conn: Connection, batch: Batch) -> None:
     )
 
 
+async def give_up(conn: Connection, ids: Collection[MessageId]) -> None:
+    """Mark messages as failed at once, since another attempt would end the same way."""
+    query = "UPDATE messages SET batch_after = NULL, learn_attempts = %s WHERE id = ANY(%s)"
+    await conn.execute(query, [MAX_ATTEMPTS, list(ids)])
+
+
 async def release(
     conn: Connection, space: str, *, read: int = 0, calls: int = 0, after: timedelta = timedelta()
 ) -> None:

@@ -1,7 +1,7 @@
 """The prompt that finds team facts in a batch of talk, and the checks on what it proposes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from rapport_memory.db.batch_queue import Batch
@@ -12,6 +12,7 @@ from rapport_memory.learning.own_words import OwnWords
 from rapport_memory.learning.statements import Statement
 from rapport_memory.learning.structured import ask, object_of, read_object
 from rapport_memory.models.chat import ChatModel
+from rapport_memory.models.errors import Declined
 from rapport_memory.records import FactKind, Message
 from rapport_memory.text import count_tokens, shorten
 
@@ -66,10 +67,44 @@ class Sourced:
     depends_on: tuple[MessageId, ...]
 
 
+@dataclass
+class BatchResult:
+    found: list[Sourced] = field(default_factory=list)
+    refused: int = 0  # proposals that failed a check
+    declined: set[MessageId] = field(default_factory=set)  # by the provider, even alone
+    calls: int = 0
+
+
 async def extract_batch(
     chat: ChatModel, payer: AccountId, batch: Batch, zone: tzinfo
+) -> BatchResult:
+    """Find a batch's team facts with one call.
+
+    A batch that the provider declines is read in halves, without the earlier messages, until those
+    that it objects to stand alone.
+    """
+    result, parts = BatchResult(), [batch]
+    while parts:
+        part = parts.pop()
+        result.calls += 1
+        try:
+            found, refused = await _extract(chat, payer, part, zone)
+        except Declined:
+            if len(part.new) > 1 or part.earlier:
+                half = len(part.new) // 2
+                halves = filter(None, (part.new[half:], part.new[:half]))
+                parts += [replace(part, new=each, earlier=()) for each in halves]
+            else:
+                result.declined.add(part.new[0].id)
+        else:
+            result.found += found
+            result.refused += refused
+    return result
+
+
+async def _extract(
+    chat: ChatModel, payer: AccountId, batch: Batch, zone: tzinfo
 ) -> tuple[list[Sourced], int]:
-    """Find a batch's team facts with one call, and count the proposals that were refused."""
     in_order = sorted([*batch.earlier, *batch.new], key=lambda m: (m.said_at, m.id))
     numbered, new = dict(enumerate(in_order, 1)), {each.id for each in batch.new}
     words = {number: OwnWords(each.text) for number, each in numbered.items()}

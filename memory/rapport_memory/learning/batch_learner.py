@@ -90,8 +90,8 @@ class BatchLearner:
         async with self._db.connection() as conn:
             lost = await lost_facts.of(conn, ids)
         await self._chat.ready()
-        found, refused = await extract_batch(self._chat, audience.speaker.id, batch, self._zone)
-        found = [each for said in batch.new for each in _kept_of(said, found, lost)]
+        result = await extract_batch(self._chat, audience.speaker.id, batch, self._zone)
+        found = [each for said in batch.new for each in _kept_of(said, result.found, lost)]
         async with self._db.connection() as conn:
             known = await _team_facts(conn, audience) if found else []
         related: list[Relation] = []
@@ -105,9 +105,13 @@ class BatchLearner:
             await learning_context.lock(conn, audience, with_team=True)
             read = await _still_as_read(conn, batch, found, lost)
             added = await _write(conn, audience, read, found, known, related)
-            await batch_queue.finish(conn, read)
-            await batch_queue.release(conn, batch.space, read=len(read), calls=1 + is_compared)
-        self._metrics.facts.labels("refused").inc(refused)
+            await batch_queue.finish(conn, read.keys() - result.declined)
+            await batch_queue.give_up(conn, read.keys() & result.declined)
+            calls = result.calls + is_compared
+            await batch_queue.release(conn, batch.space, read=len(read), calls=calls)
+        if result.declined:
+            log.warning("The provider declined %d of a channel's messages.", len(result.declined))
+        self._metrics.facts.labels("refused").inc(result.refused)
         self._metrics.facts.labels("learned").inc(len({fact.claim for fact in added}))
         await self._index.add(*added)
 

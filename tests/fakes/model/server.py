@@ -165,7 +165,7 @@ class FakeModel:
                 await send(writer.add(chunk if isinstance(chunk, dict) else writer.block(chunk)))
         read = min(request.tokens, self.window) if self.window else request.tokens
         usage = Usage(read, request.count_tokens(written), self.cached_tokens)
-        await send(writer.closing(reason, usage))
+        await send(list(writer.closing(reason, usage)))  # it adds a refusal, streamed or not
         return stream if is_streamed else web.json_response(writer.whole(reason, usage))
 
 

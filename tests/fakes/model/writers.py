@@ -59,8 +59,12 @@ class Chat(Writer):
         yield "[DONE]"
 
     def whole(self, reason, usage):
-        message = {"role": "assistant", "content": "".join(b["content"] for b in self.blocks)}
-        return self._envelope({"message": message, "finish_reason": reason}) | self._usage(usage)
+        if reason == "refusal":
+            message, reason = {"content": None} | self.blocks[-1], "stop"
+        else:
+            message = {"content": "".join(b["content"] for b in self.blocks)}
+        choice = {"message": {"role": "assistant"} | message, "finish_reason": reason}
+        return self._envelope(choice) | self._usage(usage)
 
     def _envelope(self, choice):
         return {"id": "1", "model": self.name, "choices": [{"index": 0} | choice]}

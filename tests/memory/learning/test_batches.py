@@ -27,7 +27,7 @@ from rapport_memory.recall.index import Index
 from rapport_memory.records import FactKind
 from rapport_memory.refs import AccountRef, MessageRef, RoomKind, RoomRef, SpaceRef, ThreadRef
 from tests.fakes.learning import proposal, scripted_learning
-from tests.fakes.model import Failure
+from tests.fakes.model import Ending, Failure
 
 ROOM = RoomRef(SpaceRef.parse("slack:T1"), "C1")
 NOON = datetime.now(UTC).replace(hour=12, minute=0) - timedelta(days=2)
@@ -286,6 +286,25 @@ async def test_a_batch_never_mixes_audiences(say, batches, model):
     await say(*chatter(20))
     assert await batches.learn_next()
     assert "merger" not in model.requests[0].texts[-1]
+
+
+@pytest.mark.parametrize("decline", [Failure(400, code="content_filter"), Ending("refusal")])
+async def test_a_message_that_the_provider_declines_fails_alone(db, say, batches, model, decline):
+    def answer(request):
+        return decline if "wombat" in request.texts[-1] else scripted_learning(request)
+
+    model.structured = answer
+    await say(*chatter(37), "Decision: we use Kafka", "A rude wombat", "Decision: Ben owns billing")
+    await batches.learn_next()
+    assert len(await stored_facts(db)) == 2
+    assert len(model.requests) <= 2 + 12
+
+    await say("Decision: deploys are on Tuesdays", *chatter(39))  # it is among the earlier ones
+    await batches.learn_next()
+    assert len(await stored_facts(db)) == 3
+    assert not await batches.learn_next()
+    async with db.connection() as conn:
+        assert await learning_queue.count_failed(conn) == 1
 
 
 async def test_a_weak_model_a_spent_day_and_a_failure_leave_talk_waiting(
