@@ -276,6 +276,18 @@ async def test_a_backfill_survives_a_restart_and_changes_in_flight(place, db, wo
     assert sorted(await kept(place, 3)) == ["numbat", "reply", "root"]
 
 
+async def test_a_backfill_leaves_out_deactivated_accounts(on_slack):
+    place, cy = on_slack, on_slack.add_user("Cy")
+    await place.say(cy, place.general, "From someone who left", age=2 * DAY)
+    await place.say(place.ana, place.general, "From someone who stayed", age=DAY)
+    await place.change_user(cy, deleted=True)
+    place.forget_events()
+    await place.start()
+    await admin(place, "follow 7")
+    await backfilled(place)
+    assert await kept(place, 1) == ["From someone who stayed"]
+
+
 async def test_a_backfill_stops_at_unfollow_and_names_its_failure(on_slack, monkeypatch):
     place, read = on_slack, backfill.ChannelPosition.read
     await place.say(place.ana, place.general, "old", age=DAY)

@@ -141,9 +141,9 @@ class BackfillRun:
         return True
 
     async def _talk_in(self, page: HistoryPage) -> list[talk.Talk]:
-        """Pick the messages of the people whom the access rules admit."""
+        """Pick the messages of people whom the access rules admit, and who can still opt out."""
         access, space = self._deps.access, page.thread.room.space
-        said = [each for each in page.messages if not each.is_bot]
+        said = [each for each in page.messages if not (each.is_bot or each.is_author_deactivated)]
         people = {each.author for each in said}
         for who in people - self._roles.keys():
             self._roles[who] = await access.roles_of(who, space)

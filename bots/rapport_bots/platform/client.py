@@ -79,6 +79,7 @@ class HistoryMessage:
     is_bot: bool
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
+    is_author_deactivated: bool = False
 
     @property
     def shown(self) -> str:
