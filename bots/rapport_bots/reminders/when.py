@@ -18,7 +18,8 @@ USUAL_TIME = time(9)
 
 _MONTHS = "january february march april may june july august september october november december"
 _LENGTHS = {"seconds": "secs", "minutes": "mins", "hours": "hrs", "days": "days", "weeks": "weeks"}
-_SEPARATOR = re.compile(r"(?<!\d):|:(?!\d\d)")  # any colon but a time's
+# Any colon but a time's, or "to". That is no separator in "every monday to friday: standup".
+_SEPARATOR = re.compile(r"(?<!\d):|:(?!\d\d)| to (?!.*: )")
 _AMOUNT = r"(\d{1,6}|an?\b) ?([a-z]+)"
 _CLOCK = re.compile(
     r"""(?:^|\ ) (?: (?:at\ )? (?P<noon>noon)
@@ -30,9 +31,7 @@ _CLOCK = re.compile(
 
 def read(typed: str, now: datetime, zone: ZoneInfo) -> tuple[Schedule, str, str]:
     """Return the schedule, the text, and a sentence on what was assumed, if anything was."""
-    before_links = typed.partition("://")[0]  # the time comes first, and a link has colons too
-    separator = _SEPARATOR if _SEPARATOR.search(before_links) else re.compile(" to ")
-    when, text, *_ = [*map(str.strip, separator.split(typed, maxsplit=1)), ""]
+    when, text, *_ = [*map(str.strip, _SEPARATOR.split(typed, maxsplit=1)), ""]
     when = " ".join(when.lower().replace(",", " ").split()).removeprefix("me ")
     if not (when and text):
         raise RapportError(USAGE)
