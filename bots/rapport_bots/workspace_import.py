@@ -59,7 +59,7 @@ class WorkspaceImport:
 
     async def run(self, progress: Callable[[int], None]) -> ImportResult:
         """Store the export. Raise `TransientError` if the platform cannot be asked for long."""
-        result, kinds, opened = self._result, Counter[str](), 0
+        result, kinds, opened, kept_closed = self._result, Counter[str](), 0, 0
         for unread in self.export.unread:
             result.skip(unread)
         for room in self.export.rooms:
@@ -71,6 +71,7 @@ class WorkspaceImport:
                 kinds["open" if was_open else "external" if is_external else "closed"] += 1
             await writer.finish()
             opened += await writer.settle() if self.client else 0
+            kept_closed += writer.kept_closed
         async with self.db.transaction() as conn:
             await self.jobs.check_rooms(conn, self.platform)
             await self.jobs.index_and_learn(conn)
@@ -78,6 +79,7 @@ class WorkspaceImport:
             listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
             result.notes.append(f"Rooms: {listed}.")
         self.export.note("Messages of an earlier import that now count as open", opened)
+        self.export.note("Earlier messages that stay closed, for words taken back", kept_closed)
         result.notes += self.export.notes
         return result
 

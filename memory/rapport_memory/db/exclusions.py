@@ -94,6 +94,11 @@ async def exclude_words(conn: Connection, words: str, space: SpaceRef, here: Roo
     )
 
 
+async def count_excluded_words(conn: Connection) -> int:
+    count: int = await conn.value("SELECT count(*) FROM excluded_words")
+    return count
+
+
 async def was_erased_within(conn: Connection, account_id: AccountId, period: timedelta) -> bool:
     """Say whether an erasure of all that an account holds has begun so recently."""
     return bool(

@@ -25,6 +25,7 @@ class TalkWriter:
     team: TeamMemory
     learn: bool
     result: ImportResult
+    kept_closed: int = 0  # by `settle`, for words that an admin has taken back
     _room: Room | None = None
     _named: set[AccountRef] = field(default_factory=set)
 
@@ -37,7 +38,8 @@ class TalkWriter:
                 self._skip(Skip.ERASED, len(new))
                 return
             wanted = new
-            if self.was_open is not False and not room.checked_at:  # it may be only assumed closed
+            # The stored kind may be outdated, or only assumed.
+            if self.was_open or (self.was_open is None and not room.checked_at):
                 wanted = await exclusions.allowed(conn, [(e.thread, e) for e in new], as_open=True)
             added = await talk.add(
                 conn,
@@ -65,28 +67,32 @@ class TalkWriter:
 
     async def settle(self) -> int:
         """Apply the platform's word to what earlier imports assumed closed. Count what it opens."""
-        if self.was_open:
-            await self._keep_forgotten_words_closed()
-        async with self.db.fenced() as conn:
-            room = await rooms.find(conn, self.place.room)
-            if room is None or self.was_open is None:
-                return 0
-            opened = await imports.settle(conn, room.id, self.was_open) * self.was_open
-            if opened and room.kind is RoomKind.CLOSED and not room.checked_at:  # assumed too
-                await rooms.set_kind(conn, room.id, RoomKind.OPEN)
-        return opened
+        heeded = 0
+        while True:  # an admin can take more words back during the search for them
+            async with self.db.fenced() as conn:
+                room = await rooms.find(conn, self.place.room)
+                if room is None or self.was_open is None:
+                    return 0
+                excluded = await exclusions.count_excluded_words(conn)
+                if excluded == heeded or not self.was_open:
+                    opened = await imports.settle(conn, room.id, self.was_open) * self.was_open
+                    if opened and room.kind is RoomKind.CLOSED and not room.checked_at:
+                        await rooms.set_kind(conn, room.id, RoomKind.OPEN)  # it was assumed too
+                    return opened
+            await self._keep_forgotten_words_closed(room)
+            heeded = excluded
 
-    async def _keep_forgotten_words_closed(self) -> None:
+    async def _keep_forgotten_words_closed(self, room: Room) -> None:
         """An admin's `forget` passed over this room while it counted as closed."""
         async with self.db.connection() as conn:
-            room = await rooms.find(conn, self.place.room)
-            assumed = await imports.assumed_closed(conn, room.id) if room else []
+            assumed = await imports.assumed_closed(conn, room.id)
         for ids in batches(assumed, PAGE):
             async with self.db.connection() as conn:
                 said = {int(each.id): each for each in await messages.get_many(conn, ids)}
                 if said:
-                    held = exclusions.with_excluded_words(conn, self.place.room, said, as_open=True)
-                    await imports.keep_closed(conn, await held)
+                    held = await exclusions.with_excluded_words(conn, room.ref, said, as_open=True)
+                    await imports.keep_closed(conn, held)
+                    self.kept_closed += len(held)
 
     def _skip(self, why: Skip, count: int) -> None:
         if count:

@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from rapport_memory.db import exclusions, rooms
+from rapport_memory.db import exclusions, imports, rooms
 from rapport_memory.db.talk import Talk
 from rapport_memory.forgetting import Forgetter
 from rapport_memory.refs import (
     AccountRef,
     MessageRef,
     Platform,
+    RoomKind,
     RoomRef,
     SpaceRef,
     ThreadRef,
@@ -45,12 +46,27 @@ async def test_forgotten_words_stay_out_of_a_channel_that_may_be_open(db, world,
         assert await texts(world) == ["Lunch at one"]
 
 
-async def test_words_that_were_forgotten_between_two_imports_are_not_opened(db, world):
-    await import_thread(db, None, "Lunch at one", "Falcon is off")
+async def test_forgotten_words_stay_out_of_a_channel_that_opened_unnoticed(db, world):
+    async with db.fenced() as conn:
+        await rooms.set_kind(conn, (await rooms.ensure(conn, ROOM)).id, RoomKind.CLOSED)
+        await exclusions.exclude_words(conn, "falcon", ROOM.space, None)
+    await import_thread(db, True, "Lunch at one", "Falcon is off")
+    assert await texts(world) == ["Lunch at one"]
+
+
+async def test_words_that_were_forgotten_before_or_during_an_import_are_not_opened(db, monkeypatch):
+    await import_thread(db, None, "Lunch at one", "Falcon is off", "Heron is late")
     async with db.fenced() as conn:
         await exclusions.exclude_words(conn, "falcon", ROOM.space, None)
+
+    async def forget_meanwhile(conn, ids):
+        monkeypatch.undo()
+        await imports.keep_closed(conn, ids)
+        await exclusions.exclude_words(conn, "heron", ROOM.space, None)
+
+    monkeypatch.setattr(imports, "keep_closed", forget_meanwhile)
     writer = TalkWriter(db, Place(ROOM, None, "eng"), True, TeamMemory(True), False, ImportResult())
-    assert await writer.settle() == 1
+    assert (await writer.settle(), writer.kept_closed) == (1, 2)
     async with db.connection() as conn:
         assert await conn.column("SELECT key FROM messages WHERE was_open") == ["Lunch at one"]
 
