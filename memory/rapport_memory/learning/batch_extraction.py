@@ -19,6 +19,7 @@ from rapport_memory.text import count_tokens, shorten
 MESSAGE_TOKENS = 2_000  # of a longer message, the start and the end are read
 LINE_TOKENS = 25  # for a message's number, author and date
 FEWEST_TOKENS = 30
+MOST_CALLS = 25  # for a batch that is declined: enough to single out two messages
 
 INSTRUCTIONS = """\
 You keep a team's shared memory. "conversations" is what people said to each other in one channel, \
@@ -71,7 +72,7 @@ class Sourced:
 class BatchResult:
     found: list[Sourced] = field(default_factory=list)
     refused: int = 0  # proposals that failed a check
-    declined: set[MessageId] = field(default_factory=set)  # by the provider, even alone
+    declined: set[MessageId] = field(default_factory=set)  # by the provider
     calls: int = 0
 
 
@@ -81,7 +82,7 @@ async def extract_batch(
     """Find a batch's team facts with one call.
 
     A batch that the provider declines is read in halves, without the earlier messages, until those
-    that it objects to stand alone.
+    that it objects to stand alone or the calls are used up.
     """
     result, parts = BatchResult(), [batch]
     while parts:
@@ -90,12 +91,13 @@ async def extract_batch(
         try:
             found, refused = await _extract(chat, payer, part, zone)
         except Declined:
-            if len(part.new) > 1 or part.earlier:
+            can_afford = result.calls + len(parts) + 2 <= MOST_CALLS
+            if can_afford and (len(part.new) > 1 or part.earlier):
                 half = len(part.new) // 2
                 halves = filter(None, (part.new[half:], part.new[:half]))
                 parts += [replace(part, new=each, earlier=()) for each in halves]
             else:
-                result.declined.add(part.new[0].id)
+                result.declined |= {each.id for each in part.new}
         else:
             result.found += found
             result.refused += refused

@@ -307,6 +307,17 @@ async def test_a_message_that_the_provider_declines_fails_alone(db, say, batches
         assert await learning_queue.count_failed(conn) == 1
 
 
+async def test_a_batch_that_is_declined_throughout_takes_a_limited_number_of_calls(
+    db, say, batches, model
+):
+    model.structured = Failure(400, code="content_filter")
+    await say(*chatter(40))
+    await batches.learn_next()
+    assert len(model.requests) == 25
+    async with db.connection() as conn:
+        assert await learning_queue.count_failed(conn) == 40
+
+
 async def test_a_weak_model_a_spent_day_and_a_failure_leave_talk_waiting(
     db, say, new_batches, model, monkeypatch
 ):
