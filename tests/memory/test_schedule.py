@@ -101,7 +101,7 @@ def test_the_grammar_reads(typed, expected, is_assumed):
     schedule, text, assumed = when.read(f"{typed}: call Bo at 10:30: now", NOW, BERLIN)
     assert (times(schedule, NOW, 2), bool(assumed)) == (expected, is_assumed)
     assert text == "call Bo at 10:30: now"
-    for text in ("read https://example.com:8443/Help:Me", "try localhost:8080", "ship :rocket:"):
+    for text in ("read https://example.com:8443/Help:Me", "try a.b:8080", "ship :tada: now"):
         assert when.read(f"{typed} to {text}", NOW, BERLIN)[:2] == (schedule, text)
 
 
@@ -111,7 +111,7 @@ def test_the_grammar_reads(typed, expected, is_assumed):
         *("stretch", "in 10 minutes:", ": x", "next friday: x", "3/4: x", "at 25:00: x", "13pm: x"),
         *("30 february: x", "in 2 months: x", "in 999999 weeks: x", "every 5 minutes: x"),
         *("every 0 days: x", "in 1 hour at 5pm: x", "9am EST: x", "every and: x", "0001-01-01: x"),
-        "every monday to friday at 9:30: standup",
+        *("every monday to friday at 9:30: standup", "every monday to friday:standup"),
     ],
 )
 def test_the_grammar_refuses(typed):

@@ -18,8 +18,12 @@ USUAL_TIME = time(9)
 
 _MONTHS = "january february march april may june july august september october november december"
 _LENGTHS = {"seconds": "secs", "minutes": "mins", "hours": "hrs", "days": "days", "weeks": "weeks"}
-# Any colon but a time's, or "to". That is no separator in "every monday to friday: standup".
-_SEPARATOR = re.compile(r"(?<!\d):|:(?!\d\d)| to (?!.*: )")
+_SEPARATOR = re.compile(
+    r"""(?<!\d): | :(?!\d\d)  # any colon but a time's
+    | \ to\ (?! (?:[^:]|:\d\d)* (?::\s|\b:[^\W\d]) )  # but not "every monday to friday: standup"
+    """,
+    re.VERBOSE,
+)
 _AMOUNT = r"(\d{1,6}|an?\b) ?([a-z]+)"
 _CLOCK = re.compile(
     r"""(?:^|\ ) (?: (?:at\ )? (?P<noon>noon)
