@@ -67,16 +67,18 @@ class TalkWriter:
 
     async def settle(self) -> int:
         """Apply the platform's word to what earlier imports assumed closed. Count what it opens."""
+        async with self.db.connection() as conn:
+            room = await rooms.find(conn, self.place.room)
+        if room is None or self.was_open is None:
+            return 0
         heeded = 0
         while True:  # an admin can take more words back during the search for them
-            async with self.db.fenced() as conn:
-                room = await rooms.find(conn, self.place.room)
-                if room is None or self.was_open is None:
-                    return 0
+            async with self.db.erasing(room.id) as conn:  # but not between this count and its use
                 excluded = await exclusions.count_excluded_words(conn)
                 if excluded == heeded or not self.was_open:
                     opened = await imports.settle(conn, room.id, self.was_open) * self.was_open
-                    if opened and room.kind is RoomKind.CLOSED and not room.checked_at:
+                    now = await rooms.find(conn, room.ref)
+                    if opened and now and now.kind is RoomKind.CLOSED and not now.checked_at:
                         await rooms.set_kind(conn, room.id, RoomKind.OPEN)  # it was assumed too
                     return opened
             await self._keep_forgotten_words_closed(room)
