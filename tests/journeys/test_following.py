@@ -10,6 +10,7 @@ from rapport_bots.following import backfill
 from rapport_bots.following import commands as says
 from rapport_bots.platform.errors import PermanentError, TransientError
 from rapport_bots.slack.backlog import SlackBacklog
+from rapport_bots.slack.directory import TtlCache
 from rapport_memory.db import batch_queue, follows
 from rapport_memory.refs import Platform
 from tests.fakes.discord import world as w
@@ -276,13 +277,23 @@ async def test_a_backfill_survives_a_restart_and_changes_in_flight(place, db, wo
     assert sorted(await kept(place, 3)) == ["numbat", "reply", "root"]
 
 
-async def test_a_backfill_leaves_out_deactivated_accounts(on_slack):
+async def test_a_backfill_leaves_out_deactivated_accounts(on_slack, monkeypatch):
+    monkeypatch.setattr(backfill, "FIRST_WAIT", 0.01)
     place, cy = on_slack, on_slack.add_user("Cy")
     await place.say(cy, place.general, "From someone who left", age=2 * DAY)
     await place.say(place.ana, place.general, "From someone who stayed", age=DAY)
     await place.change_user(cy, deleted=True)
     place.forget_events()
     await place.start()
+    read = backfill.ChannelPosition.read
+
+    async def with_failed_lookups(position, client, *arguments):
+        monkeypatch.setattr(backfill.ChannelPosition, "read", read)
+        client.directory.people = TtlCache()
+        place.fail("users.info", "error", times=3)
+        return await read(position, client, *arguments)
+
+    monkeypatch.setattr(backfill.ChannelPosition, "read", with_failed_lookups)
     await admin(place, "follow 7")
     await backfilled(place)
     assert await kept(place, 1) == ["From someone who stayed"]

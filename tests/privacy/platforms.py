@@ -35,6 +35,9 @@ class Platforms:
         self._look_up(RoomRef.direct(account))
         return None if account in self._ledger.guests else frozenset()
 
+    async def is_deactivated(self, account):
+        return False  # those of a story return, or are erased
+
     async def can_read(self, room, account):
         self._look_up(room)
         return self._ledger.can_read(account, room)

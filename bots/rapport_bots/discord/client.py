@@ -77,6 +77,9 @@ class DiscordClient:
         is_unknown = channel.get("nsfw") or channel["id"] != room.key
         return not is_unknown and await self.directory.can_read(room, account.user)
 
+    async def is_deactivated(self, account: AccountRef) -> bool:
+        return False
+
     async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
         return await self.can_read(room, account)
 

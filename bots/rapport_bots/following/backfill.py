@@ -143,8 +143,9 @@ class BackfillRun:
     async def _talk_in(self, page: HistoryPage) -> list[talk.Talk]:
         """Pick the messages of people whom the access rules admit, and who can still opt out."""
         access, space = self._deps.access, page.thread.room.space
-        said = [each for each in page.messages if not (each.is_bot or each.is_author_deactivated)]
-        people = {each.author for each in said}
+        said = [each for each in page.messages if not each.is_bot]
+        client, authors = self._deps.clients[space.platform], {each.author for each in said}
+        people = {who for who in authors if not await client.is_deactivated(who)}
         for who in people - self._roles.keys():
             self._roles[who] = await access.roles_of(who, space)
         heard = {who for who in people if await access.admits(who, page.thread, self._roles[who])}

@@ -79,7 +79,6 @@ class HistoryMessage:
     is_bot: bool
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
-    is_author_deactivated: bool = False
 
     @property
     def shown(self) -> str:
@@ -163,6 +162,9 @@ class PlatformClient(ChannelSource, Protocol):
 
         It is asked afresh, and `room_kind` goes by what it found.
         """
+
+    async def is_deactivated(self, account: AccountRef) -> bool:
+        """Say whether the platform shows an account as closed."""
 
     async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
         """Say whether a mention in a channel is known to reach someone now."""

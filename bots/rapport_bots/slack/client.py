@@ -78,6 +78,12 @@ class SlackClient:
             return True
         return await self.directory.has_member(room.key, account.user)
 
+    async def is_deactivated(self, account: AccountRef) -> bool:
+        with suppress_codes("user_not_found", "user_not_visible"):  # as in a shared channel
+            known = self.directory.people.get(account.user)
+            return not (known or await self.directory.fetch_person(account.user)).is_active
+        return False
+
     async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
         return await self.directory.has_member(room.key, account.user)  # in a public one too
 

@@ -10,7 +10,7 @@ from rapport_bots.platform.errors import PermanentError
 from rapport_bots.platform.events import Attachment, IncomingMessage, Quote
 from rapport_bots.slack import content, voice
 from rapport_bots.slack.api import Json
-from rapport_bots.slack.directory import SYSTEM_USERS, Names, SlackDirectory, SlackUser
+from rapport_bots.slack.directory import SYSTEM_USERS, Names, SlackDirectory
 from rapport_bots.slack.mrkdwn import TOKEN, plain_text, without_mention
 from rapport_memory.refs import MessageRef, RoomKind, RoomRef, ThreadRef
 
@@ -111,17 +111,15 @@ async def history_message(message: Json, channel: str, directory: SlackDirectory
         cards = [a for a in attached if not (content.is_share(a) or content.is_table(a))]
         shown = await plain_text("\n\n".join(map(content.attachment_text, cards)), directory)
         text, attached = lines([text, shown]), list(filter(content.is_share, attached))
-    person = SlackUser(author) if name and is_bot else await directory.person(author)
     return HistoryMessage(
         ref=MessageRef(channel, message["ts"]),
         author=me.account(author),
-        author_name=name or person.name,
+        author_name=name or (await directory.person(author)).name,
         text=text,
         said_at=time_of(message["ts"]),
         is_bot=is_bot,
         attachments=attachments_of(message, MessageRef(channel, message["ts"])),
         quotes=await _quotes(attached, directory) + _spoken(message),
-        is_author_deactivated=not person.is_active,
     )
 
 

@@ -76,6 +76,9 @@ class TerminalClient:
     async def can_read(self, room: RoomRef, account: AccountRef) -> bool:
         return False
 
+    async def is_deactivated(self, account: AccountRef) -> bool:
+        return False
+
     async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:
         return True
 
