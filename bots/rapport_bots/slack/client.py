@@ -80,8 +80,7 @@ class SlackClient:
 
     async def is_deactivated(self, account: AccountRef) -> bool:
         with suppress_codes("user_not_found", "user_not_visible"):  # as in a shared channel
-            known = self.directory.people.get(account.user)
-            return not (known or await self.directory.fetch_person(account.user)).is_active
+            return not (await self.directory.find_person(account.user)).is_active
         return False
 
     async def can_be_pinged(self, room: RoomRef, account: AccountRef) -> bool:

@@ -129,6 +129,10 @@ class SlackDirectory:
         """Describe someone afresh, bypassing the cache."""
         return await self.update_person((await self._api.users_info(user=user))["user"])
 
+    async def find_person(self, user: str) -> SlackUser:
+        """Describe someone from the cache, or else from Slack. Fail if Slack cannot say."""
+        return self.people.get(user) or await self.fetch_person(user)
+
     async def update_person(self, user: Json) -> SlackUser:
         """Cache a user object that Slack has just sent, and return it parsed."""
         person = SlackUser.read(user, (await self.identity()).team)
@@ -139,7 +143,7 @@ class SlackDirectory:
         """Describe someone, by their id alone if Slack is slow to say more."""
         with suppress(PlatformError, TimeoutError):
             async with asyncio.timeout(LABEL_TIMEOUT):
-                return self.people.get(user) or await self.fetch_person(user)
+                return await self.find_person(user)
         return SlackUser(user)
 
     async def channel(self, channel: str) -> Json:

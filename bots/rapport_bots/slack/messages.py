@@ -42,7 +42,7 @@ async def is_from_person(message: Json, directory: SlackDirectory) -> bool:
         return True
     if not message.get("username"):  # else the app speaks under a name of its own
         with suppress(PermanentError):
-            return not (directory.people.get(user) or await directory.fetch_person(user)).is_bot
+            return not (await directory.find_person(user)).is_bot
     return False
 
 
