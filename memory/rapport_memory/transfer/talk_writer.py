@@ -69,8 +69,8 @@ class TalkWriter:
         """Apply the platform's word to what earlier imports assumed closed. Count what it opens."""
         async with self.db.connection() as conn:
             room = await rooms.find(conn, self.place.room)
-        if room is None or self.was_open is None:
-            return 0
+            if not room or self.was_open is None or not await imports.assumed_closed(conn, room.id):
+                return 0
         heeded = 0
         while True:  # an admin can take more words back during the search for them
             async with self.db.erasing(room.id) as conn:  # but not between this count and its use
